@@ -31,5 +31,6 @@ dependencies:
   - openssl=3.6.5
   - zlib=1.3.2
   - zstd=1.5.7
+  - lz4-c=1.10.0
   - flatbuffers=25.12.19
   - gtest=1.17.0

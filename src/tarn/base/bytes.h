@@ -55,7 +55,19 @@ class ByteReader {
     return taken;
   }
 
-  bool ok() const { return ok_; }
+  /// An unsigned LEB128 number.
+  uint64_t GetVarint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = Get<uint8_t>();
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    ok_ = false;
+    return 0;
+  }
+
+bool ok() const { return ok_; }
   size_t remaining() const { return rest_.size(); }
 
  private:

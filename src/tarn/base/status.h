@@ -48,10 +48,14 @@ enum class Code : int32_t {
   kInvalidTimestamp = 38,
   kInvalidConfig = 39,
   kLakeNotConfigured = 40,
+  kPartitionExists = 42,
+  kInvalidPartition = 43,
+  kTooManyPartitions = 45,
   kAuthentication = 46,
   kTooManyBuckets = 49,
   kLakeSnapshotNotExist = 53,
   kLakeTableExists = 54,
+  kInvalidAlter = 56,
 
   kInvalid = 1000,  ///< Bad input that no retry will mend.
   kNotFound,        ///< A file or an object is missing.

@@ -21,43 +21,6 @@ constexpr Option kFormatVersion{"iceberg.format-version", Option::Kind::kChoice,
 constexpr Option kFileFormat{"iceberg.write.format.default", Option::Kind::kChoice, "parquet",
                              "parquet"};
 
-Properties TableProperties(const LakeSource& source) {
-  Properties result{{"write.parquet.compression-codec", "zstd"}};
-  for (const Properties* given :
-       {&source.descriptor.properties, &source.descriptor.custom_properties}) {
-    for (const auto& [key, value] : *given) {
-      if (key == kFormatVersion.key) continue;
-      const bool direct = key.starts_with(kPropertyPrefix);
-      result[direct ? key.substr(kPropertyPrefix.size()) : "fluss." + key] = value;
-    }
-  }
-  if (!source.descriptor.comment.empty()) result["comment"] = source.descriptor.comment;
-  result[kUuidKey] = source.uuid;
-  return result;
-}
-
-/// Fluss sorts by offset alone, as each of its files holds one bucket.
-Json SortFields(const WriteLayout& layout) {
-  Json fields = Json::array();
-  for (const Field& column : layout.columns) {
-    if (column.name == kOffsetColumn ||
-        (column.name == kBucketColumn && !layout.partitioning.layout.mirrored)) {
-      fields.push_back({{"transform", "identity"},
-                        {"source-id", column.id},
-                        {"direction", "asc"},
-                        {"null-order", "nulls-first"}});
-    }
-  }
-  return fields;
-}
-
-const Json& Selected(const Json& metadata, const char* list, const char* id_key, int id) {
-  for (const Json& item : metadata.at(list)) {
-    if (item.at(id_key) == id) return item;
-  }
-  throw std::runtime_error(fmt::format("'{}' has no {} {}", list, id_key, id));
-}
-
 /// A snapshot id that may be absent, null or -1.
 std::optional<int64_t> IdMember(const Json& object, const char* key) {
   const auto found = object.find(key);
@@ -93,6 +56,38 @@ Json SummaryOf(const Append& append, const Json* parent) {
 }
 
 }  // namespace
+
+Properties TableProperties(const LakeSource& source) {
+  Properties result{{"write.parquet.compression-codec", "zstd"}};
+  for (const Properties* given : {&source.descriptor.properties, &source.descriptor.custom_properties}) {
+    for (const auto& [key, value] : *given) {
+      if (key == kFormatVersion.key) continue;
+      const bool direct = key.starts_with(kPropertyPrefix);
+      result[direct ? key.substr(kPropertyPrefix.size()) : "fluss." + key] = value;
+    }
+  }
+  if (!source.descriptor.comment.empty()) result["comment"] = source.descriptor.comment;
+  result[kUuidKey] = source.uuid;
+  return result;
+}
+
+// Fluss sorts by offset alone, as each of its files holds one bucket.
+Json SortFields(const WriteLayout& layout) {
+  Json fields = Json::array();
+  for (const Field& column : layout.columns) {
+    if (column.name == kOffsetColumn || (column.name == kBucketColumn && !layout.partitioning.layout.mirrored)) {
+      fields.push_back({{"transform", "identity"}, {"source-id", column.id}, {"direction", "asc"}, {"null-order", "nulls-first"}});
+    }
+  }
+  return fields;
+}
+
+const Json& Selected(const Json& metadata, const char* list, const char* id_key, int id) {
+  for (const Json& item : metadata.at(list)) {
+    if (item.at(id_key) == id) return item;
+  }
+  throw std::runtime_error(fmt::format("'{}' has no {} {}", list, id_key, id));
+}
 
 Result<WriteLayout> PlanLayout(const TableDescriptor& table) {
   for (const Option& option : {kFormatVersion, kFileFormat}) {

@@ -25,6 +25,14 @@ struct WriteLayout {
 /// The layout of a new table, or why it cannot have one.
 Result<WriteLayout> PlanLayout(const TableDescriptor& table);
 
+/// What the table's options and comment become, and its UUID.
+Properties TableProperties(const LakeSource& source);
+/// The "fields" of the sort order.
+Json SortFields(const WriteLayout& layout);
+
+/// The item of a list, such as "schemas", that has this id.
+const Json& Selected(const Json& metadata, const char* list, const char* id_key, int id);
+
 Json NewTableMetadata(const LakeSource& source, const WriteLayout& layout,
                       const std::string& location, const std::string& table_uuid, int64_t now_ms);
 

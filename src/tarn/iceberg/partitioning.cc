@@ -55,10 +55,13 @@ std::string TransformText(const PartitionTerm& term) {
   return term.width == 0 ? name : fmt::format("{}[{}]", name, term.width);
 }
 
+/// A table whose lake was turned on later keeps the hash that it started with.
+bool HashesAsIceberg(const TableDescriptor& table) { return table_option::kLakeFormat.IsSet(table.properties); }
+
 /// Clients of an Iceberg table route rows by Iceberg's hash, and support less than Iceberg does.
 Status CheckBucketKey(const TableDescriptor& table, const std::vector<Field>& columns) {
   using enum TypeKind;
-  if (table.bucket_keys.empty()) return Status::OK();
+  if (table.bucket_keys.empty() || !HashesAsIceberg(table)) return Status::OK();
   if (table.bucket_keys.size() > 1) {
     return Error(
         Code::kInvalidTable,
@@ -80,8 +83,22 @@ Status CheckBucketKey(const TableDescriptor& table, const std::vector<Field>& co
 }
 
 std::vector<PartitionTerm> MirroredTerms(const TableDescriptor& table) {
-  if (table.bucket_keys.empty()) return {{Transform::kIdentity, std::string(kBucketColumn)}};
-  return {{Transform::kBucket, table.bucket_keys[0], table.bucket_count}};
+  std::vector<PartitionTerm> terms;
+  terms.reserve(table.partition_keys.size() + 1);
+  for (const std::string& key : table.partition_keys) terms.push_back({Transform::kIdentity, key});
+  terms.push_back(table.bucket_keys.empty() || !HashesAsIceberg(table)
+                      ? PartitionTerm{Transform::kIdentity, std::string(kBucketColumn)}
+                      : PartitionTerm{Transform::kBucket, table.bucket_keys[0], table.bucket_count});
+  return terms;
+}
+
+/// Fluss's connectors match a lake's files to buckets by Iceberg's hash, and to partitions by text.
+bool CanBeMirrored(const TableDescriptor& table) {
+  return (table.bucket_keys.empty() || HashesAsIceberg(table)) &&
+         std::ranges::all_of(table.schema.columns, [&](const Field& column) {
+           return IsOneOf(column.type.kind, {TypeKind::kString, TypeKind::kChar}) ||
+                  std::ranges::count(table.partition_keys, column.name) == 0;
+         });
 }
 
 Result<std::vector<PartitionField>> FieldsOf(const std::vector<PartitionTerm>& terms,
@@ -133,7 +150,7 @@ Result<Partitioning> PlanPartitioning(const TableDescriptor& table,
 
   std::vector<std::string> texts;
   for (const PartitionTerm& term : *terms) texts.push_back(term.ToString());
-  return Partitioning{*std::move(fields), {*terms == mirrored, Join(texts)}};
+  return Partitioning{*std::move(fields), {*terms == mirrored && CanBeMirrored(table), Join(texts)}};
 }
 
 Json SpecFieldsJson(const std::vector<PartitionField>& fields, const std::vector<Field>& columns) {

@@ -13,11 +13,6 @@
 namespace tarn::iceberg {
 namespace {
 
-void NumberFields(std::vector<Field>& fields, int& last_id) {
-  for (Field& field : fields) field.id = ++last_id;
-  for (Field& field : fields) NumberFields(field.type.children, last_id);
-}
-
 std::string TypeName(const DataType& type) {
   switch (type.kind) {
     case TypeKind::kBoolean:
@@ -136,6 +131,11 @@ std::shared_ptr<arrow::Field> FileField(const Field& field, std::string name) {
 }
 
 }  // namespace
+
+void NumberFields(std::vector<Field>& fields, int& last_id) {
+  for (Field& field : fields) field.id = ++last_id;
+  for (Field& field : fields) NumberFields(field.type.children, last_id);
+}
 
 std::vector<Field> NewColumns(const Schema& schema) {
   std::vector<Field> columns = LakeColumns(schema);

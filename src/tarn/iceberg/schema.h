@@ -12,8 +12,10 @@
 
 namespace tarn::iceberg {
 
-/// The lake columns of a table, numbered as Iceberg numbers a new table: each level before its
-/// children, from 1.
+/// Gives the ids after `last_id` as Iceberg does: to each level before its children.
+void NumberFields(std::vector<Field>& fields, int& last_id);
+
+/// The lake columns of a new table, numbered from 1.
 std::vector<Field> NewColumns(const Schema& schema);
 
 int LastColumnId(const std::vector<Field>& columns);

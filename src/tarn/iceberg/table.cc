@@ -12,6 +12,8 @@
 #include "tarn/iceberg/transforms.h"
 #include "tarn/iceberg/version_files.h"
 #include "tarn/lake/conform.h"
+#include "tarn/iceberg/evolution.h"
+#include "tarn/model/partition_name.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -152,45 +154,47 @@ class IcebergTable final : public LakeTable {
   IcebergTable(Dependencies dependencies, std::string location, LakeSource source)
       : state_{dependencies, std::move(location), std::move(source)} {}
 
+  void Follow(TableDescriptor descriptor) override { state_.source.descriptor = std::move(descriptor); }
+
   Result<LakeHistory> Refresh() override {
-    ARROW_ASSIGN_OR_RAISE(auto head, state_.files.Load());
-    if (head.metadata == nullptr) {
-      return Error(Code::kNotFound, "{} is missing; put it back, and tiering goes on",
-                   state_.Name());
+    constexpr int kAttempts = 5;
+    ARROW_ASSIGN_OR_RAISE(const WriteLayout planned, PlanLayout(state_.source.descriptor));
+    Status cause = Error(Code::kStorage, "other writers keep committing first");
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      ARROW_ASSIGN_OR_RAISE(auto head, state_.files.Load());
+      if (head.metadata == nullptr) {
+        return Error(Code::kNotFound, "{} is missing; put it back, and tiering goes on", state_.Name());
+      }
+      ARROW_ASSIGN_OR_RAISE(auto evolved, Inspect([&] { return EvolvedIfOurs(*head.metadata, planned); }));
+      if (!evolved) {
+        ARROW_ASSIGN_OR_RAISE(state_.layout, Inspect([&] { return BindLayout(*head.metadata, planned); }));
+        state_.head = std::move(head);
+        return Inspect([&] { return HistoryOf(*state_.head.metadata, state_.source.uuid); });
+      }
+      const CommitResult result = state_.files.Commit(head, *std::move(evolved));
+      if (!result.cause.ok()) cause = result.cause;
     }
-    auto history =
-        Catching(Code::kCorrupt, "its metadata is malformed", [&]() -> Result<LakeHistory> {
-          if (SourceUuidOf(*head.metadata) != state_.source.uuid) {
-            return Error(Code::kInvalidTable,
-                         "it belongs to another table: its tarn.table-uuid is not {}",
-                         state_.source.uuid);
-          }
-          ARROW_ASSIGN_OR_RAISE(auto planned, PlanLayout(state_.source.descriptor));
-          ARROW_ASSIGN_OR_RAISE(state_.layout, BindLayout(*head.metadata, std::move(planned)));
-          return HistoryOf(*head.metadata, state_.source.uuid);
-        });
-    if (!history.ok()) {
-      return Error(CodeOf(history.status()), "{} was changed: {}; undo that, and tiering goes on",
-                   state_.Name(), history.status().message());
-    }
-    state_.head = std::move(head);
-    return history;
+    return WithContext(cause, "cannot alter " + state_.Name());
   }
 
-  Result<BucketOffsets> ScanOffsets() override {
-    ARROW_ASSIGN_OR_RAISE(const auto manifests, Catching(Code::kCorrupt, state_.Name(), [&] {
-                            return state_.CurrentManifests();
-                          }));
-    const auto system_columns = state_.layout.columns.end() - 3;
-    const std::vector<int> ids{system_columns[0].id, system_columns[1].id};
-    BucketOffsets offsets;
+  Result<NamedOffsets> ScanOffsets() override {
+    ARROW_ASSIGN_OR_RAISE(const auto manifests, Catching(Code::kCorrupt, state_.Name(), [&] { return state_.CurrentManifests(); }));
+    const std::vector<Field>& columns = state_.layout.columns;
+    std::vector<int> ids{columns.end()[-3].id, columns.end()[-2].id};
+    std::vector<DataType> key_types;
+    const PartitionNamer namer(state_.source.descriptor);
+    for (const int column : namer.columns()) {
+      ids.push_back(columns[column].id);
+      key_types.push_back({.kind = columns[column].type.kind, .precision = 6});
+    }
+    NamedOffsets offsets;
     for (const ManifestInfo& manifest : manifests) {
       if (manifest.content != 0) continue;
       ARROW_ASSIGN_OR_RAISE(const auto files, ReadLiveFiles(state_.deps.store, manifest.path));
       for (const std::string& file : files) {
-        ARROW_RETURN_NOT_OK(ReadParquetColumns(
-            state_.deps.store, file, ids,
-            [&](const arrow::RecordBatch& rows) { return RaiseOffsets(rows, offsets); }));
+        ARROW_RETURN_NOT_OK(ReadParquetColumns(state_.deps.store, file, ids, [&](const arrow::RecordBatch& rows) {
+          return RaiseOffsets(rows, key_types, offsets);
+        }));
       }
     }
     return offsets;
@@ -201,13 +205,36 @@ class IcebergTable final : public LakeTable {
   }
 
  private:
-  static Status RaiseOffsets(const arrow::RecordBatch& rows, BucketOffsets& offsets) {
-    const auto buckets = std::dynamic_pointer_cast<arrow::Int32Array>(rows.column(0));
-    const auto positions = std::dynamic_pointer_cast<arrow::Int64Array>(rows.column(1));
+  /// Runs `body` on metadata that another engine may have changed.
+  template <typename Body>
+  auto Inspect(const Body& body) const -> decltype(body()) {
+    auto result = Catching(Code::kCorrupt, "its metadata is malformed", body);
+    if (result.ok()) return result;
+    return Error(CodeOf(result.status()), "{} was changed: {}; undo that, and tiering goes on",
+                 state_.Name(), result.status().message());
+  }
+
+  Result<std::optional<Json>> EvolvedIfOurs(const Json& metadata, const WriteLayout& planned) const {
+    if (SourceUuidOf(metadata) != state_.source.uuid) {
+      return Error(Code::kInvalidTable, "it belongs to another table: its tarn.table-uuid is not {}", state_.source.uuid);
+    }
+    return Evolved(metadata, state_.source, planned, state_.deps.clock.NowMs());
+  }
+
+  /// The rows have the bucket, the offset, and then the partition keys.
+  static Status RaiseOffsets(const arrow::RecordBatch& rows, const std::vector<DataType>& key_types, NamedOffsets& offsets) {
+    const arrow::ArrayVector& columns = rows.columns();
+    const auto buckets = std::dynamic_pointer_cast<arrow::Int32Array>(columns[0]);
+    const auto positions = std::dynamic_pointer_cast<arrow::Int64Array>(columns[1]);
     if (!buckets || !positions) return Error(Code::kCorrupt, "its system columns have other types");
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
       if (buckets->IsNull(row) || positions->IsNull(row)) continue;
-      int64_t& end = offsets[{kNoPartition, buckets->Value(row)}];
+      std::string partition;
+      for (size_t i = 0; i < key_types.size(); ++i) {
+        const Datum value = DatumAt(*columns[2 + i], row);
+        partition.append(i > 0 ? "$" : "").append(value.IsNull() ? "" : PartitionValueText(key_types[i], value));
+      }
+      int64_t& end = offsets[{std::move(partition), buckets->Value(row)}];
       end = std::max(end, positions->Value(row) + 1);
     }
     return Status::OK();

@@ -46,6 +46,9 @@ struct LakeHistory {
   std::optional<LakeMark> mark;
 };
 
+/// By the name of the partition, which is empty for a table with none, and by bucket.
+using NamedOffsets = std::map<std::pair<std::string, int32_t>, int64_t>;
+
 enum class CommitOutcome {
   kCommitted,
   kConflict,  ///< Not committed: the lake has moved on.
@@ -88,11 +91,16 @@ class LakeTable {
  public:
   virtual ~LakeTable() = default;
 
+  /// Takes the table as ALTER TABLE has left it. The next Refresh makes the lake follow.
+  virtual void Follow(TableDescriptor descriptor) = 0;
+
   /// Finds the head afresh, trusting no hint. Fails if the lake table is missing, belongs to
   /// another table, or was changed in a way that Tarn cannot write to.
   virtual Result<LakeHistory> Refresh() = 0;
+
   /// The offset after each bucket's last row in the head, read from the rows themselves.
-  virtual Result<BucketOffsets> ScanOffsets() = 0;
+  virtual Result<NamedOffsets> ScanOffsets() = 0;
+
   /// After a Refresh. Once `stop` is set, the writer's calls fail soon, with kCancelled.
   virtual Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) = 0;
 };
@@ -108,6 +116,10 @@ class LakeCatalog {
   /// Creates the lake table. One that Tarn left behind with no snapshot is taken over; any other
   /// is kLakeTableExists.
   virtual Status Create(const LakeSource& source) = 0;
+
+  /// Deletes a lake table and its files. kTableNotExist if there is none; one that Tarn did not make
+  /// is refused. After a failure it can be called again.
+  virtual Status Drop(const TablePath& path) = 0;
   /// Does no I/O, so it works while the lake is down.
   virtual std::unique_ptr<LakeTable> Open(LakeSource source) = 0;
 };

@@ -90,7 +90,7 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
 }
 
 Result<BucketLog::Accepted> BucketLog::Accept(std::string batch, int64_t now_ms) {
-  if (dropped_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
+ if (sealed_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
   const std::scoped_lock lock(mutex_);
   ARROW_ASSIGN_OR_RAISE(const auto repeated, writers_.Check(BatchView(batch)));
   if (repeated) return Accepted{*repeated, nullptr};

@@ -59,7 +59,8 @@ class BucketLog {
   /// Takes a batch from the journal. False if the segments have it already.
   Result<bool> Restore(const BatchPtr& batch);
   void MarkDurable(int64_t offset) { durable_offset_ = offset; }
-  void MarkDropped() { dropped_ = true; }
+  void MarkSealed() { sealed_ = true; }
+ void MarkDropped() { dropped_ = sealed_ = true; }
 
   // LogStore calls these from one thread at a time.
   /// Moves the durable tail to the segments, and adds its size to `moved`. A dropped bucket's tail
@@ -84,6 +85,7 @@ class BucketLog {
   const BucketKey key_;
   std::atomic<int64_t> durable_offset_;
   std::atomic<bool> dropped_ = false;
+  bool sealed_ = false;
   int64_t first_unsynced_ = INT64_MAX;  ///< The base offset of a segment.
 
   mutable std::mutex mutex_;

@@ -13,14 +13,17 @@ LogStore::LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& b
       clock_(clock),
       context_{{disk, options_.max_open_files}, options_.directory, options_.segment_bytes} {}
 
-std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key) {
+std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key, int64_t first_offset) {
   const std::scoped_lock lock(mutex_);
-  return BucketLocked(key);
+  return BucketLocked(key, first_offset);
 }
 
-std::shared_ptr<BucketLog>& LogStore::BucketLocked(const BucketKey& key) {
+std::shared_ptr<BucketLog>& LogStore::BucketLocked(const BucketKey& key, int64_t first_offset) {
   auto& log = buckets_[key];
-  if (log == nullptr) log = std::make_shared<BucketLog>(context_, key, StoredBucket{});
+  if (log == nullptr) {
+    log = std::make_shared<BucketLog>(context_, key, StoredBucket{.end_offset = first_offset});
+    owners_.insert(key.owner());
+  }
   return log;
 }
 
@@ -141,21 +144,27 @@ void LogStore::Answer(std::vector<Waiter> waiters, const Status& status) {
   }
 }
 
-void LogStore::DropTable(int64_t table) {
+void LogStore::Seal(BucketLog& log) {
   const std::scoped_lock lock(mutex_);
-  auto at = buckets_.lower_bound({table, {INT64_MIN, 0}});
-  for (; at != buckets_.end() && at->first.table == table; at = buckets_.erase(at)) {
+  log.MarkSealed();
+}
+
+void LogStore::Drop(int64_t table, int64_t partition) {
+  const std::scoped_lock lock(mutex_);
+  const BucketKey first{table, {partition, 0}};
+  auto at = buckets_.lower_bound(first);
+  for (; at != buckets_.end() && at->first.owner() == first.owner(); at = buckets_.erase(at)) {
     at->second->MarkDropped();
   }
-  dropped_[table] = durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
+  owners_.erase(first.owner());
+  dropped_[first.owner()] = durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
   checkpoint_wanted_ = true;
   ScheduleUpkeep();
 }
 
-bool LogStore::Remembers(int64_t table) const {
+bool LogStore::Remembers(int64_t id) const {
   const std::scoped_lock lock(mutex_);
-  const auto at = buckets_.lower_bound({table, {INT64_MIN, 0}});
-  return dropped_.contains(table) || (at != buckets_.end() && at->first.table == table);
+  return dropped_.contains(id) || owners_.contains(id);
 }
 
 void LogStore::StopAppends() {

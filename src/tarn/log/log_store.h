@@ -45,15 +45,17 @@ class LogStore {
   LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& background,
            const Clock& clock);
 
-  /// Loads the checkpoint and replays the journal. Call it once, first. The data of `dropped`
-  /// tables is deleted; any other data must belong to a `live` table, or nothing is touched.
-  Status Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped);
+  /// Loads the checkpoint and replays the journal. Call it once, first. The ids are those of tables
+  /// and partitions. The data of `dropped` ones is deleted; any other data must belong to a `live`
+  /// one, or nothing is touched. `first_offsets` has the buckets that did not start at 0.
+  Status Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped,
+                 const std::map<BucketKey, int64_t>& first_offsets = {});
 
   /// Starts the background work. Call it once, after Recover.
   void Start(const LogHooks& hooks);
 
   /// An empty log if the bucket is new. It costs nothing on disk until it is written.
-  std::shared_ptr<BucketLog> OpenBucket(const BucketKey& key);
+  std::shared_ptr<BucketLog> OpenBucket(const BucketKey& key, int64_t first_offset = 0);
 
   /// Gives the batches their offsets, in call order, without blocking. `done` runs once they are
   /// durable or, without `wait_for_sync`, perhaps at once, in this call.
@@ -62,10 +64,16 @@ class LogStore {
   /// offsets keep them and are retried, so an idempotent writer's repeat is still applied once.
   void Append(std::vector<Batch> batches, bool wait_for_sync, AppendDone done);
 
-  /// Refuses the table's appends from now on, and deletes its data in the background. Until
-  /// `Remembers` turns false, the table must be passed to Recover as dropped.
-  void DropTable(int64_t table);
-  bool Remembers(int64_t table) const;
+  /// Refuses the log's appends from now on, so that its end offset is final.
+  void Seal(BucketLog& log);
+
+  /// Refuses the appends of a table with no partitions, or of one partition, and deletes its data in
+  /// the background. Until `Remembers` turns false, its id must be passed to Recover as dropped.
+  void Drop(int64_t table, int64_t partition = kNoPartition);
+  bool Remembers(int64_t id) const;
+
+  /// Returns once every later expiry will see the holds as they are now.
+  void AwaitRetention() { const std::scoped_lock lock(upkeep_mutex_); }
 
   /// Writes the durable tails to the segments, syncs them, applies retention, and frees the
   /// journal. It blocks.
@@ -92,7 +100,7 @@ class LogStore {
   Status Admit() const;
   Status AdmitTable(int64_t table) const;
   bool AreTailsFull() const { return unflushed_bytes_ >= 8 * options_.flush_bytes; }
-  std::shared_ptr<BucketLog>& BucketLocked(const BucketKey& key);
+  std::shared_ptr<BucketLog>& BucketLocked(const BucketKey& key, int64_t first_offset = 0);
   void StartNextGroup();
   void SendGroup();
   void OnJournaled(const Status& status);
@@ -121,7 +129,8 @@ class LogStore {
 
   mutable std::mutex mutex_;
   std::map<BucketKey, std::shared_ptr<BucketLog>> buckets_;
-  std::map<int64_t, uint64_t> dropped_;  ///< By table, the last group that may mention it.
+  std::set<int64_t> owners_;  ///< Of buckets_.
+  std::map<int64_t, uint64_t> dropped_;  ///< By owner, the last group that may mention it.
   Group queued_;
   std::optional<Group> in_flight_;
   uint64_t durable_sequence_ = 0;

@@ -319,7 +319,7 @@ TEST_F(LogTest, ADroppedTableIsForgottenOnlyWhenNoReplayCanMentionIt) {
   const auto bucket = Bucket();
   Send(OpaqueBatch(1, "in flight"));
   Send(OpaqueBatch(1, "queued"));
-  log->DropTable(1);
+  log->Drop(1);
   Must(log->WriteCheckpointNow());
   EXPECT_TRUE(log->Remembers(1));
   time.Advance(options.checkpoint_interval);

@@ -4,28 +4,30 @@
 
 namespace tarn {
 
-Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped) {
+Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped, const std::map<BucketKey, int64_t>& first_offsets) {
   const std::scoped_lock upkeep_lock(upkeep_mutex_);
-  const auto is_wanted = [&](int64_t table) -> Result<bool> {
-    if (live.contains(table) || dropped.contains(table)) return live.contains(table);
+  const auto is_wanted = [&](int64_t id) -> Result<bool> {
+    if (live.contains(id) || dropped.contains(id)) return live.contains(id);
     return Error(Code::kCorrupt,
-                 "the log in {} holds table {}, which the metadata does not know. Nothing was "
+                 "the log in {} holds a table or partition {}, which the metadata does not know. Nothing was "
                  "changed; restore both from the same backup",
-                 options_.directory, table);
+                 options_.directory, id);
   };
-
   ARROW_RETURN_NOT_OK(MakeDirectories(disk_, options_.directory));
   ARROW_ASSIGN_OR_RAISE(Checkpoint checkpoint, ReadCheckpoint(disk_, CheckpointPath()));
   for (auto& [key, stored] : checkpoint.buckets) {
-    ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.table));
-    if (wanted) buckets_[key] = std::make_shared<BucketLog>(context_, key, std::move(stored));
+    ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.owner()));
+    if (!wanted) continue;
+    buckets_[key] = std::make_shared<BucketLog>(context_, key, std::move(stored));
+    owners_.insert(key.owner());
   }
+  for (const auto& [key, offset] : first_offsets) BucketLocked(key, offset);
   durable_sequence_ = checkpointed_sequence_ = checkpoint.journal_sequence;
 
   uint64_t unwritable_bytes = 0;
   ARROW_RETURN_NOT_OK(journal_.Replay(durable_sequence_, [&](const JournalGroup& group) -> Status {
     for (const auto& [key, batch] : group.entries) {
-      ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.table));
+      ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.owner()));
       if (!wanted) continue;
       const auto& log = BucketLocked(key);
       ARROW_ASSIGN_OR_RAISE(const bool added, log->Restore(batch));
@@ -39,7 +41,7 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
     }
     return Status::OK();
   }));
-  for (const int64_t table : dropped) dropped_[table] = durable_sequence_;
+  for (const int64_t id : dropped) dropped_[id] = durable_sequence_;
   return RemoveStrayFiles();
 }
 
@@ -55,7 +57,7 @@ Status LogStore::RemoveStrayFiles() {
   for (const std::string& table : tables) {
     const auto id = ParseNumber<int64_t>(table);
     if (!id || dropped_.contains(*id)) continue;
-    const std::string directory = Segment::TableDirectory(options_.directory, *id);
+    const std::string directory = Segment::DirectoryOf(options_.directory, *id);
     ARROW_ASSIGN_OR_RAISE(const auto names, disk_.List(directory));
     // Segments come after the journal, so without a trace of their table both have been lost.
     if (!names.empty() && !Remembers(*id)) {
@@ -182,8 +184,8 @@ Status LogStore::WriteCheckpointNow() {
   lock.unlock();
 
   // This comes first, as it frees space for the rest.
-  for (const auto& [table, sequence] : dropped) {
-    ARROW_RETURN_NOT_OK(context_.files.Remove(Segment::TableDirectory(options_.directory, table)));
+  for (const auto& [owner, sequence] : dropped) {
+    ARROW_RETURN_NOT_OK(context_.files.Remove(Segment::DirectoryOf(options_.directory, owner)));
   }
   // If a tail cannot be written the journal must be kept, but retention goes on.
   const Status flushed = FlushTails();
@@ -205,8 +207,8 @@ Status LogStore::WriteCheckpointNow() {
   }
 
   lock.lock();
-  for (const auto& [table, sequence] : dropped) {
-    if (sequence <= checkpointed_sequence_) dropped_.erase(table);
+  for (const auto& [owner, sequence] : dropped) {
+    if (sequence <= checkpointed_sequence_) dropped_.erase(owner);
   }
   lock.unlock();
   for (; !expired_.empty(); expired_.pop_back()) ARROW_RETURN_NOT_OK(expired_.back().Remove());

@@ -16,17 +16,14 @@ uint64_t IndexPosition(uint64_t entry) { return FileFormat::kHeaderSize + entry 
 Segment::Segment(FileCache& files, const std::string& log_directory, const BucketKey& bucket,
                  SegmentInfo info)
     : files_(&files), info_(info) {
-  const std::string partition =
-      bucket.id.partition == kNoPartition ? "" : fmt::format("p{}-", bucket.id.partition);
-  stem_ = fmt::format("{}/{}{}-{:020}", TableDirectory(log_directory, bucket.table), partition,
-                      bucket.id.bucket, info.base_offset);
-  std::string key;
+  stem_ = fmt::format("{}/{}-{:020}", DirectoryOf(log_directory, bucket.owner()), bucket.id.bucket, info.base_offset);
+std::string key;
   PutBucketKey(key, bucket);
   seal_seed_ = Crc32c(key);
 }
 
-std::string Segment::TableDirectory(const std::string& log_directory, int64_t table) {
-  return fmt::format("{}/{}", log_directory, table);
+std::string Segment::DirectoryOf(const std::string& log_directory, int64_t owner) {
+  return fmt::format("{}/{}", log_directory, owner);
 }
 
 // The batch's own CRC leaves out its offset, length and time. Folding a CRC of those, and of the

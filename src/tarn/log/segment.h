@@ -31,7 +31,8 @@ class Segment {
   Segment(FileCache& files, const std::string& log_directory, const BucketKey& bucket,
           SegmentInfo info);
 
-  static std::string TableDirectory(const std::string& log_directory, int64_t table);
+  /// For a BucketKey::owner.
+  static std::string DirectoryOf(const std::string& log_directory, int64_t owner);
 
   const SegmentInfo& info() const { return info_; }
   std::string data_path() const { return stem_ + ".log"; }

@@ -23,6 +23,9 @@ std::string TableKey(const TablePath& path) {
   return fmt::format("{}{}/{}", kTablePrefix, path.database, path.table);
 }
 
+std::string PartitionPrefix(int64_t table) { return fmt::format("partition/{}/", table); }
+std::string PartitionKey(int64_t table, int64_t id) { return PartitionPrefix(table) + std::to_string(id); }
+std::string RetiredKey(int64_t table, std::string_view name) { return fmt::format("retired/{}/{}", table, name); }
 std::string TombstoneKey(int64_t id) { return fmt::format("{}{}", kTombstonePrefix, id); }
 
 std::string TieringKey(int64_t id) { return fmt::format("tiering/{}", id); }
@@ -48,13 +51,13 @@ Result<std::vector<T>> DecodeAll(MetaStore& store, std::string_view prefix,
 std::string EncodeDatabase(const DatabaseRecord& record) {
   return DumpJson({{"name", record.name},
                    {"descriptor", DatabaseToJson(record.descriptor)},
-                   {"created", record.created_ms}});
+                   {"created", record.created_ms}, {"modified", record.modified_ms}});
 }
 
 Result<DatabaseRecord> DecodeDatabase(const Json& json) {
   ARROW_ASSIGN_OR_RAISE(auto descriptor,
                         DatabaseFromJson(json.at("descriptor").get<std::string>()));
-  return DatabaseRecord{json.at("name"), std::move(descriptor), json.at("created")};
+  return DatabaseRecord{json.at("name"), std::move(descriptor), json.at("created"), json.at("modified")};
 }
 
 std::string EncodeTable(const TableRecord& record) {
@@ -66,19 +69,36 @@ std::string EncodeTable(const TableRecord& record) {
                    {"descriptor", TableToJson(info.descriptor)},
                    {"created", info.created_ms},
                    {"modified", info.modified_ms},
-                   {"uuid", record.uuid}});
+                   {"uuid", record.uuid},
+{"earlier-widths", record.earlier_widths},
+{"lake-origin", OffsetsToJson(record.lake_record.origin)},
+{"lake-retired-offsets", record.lake_record.retired_offsets},
+{"lake-retired-rows", record.lake_record.retired_rows},
+{"lake-reshaped", record.lake_record.reshaped}});
 }
 
 Result<TableRecord> DecodeTable(const Json& json) {
   ARROW_ASSIGN_OR_RAISE(auto descriptor, TableFromJson(json.at("descriptor").get<std::string>()));
-  return TableRecord{{{json.at("database"), json.at("name")},
+  ARROW_ASSIGN_OR_RAISE(auto origin, OffsetsFromJson(json.at("lake-origin").get<std::string>()));
+ return TableRecord{{{json.at("database"), json.at("name")},
                       json.at("id"),
                       json.at("schema-id"),
                       std::move(descriptor),
                       json.at("created"),
                       json.at("modified")},
-                     json.at("uuid")};
+                     json.at("uuid"), json.at("earlier-widths"),
+{std::move(origin), json.at("lake-retired-offsets"), json.at("lake-retired-rows"), json.at("lake-reshaped")}};
 }
+
+std::string EncodePartition(const PartitionRecord& record) {
+  return DumpJson({{"id", record.id}, {"name", record.name}, {"first-offsets", record.first_offsets}, {"dropped", record.dropped}});
+}
+
+Result<PartitionRecord> DecodePartition(const Json& json) {
+  return PartitionRecord{json.at("id"), json.at("name"), json.at("first-offsets"), json.at("dropped")};
+}
+
+Result<std::vector<int64_t>> DecodeEnds(const Json& json) { return json.get<std::vector<int64_t>>(); }
 
 constexpr std::pair<const char*, std::optional<TieringRecord::Commit> TieringRecord::*>
     kTieringMembers[] = {{"confirmed", &TieringRecord::confirmed},
@@ -117,11 +137,25 @@ Status Transact(MetaStore& store, const std::function<Result<MetaStore::Transact
 
 }  // namespace
 
+Result<size_t> TableRecord::WidthOf(int schema_id) const {
+  if (schema_id == info.schema_id) return info.descriptor.schema.columns.size();
+  if (schema_id >= 1 && schema_id < info.schema_id) return earlier_widths[schema_id - 1];
+  return Error(Code::kSchemaNotExist, "table {} has no schema {}; its latest is {}", info.path.ToString(), schema_id, info.schema_id);
+}
+
+Result<Schema> TableRecord::SchemaOf(int schema_id) const {
+  ARROW_ASSIGN_OR_RAISE(const size_t width, WidthOf(schema_id));
+  Schema schema = info.descriptor.schema;
+  schema.columns.resize(width);
+  return schema;
+}
+
 Status Catalog::Initialize() {
   return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(const auto format, store_.Get(kFormatKey));
     if (!format) {
-      const DatabaseRecord database{std::string(kDefaultDatabase), {}, clock_.NowMs()};
+      const int64_t now = clock_.NowMs();
+ const DatabaseRecord database{std::string(kDefaultDatabase), {}, now, now};
       return MetaStore::Transaction{
           {{kFormatKey, 0}},
           {{kFormatKey, kFormatVersion}, {DatabaseKey(database.name), EncodeDatabase(database)}}};
@@ -136,9 +170,10 @@ Status Catalog::Initialize() {
 Status Catalog::CreateDatabase(const std::string& name, const DatabaseDescriptor& descriptor) {
   ARROW_RETURN_NOT_OK(ValidateDatabaseName(name));
   const std::string key = DatabaseKey(name);
+ const int64_t now = clock_.NowMs();
   ARROW_ASSIGN_OR_RAISE(
       const bool won,
-      store_.Commit({{{key, 0}}, {{key, EncodeDatabase({name, descriptor, clock_.NowMs()})}}}));
+      store_.Commit({{{key, 0}}, {{key, EncodeDatabase({name, descriptor, now, now})}}}));
   return won ? Status::OK() : Error(Code::kDatabaseExists, "database {} already exists", name);
 }
 
@@ -149,6 +184,16 @@ Status Catalog::DropDatabase(const std::string& name) {
     if (tables.empty()) return MetaStore::Transaction{{{entry.key, entry.revision}}, {{entry.key}}};
     return Error(Code::kDatabaseNotEmpty,
                  "database {} is not empty; drop its tables first, or use CASCADE", name);
+  });
+}
+
+Status Catalog::AlterDatabase(const std::string& name, const std::function<void(DatabaseDescriptor&)>& change) {
+  return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
+    ARROW_ASSIGN_OR_RAISE(const auto entry, DatabaseEntry(name));
+    ARROW_ASSIGN_OR_RAISE(DatabaseRecord record, DecodeEntry(entry, DecodeDatabase));
+    change(record.descriptor);
+    record.modified_ms = clock_.NowMs();
+    return MetaStore::Transaction{{{entry.key, entry.revision}}, {{entry.key, EncodeDatabase(record)}}};
   });
 }
 
@@ -181,6 +226,21 @@ Result<TableRecord> Catalog::CreateTable(const TablePath& path, TableDescriptor 
   return record;
 }
 
+Result<MetaStore::Transaction> Catalog::TableUpdate(const TableRecord& record) {
+  ARROW_ASSIGN_OR_RAISE(const auto entry, TableEntry(record.info.path));
+  ARROW_ASSIGN_OR_RAISE(const TableRecord stored, DecodeEntry(entry, DecodeTable));
+  if (stored.info.id != record.info.id) {
+    return Error(Code::kTableNotExist, "table {} has been dropped", record.info.path.ToString());
+  }
+  MetaStore::Transaction update{{{entry.key, entry.revision}}, {{entry.key, EncodeTable(record)}}};
+  if (stored.uuid != record.uuid) update.changes.push_back({TieringKey(record.info.id), EncodeTiering({})});
+  return update;
+}
+
+Status Catalog::PutTable(const TableRecord& record) {
+  return Transact(store_, [&] { return TableUpdate(record); });
+}
+
 Status Catalog::DropTable(const TablePath& path) {
   return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(const auto entry, TableEntry(path));
@@ -202,6 +262,34 @@ Result<std::vector<TableRecord>> Catalog::ListTables(const std::optional<std::st
   return DecodeAll(store_, TableKey({*database, ""}), DecodeTable);
 }
 
+Status Catalog::CreatePartition(int64_t table_id, PartitionRecord partition) {
+  ARROW_ASSIGN_OR_RAISE(partition.id, store_.AllocateIds("table", 1));
+  return PutPartition(table_id, partition);
+}
+
+Status Catalog::PutPartition(int64_t table_id, const PartitionRecord& partition) {
+  return store_.Apply({PartitionKey(table_id, partition.id), EncodePartition(partition)});
+}
+
+Status Catalog::RemovePartition(const TableRecord& table, const PartitionRecord& partition, const std::vector<int64_t>& ends) {
+  return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
+    ARROW_ASSIGN_OR_RAISE(auto update, TableUpdate(table));
+    update.changes.push_back({PartitionKey(table.info.id, partition.id)});
+    update.changes.push_back({TombstoneKey(partition.id), ""});
+    if (!ends.empty()) update.changes.push_back({RetiredKey(table.info.id, partition.name), DumpJson(ends)});
+    return update;
+  });
+}
+
+Result<std::vector<PartitionRecord>> Catalog::ListPartitions(int64_t table_id) {
+  return DecodeAll(store_, PartitionPrefix(table_id), DecodePartition);
+}
+
+Result<std::vector<int64_t>> Catalog::GetRetiredEnds(int64_t table_id, const std::string& name) {
+  ARROW_ASSIGN_OR_RAISE(const auto entry, store_.Get(RetiredKey(table_id, name)));
+  return entry ? DecodeEntry(*entry, DecodeEnds) : std::vector<int64_t>();
+}
+
 Result<std::set<int64_t>> Catalog::ListTombstones() {
   ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(std::string(kTombstonePrefix)));
   std::set<int64_t> ids;
@@ -213,7 +301,19 @@ Result<std::set<int64_t>> Catalog::ListTombstones() {
   return ids;
 }
 
-Status Catalog::ClearTombstone(int64_t table_id) { return store_.Apply({TombstoneKey(table_id)}); }
+Status Catalog::ClearTombstone(int64_t id) {
+  constexpr size_t kMostChanges = 100;  // etcd takes 128 in a transaction.
+  MetaStore::Transaction clearing;
+  for (const std::string& prefix : {PartitionPrefix(id), RetiredKey(id, "")}) {
+    ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(prefix));
+    for (const MetaStore::Entry& entry : entries) {
+      clearing.changes.push_back({entry.key});
+      if (clearing.changes.size() == kMostChanges) ARROW_RETURN_NOT_OK(store_.Commit(std::exchange(clearing, {})));
+    }
+  }
+  clearing.changes.push_back({TombstoneKey(id)});
+  return store_.Commit(clearing).status();
+}
 
 Result<TieringRecord> Catalog::GetTiering(int64_t table_id) {
   ARROW_ASSIGN_OR_RAISE(const auto entry, store_.Get(TieringKey(table_id)));

@@ -7,12 +7,13 @@
 
 #include "tarn/base/address.h"
 #include "tarn/model/table.h"
+#include <map>
 
 namespace tarn {
 
 struct NodeInfo {
   int32_t id = 0;
-  Address address;  ///< Where clients reach it.
+  std::map<std::string, Address> addresses;  ///< Where clients reach it, by listener.
 };
 
 /// Which node serves each bucket. Thread-safe, and it does not block.

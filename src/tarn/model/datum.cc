@@ -5,6 +5,8 @@
 #include <arrow/array.h>
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
+#include <algorithm>
+#include <iterator>
 
 namespace tarn {
 namespace {
@@ -83,6 +85,25 @@ Status AppendDatum(arrow::ArrayBuilder& builder, const arrow::DataType& type, co
   }
 }
 
+std::vector<Datum> PartsAt(const arrow::Array& array, int64_t row) {
+  std::vector<Datum> parts;
+  if (array.type_id() == arrow::Type::STRUCT) {
+    for (const auto& field : static_cast<const arrow::StructArray&>(array).fields()) {
+      parts.push_back(DatumAt(*field, row));
+    }
+    return parts;
+  }
+  const auto& list = static_cast<const arrow::ListArray&>(array);
+  for (int64_t i = list.value_offset(row); i < list.value_offset(row + 1); ++i) {
+    if (array.type_id() == arrow::Type::LIST) {
+      parts.push_back(DatumAt(*list.values(), i));
+    } else {
+      std::ranges::move(PartsAt(*list.values(), i), std::back_inserter(parts));
+    }
+  }
+  return parts;
+}
+
 }  // namespace
 
 bool IsLess(const Datum& a, const Datum& b) {
@@ -122,6 +143,10 @@ Datum DatumAt(const arrow::Array& array, int64_t row) {
     case Type::DECIMAL128:
       return Load<Int128>(reinterpret_cast<const char*>(
           static_cast<const arrow::FixedSizeBinaryArray&>(array).GetValue(row)));
+    case Type::LIST:
+    case Type::MAP:
+    case Type::STRUCT:
+      return PartsAt(array, row);
     default:
       return data.GetValues<int64_t>(1)[row];
   }

@@ -5,6 +5,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/model/table_options.h"
+#include <span>
 
 namespace tarn {
 namespace {
@@ -19,18 +20,6 @@ void ForEachNumbered(Fields& fields, bool numbered, const Visit& visit) {
     if (numbered) visit(field);
     ForEachNumbered(field.type.children, field.type.kind == TypeKind::kRow, visit);
   }
-}
-
-Status ValidateName(std::string_view name, std::string_view what, Code code) {
-  const auto allowed = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_' || c == '-'; };
-  if (!name.empty() && name.size() <= kMaxNameLength && !name.starts_with("__") &&
-      std::ranges::all_of(name, allowed)) {
-    return Status::OK();
-  }
-  return Error(code,
-               "{} name {} is invalid: use 1 to {} ASCII letters, digits, '_' and '-', and do not "
-               "start with '__'",
-               what, Excerpt(name), kMaxNameLength);
 }
 
 Status ValidateKey(const Schema& schema, const std::vector<std::string>& key,
@@ -49,6 +38,30 @@ Status ValidateKey(const Schema& schema, const std::vector<std::string>& key,
   return Status::OK();
 }
 
+/// Each row must have one partition and one bucket, and so must each primary key.
+Status ValidateKeysTogether(const TableDescriptor& table) {
+  const auto has = [](const auto& key, const std::string& name) { return std::ranges::count(key, name) > 0; };
+  const std::vector<std::string>& primary = table.schema.primary_key;
+  for (const Field& column : table.schema.columns) {
+    const bool partitions = has(table.partition_keys, column.name);
+    const bool buckets = has(table.bucket_keys, column.name);
+    if (partitions && buckets) {
+      return Error(Code::kInvalidTable, "column '{}' cannot be both a partition key and a bucket key", column.name);
+    }
+    if (partitions && column.type.kind == TypeKind::kDecimal) {
+      return Error(Code::kInvalidTable, "partition key: column '{}' cannot be a DECIMAL", column.name);
+    }
+    if ((partitions || buckets) && !primary.empty() && !has(primary, column.name)) {
+      return Error(Code::kInvalidTable, "the {} key '{}' must be part of the primary key",
+                   partitions ? "partition" : "bucket", column.name);
+    }
+  }
+  if (!primary.empty() && primary.size() == table.partition_keys.size()) {
+    return Error(Code::kInvalidTable, "the primary key needs a column that is not a partition key");
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 void Schema::AssignFieldIds() {
@@ -61,6 +74,12 @@ void Schema::AssignFieldIds() {
   if (!usable) ForEachNumbered(columns, true, [&](Field& field) { field.id = next++; });
 }
 
+void Schema::AddColumn(Field column) {
+  int last = HighestFieldId();
+  std::span added(&columns.emplace_back(std::move(column)), 1);
+  ForEachNumbered(added, true, [&](Field& field) { field.id = ++last; });
+}
+
 int Schema::HighestFieldId() const {
   int highest = -1;
   ForEachNumbered(columns, true,
@@ -68,15 +87,28 @@ int Schema::HighestFieldId() const {
   return highest;
 }
 
-std::string BucketKey::ToString() const {
-  const std::string partition =
-      id.partition == kNoPartition ? "" : fmt::format(" of partition {}", id.partition);
-  return fmt::format("bucket {}{} of table {}", id.bucket, partition, table);
+std::string BucketId::ToString() const {
+  return partition == kNoPartition ? fmt::format("bucket {}", bucket)
+                                   : fmt::format("bucket {} of partition {}", bucket, partition);
 }
+
+std::string BucketKey::ToString() const { return fmt::format("{} of table {}", id.ToString(), table); }
 
 int64_t OffsetOf(const BucketOffsets& offsets, BucketId bucket) {
   const auto found = offsets.find(bucket);
   return found == offsets.end() ? 0 : found->second;
+}
+
+Status ValidateName(std::string_view name, std::string_view what, Code code) {
+  const auto allowed = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_' || c == '-'; };
+  if (!name.empty() && name.size() <= kMaxNameLength && !name.starts_with("__") &&
+      std::ranges::all_of(name, allowed)) {
+    return Status::OK();
+  }
+  return Error(code,
+               "{} name {} is invalid: use 1 to {} ASCII letters, digits, '_' and '-', and do not "
+               "start with '__'",
+               what, Excerpt(name), kMaxNameLength);
 }
 
 Status ValidateDatabaseName(std::string_view name) {
@@ -106,7 +138,8 @@ Status ValidateDescriptor(const TableDescriptor& descriptor) {
   ARROW_RETURN_NOT_OK(ValidateKey(schema, schema.primary_key, "primary key"));
   ARROW_RETURN_NOT_OK(ValidateKey(schema, descriptor.partition_keys, "partition key"));
   ARROW_RETURN_NOT_OK(ValidateKey(schema, descriptor.bucket_keys, "bucket key"));
-  if (descriptor.bucket_count < 0) {
+  ARROW_RETURN_NOT_OK(ValidateKeysTogether(descriptor));
+if (descriptor.bucket_count < 0) {
     return Error(Code::kInvalidTable, "the number of buckets must be positive, not {}",
                  descriptor.bucket_count);
   }

@@ -34,6 +34,8 @@ struct Schema {
   /// Numbers the columns and row fields depth first, unless each has a distinct id already.
   void AssignFieldIds();
   int HighestFieldId() const;
+  /// Adds a last column, with ids that no field has had.
+  void AddColumn(Field column);
 };
 
 /// What CREATE TABLE says.
@@ -69,7 +71,8 @@ struct BucketId {
   int64_t partition = kNoPartition;
   int32_t bucket = 0;
 
-  auto operator<=>(const BucketId&) const = default;
+  std::string ToString() const;
+ auto operator<=>(const BucketId&) const = default;
 };
 
 /// A bucket within a server: one log.
@@ -77,6 +80,8 @@ struct BucketKey {
   int64_t table = 0;
   BucketId id;
 
+  /// What the log is dropped with: its partition, or else its table. The two share one range of ids.
+  int64_t owner() const { return id.partition == kNoPartition ? table : id.partition; }
   std::string ToString() const;
   auto operator<=>(const BucketKey&) const = default;
 };
@@ -87,6 +92,7 @@ using BucketOffsets = std::map<BucketId, int64_t>;
 int64_t OffsetOf(const BucketOffsets& offsets, BucketId bucket);
 
 /// Names become directories, so they hold ASCII letters, digits, '_' and '-' only.
+Status ValidateName(std::string_view name, std::string_view what, Code code);
 Status ValidateDatabaseName(std::string_view name);
 Status ValidateTablePath(const TablePath& path);
 

@@ -148,6 +148,17 @@ std::string DumpJson(const Json& json) {
 
 std::string SchemaToJson(const Schema& schema) { return DumpJson(EncodeSchema(schema)); }
 
+Result<Schema> SchemaFromJson(std::string_view text) {
+  return Decode<Schema>(text, Code::kInvalidTable, "the schema", DecodeSchema);
+}
+
+std::string TypeToJson(const DataType& type) { return DumpJson(EncodeType(type)); }
+
+Result<DataType> TypeFromJson(std::string_view text) {
+  return Decode<DataType>(text, Code::kInvalidTable, "the column's type",
+                          [](const Json& json) { return DecodeType(json, 0); });
+}
+
 std::string TableToJson(const TableDescriptor& table) {
   Json json{{"version", 1},
             {"schema", EncodeSchema(table.schema)},

@@ -21,6 +21,11 @@ Result<Json> ParseJson(std::string_view text, Code code, std::string_view what);
 std::string DumpJson(const Json& json);
 
 std::string SchemaToJson(const Schema& schema);
+Result<Schema> SchemaFromJson(std::string_view text);
+
+std::string TypeToJson(const DataType& type);
+Result<DataType> TypeFromJson(std::string_view text);
+
 
 std::string TableToJson(const TableDescriptor& table);
 Result<TableDescriptor> TableFromJson(std::string_view text);

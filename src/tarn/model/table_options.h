@@ -9,13 +9,29 @@ namespace tarn::table_option {
 using enum Option::Kind;
 
 inline constexpr Option kReplicationFactor{"table.replication.factor", kCount, "1", "", 1};
-inline constexpr Option kLogFormat{"table.log.format", kChoice, "arrow", "arrow"};
+inline constexpr Option kLogFormat{"table.log.format", kChoice, "arrow", "arrow,indexed,compacted"};
 inline constexpr Option kLogTtl{"table.log.ttl", kDuration, "7d"};
 inline constexpr Option kCompression{"table.log.arrow.compression.type", kChoice, "zstd",
                                      "zstd,lz4_frame,none"};
 inline constexpr Option kZstdLevel{
     "table.log.arrow.compression.zstd.level", kCount, "3", "", 1, 22};
 inline constexpr Option kStatisticsColumns{"table.statistics.columns"};
+
+// Fluss keeps these many segments, or this long, on local disk. Tarn keeps the whole log there.
+inline constexpr Option kLocalSegments{"table.log.tiered.local-segments", kCount, "2", "", 1};
+inline constexpr Option kLocalTtl{"table.log.local-ttl", kDuration};
+
+inline constexpr Option kKvFormat{"table.kv.format", kChoice, "compacted", "compacted,indexed"};
+inline constexpr Option kKvFormatVersion{"table.kv.format-version", kCount, "1", "", 1, 2};
+
+inline constexpr Option kAutoPartition{"table.auto-partition.enabled", kFlag, "false"};
+inline constexpr Option kAutoPartitionKey{"table.auto-partition.key"};
+inline constexpr Option kAutoPartitionUnit{"table.auto-partition.time-unit", kChoice, "day",
+                                           "year,quarter,month,day,hour"};
+inline constexpr Option kAutoPartitionFormat{"table.auto-partition.time-format"};
+inline constexpr Option kAutoPartitionZone{"table.auto-partition.time-zone", kText, "UTC"};
+inline constexpr Option kAutoPartitionAhead{"table.auto-partition.num-precreate", kCount, "2", "", 0, 10'000};
+inline constexpr Option kAutoPartitionKept{"table.auto-partition.num-retention", kCount, "7", "", INT32_MIN, INT32_MAX};
 
 inline constexpr Option kLakeEnabled{"table.datalake.enabled", kFlag, "false"};
 inline constexpr Option kLakeFormat{"table.datalake.format", kChoice, "", "iceberg"};
@@ -26,8 +42,15 @@ inline constexpr Option kIcebergCatalogType{"table.datalake.iceberg.type", kChoi
 inline constexpr Option kIcebergWarehouse{"table.datalake.iceberg.warehouse"};
 
 inline constexpr const Option* kAll[] = {
-    &kReplicationFactor,  &kLogFormat,       &kLogTtl,     &kCompression,   &kZstdLevel,
-    &kStatisticsColumns,  &kLakeEnabled,     &kLakeFormat, &kLakeFreshness, &kIcebergPartitionSpec,
+    &kReplicationFactor, &kLogFormat, &kLogTtl, &kCompression, &kZstdLevel, &kStatisticsColumns,
+    &kLocalSegments, &kLocalTtl, &kKvFormat, &kKvFormatVersion, &kAutoPartition, &kAutoPartitionKey,
+    &kAutoPartitionUnit, &kAutoPartitionFormat, &kAutoPartitionZone, &kAutoPartitionAhead,
+    &kAutoPartitionKept, &kLakeEnabled, &kLakeFormat, &kLakeFreshness, &kIcebergPartitionSpec,
     &kIcebergCatalogType, &kIcebergWarehouse};
+
+/// What ALTER TABLE cannot change: stored rows, keys or partition names depend on these.
+inline constexpr const Option* kFixed[] = {
+    &kLogFormat, &kKvFormat, &kKvFormatVersion, &kAutoPartitionKey, &kAutoPartitionUnit,
+    &kAutoPartitionFormat, &kAutoPartitionZone, &kLakeFormat, &kIcebergCatalogType, &kIcebergWarehouse};
 
 }  // namespace tarn::table_option

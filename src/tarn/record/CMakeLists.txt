@@ -7,5 +7,6 @@ add_custom_command(
 add_custom_target(record_generated DEPENDS ${header})
 add_dependencies(generated record_generated)
 
-tarn_module(record USES model)
+find_library(LZ4_LIBRARY lz4 REQUIRED)
+tarn_module(record USES model LINKS ${LZ4_LIBRARY})
 add_dependencies(tarn_record record_generated)

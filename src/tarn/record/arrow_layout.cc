@@ -5,6 +5,10 @@
 #include <arrow/type.h>
 
 #include "tarn/record/arrow_message_generated.h"
+#include <arrow/array/util.h>
+#include <arrow/record_batch.h>
+#include "tarn/record/arrow_batch.h"
+#include "tarn/record/codecs.h"
 
 namespace tarn {
 namespace {
@@ -41,7 +45,13 @@ class IpcMessage {
   const ipc::Batch& batch() const { return *root().header_as_Batch(); }
   const ipc::Node& node(size_t i) const { return *batch().nodes()->Get(i); }
 
-  Result<std::string_view> Buffer(size_t i) const {
+  /// Null if the buffers are not compressed.
+  Result<std::shared_ptr<arrow::util::Codec>> Codec() const {
+    if (batch().compression() == nullptr) return nullptr;
+    return batch().compression()->codec() == 0 ? Lz4Codec() : ZstdCodec(1);
+  }
+
+Result<std::string_view> Buffer(size_t i) const {
     const ipc::Span& span = *batch().buffers()->Get(i);
     ByteReader reader(body_);
     reader.Take(span.offset());
@@ -68,7 +78,7 @@ class IpcMessage {
 
 ArrowLayout::ArrowLayout(const arrow::Schema& schema) {
   for (const auto& field : schema.fields()) {
-    Column column{field->name(), field->nullable(), nodes_, 0, buffers_.size(), 0};
+    Column column{field, nodes_, 0, buffers_.size(), 0};
     AddNodes(*field->type());
     column.end_node = nodes_;
     column.end_buffer = buffers_.size();
@@ -88,30 +98,31 @@ void ArrowLayout::AddNodes(const arrow::DataType& type) {
   for (const auto& child : type.fields()) AddNodes(*child->type());
 }
 
-Status ArrowLayout::Check(BatchView batch) const {
+Status ArrowLayout::Check(BatchView batch, size_t width) const {
   if (batch.count() == 0) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const IpcMessage message, IpcMessage::Open(batch.body()));
   const ipc::Batch& header = message.batch();
-  if (header.nodes()->size() != nodes_ || header.buffers()->size() != buffers_.size()) {
+  const Column& last = columns_[width - 1];
+ if (header.nodes()->size() != last.end_node || header.buffers()->size() != last.end_buffer) {
     return Error(Code::kInvalid,
                  "the batch does not match the table's schema: it has {} Arrow arrays and {} "
                  "buffers, not {} and {}",
-                 header.nodes()->size(), header.buffers()->size(), nodes_, buffers_.size());
+                 header.nodes()->size(), header.buffers()->size(), last.end_node, last.end_buffer);
   }
   if (const auto* compression = header.compression();
       compression != nullptr && (compression->codec() >> 1 != 0 || compression->method() != 0)) {
     return Error(Code::kInvalid, "the batch's compression is neither zstd nor LZ4");
   }
   int64_t decoded_bytes = 0;
-  for (const Column& column : columns_) {
+  for (const Column& column : std::span(columns_).first(width)) {
     const ipc::Node& top = message.node(column.first_node);
     if (top.rows() != batch.count() || header.rows() != batch.count()) {
       return Error(Code::kInvalid, "the batch claims {} records, but column '{}' has {} of {} rows",
-                   batch.count(), column.name, top.rows(), header.rows());
+                   batch.count(), column.field->name(), top.rows(), header.rows());
     }
-    if (top.nulls() != 0 && !column.nullable) {
+    if (top.nulls() != 0 && !column.field->nullable()) {
       return Error(Code::kInvalid, "column '{}' is NOT NULL, but the batch has nulls in it",
-                   column.name);
+                   column.field->name());
     }
     for (size_t i = column.first_buffer; i < column.end_buffer; ++i) {
       ARROW_ASSIGN_OR_RAISE(const int64_t size, message.DecodedSize(i));
@@ -129,7 +140,7 @@ Status ArrowLayout::Check(BatchView batch) const {
         return Error(Code::kInvalid,
                      "the batch does not match the table's schema: the Arrow buffers of column "
                      "'{}' do not fit its type and row count",
-                     column.name);
+                     column.field->name());
       }
     }
   }
@@ -146,7 +157,18 @@ Status ArrowLayout::CheckProjection(std::span<const int32_t> columns) const {
                columns_.size() - 1);
 }
 
-Status ArrowLayout::Project(BatchView batch, std::span<const int32_t> columns,
+Result<std::string> ArrowLayout::NullBatch(std::span<const int32_t> columns, int32_t rows,
+                                           const std::shared_ptr<arrow::util::Codec>& codec) const {
+  arrow::FieldVector fields;
+  arrow::ArrayVector arrays;
+  for (const int32_t index : columns) {
+    fields.push_back(columns_[index].field);
+    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), arrow::MakeArrayOfNull(fields.back()->type(), rows));
+  }
+  return EncodeArrowBatch(*arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays), 0, codec);
+}
+
+Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32_t> columns,
                             std::string& out) const {
   if (batch.count() == 0) {
     out += batch.bytes();
@@ -157,14 +179,24 @@ Status ArrowLayout::Project(BatchView batch, std::span<const int32_t> columns,
   std::vector<ipc::Span> spans;
   std::vector<std::string_view> buffers;
   int64_t body_size = 0;
-  for (const int32_t index : columns) {
-    const Column& column = columns_[index];
-    for (size_t i = column.first_node; i < column.end_node; ++i) nodes.push_back(message.node(i));
+  const auto take = [&](const IpcMessage& from, const Column& column) -> Status {
+    for (size_t i = column.first_node; i < column.end_node; ++i) nodes.push_back(from.node(i));
     for (size_t i = column.first_buffer; i < column.end_buffer; ++i) {
-      ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), message.Buffer(i));
+      ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), from.Buffer(i));
       spans.emplace_back(body_size, std::ssize(buffers.back()));
       body_size += static_cast<int64_t>(PadTo8(buffers.back().size()));
     }
+    return Status::OK();
+  };
+  for (; !columns.empty() && std::cmp_less(columns.front(), width); columns = columns.subspan(1)) {
+    ARROW_RETURN_NOT_OK(take(message, columns_[columns.front()]));
+  }
+  std::string nulls;
+  if (!columns.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const auto codec, message.Codec());
+    ARROW_ASSIGN_OR_RAISE(nulls, NullBatch(columns, batch.count(), codec));
+    ARROW_ASSIGN_OR_RAISE(const IpcMessage filler, IpcMessage::Open(BatchView(nulls).body()));
+    ARROW_RETURN_NOT_OK(take(filler, {nullptr, 0, filler.batch().nodes()->size(), 0, filler.batch().buffers()->size()}));
   }
 
   flatbuffers::FlatBufferBuilder builder;

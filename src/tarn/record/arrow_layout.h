@@ -9,6 +9,7 @@
 
 #include "tarn/base/status.h"
 #include "tarn/record/batch.h"
+#include <arrow/util/type_fwd.h>
 
 namespace tarn {
 
@@ -16,7 +17,8 @@ namespace tarn {
 inline constexpr int64_t kMaxDecodedBatchBytes = 256 << 20;
 
 /// Where a schema's columns lie in an Arrow IPC message, so that a batch can be checked and
-/// projected without being decompressed. Thread-safe.
+/// projected without being decompressed. A batch of an earlier schema has only the first `width`
+/// columns. Thread-safe.
 class ArrowLayout {
  public:
   explicit ArrowLayout(const arrow::Schema& schema);
@@ -24,18 +26,18 @@ class ArrowLayout {
   /// Checks that the body is one record batch of the header's row count, that its buffers lie
   /// inside it and are large enough for this schema, and that NOT NULL columns have no nulls.
   /// Fails with kInvalid or kTooLarge. The values themselves are not looked at.
-  Status Check(BatchView batch) const;
+  Status Check(BatchView batch, size_t width) const;
 
   /// Fails with kInvalidProjection unless `columns` are in range and ascending, and there is one.
   Status CheckProjection(std::span<const int32_t> columns) const;
 
-  /// Appends to `out` the batch with only `columns`. Both must have passed their checks.
-  Status Project(BatchView batch, std::span<const int32_t> columns, std::string& out) const;
+  /// Appends to `out` the batch with only `columns`; those that it lacks are null. Both must have
+  /// passed their checks.
+  Status Project(BatchView batch, size_t width, std::span<const int32_t> columns, std::string& out) const;
 
  private:
   struct Column {
-    std::string name;
-    bool nullable;
+    std::shared_ptr<arrow::Field> field;
     size_t first_node, end_node;
     size_t first_buffer, end_buffer;
   };
@@ -49,6 +51,9 @@ class ArrowLayout {
   };
 
   void AddNodes(const arrow::DataType& type);
+  /// A batch of `rows` nulls in each of the columns.
+  Result<std::string> NullBatch(std::span<const int32_t> columns, int32_t rows,
+                                const std::shared_ptr<arrow::util::Codec>& codec) const;
 
   std::vector<Column> columns_;
   std::vector<BufferNeed> buffers_;

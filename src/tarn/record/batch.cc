@@ -5,8 +5,6 @@
 #include "tarn/base/hash.h"
 
 namespace tarn {
-namespace {
-
 Status DropStatistics(std::string& batch) {
   ByteReader reader(std::string_view(batch).substr(BatchView::kHeaderSize));
   const auto size = reader.Get<uint32_t>();
@@ -17,8 +15,6 @@ Status DropStatistics(std::string& batch) {
   FinishBatch(batch);
   return Status::OK();
 }
-
-}  // namespace
 
 std::string_view BatchView::change_types() const {
   return bytes_.substr(kHeaderSize, append_only() ? 0 : static_cast<uint32_t>(count()));

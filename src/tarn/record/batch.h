@@ -49,7 +49,7 @@ class BatchView {
   int32_t count() const { return At<int32_t>(kCountAt); }
 
   std::string_view bytes() const { return bytes_; }
-  /// One byte a row, unless the batch is append-only.
+  /// Of an Arrow batch: one byte a row, unless it is append-only.
   std::string_view change_types() const;
   /// What follows the header and the change types.
   std::string_view body() const { return bytes_.substr(kHeaderSize + change_types().size()); }
@@ -72,6 +72,9 @@ Result<std::vector<BatchView>> SplitBatches(std::string_view bytes);
 /// Checks the CRC (kBadChecksum) and the header (kInvalid) of a batch from a client, and returns
 /// it with magic 0. A batch of magic 1 loses its statistics.
 Result<std::string> AcceptBatch(std::string batch);
+
+/// Turns a batch of magic 1 into one of magic 0.
+Status DropStatistics(std::string& batch);
 
 /// The header of an append-only batch. Append the body, then call FinishBatch.
 std::string StartBatch(int schema_id, int32_t count);

@@ -1,95 +1,97 @@
 #include "tarn/record/bucketing.h"
 
-#include <bit>
-
 #include <arrow/array.h>
+#include <arrow/record_batch.h>
 
 #include "tarn/base/hash.h"
-#include "tarn/model/data_type.h"
-#include "tarn/model/datum.h"
+#include "tarn/model/table_options.h"
+#include "tarn/record/row_format.h"
 
 namespace tarn {
 namespace {
 
-/// A time or timestamp in other units, rounded down. It wraps on overflow, as Java's does.
-int64_t InUnits(int64_t value, const arrow::DataType& type, int64_t per_second) {
-  const int64_t given = UnitsPerSecond(type.id() == arrow::Type::TIMESTAMP
-                                           ? static_cast<const arrow::TimestampType&>(type).unit()
-                                           : static_cast<const arrow::TimeType&>(type).unit());
-  if (given > per_second) return FloorDiv(value, given / per_second);
-  return static_cast<int64_t>(Int128{value} * (per_second / given));
+template <typename T>
+uint32_t HashOfBits(T value) {
+  return Murmur3({reinterpret_cast<const char*>(&value), sizeof value});
 }
 
-void PutWithLength(std::string& out, std::string_view bytes) {
-  PutVarint(out, bytes.size());
-  out += bytes;
-}
-
-/// Appends a value as the compacted row format holds it.
-void PutCompacted(std::string& out, const arrow::DataType& type, const Datum& value) {
-  using arrow::Type;
-  if (const auto* bytes = std::get_if<std::string>(&value)) return PutWithLength(out, *bytes);
-  if (const auto* real = std::get_if<double>(&value)) {
-    return type.id() == Type::FLOAT ? Put(out, static_cast<float>(*real)) : Put(out, *real);
-  }
-  if (const auto* unscaled = std::get_if<Int128>(&value)) {
-    if (static_cast<const arrow::DecimalType&>(type).precision() <= 18) {
-      return PutVarint(out, static_cast<uint64_t>(*unscaled));
-    }
-    return PutWithLength(out, MinimalBigEndian(*unscaled));
-  }
-  const int64_t number = std::get<int64_t>(value);
-  switch (type.id()) {
-    case Type::BOOL:
-    case Type::INT8:
-      return Put(out, static_cast<int8_t>(number));
-    case Type::INT16:
-      return Put(out, static_cast<int16_t>(number));
-    case Type::INT32:
-    case Type::DATE32:
-      return PutVarint(out, static_cast<uint32_t>(number));
-    case Type::TIME32:
-    case Type::TIME64:
-      return PutVarint(out, static_cast<uint32_t>(InUnits(number, type, 1000)));
-    case Type::TIMESTAMP: {
-      PutVarint(out, InUnits(number, type, 1000));
-      const int64_t per_ms =
-          UnitsPerSecond(static_cast<const arrow::TimestampType&>(type).unit()) / 1000;
-      if (per_ms > 1) PutVarint(out, FloorMod(number, per_ms) * (1'000'000 / per_ms));
-      return;
-    }
-    default:
-      return PutVarint(out, number);
-  }
-}
-
-uint32_t IcebergHash(const arrow::Array& array, int64_t row) {
-  if (arrow::is_binary_like(array.type_id())) {
-    return Murmur3(static_cast<const arrow::BinaryArray&>(array).GetView(row));
-  }
-  const Datum value = DatumAt(array, row);
+/// `per_second` is 0 unless the value is a time. Microseconds wrap on overflow, as Java's do.
+uint32_t IcebergHash(const Datum& value, int64_t per_second) {
+  constexpr int64_t kMicros = 1'000'000;
   if (const auto* bytes = std::get_if<std::string>(&value)) return Murmur3(*bytes);
-  if (const auto* unscaled = std::get_if<Int128>(&value))
-    return Murmur3(MinimalBigEndian(*unscaled));
-  int64_t number = std::get<int64_t>(value);
-  if (arrow::is_time(array.type_id()) || array.type_id() == arrow::Type::TIMESTAMP) {
-    number = InUnits(number, *array.type(), 1'000'000);
+  if (const auto* unscaled = std::get_if<Int128>(&value)) return Murmur3(MinimalBigEndian(*unscaled));
+  const int64_t number = std::get<int64_t>(value);
+  if (per_second == 0) return HashOfBits(number);
+  return HashOfBits(per_second > kMicros ? FloorDiv(number, per_second / kMicros)
+                                         : static_cast<int64_t>(Int128{number} * (kMicros / per_second)));
+}
+
+int64_t UnitsPerSecondOf(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::TIMESTAMP) return UnitsPerSecond(static_cast<const arrow::TimestampType&>(type).unit());
+  return arrow::is_time(type.id()) ? UnitsPerSecond(static_cast<const arrow::TimeType&>(type).unit()) : 0;
+}
+
+uint32_t IcebergKeyHash(const DataType& type, const Datum& value) {
+  if (const auto* real = std::get_if<double>(&value)) {
+    return type.kind == TypeKind::kFloat ? HashOfBits(static_cast<float>(*real)) : HashOfBits(*real);
   }
-  return Murmur3({reinterpret_cast<const char*>(&number), sizeof number});
+  const bool is_time = type.HasPrecision() && type.kind != TypeKind::kDecimal;
+  return IcebergHash(value, is_time ? UnitsPerSecond(UnitOfPrecision(type.precision)) : 0);
 }
 
 }  // namespace
 
-std::vector<uint32_t> FlussBuckets(const arrow::ArrayVector& key, int32_t buckets) {
-  std::vector<uint32_t> result(key[0]->length());
+Result<KeyHash> KeyHash::For(const TableDescriptor& table) {
+  const std::string format = table_option::kLakeFormat.Text(table.properties);
+  KeyHash hash;
+  hash.buckets_ = table.bucket_count;
+  hash.kind_ = format == "iceberg" ? Kind::kIceberg : format == "paimon" ? Kind::kPaimon : Kind::kFluss;
+  for (const std::string& name : table.bucket_keys) {
+    ARROW_ASSIGN_OR_RAISE(hash.columns_.emplace_back(), FindField(table.schema.columns, name, Code::kInvalidTable));
+    hash.fields_.push_back(table.schema.columns[hash.columns_.back()]);
+  }
+  const bool known = hash.kind_ != Kind::kFluss || format.empty() || format == "lance";
+  if (!known || (hash.kind_ == Kind::kIceberg && hash.fields_.size() != 1) ||
+      std::ranges::any_of(hash.fields_, &DataType::IsNested, &Field::type)) {
+    return Error(Code::kInvalid, "this bucket key cannot be hashed for the lake format '{}'", format);
+  }
+  return hash;
+}
+
+Result<uint32_t> KeyHash::OfKey(std::span<const Datum> key) const {
+  for (size_t i = 0; i < key.size(); ++i) {
+    if (key[i].IsNull()) return Error(Code::kInvalid, "the bucket key '{}' cannot be null", fields_[i].name);
+  }
+  if (kind_ == Kind::kIceberg) return (IcebergKeyHash(fields_[0].type, key[0]) & INT32_MAX) % buckets_;
   std::string bytes;
-  for (int64_t row = 0; row < std::ssize(result); ++row) {
-    bytes.clear();
-    for (const auto& column : key) PutCompacted(bytes, *column->type(), DatumAt(*column, row));
-    const uint32_t first = Murmur3Bytewise(bytes);
-    const auto second =
-        static_cast<int32_t>(Murmur3({reinterpret_cast<const char*>(&first), sizeof first}));
-    result[row] = second == INT32_MIN ? 0 : std::abs(second) % buckets;
+  if (kind_ == Kind::kPaimon) {
+    PutPaimonRow(fields_, key, bytes);
+    return std::abs(static_cast<int32_t>(Murmur3Bytewise(bytes)) % buckets_);
+  }
+  for (size_t i = 0; i < key.size(); ++i) PutCompacted(fields_[i].type, key[i], bytes);
+  const auto mixed = static_cast<int32_t>(HashOfBits(Murmur3Bytewise(bytes)));
+  return mixed == INT32_MIN ? 0 : std::abs(mixed) % buckets_;
+}
+
+Result<uint32_t> KeyHash::BucketOf(const std::vector<Datum>& row) const {
+  if (columns_.size() == 1) return OfKey({&row[columns_[0]], 1});
+  std::vector<Datum> key;
+  key.reserve(columns_.size());
+  for (const int column : columns_) key.push_back(row[column]);
+  return OfKey(key);
+}
+
+Result<std::vector<uint32_t>> KeyHash::BucketsOf(const arrow::RecordBatch& rows) const {
+  const arrow::ArrayVector& arrays = rows.columns();
+  if (const arrow::Array& first = *arrays[columns_[0]];
+      kind_ == Kind::kIceberg && first.null_count() == 0 && arrow::is_binary_like(first.type_id())) {
+    return IcebergBuckets(first, buckets_);
+  }
+  std::vector<uint32_t> result(rows.num_rows());
+  std::vector<Datum> key(columns_.size());
+  for (int64_t row = 0; row < rows.num_rows(); ++row) {
+    for (size_t i = 0; i < key.size(); ++i) key[i] = DatumAt(*arrays[columns_[i]], row);
+    ARROW_ASSIGN_OR_RAISE(result[row], OfKey(key));
   }
   return result;
 }
@@ -99,9 +101,13 @@ Result<std::vector<uint32_t>> IcebergBuckets(const arrow::Array& key, int32_t bu
   if (id == arrow::Type::BOOL || arrow::is_floating(id) || arrow::is_nested(id)) {
     return Error(Code::kInvalid, "Iceberg cannot bucket values of type {}", key.type()->ToString());
   }
+  const int64_t per_second = UnitsPerSecondOf(*key.type());
   std::vector<uint32_t> result(key.length());
   for (int64_t row = 0; row < key.length(); ++row) {
-    if (key.IsValid(row)) result[row] = (IcebergHash(key, row) & INT32_MAX) % buckets;
+    if (key.IsNull(row)) continue;
+    const uint32_t hash = arrow::is_binary_like(id) ? Murmur3(static_cast<const arrow::BinaryArray&>(key).GetView(row))
+                                                    : IcebergHash(DatumAt(key, row), per_second);
+    result[row] = (hash & INT32_MAX) % buckets;
   }
   return result;
 }

@@ -3,18 +3,37 @@
 // Which bucket a key belongs to. Every Fluss client must agree on this, bit for bit.
 
 #include <cstdint>
-#include <memory>
+#include <span>
 #include <vector>
 
 #include <arrow/type_fwd.h>
 
-#include "tarn/base/status.h"
+#include "tarn/model/datum.h"
+#include "tarn/model/table.h"
 
 namespace tarn {
 
-/// The bucket of each row of a table with no lake format. `key` holds the key's columns, none of
-/// them nested, with no nulls.
-std::vector<uint32_t> FlussBuckets(const arrow::ArrayVector& key, int32_t buckets);
+/// The hash of a table's bucket key. `table.datalake.format` chooses it, so that the stream's
+/// buckets are the lake's. Thread-safe.
+class KeyHash {
+ public:
+  /// The table has a bucket key. Fails if its lake format is unknown, or cannot hash that key.
+  static Result<KeyHash> For(const TableDescriptor& table);
+
+  /// These take all of the table's columns, and fail with kInvalid if a part of the key is null.
+  Result<uint32_t> BucketOf(const std::vector<Datum>& row) const;
+  Result<std::vector<uint32_t>> BucketsOf(const arrow::RecordBatch& rows) const;
+
+ private:
+  enum class Kind { kFluss, kPaimon, kIceberg };
+
+  Result<uint32_t> OfKey(std::span<const Datum> key) const;
+
+  Kind kind_ = Kind::kFluss;
+  std::vector<Field> fields_;
+  std::vector<int> columns_;
+  int32_t buckets_ = 1;
+};
 
 /// Iceberg's bucket transform of each value; 0 for a null. Times and timestamps of any unit are
 /// hashed as microseconds. Fails for booleans, floating point and nested types.

@@ -31,14 +31,14 @@ TEST(ArrowLayoutTest, EveryProjectionDecodesToItsColumns) {
   const ArrowLayout layout(*rows->schema());
   for (const auto compression : {arrow::Compression::UNCOMPRESSED, arrow::Compression::ZSTD}) {
     const std::string batch = Encoded(rows, compression);
-    Must(layout.Check(BatchView(batch)));
+    Must(layout.Check(BatchView(batch), rows->num_columns()));
     for (int mask = 1; mask < 8; ++mask) {
       std::vector<int32_t> columns;
       for (int i = 0; i < 3; ++i) {
         if ((mask >> i & 1) != 0) columns.push_back(i);
       }
       std::string projected;
-      Must(layout.Project(BatchView(batch), columns, projected));
+      Must(layout.Project(BatchView(batch), rows->num_columns(), columns, projected));
       const RowsPtr expected = Must(rows->SelectColumns(columns));
       EXPECT_TRUE(
           Must(DecodeArrowBatch(BatchView(Must(AcceptBatch(projected))), expected->schema()))
@@ -57,12 +57,12 @@ TEST(ArrowLayoutTest, AChangedByteIsRefusedOrElseIsSafeToProjectAndDecode) {
       for (const int bits : {0x01, 0x80, 0xff}) {
         std::string changed = batch;
         changed[at] = static_cast<char>(changed[at] ^ bits);
-        if (!layout.Check(BatchView(changed)).ok()) {
+        if (!layout.Check(BatchView(changed), rows->num_columns()).ok()) {
           ++refused;
           continue;
         }
         std::string projected;
-        Must(layout.Project(BatchView(changed), std::vector{1, 2}, projected));
+        Must(layout.Project(BatchView(changed), rows->num_columns(), std::vector{1, 2}, projected));
         const auto decoded = DecodeArrowBatch(BatchView(changed), rows->schema());
         EXPECT_TRUE(decoded.ok() ? (*decoded)->num_rows() == 3
                                  : CodeOf(decoded.status()) == Code::kCorrupt);

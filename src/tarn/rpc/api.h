@@ -29,23 +29,32 @@ inline constexpr Api<pb::CreateTableRequest, pb::CreateTableResponse> kCreateTab
 inline constexpr Api<pb::DropTableRequest, pb::DropTableResponse> kDropTable{1006};
 inline constexpr Api<pb::GetTableInfoRequest, pb::GetTableInfoResponse> kGetTableInfo{1007};
 inline constexpr Api<pb::ListTablesRequest, pb::ListTablesResponse> kListTables{1008};
+inline constexpr Api<pb::ListPartitionInfosRequest, pb::ListPartitionInfosResponse> kListPartitionInfos{1009};
 inline constexpr Api<pb::TableExistsRequest, pb::TableExistsResponse> kTableExists{1010};
 inline constexpr Api<pb::GetTableSchemaRequest, pb::GetTableSchemaResponse> kGetTableSchema{1011};
 inline constexpr Api<pb::MetadataRequest, pb::MetadataResponse> kGetMetadata{1012};
 inline constexpr Api<pb::ProduceLogRequest, pb::ProduceLogResponse> kProduceLog{1014};
 inline constexpr Api<pb::FetchLogRequest, pb::FetchLogResponse> kFetchLog{1015};
+inline constexpr Api<pb::PutKvRequest, pb::PutKvResponse> kPutKv{1016};
 inline constexpr Api<pb::ListOffsetsRequest, pb::ListOffsetsResponse> kListOffsets{1021};
 inline constexpr Api<pb::GetFileSystemSecurityTokenRequest, pb::GetFileSystemSecurityTokenResponse>
     kGetFileSystemSecurityToken{1025};
 inline constexpr Api<pb::InitWriterRequest, pb::InitWriterResponse> kInitWriter{1026};
 inline constexpr Api<pb::GetLakeSnapshotRequest, pb::GetLakeSnapshotResponse> kGetLakeSnapshot{
     1032};
+inline constexpr Api<pb::LimitScanRequest, pb::LimitScanResponse> kLimitScan{1033};
 inline constexpr Api<pb::GetDatabaseInfoRequest, pb::GetDatabaseInfoResponse> kGetDatabaseInfo{
     1035};
+inline constexpr Api<pb::CreatePartitionRequest, pb::CreatePartitionResponse> kCreatePartition{1036};
+inline constexpr Api<pb::DropPartitionRequest, pb::DropPartitionResponse> kDropPartition{1037};
 inline constexpr Api<pb::AuthenticateRequest, pb::AuthenticateResponse> kAuthenticate{1038};
+inline constexpr Api<pb::AlterTableRequest, pb::AlterTableResponse> kAlterTable{1044};
+inline constexpr Api<pb::GetTableStatsRequest, pb::GetTableStatsResponse> kGetTableStats{1059};
+inline constexpr Api<pb::AlterDatabaseRequest, pb::AlterDatabaseResponse> kAlterDatabase{1060};
 
 inline constexpr Api<pb::SyncLakeRequest, pb::SyncLakeResponse> kSyncLake{20000};
 inline constexpr Api<pb::GetLakeStatusRequest, pb::GetLakeStatusResponse> kGetLakeStatus{20001};
+inline constexpr Api<pb::DropLakeRequest, pb::DropLakeResponse> kDropLake{20002};
 
 }  // namespace api
 
@@ -63,6 +72,25 @@ inline void ToMessage(const TablePath& path, pb::PbTablePath* out) {
   out->set_database_name(path.database);
   out->set_table_name(path.table);
 }
+
+inline Properties FromMessage(const pb::PbPartitionSpec& spec) {
+  Properties values;
+  for (const pb::PbKeyValue& pair : spec.partition_key_values()) values[pair.key()] = pair.value();
+  return values;
+}
+
+/// `spec` has pairs of a key and its value. Clients name a partition in this order.
+template <typename Pairs>
+void ToMessage(const Pairs& spec, pb::PbPartitionSpec* out) {
+  for (const auto& [key, value] : spec) {
+    pb::PbKeyValue& pair = *out->add_partition_key_values();
+    pair.set_key(key);
+    pair.set_value(value);
+  }
+}
+
+/// PbAlterConfig.op_type.
+enum class ConfigOperation { kSet, kUnset };
 
 /// For the messages that name a bucket.
 template <typename Message>

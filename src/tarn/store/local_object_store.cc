@@ -150,6 +150,12 @@ class LocalObjectStore final : public ObjectStore {
     return IgnoreMissing(disk_.Remove(path));
   }
 
+  Status DeleteAll(const std::string& directory) override {
+    ARROW_ASSIGN_OR_RAISE(const std::string path, LocalPathOf(directory));
+    ARROW_RETURN_NOT_OK(RemoveTree(disk_, path));
+    return IgnoreMissing(disk_.SyncDirectory(ParentOf(path)));
+  }
+
  private:
   /// Writes a hidden draft, and gives it its name with `name_it`.
   Status Publish(const std::string& uri, std::string_view bytes,

@@ -37,6 +37,8 @@ class ObjectStore {
                                                 std::string_view prefix) = 0;
   /// A missing object is no error.
   virtual Status Delete(const std::string& uri) = 0;
+  /// Deletes all that lies under `directory`, in no order.
+  virtual Status DeleteAll(const std::string& directory) = 0;
 };
 
 }  // namespace tarn

@@ -1,20 +1,29 @@
 #include "tarn/tables/appends.h"
 
 #include <algorithm>
+#include "tarn/record/log_format.h"
 
 namespace tarn {
 namespace {
 
 Status CheckAgainstTable(const Table& table, BatchView batch) {
-  if (batch.schema_id() != table.info.schema_id) {
-    return Error(Code::kInvalidTable, "the batch has schema id {}, but {} has schema {}",
-                 batch.schema_id(), table.info.path.ToString(), table.info.schema_id);
+  if (table.HasPrimaryKey()) {
+    return Error(Code::kInvalidTable, "{} has a primary key, and takes no appends", table.info.path.ToString());
   }
-  if (std::ranges::any_of(batch.change_types(), [](uint8_t change) { return change > 1; })) {
-    return Error(Code::kInvalid, "{} is a log table, and takes appends only",
-                 table.info.path.ToString());
+  const auto width = table.WidthOf(batch.schema_id());
+  // Clients would retry kSchemaNotExist without end.
+  ARROW_RETURN_NOT_OK(Recode(width.status(), Code::kInvalidTable, fmt::format("the batch has schema id {}", batch.schema_id())));
+  std::string change_types;
+  if (table.log_row_format) {
+    const std::span columns(table.info.descriptor.schema.columns.data(), *width);
+    ARROW_ASSIGN_OR_RAISE(change_types, CheckRowBatch(*table.log_row_format, columns, batch));
+  } else {
+    change_types = batch.change_types();
   }
-  return table.layout.Check(batch);
+  if (std::ranges::any_of(change_types, [](uint8_t change) { return change > 1; })) {
+    return Error(Code::kInvalid, "{} is a log table, and takes appends only", table.info.path.ToString());
+  }
+  return table.log_row_format ? Status::OK() : table.layout.Check(batch, *width);
 }
 
 /// Adds all of a bucket's batches to `out`, or none.

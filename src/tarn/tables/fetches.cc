@@ -8,6 +8,11 @@ namespace {
 constexpr int64_t kMaxFetchBytes = 64 << 20;
 constexpr Millis kMaxFetchWait = std::chrono::minutes(1);
 
+Status CheckProjection(const Table& table, const std::vector<int32_t>& columns) {
+  if (!table.log_row_format) return table.layout.CheckProjection(columns);
+  return Error(Code::kInvalidProjection, "the log of {} is not in the ARROW format, so it is read with all of its columns", table.info.path.ToString());
+}
+
 /// One pass over the buckets of a request.
 class FetchPass {
  public:
@@ -17,7 +22,7 @@ class FetchPass {
     for (const FetchRequest::TablePart& part : request.tables) {
       const auto table = tables.Find(part.table_id);
       const Status status = table.ok() && part.projection
-                                ? (*table)->layout.CheckProjection(*part.projection)
+                                ? CheckProjection(**table, *part.projection)
                                 : table.status();
       for (const FetchRequest::Bucket& bucket : part.buckets) {
         results_.push_back(status.ok() ? ReadBucket(**table, part, bucket) : status);
@@ -55,7 +60,9 @@ class FetchPass {
       if (part.projection) {
         std::string projected;
         for (const BatchView batch : batches) {
-          ARROW_RETURN_NOT_OK(table.layout.Project(batch, *part.projection, projected));
+          // A schema that is newer than this pass starts with all the columns that it knows.
+          ARROW_ASSIGN_OR_RAISE(const size_t width, table.WidthOf(std::min(batch.schema_id(), table.info.schema_id)));
+          ARROW_RETURN_NOT_OK(table.layout.Project(batch, width, *part.projection, projected));
         }
         fetched.records = std::move(projected);
       }
@@ -74,6 +81,24 @@ class FetchPass {
 };
 
 }  // namespace
+
+Result<std::string> ReadLastRows(const BucketLog& log, int64_t rows) {
+  if (rows < 0) return Error(Code::kInvalid, "the limit cannot be {}", rows);
+  const int64_t end = log.durable_offset();
+  std::string records;
+  for (int64_t offset = std::max(log.earliest_offset(), end - rows); offset < end;) {
+    if (records.size() >= kMaxFetchBytes) {
+      return Error(Code::kTooLarge, "the last {} rows take over {} MiB; ask for fewer, or subscribe", rows, kMaxFetchBytes >> 20);
+    }
+    ARROW_ASSIGN_OR_RAISE(const std::string more, log.Read(offset, kMaxFetchBytes - records.size()));
+    ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(more));
+    for (const BatchView batch : batches) {
+      if (offset < end) records += batch.bytes();
+      offset = batch.next_offset();
+    }
+  }
+  return records;
+}
 
 void Fetches::Fetch(FetchRequest request, std::function<void(FetchResults)> done) {
   auto pending = std::make_shared<Pending>(std::move(request), std::move(done));

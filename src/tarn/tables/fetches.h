@@ -45,6 +45,9 @@ struct FetchedBucket {
 /// One result for each bucket of each table, in the request's order.
 using FetchResults = std::vector<Result<FetchedBucket>>;
 
+/// The whole batches that hold the last `rows` rows. It blocks.
+Result<std::string> ReadLastRows(const BucketLog& log, int64_t rows);
+
 /// Reads of the log that can wait for rows. A waiting fetch holds no thread. Thread-safe.
 class Fetches final : public DurabilityListener {
  public:

@@ -6,30 +6,55 @@
 
 namespace tarn {
 
-Status Lakes::Bind(TableDescriptor& descriptor) const {
+Status Lakes::BindNew(TableDescriptor& descriptor) const {
+  using table_option::kIcebergWarehouse;
+  const std::string warehouse = "file://" + warehouse_;
+  if (HasLakeTable(descriptor) && kIcebergWarehouse.Text(descriptor.properties) != warehouse) {
+    return Error(Code::kInvalidConfig, "'{}' is set by the server, to {}; leave it out", kIcebergWarehouse.key, warehouse);
+  }
+  const bool replayed = HasLakeTable(descriptor);  // From SHOW CREATE TABLE.
+  Unbind(descriptor);
+  return Bind(descriptor, true, !replayed);
+}
+
+Status Lakes::BindAltered(const TableDescriptor& before, TableDescriptor& after) const {
+  const Option& spec = table_option::kIcebergPartitionSpec;
+  return Bind(after, after.bucket_keys.empty(), spec.Text(before.properties) != spec.Text(after.properties));
+}
+
+Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new) const {
   using namespace table_option;
   Properties& options = descriptor.properties;
-  const std::string warehouse = "file://" + warehouse_;
-  if (kIcebergWarehouse.IsSet(options) && kIcebergWarehouse.Text(options) != warehouse) {
-    return Error(Code::kInvalidConfig, "'{}' is set by the server, to {}; leave it out",
-                 kIcebergWarehouse.key, warehouse);
+  if (kLakeEnabled.Flag(options) && !descriptor.schema.primary_key.empty()) {
+    return Error(Code::kInvalidTable, "a primary-key table cannot be tiered to a lake");
   }
-  if (kLakeEnabled.Flag(options)) {
-    options[std::string(kLakeFormat.key)] = "iceberg";
+  if (kLakeEnabled.Flag(options) && !HasLakeTable(descriptor)) {
+    if (may_change_hash) options[std::string(kLakeFormat.key)] = "iceberg";
     options[std::string(kIcebergCatalogType.key)] = "hadoop";
-    options[std::string(kIcebergWarehouse.key)] = warehouse;
-  } else if (kIcebergPartitionSpec.IsSet(options)) {
-    return Error(Code::kInvalidConfig, "'{}' has no effect without '{}' = 'true'",
-                 kIcebergPartitionSpec.key, kLakeEnabled.key);
+    options[std::string(kIcebergWarehouse.key)] = "file://" + warehouse_;
   }
-  if (!kLakeFormat.IsSet(options)) return Status::OK();
-  return iceberg::MakeHadoopCatalog(deps_, warehouse)->Plan(descriptor).status();
+  if (!HasLakeTable(descriptor) && spec_is_new && kIcebergPartitionSpec.IsSet(options)) {
+    return Error(Code::kInvalidConfig, "'{}' has no effect without '{}' = 'true'", kIcebergPartitionSpec.key, kLakeEnabled.key);
+  }
+  if (!HasLakeTable(descriptor) && !kLakeFormat.IsSet(options)) return Status::OK();
+  return DefaultCatalog()->Plan(descriptor).status();
+}
+
+void Lakes::Unbind(TableDescriptor& descriptor) {
+  descriptor.properties.erase(std::string(table_option::kIcebergCatalogType.key));
+  descriptor.properties.erase(std::string(table_option::kIcebergWarehouse.key));
+}
+
+bool Lakes::HasLakeTable(const TableDescriptor& descriptor) {
+  return table_option::kIcebergWarehouse.IsSet(descriptor.properties);
 }
 
 std::unique_ptr<LakeCatalog> Lakes::CatalogOf(const TableDescriptor& descriptor) const {
-  if (!table_option::kLakeEnabled.Flag(descriptor.properties)) return nullptr;
-  return iceberg::MakeHadoopCatalog(deps_,
-                                    table_option::kIcebergWarehouse.Text(descriptor.properties));
+  return iceberg::MakeHadoopCatalog(deps_, table_option::kIcebergWarehouse.Text(descriptor.properties));
+}
+
+std::unique_ptr<LakeCatalog> Lakes::DefaultCatalog() const {
+  return iceberg::MakeHadoopCatalog(deps_, "file://" + warehouse_);
 }
 
 Status Lakes::CheckOwnership(const TableDescriptor& descriptor) const {

@@ -24,10 +24,18 @@ class Lakes {
   /// Checks a new table's lake options, and records in them the format, catalog and warehouse that
   /// it keeps for life. A table that asks for no lake gets no format, since a format changes how
   /// clients hash keys.
-  Status Bind(TableDescriptor& descriptor) const;
+  Status BindNew(TableDescriptor& descriptor) const;
+  /// Likewise after ALTER TABLE, where a table with a bucket key keeps its hash and gets no format.
+  Status BindAltered(const TableDescriptor& before, TableDescriptor& after) const;
+  /// Forgets the catalog and the warehouse.
+  static void Unbind(TableDescriptor& descriptor);
 
-  /// Null for a table that is not tiered.
+  /// Also while its tiering is turned off.
+  static bool HasLakeTable(const TableDescriptor& descriptor);
+  /// Needs a table that has a lake table.
   std::unique_ptr<LakeCatalog> CatalogOf(const TableDescriptor& descriptor) const;
+  /// Where new lake tables go.
+  std::unique_ptr<LakeCatalog> DefaultCatalog() const;
 
   /// Fails if the table's lake is in another data directory. A copy of a directory has the same
   /// absolute paths and UUIDs, and would otherwise write to the original's lake.
@@ -36,6 +44,7 @@ class Lakes {
   SetAside SetAsideOf(const TableInfo& table) const;
 
  private:
+ Status Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new) const;
   const iceberg::Dependencies deps_;
   Disk& disk_;
   const std::string warehouse_;

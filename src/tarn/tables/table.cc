@@ -1,15 +1,32 @@
 #include "tarn/tables/table.h"
 
 #include <algorithm>
+#include "tarn/base/text.h"
 
 namespace tarn {
 
+Status Table::CheckPartitioned() const {
+  return IsPartitioned() ? Status::OK() : Error(Code::kTableNotPartitioned, "table {} is not partitioned", info.path.ToString());
+}
+
+Result<const Partition*> Table::FindPartition(std::string_view name) const {
+  const auto found = partition_ids.find(name);
+  if (found != partition_ids.end() && IsPartitioned()) return &partitions.at(found->second);
+  return Error(Code::kPartitionNotExist, "table {} has no partition {}", info.path.ToString(), Excerpt(name));
+}
+
 Result<std::shared_ptr<BucketLog>> Table::LogOf(BucketId bucket) const {
-  if (bucket.partition == kNoPartition && bucket.bucket >= 0 && bucket.bucket < std::ssize(logs)) {
-    return logs[bucket.bucket];
+  const auto found = partitions.find(bucket.partition);
+  const int buckets = info.descriptor.bucket_count;
+  if (found != partitions.end() && !found->second.dropped && bucket.bucket >= 0 && bucket.bucket < buckets) {
+    return found->second.logs[bucket.bucket];
   }
-  return Error(Code::kUnknownTableOrBucket, "there is no {}: {} has {} buckets and no partitions",
-               BucketKey{info.id, bucket}.ToString(), info.path.ToString(), logs.size());
+  return Error(Code::kUnknownTableOrBucket, "there is no {}: {} has {} buckets {}", BucketKey{info.id, bucket}.ToString(),
+               info.path.ToString(), buckets, IsPartitioned() ? "in each of the partitions that it lists" : "and no partitions");
+}
+
+int64_t Table::LakeOriginOf(const Partition& partition, int32_t bucket) const {
+  return std::max(partition.FirstOffset(bucket), OffsetOf(lake_record.origin, {partition.id, bucket}));
 }
 
 LakeStatus LakeStatusOf(const Table& table) {
@@ -24,12 +41,14 @@ LakeStatus LakeStatusOf(const Table& table) {
         "Mend and append them if you want them, then delete the files",
         table.lake->set_aside_directory, status.set_aside_rows);
   }
-  for (const auto& log : table.logs) {
-    const int64_t tiered = OffsetOf(state.progress.offsets, log->key().id);
-    status.lag_rows += std::max<int64_t>(log->durable_offset() - tiered, 0);
-    status.rows_only_in_lake += log->local_start_offset();
+  status.rows_only_in_lake = table.lake_record.retired_rows;
+  for (const auto& [id, bucket] : table.lake->stream->buckets) {
+    const int64_t tiered = bucket.Next(state.progress.offsets);
+    const bool dropped = table.partitions.at(id.partition).dropped;
+    status.lag_rows += std::max<int64_t>(bucket.log->durable_offset() - tiered, 0);
+    status.rows_only_in_lake += std::max<int64_t>((dropped ? tiered : bucket.log->local_start_offset()) - bucket.origin, 0);
   }
-  return status;
+return status;
 }
 
 Result<LakeProgress> SnapshotForConnectors(const Table& table) {
@@ -40,9 +59,17 @@ Result<LakeProgress> SnapshotForConnectors(const Table& table) {
                          : state.progress.set_aside_rows > 0 ? "some of its rows are set aside"
                          : !state.progress.snapshot_id       ? "nothing has been tiered yet"
                                                              : nullptr;
-  if (obstacle == nullptr) return state.progress;
-  if (std::ranges::any_of(table.logs, [](const auto& log) { return log->earliest_offset() > 0; })) {
-    return Error(Code::kOffsetOutOfRange,
+  if (obstacle == nullptr) {
+    LakeProgress progress = state.progress;
+    std::erase_if(progress.offsets, [&](const auto& entry) { return !table.LogOf(entry.first).ok(); });
+    return progress;
+  }
+  const auto has_left_rows = [&](const auto& entry) {
+    const auto& [id, bucket] = entry;
+    return (table.LogOf(id).ok() ? bucket.log->earliest_offset() : bucket.log->end_offset()) > bucket.origin;
+  };
+  if (table.lake_record.retired_rows > 0 || std::ranges::any_of(table.lake->stream->buckets, has_left_rows)) {
+return Error(Code::kOffsetOutOfRange,
                  "the oldest rows of {} are only in its lake, which Fluss connectors cannot read "
                  "with the log, as {}; read the lake table at {} itself",
                  name, obstacle, table.lake->location);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,34 +8,56 @@
 
 #include "tarn/lake/lake.h"
 #include "tarn/log/bucket_log.h"
+#include "tarn/model/auto_partition.h"
 #include "tarn/record/arrow_layout.h"
+#include "tarn/record/row_format.h"
 #include "tarn/tiering/table_tiering.h"
 
 namespace tarn {
 
-/// A table that this node serves. It does not change, though what it points to does.
-struct Table {
+/// A log for each bucket. A table without partition keys has one, with no id and no name.
+struct Partition : PartitionRecord {
+  std::vector<std::shared_ptr<BucketLog>> logs;
+};
+
+/// A table that this node serves. It does not change, though what it points to does: DDL replaces it.
+struct Table : TableRecord {
   struct Lake {
     std::string location;
     std::string set_aside_directory;
     LakeLayout layout;
+    std::shared_ptr<const TieredStream> stream;
     std::shared_ptr<TableTiering> tiering;
   };
 
-  TableInfo info;
   std::string json;  ///< The descriptor, as clients are sent it.
   ArrowLayout layout;
-  std::vector<std::shared_ptr<BucketLog>> logs;
+  std::optional<RowFormat> log_row_format;  ///< Nothing for Arrow.
+  std::optional<AutoPartitioning> auto_partitioning;
+  /// By id, with the dropped ones that still owe the lake rows.
+  std::map<int64_t, Partition> partitions;
+  /// By name, those that clients see.
+  std::map<std::string, int64_t, std::less<>> partition_ids;
+  /// While the table is tiered.
   std::optional<Lake> lake;
 
-  /// kUnknownTableOrBucket if there is no such bucket.
+  bool IsPartitioned() const { return !info.descriptor.partition_keys.empty(); }
+  bool HasPrimaryKey() const { return !info.descriptor.schema.primary_key.empty(); }
+  /// kTableNotPartitioned unless it is.
+  Status CheckPartitioned() const;
+
+  /// kPartitionNotExist if clients cannot see it.
+  Result<const Partition*> FindPartition(std::string_view name) const;
+  /// kUnknownTableOrBucket if there is no such bucket, upon which clients refresh their metadata.
   Result<std::shared_ptr<BucketLog>> LogOf(BucketId bucket) const;
+  /// The first offset of a bucket that its lake is owed.
+  int64_t LakeOriginOf(const Partition& partition, int32_t bucket) const;
 };
 
 struct LakeStatus {
   std::optional<int64_t> snapshot_id;
   int64_t lag_rows = 0;           ///< Durable, but not in the lake yet.
-  int64_t rows_only_in_lake = 0;  ///< Expired from the log.
+  int64_t rows_only_in_lake = 0;  ///< Expired from the log, or dropped with their partition.
   int64_t set_aside_rows = 0;
   Status error;  ///< Why tiering is stuck, or else that rows are set aside.
 };

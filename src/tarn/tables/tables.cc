@@ -1,21 +1,58 @@
 #include "tarn/tables/tables.h"
 
-#include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/model/table_json.h"
 #include "tarn/model/table_options.h"
+#include "tarn/record/log_format.h"
 
 namespace tarn {
+namespace {
+
+std::shared_ptr<const TieredStream> StreamOf(const Table& table) {
+  auto stream = std::make_shared<TieredStream>(static_cast<const TableRecord&>(table));
+  for (const auto& [id, partition] : table.partitions) {
+    for (const auto& log : partition.logs) {
+      const BucketId bucket = log->key().id;
+      stream->buckets[bucket] = {log, partition.name, table.LakeOriginOf(partition, bucket.bucket)};
+    }
+  }
+  return stream;
+}
+
+}  // namespace
 
 Status Tables::Open(DurabilityListener& listener) {
-  const std::scoped_lock ddl_lock(ddl_mutex_);
+  Editor editor(*this);
   ARROW_ASSIGN_OR_RAISE(const auto records, deps_.catalog.ListTables());
-  ARROW_ASSIGN_OR_RAISE(const auto dropped, deps_.catalog.ListTombstones());
+  ARROW_ASSIGN_OR_RAISE(const auto tombstones, deps_.catalog.ListTombstones());
   std::set<int64_t> live;
-  for (const TableRecord& record : records) live.insert(record.info.id);
-  ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped));
+  std::set<int64_t> dropped = tombstones;
+  std::map<BucketKey, int64_t> first_offsets;
+  for (const TableRecord& record : records) {
+    live.insert(record.info.id);
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, deps_.catalog.ListPartitions(record.info.id));
+    for (const PartitionRecord& partition : partitions) {
+      live.insert(partition.id);
+      for (int32_t bucket = 0; bucket < std::ssize(partition.first_offsets); ++bucket) {
+        first_offsets[{record.info.id, {partition.id, bucket}}] = partition.FirstOffset(bucket);
+      }
+    }
+  }
+  for (const int64_t id : tombstones) {
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, deps_.catalog.ListPartitions(id));
+    for (const PartitionRecord& partition : partitions) dropped.insert(partition.id);
+  }
+  ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped, first_offsets));
   deps_.log.Start({.holds = this, .listener = &listener});
-  for (const TableRecord& record : records) ARROW_RETURN_NOT_OK(OpenTable(record));
+  for (const TableRecord& record : records) {
+    ARROW_ASSIGN_OR_RAISE(const auto table, Load(record));
+    ARROW_RETURN_NOT_OK(AttachLake(*table, nullptr));
+    // A lake that is not being tiered must also learn if the log has been restored from a backup.
+    if (!table->lake && Lakes::HasLakeTable(record.info.descriptor)) {
+      ARROW_RETURN_NOT_OK(TieringRounds(SourceOf(*table), {}).Load());
+    }
+    Replace(nullptr, table);
+  }
   return Status::OK();
 }
 
@@ -25,123 +62,125 @@ void Tables::StopTiering() {
   }
 }
 
-Status Tables::Complete(TableDescriptor& descriptor) const {
-  ARROW_RETURN_NOT_OK(ValidateDescriptor(descriptor));
-  if (!descriptor.schema.primary_key.empty() || !descriptor.schema.auto_increment.empty()) {
-    return Error(Code::kInvalidTable,
-                 "primary keys and auto-increment columns are not supported; to keep a key's rows "
-                 "in order, use DISTRIBUTED BY");
+Result<std::shared_ptr<Table>> Tables::Load(const TableRecord& record) {
+  const TableDescriptor& descriptor = record.info.descriptor;
+  const auto table = std::make_shared<Table>(record, TableToJson(descriptor),
+      ArrowLayout(*ToArrowSchema(descriptor.schema.columns)), LogRowFormatOf(descriptor));
+  ARROW_ASSIGN_OR_RAISE(table->auto_partitioning, AutoPartitioning::Of(descriptor));
+  std::vector<PartitionRecord> partitions(1);
+  if (table->IsPartitioned()) ARROW_RETURN_NOT_OK(deps_.catalog.ListPartitions(record.info.id).Value(&partitions));
+  for (const PartitionRecord& stored : partitions) {
+    Partition& partition = table->partitions[stored.id] = {stored};
+    if (!stored.dropped) table->partition_ids[stored.name] = stored.id;
+    for (int32_t bucket = 0; bucket < descriptor.bucket_count; ++bucket) {
+      partition.logs.push_back(deps_.log.OpenBucket({record.info.id, {stored.id, bucket}}, stored.FirstOffset(bucket)));
+      if (stored.dropped) deps_.log.Seal(*partition.logs.back());
+    }
   }
-  if (!descriptor.partition_keys.empty()) {
-    return Error(Code::kInvalidTable,
-                 "partitioned streams are not supported; to partition the lake, set '{}'",
-                 table_option::kIcebergPartitionSpec.key);
-  }
-  if (descriptor.bucket_count == 0) descriptor.bucket_count = options_.default_buckets;
-  if (descriptor.bucket_count > options_.max_buckets) {
-    return Error(Code::kTooManyBuckets, "{} buckets are more than max.bucket.num, which is {}",
-                 descriptor.bucket_count, options_.max_buckets);
-  }
-  descriptor.schema.AssignFieldIds();
-  descriptor.properties.emplace(table_option::kReplicationFactor.key,
-                                table_option::kReplicationFactor.fallback);
-  return deps_.lakes.Bind(descriptor);
+  return table;
 }
 
-Status Tables::CreateTable(const TablePath& path, TableDescriptor descriptor) {
-  ARROW_RETURN_NOT_OK(ValidateTablePath(path));
-  ARROW_RETURN_NOT_OK(Complete(descriptor));
-  const std::scoped_lock ddl_lock(ddl_mutex_);
-  ARROW_RETURN_NOT_OK(deps_.catalog.GetDatabase(path.database));
-  ARROW_RETURN_NOT_OK(Align(path));
-  if (Find(path).ok()) return Error(Code::kTableExists, "table {} already exists", path.ToString());
+TieringSource Tables::SourceOf(const Table& table) const {
+  const TableDescriptor& descriptor = table.info.descriptor;
+  return {deps_.catalog, deps_.clock, deps_.random, StreamOf(table),
+          deps_.lakes.CatalogOf(descriptor)->Open({table.info.path, table.uuid, descriptor}),
+          deps_.lakes.SetAsideOf(table.info),
+          [&lakes = deps_.lakes, descriptor] { return lakes.CheckOwnership(descriptor); }};
+}
 
-  // The lake comes first. After a crash between the two, it is empty and is taken over.
-  const std::string uuid = deps_.random.NextUuid();
-  if (const auto lake = deps_.lakes.CatalogOf(descriptor)) {
-    ARROW_RETURN_NOT_OK(lake->Create({path, uuid, descriptor}));
+Status Tables::AttachLake(Table& table, const Table* before) {
+  const TableDescriptor& descriptor = table.info.descriptor;
+  if (!table_option::kLakeEnabled.Flag(descriptor.properties)) return Status::OK();
+  const auto catalog = deps_.lakes.CatalogOf(descriptor);
+  TieringSource source = SourceOf(table);
+  Table::Lake lake{catalog->LocationOf(table.info.path), source.set_aside.directory(), {}, source.stream};
+  ARROW_ASSIGN_OR_RAISE(lake.layout, catalog->Plan(descriptor));
+  lake.layout.mirrored = lake.layout.mirrored && !table.lake_record.reshaped;
+  if (before != nullptr && before->lake && before->uuid == table.uuid) {
+    lake.tiering = before->lake->tiering;
+    lake.tiering->Follow(lake.stream);
+  } else {
+    ARROW_ASSIGN_OR_RAISE(lake.tiering, TableTiering::Start(std::move(source), deps_.tiering));
   }
-  const Status created = deps_.catalog.CreateTable(path, std::move(descriptor), uuid).status();
-  if (created.ok()) LogInfo("created table {}", path.ToString());
-  return created & Align(path);
+  table.lake = std::move(lake);
+  return Status::OK();
 }
 
-Status Tables::DropTable(const TablePath& path) {
-  const std::scoped_lock ddl_lock(ddl_mutex_);
-  return DropLocked(path);
-}
-
-Status Tables::DropLocked(const TablePath& path) {
-  const Status dropped = deps_.catalog.DropTable(path);
-  ARROW_RETURN_NOT_OK(dropped & Align(path));
-  LogInfo("dropped table {}", path.ToString());
-  return ClearTombstones();
-}
-
-Status Tables::DropDatabase(const std::string& name, bool cascade) {
-  if (name == kDefaultDatabase) {
-    return Error(Code::kInvalidDatabase, "the default database, {}, cannot be dropped", name);
-  }
-  const std::scoped_lock ddl_lock(ddl_mutex_);
-  if (cascade) {
-    ARROW_ASSIGN_OR_RAISE(const auto records, deps_.catalog.ListTables(name));
-    for (const TableRecord& record : records) ARROW_RETURN_NOT_OK(DropLocked(record.info.path));
-  }
-  return deps_.catalog.DropDatabase(name);
-}
-
-Status Tables::Align(const TablePath& path) {
-  const auto record = deps_.catalog.GetTable(path);
-  if (CodeOf(record.status()) != Code::kTableNotExist) ARROW_RETURN_NOT_OK(record);
-  const TablePtr open = Find(path).ValueOr(nullptr);
-  if (record.ok()) return open == nullptr ? OpenTable(*record) : Status::OK();
-  if (open == nullptr) return Status::OK();
+void Tables::Replace(const TablePtr& before, const TablePtr& after) {
   {
     const std::scoped_lock lock(mutex_);
-    by_path_.erase(path);
-    by_id_.erase(open->info.id);
+    if (before != nullptr) {
+      by_path_.erase(before->info.path);
+      by_id_.erase(before->info.id);
+      for (const auto& [name, id] : before->partition_ids) table_of_partition_.erase(id);
+    }
+    if (after != nullptr) by_path_[after->info.path] = by_id_[after->info.id] = after;
+    if (after != nullptr && after->IsPartitioned()) {
+      for (const auto& [name, id] : after->partition_ids) table_of_partition_[id] = after->info.id;
+    }
   }
-  if (open->lake) open->lake->tiering->Stop();
-  deps_.log.DropTable(open->info.id);
+  if (before == nullptr) return;
+  const bool same = after != nullptr && after->info.id == before->info.id;
+  if (before->lake && !(same && after->lake && after->lake->tiering == before->lake->tiering)) {
+    before->lake->tiering->Stop();
+    std::erase_if(stopped_, [](const auto& entry) { return entry.second.expired(); });
+    stopped_.emplace(before->info.path, before->lake->tiering);
+  }
+  for (const auto& [id, partition] : before->partitions) {
+    if (!same || !after->partitions.contains(id)) deps_.log.Drop(before->info.id, id);
+  }
+}
+
+Status Tables::Editor::Align(const TablePath& path) {
+ tables_.unaligned_.insert(path);
+  const auto record = tables_.deps_.catalog.GetTable(path);
+  if (CodeOf(record.status()) != Code::kTableNotExist) ARROW_RETURN_NOT_OK(record);
+  const TablePtr before = tables_.Find(path).ValueOr(nullptr);
+  std::shared_ptr<Table> after;
+  if (record.ok()) {
+    ARROW_ASSIGN_OR_RAISE(after, tables_.Load(*record));
+    ARROW_RETURN_NOT_OK(tables_.AttachLake(*after, before.get()));
+  }
+  tables_.Replace(before, after);
+ tables_.unaligned_.erase(path);
   return Status::OK();
 }
 
-Status Tables::OpenTable(const TableRecord& record) {
-  const TableInfo& info = record.info;
-  const TableDescriptor& descriptor = info.descriptor;
-  Table table{info, TableToJson(descriptor),
-              ArrowLayout(*ToArrowSchema(descriptor.schema.columns))};
-  for (int32_t bucket = 0; bucket < descriptor.bucket_count; ++bucket) {
-    table.logs.push_back(deps_.log.OpenBucket({info.id, {kNoPartition, bucket}}));
+Result<TablePtr> Tables::Editor::Current(const TablePath& path) {
+  if (tables_.unaligned_.contains(path)) ARROW_RETURN_NOT_OK(Align(path));
+ return tables_.Find(path);
+}
+
+void Tables::Editor::HoldLog(const Table& table) {
+  tables_.held_ = table.info.id;
+  tables_.deps_.log.AwaitRetention();
+}
+
+Status Tables::Editor::AwaitLastRound(const TablePath& path) {
+  constexpr Millis kPatience = std::chrono::seconds(10);
+  const auto [first, last] = tables_.stopped_.equal_range(path);
+  for (auto at = first; at != last; ++at) {
+    if (const auto tiering = at->second.lock(); tiering != nullptr && !tiering->AwaitIdle(kPatience)) {
+      return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again", path.ToString());
+    }
   }
-  if (const auto catalog = deps_.lakes.CatalogOf(descriptor)) {
-    ARROW_ASSIGN_OR_RAISE(LakeLayout layout, catalog->Plan(descriptor));
-    TieringSource source{
-        deps_.catalog,
-        deps_.clock,
-        deps_.random,
-        info,
-        table.logs,
-        catalog->Open({info.path, record.uuid, descriptor}),
-        deps_.lakes.SetAsideOf(info),
-        [&lakes = deps_.lakes, descriptor] { return lakes.CheckOwnership(descriptor); }};
-    const std::string set_aside_directory = source.set_aside.directory();
-    const Millis freshness = table_option::kLakeFreshness.Duration(descriptor.properties);
-    ARROW_ASSIGN_OR_RAISE(auto tiering,
-                          TableTiering::Start(std::move(source), freshness, deps_.tiering));
-    table.lake = {catalog->LocationOf(info.path), set_aside_directory, std::move(layout),
-                  std::move(tiering)};
-  }
-  const std::scoped_lock lock(mutex_);
-  by_path_[info.path] = by_id_[info.id] = std::make_shared<const Table>(std::move(table));
   return Status::OK();
+}
+
+Status Tables::Editor::CheckLakeCanResume(const Table& table) {
+  return Catching(Code::kUnknown, "the lake cannot be read", [&] { return TieringRounds(tables_.SourceOf(table), {}).Reconcile(); });
 }
 
 // Each drop clears the tombstones of earlier ones, so only the last few ever remain.
-Status Tables::ClearTombstones() {
-  ARROW_ASSIGN_OR_RAISE(const auto dropped, deps_.catalog.ListTombstones());
+Status Tables::Editor::ClearTombstones() {
+  Catalog& catalog = tables_.deps_.catalog;
+  const auto remembered = [&](int64_t id) { return tables_.deps_.log.Remembers(id); };
+  ARROW_ASSIGN_OR_RAISE(const auto dropped, catalog.ListTombstones());
   for (const int64_t id : dropped) {
-    if (!deps_.log.Remembers(id)) ARROW_RETURN_NOT_OK(deps_.catalog.ClearTombstone(id));
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, catalog.ListPartitions(id));
+    if (!remembered(id) && std::ranges::none_of(partitions, remembered, &PartitionRecord::id)) {
+      ARROW_RETURN_NOT_OK(catalog.ClearTombstone(id));
+    }
   }
   return Status::OK();
 }
@@ -158,6 +197,13 @@ Result<TablePtr> Tables::Find(int64_t id) const {
   return Error(Code::kUnknownTableOrBucket, "there is no table with id {}", id);
 }
 
+Result<TablePtr> Tables::FindByPartition(int64_t partition_id) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = table_of_partition_.find(partition_id);
+  if (found != table_of_partition_.end()) return by_id_.at(found->second);
+  return Error(Code::kPartitionNotExist, "there is no partition with id {}", partition_id);
+}
+
 std::vector<TablePtr> Tables::All() const {
   const std::shared_lock lock(mutex_);
   std::vector<TablePtr> all;
@@ -167,12 +213,16 @@ std::vector<TablePtr> Tables::All() const {
 }
 
 RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
+  if (held_ == bucket.table) return {};
   const TablePtr table = Find(bucket.table).ValueOr(nullptr);
-  if (table == nullptr) return {};
+  if (table == nullptr || !table->partitions.contains(bucket.id.partition)) return {};
+  const int64_t now = deps_.clock.NowMs();
+  const int64_t released = table->lake ? table->lake->tiering->ReleasedOffset(bucket.id) : INT64_MAX;
+  const std::string& partition = table->partitions.at(bucket.id.partition).name;
+  // Such a partition may have to stay listed for the lake's sake, but its log need not stay.
+  if (table->auto_partitioning && table->auto_partitioning->IsExpired(partition, now)) return {INT64_MAX, released};
   const Millis ttl = table_option::kLogTtl.Duration(table->info.descriptor.properties);
-  if (ttl == Millis(0)) return {};
-  return {deps_.clock.NowMs() - ttl.count(),
-          table->lake ? table->lake->tiering->ReleasedOffset(bucket.id) : INT64_MAX};
+  return ttl == Millis(0) ? Limits{} : Limits{now - ttl.count(), released};
 }
 
 }  // namespace tarn

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
-#include <string>
 #include <vector>
 
 #include "tarn/log/log_store.h"
@@ -17,13 +16,15 @@ namespace tarn {
 
 using TablePtr = std::shared_ptr<const Table>;
 
-/// The node's tables: DDL across the catalog, the log and the lake, and look-ups for every front
-/// end. Thread-safe. DDL blocks, and is durable when it returns; look-ups do not block.
+/// The node's open tables, with their logs and their tiering, as the catalog has them. Thread-safe;
+/// look-ups do not block.
 class Tables final : public RetentionHolds {
  public:
   struct Options {
     int default_buckets = 1;
-    int max_buckets = 128'000;
+    int max_buckets = 128'000;  ///< Of a table, over all of its partitions.
+    int max_partitions = 1000;
+    Millis partition_check = std::chrono::minutes(1);
   };
 
   struct Dependencies {
@@ -35,43 +36,71 @@ class Tables final : public RetentionHolds {
     Random& random;
   };
 
-  Tables(Dependencies dependencies, const Options& options)
-      : deps_(dependencies), options_(options) {}
+  /// The right to change the catalog's tables. One thread has it at a time, and its calls block.
+  class Editor {
+   public:
+    explicit Editor(Tables& tables) : tables_(tables), lock_(tables.edit_mutex_) {}
+    ~Editor() { tables_.held_ = -1; }
+
+    /// Makes memory agree with the catalog. It follows every change, as one that fails may have
+    /// been made all the same.
+    Status Align(const TablePath& path);
+    /// The table as the catalog has it.
+    Result<TablePtr> Current(const TablePath& path);
+    /// None of the table's rows expire until this editor is gone.
+    void HoldLog(const Table& table);
+    /// Waits for the last round of a table that is no longer tiered, as it may still commit.
+    Status AwaitLastRound(const TablePath& path);
+    /// Fails unless the table's lake, which is not being tiered, can go on from its log.
+    Status CheckLakeCanResume(const Table& table);
+    /// Forgets the dropped tables and partitions whose data is gone.
+    Status ClearTombstones();
+
+   private:
+    Tables& tables_;
+    const std::scoped_lock<std::mutex> lock_;
+  };
+
+  Tables(Dependencies dependencies, const Options& options) : deps_(dependencies), options_(options) {}
 
   /// Recovers and starts the log, opens every table and starts its tiering. Call it once, first.
   Status Open(DurabilityListener& listener);
   void StopTiering();
 
-  Status CreateTable(const TablePath& path, TableDescriptor descriptor);
-  /// Deletes the stream, and leaves its lake table as it is.
-  Status DropTable(const TablePath& path);
-  Status DropDatabase(const std::string& name, bool cascade);
+  const Dependencies& deps() const { return deps_; }
+  const Options& options() const { return options_; }
 
   /// kTableNotExist if there is none.
   Result<TablePtr> Find(const TablePath& path) const;
   /// kUnknownTableOrBucket if there is none, upon which clients refresh their metadata.
   Result<TablePtr> Find(int64_t id) const;
+  /// The table that has this partition. kPartitionNotExist if clients cannot see it.
+  Result<TablePtr> FindByPartition(int64_t partition_id) const;
   /// In order of name.
   std::vector<TablePtr> All() const;
 
   Limits LimitsOf(const BucketKey& bucket) const override;
 
  private:
-  // These need ddl_mutex_.
-  Status Complete(TableDescriptor& descriptor) const;
-  Status DropLocked(const TablePath& path);
-  /// Makes memory agree with the catalog, which a failed call may have changed all the same.
-  Status Align(const TablePath& path);
-  Status OpenTable(const TableRecord& record);
-  Status ClearTombstones();
+  // These need edit_mutex_.
+  Result<std::shared_ptr<Table>> Load(const TableRecord& record);
+  TieringSource SourceOf(const Table& table) const;
+  Status AttachLake(Table& table, const Table* before);
+  /// Puts `after` in the place of `before`, and lets go of what only that had. Either may be null.
+  void Replace(const TablePtr& before, const TablePtr& after);
 
   const Dependencies deps_;
   const Options options_;
-  std::mutex ddl_mutex_;
+
+  std::mutex edit_mutex_;
+  std::set<TablePath> unaligned_;  ///< Where the last Align failed.
+  std::multimap<TablePath, std::weak_ptr<TableTiering>> stopped_;
+  std::atomic<int64_t> held_ = -1;  ///< The table of Editor::HoldLog.
 
   mutable std::shared_mutex mutex_;
   std::map<TablePath, TablePtr> by_path_;
   std::map<int64_t, TablePtr> by_id_;
+  std::map<int64_t, int64_t> table_of_partition_;
 };
 
 }  // namespace tarn

@@ -6,7 +6,7 @@
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 
-#include "tarn/record/arrow_batch.h"
+
 
 namespace tarn {
 namespace {
@@ -20,37 +20,41 @@ std::shared_ptr<arrow::ArrayData> ColumnOf(const arrow::Field& field, std::vecto
 
 }  // namespace
 
-LogRowDecoder::LogRowDecoder(const Schema& schema)
-    : log_schema_(ToArrowSchema(schema.columns)),
-      lake_schema_(ToArrowSchema(LakeColumns(schema))) {}
+LogRowDecoder::LogRowDecoder(const TableRecord& table)
+    : table_(table), log_schema_(ToArrowSchema(table.info.descriptor.schema.columns)),
+      lake_schema_(ToArrowSchema(LakeColumns(table.info.descriptor.schema))) {}
 
-Result<RowsPtr> LogRowDecoder::Decode(BatchView batch) const {
-  auto rows = DecodeArrowBatch(batch, log_schema_);
-  if (CodeOf(rows.status()) == Code::kCorrupt)
-    return MakeError(Code::kInvalid, rows.status().message());
-  return rows;
+Result<DecodedBatch> LogRowDecoder::Decode(BatchView batch) {
+  if (!decoders_.contains(batch.schema_id())) {
+    ARROW_ASSIGN_OR_RAISE(Schema schema, table_.SchemaOf(batch.schema_id()));
+    decoders_.try_emplace(batch.schema_id(), LogRowFormatOf(table_.info.descriptor), std::move(schema.columns));
+  }
+  auto decoded = decoders_.at(batch.schema_id()).Decode(batch);
+  if (CodeOf(decoded.status()) == Code::kCorrupt) return MakeError(Code::kInvalid, decoded.status().message());
+  return decoded;
 }
 
-LakeRows LogRowDecoder::Piece(BatchView batch, const RowsPtr& rows, int32_t bucket,
-                              int64_t from) const {
-  constexpr int64_t kPieceBytes = 4 << 20;
+Result<LakeRows> LogRowDecoder::Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket, int64_t from) const {
+  const RowsPtr& rows = decoded.rows;
+constexpr int64_t kPieceBytes = 4 << 20;
   constexpr int64_t kSystemBytesPerRow = 20;
   const int64_t total = rows->num_rows();
   const int64_t start = from - batch.base_offset();
   const int64_t count = std::clamp<int64_t>(
       kPieceBytes / (BytesOf(*rows) / total + kSystemBytesPerRow), 1, total - start);
 
-  arrow::ArrayDataVector columns =
-      (count == total ? rows : rows->Slice(start, count))->column_data();
-  std::vector<int64_t> offsets(count);
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr piece, InSchema(count == total ? rows : rows->Slice(start, count), log_schema_));
+  arrow::ArrayDataVector columns = piece->column_data();
+std::vector<int64_t> offsets(count);
   std::iota(offsets.begin(), offsets.end(), from);
   const auto system_fields = lake_schema_->fields().end() - 3;
   columns.push_back(ColumnOf(*system_fields[0], std::vector<int32_t>(count, bucket)));
   columns.push_back(ColumnOf(*system_fields[1], std::move(offsets)));
   columns.push_back(
       ColumnOf(*system_fields[2], std::vector<int64_t>(count, batch.timestamp() * 1000)));
-  return {arrow::RecordBatch::Make(lake_schema_, count, std::move(columns)),
-          batch.append_only() ? "" : batch.change_types().substr(start, count)};
+  const std::string_view changes = decoded.change_types;
+  return LakeRows{arrow::RecordBatch::Make(lake_schema_, count, std::move(columns)),
+          changes.empty() ? changes : changes.substr(start, count)};
 }
 
 }  // namespace tarn

@@ -1,27 +1,30 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <map>
 
 #include "tarn/lake/lake.h"
-#include "tarn/record/batch.h"
+#include "tarn/meta/catalog.h"
+#include "tarn/record/log_format.h"
 
 namespace tarn {
 
-/// Turns a table's log batches into lake rows.
+/// Turns a table's log batches, of any of its schemas, into lake rows of the latest.
 class LogRowDecoder {
  public:
-  explicit LogRowDecoder(const Schema& schema);
+  /// `table` outlives it.
+  explicit LogRowDecoder(const TableRecord& table);
 
-  /// kInvalid if the batch cannot be decoded.
-  Result<RowsPtr> Decode(BatchView batch) const;
+  /// In the batch's own schema. kInvalid if it cannot be decoded.
+  Result<DecodedBatch> Decode(BatchView batch);
 
   /// A few megabytes of the batch's decoded rows, from offset `from` on, with the system columns.
-  LakeRows Piece(BatchView batch, const RowsPtr& rows, int32_t bucket, int64_t from) const;
+  Result<LakeRows> Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket, int64_t from) const;
 
  private:
+  const TableRecord& table_;
   std::shared_ptr<arrow::Schema> log_schema_;
   std::shared_ptr<arrow::Schema> lake_schema_;
+  std::map<int, BatchDecoder> decoders_;  ///< By schema id.
 };
 
 }  // namespace tarn

@@ -9,36 +9,44 @@
 namespace tarn {
 
 TieringRounds::TieringRounds(TieringSource source, const Limits& limits)
-    : source_(std::move(source)), limits_(limits), decoder_(source_.table.descriptor.schema) {}
+    : source_(std::move(source)), limits_(limits){}
 
 Status TieringRounds::Load() {
-  ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(source_.table.id));
+  ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
   if (record_.confirmed) progress_ = {record_.confirmed->id, record_.confirmed->offsets};
   // If this fails, so does the first round, which reports it.
   progress_.set_aside_rows = source_.set_aside.CountRows().ValueOr(0);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
   // from passing for tiered once the log has grown past the lake again.
-  const BucketOffsets ends = DurableOffsets();
   const BucketOffsets before = record_.sent;
-  for (auto& [id, sent] : record_.sent) sent = std::min(sent, OffsetOf(ends, id));
-  return record_.sent == before ? Status::OK()
-                                : source_.catalog.PutTiering(source_.table.id, record_);
+  for (auto& [id, sent] : record_.sent) {
+    if (const auto found = stream().buckets.find(id); found != stream().buckets.end()) {
+      sent = std::min(sent, found->second.log->durable_offset());
+    }
+  }
+return record_.sent == before ? Status::OK()
+                                : source_.catalog.PutTiering(table().id, record_);
 }
 
-BucketOffsets TieringRounds::DurableOffsets() const {
-  BucketOffsets offsets;
-  for (const auto& log : source_.logs) {
-    if (const int64_t durable = log->durable_offset(); durable > 0)
-      offsets[log->key().id] = durable;
+void TieringRounds::Follow(std::shared_ptr<const TieredStream> stream) {
+  if (stream == source_.stream) return;
+  source_.lake->Follow(stream->table.info.descriptor);
+  source_.stream = std::move(stream);
+}
+
+BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) const {
+  BucketOffsets ends;
+  for (const auto& [id, bucket] : stream().buckets) {
+    if (const int64_t durable = bucket.log->durable_offset(); durable > bucket.Next(offsets)) ends[id] = durable;
   }
-  return offsets;
+  return ends;
 }
 
 Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
   const int64_t started_ms = source_.clock.NowMs();
   ARROW_RETURN_NOT_OK(Reconcile());
-  const BucketOffsets targets = DurableOffsets();
-  if (targets == progress_.offsets) return false;
+  const BucketOffsets targets = DurableOffsetsPast(progress_.offsets);
+  if (targets.empty()) return false;
 
   ARROW_ASSIGN_OR_RAISE(const auto writer, source_.lake->NewWriter(stop));
   LakeMark mark{source_.random.NextId(), progress_.offsets};
@@ -46,15 +54,16 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
     writer->Discard();
     return written;
   }
-  ARROW_RETURN_NOT_OK(Commit(*writer, mark, started_ms));
-  return mark.offsets != targets;
+  if (mark.offsets != progress_.offsets) ARROW_RETURN_NOT_OK(Commit(*writer, mark, started_ms));
+  return std::ranges::any_of(targets, [&](const auto& target) { return OffsetOf(mark.offsets, target.first) < target.second; });
 }
 
 Status TieringRounds::Reconcile() {
   ARROW_RETURN_NOT_OK(source_.may_write());
   ARROW_ASSIGN_OR_RAISE(const LakeHistory history, source_.lake->Refresh());
-  ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(source_.table.id));
-  ARROW_ASSIGN_OR_RAISE(BucketOffsets offsets, ProveOffsets(history, record_));
+  ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
+  ARROW_ASSIGN_OR_RAISE(const BucketOffsets proven, ProveOffsets(history, record_));
+  BucketOffsets offsets = stream().Folded(proven);
   ARROW_RETURN_NOT_OK(CheckAgainstLog(offsets));
 
   std::optional<TieringRecord::Commit> confirmed;
@@ -63,12 +72,12 @@ Status TieringRounds::Reconcile() {
     const auto went_back = [&](const auto& before) {
       return OffsetOf(offsets, before.first) < before.second;
     };
-    if (record_.confirmed && std::ranges::any_of(record_.confirmed->offsets, went_back)) {
+    if (record_.confirmed && std::ranges::any_of(stream().Folded(record_.confirmed->offsets), went_back)) {
       LogWarning("the lake of {} has lost rows, to a rollback perhaps; tiering them again",
-                 source_.table.path.ToString());
+                 table().path.ToString());
     }
     record_.confirmed = confirmed;
-    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(source_.table.id, record_));
+    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
   }
   ARROW_ASSIGN_OR_RAISE(const int64_t set_aside, source_.set_aside.CountRows());
   progress_ = {confirmed ? std::optional(confirmed->id) : std::nullopt, std::move(offsets),
@@ -85,76 +94,78 @@ Result<BucketOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
     if (record.confirmed && record.confirmed->id == id) return record.confirmed->offsets;
     if (record.pending && record.pending->id == id) return record.pending->offsets;
   }
-  return source_.lake->ScanOffsets();
+  ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, source_.lake->ScanOffsets());
+  const BucketOffsets offsets = stream().OffsetsOf(scanned);
+  // A row's values name its partition only if its writer sent it there, so they need a witness.
+  const auto agrees = [&](const auto& commit) { return commit && stream().Folded(commit->offsets) == offsets; };
+  if (table().descriptor.partition_keys.empty() || agrees(record.confirmed) || agrees(record.pending)) return offsets;
+  return Error(Code::kOffsetOutOfRange,
+               "another engine has expired Tarn's snapshots, and the lake's rows do not end where "
+               "Tarn's last commit did; return the lake table to a snapshot that has all of them");
 }
 
 Status TieringRounds::CheckAgainstLog(const BucketOffsets& offsets) const {
-  for (const auto& [id, tiered] : offsets) {
-    if (tiered <= OffsetOf(record_.sent, id)) continue;
-    return Error(
-        Code::kOffsetOutOfRange,
-        "the lake holds bucket {} up to offset {}, but this log has sent it only {}. If the "
-        "data directory was restored from an older backup than the lake, return the lake "
-        "table to a snapshot from before that backup",
-        id.bucket, tiered, OffsetOf(record_.sent, id));
-  }
-  for (const auto& log : source_.logs) {
-    const int64_t tiered = OffsetOf(offsets, log->key().id);
-    if (const int64_t start = log->local_start_offset(); tiered < start) {
-      return Error(Code::kOffsetOutOfRange,
-                   "the lake lacks offsets {} to {} of bucket {}, which have left the log; return "
-                   "the lake table to a snapshot that has them",
-                   tiered, start - 1, log->key().id.bucket);
+  constexpr std::string_view kIfAhead =
+      "If the data directory was restored from an older backup than the lake, return the lake table "
+      "to a snapshot from before that backup";
+  constexpr std::string_view kIfBehind = "return the lake table to a snapshot that has them";
+  for (const auto& [id, bucket] : stream().buckets) {
+    if (const int64_t tiered = OffsetOf(offsets, id); tiered > OffsetOf(record_.sent, id)) {
+      return Error(Code::kOffsetOutOfRange, "the lake holds {} up to offset {}, but this log has sent it only {}. {}",
+                   stream().NameOf(id), tiered, OffsetOf(record_.sent, id), kIfAhead);
+    }
+    if (const int64_t start = bucket.log->local_start_offset(); bucket.Next(offsets) < start) {
+      return Error(Code::kOffsetOutOfRange, "the lake lacks offsets {} to {} of {}, which have left the log; {}",
+                   bucket.Next(offsets), start - 1, stream().NameOf(id), kIfBehind);
     }
   }
-  return Status::OK();
+  const int64_t lacking = stream().table.lake_record.retired_offsets - OffsetOf(offsets, kRetiredBuckets);
+  if (lacking < 0) {
+    return Error(Code::kOffsetOutOfRange, "the lake holds rows of partitions that this log never had. {}", kIfAhead);
+  }
+  return lacking == 0 ? Status::OK()
+                      : Error(Code::kOffsetOutOfRange, "the lake lacks rows of partitions that have been dropped; {}", kIfBehind);
 }
 
 Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& targets,
                                  BucketOffsets& offsets, const std::atomic<bool>& stop) {
   constexpr uint64_t kReadBytes = 2 << 20;
-  std::vector<const BucketLog*> behind;
-  for (const auto& log : source_.logs) {
-    const BucketId id = log->key().id;
-    if (OffsetOf(offsets, id) < OffsetOf(targets, id)) behind.push_back(log.get());
-  }
+  std::vector<std::pair<BucketId, int64_t>> behind(targets.begin(), targets.end());
   // After a round that was full, the buckets that it did not reach go first, so that none starves.
-  const auto had_turn = [&](const BucketLog* log) {
-    return full_at_ && log->key().id <= *full_at_;
-  };
+  const auto had_turn = [&](const auto& target) { return full_at_ && target.first <= *full_at_; };
   if (!std::ranges::all_of(behind, had_turn)) std::erase_if(behind, had_turn);
   full_at_.reset();
-
+  LogRowDecoder decoder(stream().table);
   uint64_t budget = limits_.log_bytes;
   for (size_t i = 0; i < behind.size() && !full_at_; ++i) {
-    const BucketId id = behind[i]->key().id;
-    const int64_t target = targets.at(id);
+    auto [id, target] = behind[i];
+    const TieredStream::Bucket& bucket = stream().buckets.at(id);
     const uint64_t share = std::max<uint64_t>(budget / (behind.size() - i), 1);
-    int64_t& offset = offsets[id];
+    int64_t offset = bucket.Next(offsets);
     uint64_t used = 0;
     while (offset < target && used < share && !writer.IsFull()) {
       if (stop) return Error(Code::kCancelled, "tiering has stopped");
-      ARROW_ASSIGN_OR_RAISE(const std::string bytes,
-                            behind[i]->Read(offset, std::min(kReadBytes, share - used)));
+      ARROW_ASSIGN_OR_RAISE(const std::string bytes, bucket.log->Read(offset, std::min(kReadBytes, share - used)));
       ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
       for (const BatchView batch : batches) {
-        if (offset < target && !writer.IsFull())
-          ARROW_RETURN_NOT_OK(WriteBatch(writer, id.bucket, batch, offset));
+        // A column was added during this round. The next will know it.
+        if (batch.schema_id() > table().schema_id) target = offset;
+        if (offset < target && !writer.IsFull()) ARROW_RETURN_NOT_OK(WriteBatch(writer, decoder, id, batch, offset));
       }
       used += bytes.size();
     }
+    if (offset > bucket.origin) offsets[id] = offset;
     budget -= std::min(used, budget);
     if (writer.IsFull()) full_at_ = id;
   }
   return writer.Finish();
 }
 
-Status TieringRounds::WriteBatch(LakeWriter& writer, int32_t bucket, BatchView batch,
-                                 int64_t& offset) {
+Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch, int64_t& offset) {
   const auto write = [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, decoder_.Decode(batch));
+    ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, decoder.Decode(batch));
     while (offset < batch.next_offset() && !writer.IsFull()) {
-      const LakeRows piece = decoder_.Piece(batch, rows, bucket, offset);
+      ARROW_ASSIGN_OR_RAISE(const LakeRows piece, decoder.Piece(batch, decoded, bucket.bucket, offset));
       ARROW_RETURN_NOT_OK(writer.Write(piece));
       offset += piece.rows->num_rows();
     }
@@ -163,11 +174,9 @@ Status TieringRounds::WriteBatch(LakeWriter& writer, int32_t bucket, BatchView b
   if (batch.count() > 0) {
     Status status = write();
     if (CodeOf(status) != Code::kInvalid) return status;
-    ARROW_RETURN_NOT_OK(
-        source_.set_aside.Save(source_.table.descriptor.schema, bucket, batch, offset, status));
-    LogWarning(
-        "offsets {} to {} of bucket {} of {} cannot go to the lake, and are set aside in {}: {}",
-        offset, batch.next_offset() - 1, bucket, source_.table.path.ToString(),
+    ARROW_RETURN_NOT_OK(source_.set_aside.Save(stream().table, bucket, batch, offset, status));
+    LogWarning("offsets {} to {} of {} of {} cannot go to the lake, and are set aside in {}: {}",
+        offset, batch.next_offset() - 1, stream().NameOf(bucket), table().path.ToString(),
         source_.set_aside.directory(), status.message());
   }
   offset = batch.next_offset();
@@ -186,7 +195,8 @@ Status TieringRounds::Commit(LakeWriter& writer, const LakeMark& mark, int64_t s
   record_.pending = {mark.commit_id, mark.offsets};
   for (const auto& [id, offset] : mark.offsets)
     record_.sent[id] = std::max(record_.sent[id], offset);
-  if (Status noted = source_.catalog.PutTiering(source_.table.id, record_); !noted.ok())
+ std::erase_if(record_.sent, [&](const auto& sent) { return !stream().buckets.contains(sent.first); });
+  if (Status noted = source_.catalog.PutTiering(table().id, record_); !noted.ok())
     return give_up(noted);
   Status cause = Error(Code::kStorage, "other writers keep committing to the lake table first");
   for (int attempt = 0; attempt < kAttempts; ++attempt) {

@@ -13,6 +13,7 @@
 #include "tarn/meta/catalog.h"
 #include "tarn/tiering/log_rows.h"
 #include "tarn/tiering/set_aside.h"
+#include "tarn/tiering/stream.h"
 
 namespace tarn {
 
@@ -28,8 +29,7 @@ struct TieringSource {
   Catalog& catalog;
   const Clock& clock;
   Random& random;
-  TableInfo table;
-  std::vector<std::shared_ptr<BucketLog>> logs;
+  std::shared_ptr<const TieredStream> stream;
   std::unique_ptr<LakeTable> lake;
   SetAside set_aside;
   /// Asked before each look at the lake. A failure pauses the table.
@@ -53,7 +53,14 @@ class TieringRounds {
   /// Reads the catalog's copy of the progress. Call it first, before the log takes any write.
   Status Load();
 
-  /// Runs one round, which commits nothing if the lake is up to date. True if a limit left rows
+  /// Takes what DDL has made of the table.
+  void Follow(std::shared_ptr<const TieredStream> stream);
+
+  /// Finds how far the lake is, and fails unless the log can go on from there. kOffsetOutOfRange
+  /// names rows that only one of the two has, or neither.
+  Status Reconcile();
+
+/// Runs one round, which commits nothing if the lake is up to date. True if a limit left rows
   /// behind. Once `stop` is set it ends soon, with kCancelled.
   Result<bool> Run(const std::atomic<bool>& stop);
 
@@ -61,20 +68,22 @@ class TieringRounds {
   const LakeProgress& progress() const { return progress_; }
 
  private:
-  BucketOffsets DurableOffsets() const;
-  Status Reconcile();
+  const TieredStream& stream() const { return *source_.stream; }
+  const TableInfo& table() const { return stream().table.info; }
+  /// Of the buckets that have rows which `offsets` lack.
+  BucketOffsets DurableOffsetsPast(const BucketOffsets& offsets) const;
   Result<BucketOffsets> ProveOffsets(const LakeHistory& history, const TieringRecord& record);
   Status CheckAgainstLog(const BucketOffsets& offsets) const;
   /// Moves `offsets` towards `targets`.
   Status WriteFiles(LakeWriter& writer, const BucketOffsets& targets, BucketOffsets& offsets,
                     const std::atomic<bool>& stop);
   /// Moves `offset` to the end of the batch, unless the writer fills up first.
-  Status WriteBatch(LakeWriter& writer, int32_t bucket, BatchView batch, int64_t& offset);
+  Status WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch, int64_t& offset);
   Status Commit(LakeWriter& writer, const LakeMark& mark, int64_t started_ms);
 
   TieringSource source_;
   const Limits limits_;
-  const LogRowDecoder decoder_;
+  
   TieringRecord record_;
   LakeProgress progress_;
   std::optional<BucketId> full_at_;  ///< Where the last round's writer filled up.

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "tarn/model/table.h"
+#include "tarn/meta/catalog.h"
 #include "tarn/record/batch.h"
 #include "tarn/store/object_store.h"
 
@@ -21,10 +21,9 @@ class SetAside {
 
   /// Durably stores the whole batch, whose rows from offset `from` on will not reach the lake, as
   /// an Arrow IPC stream with `cause` in its schema's metadata. Doing it again changes nothing.
-  Status Save(const Schema& schema, int32_t bucket, BatchView batch, int64_t from,
-              const Status& cause);
+  Status Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from, const Status& cause);
 
-  /// The rows that are set aside now.
+/// The rows that are set aside now.
   Result<int64_t> CountRows();
 
   const std::string& directory() const { return directory_; }

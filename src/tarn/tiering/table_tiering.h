@@ -9,11 +9,12 @@
 
 #include "tarn/base/executor.h"
 #include "tarn/tiering/rounds.h"
+#include <condition_variable>
 
 namespace tarn {
 
-/// Runs a table's rounds: one every `freshness`, more when asked or behind, and with growing pauses
-/// while they fail. Thread-safe; no call blocks.
+/// Runs a table's rounds: one every `table.datalake.freshness`, more when asked or behind, and with growing pauses
+/// while they fail. Thread-safe; only AwaitIdle blocks.
 class TableTiering : public std::enable_shared_from_this<TableTiering> {
  public:
   struct State {
@@ -24,8 +25,10 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   };
 
   /// The first round starts at once. Rounds block, so `executor` is for them alone.
-  static Result<std::shared_ptr<TableTiering>> Start(TieringSource source, Millis freshness,
-                                                     Executor& executor);
+  static Result<std::shared_ptr<TableTiering>> Start(TieringSource source, Executor& executor);
+
+  /// The next round takes the table as DDL has left it.
+ void Follow(std::shared_ptr<const TieredStream> stream);
 
   /// Calls `done` once every row appended before this call is in the lake or set aside, or a
   /// round has failed.
@@ -33,6 +36,8 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
 
   /// Ends a running round soon, and starts no other. Waiting syncs fail with kCancelled.
   void Stop();
+  /// After Stop, waits for the running round to end, and tells if it has.
+  bool AwaitIdle(Millis patience);
 
   State state() const;
 
@@ -45,18 +50,21 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
     std::function<void(const Status&)> done;
   };
 
-  TableTiering(TieringSource source, Millis freshness, Executor& executor);
+  TableTiering(TieringSource source, Executor& executor);
+
+ Millis Freshness() const; ///< Needs mutex_.
 
   /// Needs mutex_.
   void Schedule(Millis delay);
   void RunRound();
 
   const std::string name_;
-  const std::vector<std::shared_ptr<BucketLog>> logs_;
+  
   const Clock& clock_;
-  const Millis freshness_;
+  
   Executor& executor_;
-  TieringRounds rounds_;
+  std::shared_ptr<const TieredStream> stream_; ///< Under mutex_.
+ TieringRounds rounds_;
   std::atomic<bool> stop_ = false;
 
   mutable std::mutex mutex_;
@@ -64,6 +72,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   std::vector<Waiter> waiters_;
   Executor::Timer timer_;
   bool running_ = false;
+ std::condition_variable idle_;
   Millis backoff_{0};
 };
 

@@ -46,6 +46,7 @@ class MeddlingStore final : public ObjectStore {
     return real_->List(directory, prefix);
   }
   Status Delete(const std::string& uri) override { return real_->Delete(uri); }
+Status DeleteAll(const std::string& directory) override { return real_->DeleteAll(directory); }
 
  private:
   const std::unique_ptr<ObjectStore> real_;
@@ -70,8 +71,7 @@ class TieringTest : public testing::Test, public LogRig {
     return {catalog,
             time,
             random,
-            table,
-            {Bucket(0), Bucket(1)},
+            std::make_shared<TieredStream>(TieredStream{{table, "uuid"}, {{{kNoPartition, 0}, {Bucket(0)}}, {{kNoPartition, 1}, {Bucket(1)}}}}),
             lakes->Open({table.path, "uuid", table.descriptor}),
             {store, "/set-aside"}};
   }

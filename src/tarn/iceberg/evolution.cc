@@ -1,0 +1,135 @@
+#include "tarn/iceberg/evolution.h"
+
+#include <algorithm>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "tarn/iceberg/schema.h"
+
+namespace tarn::iceberg {
+namespace {
+
+constexpr char kAppliedKey[] = "tarn.applied";
+
+Json AppliedJson(const LakeSource& source, const WriteLayout& planned) {
+  return {{"columns", source.descriptor.schema.columns.size()},
+          {"spec", planned.partitioning.layout.partition_spec},
+          {"properties", TableProperties(source)}};
+}
+
+/// Makes `item` the current one of a list, and adds it unless the list has one with its fields.
+void Select(Json& metadata, const char* list, const char* id_key, const char* current_key, Json item) {
+  int highest = 0;
+  for (const Json& other : metadata.at(list)) {
+    if (other.at("fields") == item.at("fields")) {
+      metadata[current_key] = other.at(id_key);
+      return;
+    }
+    highest = std::max(highest, other.at(id_key).get<int>());
+  }
+  metadata[current_key] = item[id_key] = highest + 1;
+  metadata[list].push_back(std::move(item));
+}
+
+Json CurrentSchema(const Json& metadata) {
+  return Selected(metadata, "schemas", "schema-id", metadata.at("current-schema-id"));
+}
+
+/// Readers refuse a partition field that has the name of another, or of a column but its source.
+std::string FreeName(const Json& metadata, std::string name) {
+  std::set<std::string> taken;
+  for (const char* list : {"schemas", "partition-specs"}) {
+    for (const Json& item : metadata.at(list)) {
+      for (const Json& field : item.at("fields")) taken.insert(field.at("name").get<std::string>());
+    }
+  }
+  while (taken.contains(name)) name += '_';
+  return name;
+}
+
+void AddColumns(Json& metadata, std::vector<Field> added) {
+  Json schema = CurrentSchema(metadata);
+  auto& fields = schema.at("fields").get_ref<Json::array_t&>();
+  const auto named = [&](std::string_view name) {
+    return std::ranges::find_if(fields, [&](const Json& field) { return field.at("name") == name; });
+  };
+  // A column that another engine has added already is taken as it is, if its type fits.
+  std::erase_if(added, [&](const Field& column) { return named(column.name) != fields.end(); });
+  if (added.empty()) return;
+  int last_id = metadata.at("last-column-id");
+  NumberFields(added, last_id);
+  const Json more = SchemaJson(added, 0).at("fields");
+  fields.insert(named(kBucketColumn), more.begin(), more.end());
+  metadata["last-column-id"] = last_id;
+  Select(metadata, "schemas", "schema-id", "current-schema-id", std::move(schema));
+  for (const Field& column : added) {
+    const std::string instead = FreeName(metadata, column.name);
+    for (Json& spec : metadata.at("partition-specs")) {
+      for (Json& field : spec.at("fields")) {
+        if (field.at("name") == column.name) field["name"] = instead;
+      }
+    }
+  }
+}
+
+/// A field of an earlier spec that has the same source and transform.
+const Json* EarlierField(const Json& metadata, const Json& wanted) {
+  for (const Json& spec : metadata.at("partition-specs")) {
+    for (const Json& field : spec.at("fields")) {
+      if (field.at("source-id") == wanted.at("source-id") && field.at("transform") == wanted.at("transform")) return &field;
+    }
+  }
+  return nullptr;
+}
+
+Status ChangeSpec(Json& metadata, WriteLayout layout) {
+  ARROW_RETURN_NOT_OK(BindColumns(CurrentSchema(metadata), layout.columns));
+  Json fields = SpecFieldsJson(layout.partitioning.fields, layout.columns);
+  for (Json& field : fields) {
+    if (const Json* earlier = EarlierField(metadata, field)) {
+      field = *earlier;
+      continue;
+    }
+    const int id = metadata.at("last-partition-id").get<int>() + 1;
+    metadata["last-partition-id"] = field["field-id"] = id;
+    const std::string name = field.at("name");
+    if (field.at("transform") != "identity" && FreeName(metadata, name) != name) {
+      field["name"] = FreeName(metadata, fmt::format("{}_{}", name, id));
+    }
+  }
+  Select(metadata, "partition-specs", "spec-id", "default-spec-id", {{"fields", std::move(fields)}});
+  Select(metadata, "sort-orders", "order-id", "default-sort-order-id", {{"fields", SortFields(layout)}});
+  return Status::OK();
+}
+
+}  // namespace
+
+void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& planned) {
+  metadata["properties"][kAppliedKey] = DumpJson(AppliedJson(source, planned));
+}
+
+Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source, const WriteLayout& planned, int64_t now_ms) {
+  const Json wanted = AppliedJson(source, planned);
+  const std::string recorded = metadata.at("properties").at(kAppliedKey);
+  if (recorded == DumpJson(wanted)) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const Json applied, ParseJson(recorded, Code::kCorrupt, kAppliedKey));
+  Json next = metadata;
+  const std::vector<Field>& columns = source.descriptor.schema.columns;
+  const auto had = std::min(applied.at("columns").get<ptrdiff_t>(), std::ssize(columns));
+  AddColumns(next, {columns.begin() + std::max<ptrdiff_t>(had, 0), columns.end()});
+  if (applied.at("spec") != wanted.at("spec")) ARROW_RETURN_NOT_OK(ChangeSpec(next, planned));
+  const Json& before = applied.at("properties");
+  for (const auto& [key, value] : before.items()) {
+    if (!wanted.at("properties").contains(key)) next["properties"].erase(key);
+  }
+  for (const auto& [key, value] : wanted.at("properties").items()) {
+    if (before.value(key, Json()) != value) next["properties"][key] = value;
+  }
+  NoteApplied(next, source, planned);
+  next["last-updated-ms"] = std::max(now_ms, metadata.at("last-updated-ms").get<int64_t>());
+  ARROW_RETURN_NOT_OK(BindLayout(next, planned));
+  return std::optional<Json>(std::move(next));
+}
+
+}  // namespace tarn::iceberg

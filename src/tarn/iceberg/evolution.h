@@ -1,0 +1,19 @@
+#pragma once
+
+// How a lake table follows ALTER TABLE. A property records the columns, spec and options that Tarn
+// last applied, and only what differs from that is changed. So Tarn never undoes what another
+// engine has done. As in metadata.h, these functions throw on a malformed document.
+
+#include <optional>
+
+#include "tarn/iceberg/metadata.h"
+
+namespace tarn::iceberg {
+
+void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& planned);
+
+/// The next version of the metadata, or nothing if it is up to date. No data file is touched: old
+/// ones keep their spec, and lack the added columns.
+Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source, const WriteLayout& planned, int64_t now_ms);
+
+}  // namespace tarn::iceberg

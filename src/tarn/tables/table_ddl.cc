@@ -1,0 +1,180 @@
+#include "tarn/tables/table_ddl.h"
+
+#include "tarn/base/logging.h"
+#include "tarn/model/table_options.h"
+#include "tarn/tables/partition_ddl.h"
+
+namespace tarn {
+namespace {
+
+/// What Fluss's coordinator gives a primary-key table.
+Status CompleteKeys(TableDescriptor& table) {
+  using namespace table_option;
+  Schema& schema = table.schema;
+  if (!schema.auto_increment.empty()) return Error(Code::kInvalidTable, "auto-increment columns are not supported");
+  if (schema.primary_key.empty()) return Status::OK();
+  if (kLogFormat.Text(table.properties) == "indexed" && kKvFormat.Text(table.properties) == "compacted") {
+    return Error(Code::kInvalidConfig, "a primary-key table with COMPACTED rows needs an ARROW or COMPACTED log");
+  }
+  for (Field& column : schema.columns) {
+    if (std::ranges::count(schema.primary_key, column.name) > 0) column.type.nullable = false;
+  }
+  if (table.bucket_keys.empty()) {
+    table.bucket_keys = schema.primary_key;
+    for (const std::string& key : table.partition_keys) std::erase(table.bucket_keys, key);
+  }
+  table.properties.emplace(kKvFormatVersion.key, "2");
+  return Status::OK();
+}
+
+Status CompleteNewTable(const Tables& tables, TableDescriptor& table) {
+  const Tables::Options& options = tables.options();
+  ARROW_RETURN_NOT_OK(ValidateDescriptor(table));
+  ARROW_RETURN_NOT_OK(CompleteKeys(table));
+  if (table.bucket_count == 0) table.bucket_count = options.default_buckets;
+  if (table.bucket_count > options.max_buckets) {
+    return Error(Code::kTooManyBuckets, "{} buckets are more than max.bucket.num, which is {}", table.bucket_count, options.max_buckets);
+  }
+  table.schema.AssignFieldIds();
+  table.properties.emplace(table_option::kReplicationFactor.key, table_option::kReplicationFactor.fallback);
+  AutoPartitioning::Complete(table);
+  ARROW_RETURN_NOT_OK(AutoPartitioning::Of(table));
+  return tables.deps().lakes.BindNew(table);
+}
+
+/// Gives a table that has no lake a new one, for the rows that its log still holds.
+Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
+  next.uuid = tables.deps().random.NextUuid();
+  next.lake_record = {};
+  for (const auto& [id, partition] : table.partitions) {
+    for (const auto& log : partition.logs) {
+      const int64_t start = partition.dropped ? log->end_offset() : log->local_start_offset();
+      if (start > 0) next.lake_record.origin[log->key().id] = start;
+    }
+  }
+  const TableInfo& info = next.info;
+  return tables.deps().lakes.CatalogOf(info.descriptor)->Create({info.path, next.uuid, info.descriptor});
+}
+
+Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, TableRecord& next) {
+  const Lakes& lakes = tables.deps().lakes;
+  const TableDescriptor& before = table.info.descriptor;
+  TableDescriptor& after = next.info.descriptor;
+  ARROW_RETURN_NOT_OK(lakes.BindAltered(before, after));
+  if (Lakes::HasLakeTable(before)) {
+    ARROW_ASSIGN_OR_RAISE(const LakeLayout old_layout, lakes.CatalogOf(before)->Plan(before));
+    ARROW_ASSIGN_OR_RAISE(const LakeLayout layout, lakes.CatalogOf(after)->Plan(after));
+    if (layout.partition_spec != old_layout.partition_spec) next.lake_record.reshaped = true;
+  }
+  if (table.lake || !table_option::kLakeEnabled.Flag(after.properties)) return Status::OK();
+  ARROW_RETURN_NOT_OK(editor.AwaitLastRound(table.info.path));
+  editor.HoldLog(table);
+  if (!Lakes::HasLakeTable(before)) return StartLake(tables, table, next);
+  const Status resumable = editor.CheckLakeCanResume(table);
+  if (resumable.ok()) return Status::OK();
+  return Error(Code::kInvalidAlter,
+               "tiering cannot go on: {}. Or delete the lake table with `tarn lake drop {}`, and turn "
+               "tiering on again to start one from the rows that the log holds",
+               resumable.message(), table.info.path.ToString());
+}
+
+Status DropStream(Tables& tables, Tables::Editor& editor, const TablePath& path) {
+  const Status dropped = tables.deps().catalog.DropTable(path);
+  ARROW_RETURN_NOT_OK(dropped & editor.Align(path));
+  LogInfo("dropped table {}", path.ToString());
+  return editor.ClearTombstones();
+}
+
+}  // namespace
+
+Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descriptor) {
+  const Tables::Dependencies& deps = tables.deps();
+  ARROW_RETURN_NOT_OK(ValidateTablePath(path));
+  ARROW_RETURN_NOT_OK(CompleteNewTable(tables, descriptor));
+  Tables::Editor editor(tables);
+  ARROW_RETURN_NOT_OK(deps.catalog.GetDatabase(path.database));
+  ARROW_RETURN_NOT_OK(editor.Align(path));
+  if (tables.Find(path).ok()) return Error(Code::kTableExists, "table {} already exists", path.ToString());
+  // The lake comes first. After a crash between the two, it is empty and is taken over.
+  const std::string uuid = deps.random.NextUuid();
+  if (Lakes::HasLakeTable(descriptor)) {
+    ARROW_RETURN_NOT_OK(deps.lakes.CatalogOf(descriptor)->Create({path, uuid, descriptor}));
+  }
+  const Status created = deps.catalog.CreateTable(path, std::move(descriptor), uuid).status();
+  ARROW_RETURN_NOT_OK(created & editor.Align(path));
+  LogInfo("created table {}", path.ToString());
+  TendPartitions(tables, editor, path);
+  return Status::OK();
+}
+
+Status AlterTable(Tables& tables, const TablePath& path, const TableChange& change) {
+  Tables::Editor editor(tables);
+  ARROW_ASSIGN_OR_RAISE(const TablePtr table, editor.Current(path));
+  TableRecord next = *table;
+  TableDescriptor& descriptor = next.info.descriptor;
+  ARROW_ASSIGN_OR_RAISE(descriptor, Altered(descriptor, change));
+  AutoPartitioning::Complete(descriptor);
+  ARROW_RETURN_NOT_OK(AutoPartitioning::Of(descriptor));
+  if (!change.added_columns.empty()) {
+    next.earlier_widths.push_back(table->info.descriptor.schema.columns.size());
+    ++next.info.schema_id;
+  }
+  next.info.modified_ms = tables.deps().clock.NowMs();
+  ARROW_RETURN_NOT_OK(AlterLake(tables, editor, *table, next));
+  const Status stored = tables.deps().catalog.PutTable(next);
+  ARROW_RETURN_NOT_OK(stored & editor.Align(path));
+  LogInfo("altered table {}", path.ToString());
+  TendPartitions(tables, editor, path);
+  return Status::OK();
+}
+
+Status DropTable(Tables& tables, const TablePath& path) {
+  Tables::Editor editor(tables);
+  return DropStream(tables, editor, path);
+}
+
+Status DropDatabase(Tables& tables, const std::string& name, bool cascade) {
+  if (name == kDefaultDatabase) {
+    return Error(Code::kInvalidDatabase, "the default database, {}, cannot be dropped", name);
+  }
+  Tables::Editor editor(tables);
+  if (cascade) {
+    ARROW_ASSIGN_OR_RAISE(const auto records, tables.deps().catalog.ListTables(name));
+    for (const TableRecord& record : records) ARROW_RETURN_NOT_OK(DropStream(tables, editor, record.info.path));
+  }
+  return tables.deps().catalog.DropDatabase(name);
+}
+
+Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
+  const Lakes& lakes = tables.deps().lakes;
+  ARROW_RETURN_NOT_OK(ValidateTablePath(path));
+  Tables::Editor editor(tables);
+  ARROW_RETURN_NOT_OK(editor.Align(path));
+  const TablePtr table = tables.Find(path).ValueOr(nullptr);
+  const bool owned = table != nullptr && Lakes::HasLakeTable(table->info.descriptor);
+  if (owned) ARROW_RETURN_NOT_OK(lakes.CheckOwnership(table->info.descriptor));
+  // The table lets go of its lake first. After a crash between the two, the lake is a leftover.
+  if (table != nullptr && with_stream) {
+    ARROW_RETURN_NOT_OK(DropStream(tables, editor, path));
+    if (!owned) return Status::OK();
+  } else if (owned && table->lake) {
+    return Error(Code::kInvalidTable,
+                 "{0} is being tiered. Drop both with `DROP TABLE {0} PURGE`, or first stop tiering with "
+                 "`ALTER TABLE {0} SET ('{1}' = 'false')`",
+                 path.ToString(), table_option::kLakeEnabled.key);
+  } else if (owned) {
+    ARROW_RETURN_NOT_OK(editor.AwaitLastRound(path));
+    TableRecord next = *table;
+    Lakes::Unbind(next.info.descriptor);
+    const Status stored = tables.deps().catalog.PutTable(next);
+    ARROW_RETURN_NOT_OK(stored & editor.Align(path));
+  }
+  ARROW_RETURN_NOT_OK(editor.AwaitLastRound(path));
+  const Status dropped = (owned ? lakes.CatalogOf(table->info.descriptor) : lakes.DefaultCatalog())->Drop(path);
+  if (dropped.ok()) LogInfo("deleted the lake table of {}", path.ToString());
+  if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
+  if (owned) return Status::OK();
+  return with_stream ? WithContext(dropped, fmt::format("table {} does not exist", path.ToString())) : dropped;
+}
+
+}  // namespace tarn

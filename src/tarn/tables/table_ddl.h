@@ -1,0 +1,25 @@
+#pragma once
+
+// DDL across the catalog, the log and the lake. Thread-safe. Calls block, and are durable when they
+// return.
+
+#include "tarn/model/table_change.h"
+#include "tarn/tables/tables.h"
+
+namespace tarn {
+
+Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descriptor);
+
+/// The lake follows with its next round. Turning tiering on again is refused if rows have left the
+/// log meanwhile.
+Status AlterTable(Tables& tables, const TablePath& path, const TableChange& change);
+
+/// Deletes the stream, and leaves its lake table as it is.
+Status DropTable(Tables& tables, const TablePath& path);
+Status DropDatabase(Tables& tables, const std::string& name, bool cascade);
+
+/// Deletes a lake table and its files: that of the table, which must not be tiered unless it goes
+/// too, or else the one that a dropped table has left. kTableNotExist if there is nothing to drop.
+Status DropLake(Tables& tables, const TablePath& path, bool with_stream);
+
+}  // namespace tarn

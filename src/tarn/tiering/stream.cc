@@ -1,0 +1,26 @@
+#include "tarn/tiering/stream.h"
+
+namespace tarn {
+
+BucketOffsets TieredStream::Folded(const BucketOffsets& offsets) const {
+  BucketOffsets folded;
+  for (const auto& [id, offset] : offsets) folded[buckets.contains(id) ? id : kRetiredBuckets] += offset;
+  return folded;
+}
+
+BucketOffsets TieredStream::OffsetsOf(const NamedOffsets& scanned) const {
+  BucketOffsets offsets;
+  for (const auto& [id, bucket] : buckets) {
+    const auto found = scanned.find({bucket.partition, id.bucket});
+    if (found != scanned.end() && found->second > bucket.origin) offsets[id] = found->second;
+  }
+  if (const int64_t retired = table.lake_record.retired_offsets; retired > 0) offsets[kRetiredBuckets] = retired;
+  return offsets;
+}
+
+std::string TieredStream::NameOf(BucketId id) const {
+  const std::string& partition = buckets.at(id).partition;
+  return partition.empty() ? id.ToString() : fmt::format("bucket {} of partition '{}'", id.bucket, partition);
+}
+
+}  // namespace tarn

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "tarn/lake/lake.h"
+#include "tarn/log/bucket_log.h"
+#include "tarn/meta/catalog.h"
+
+namespace tarn {
+
+/// The place in a commit's offsets where those of all deleted buckets are summed up. So commits do
+/// not grow with each partition that was ever dropped, and still show that its rows are there.
+inline constexpr BucketId kRetiredBuckets{-2, 0};
+
+/// What tiering knows of a table at one moment. DDL replaces it.
+struct TieredStream {
+  struct Bucket {
+    std::shared_ptr<BucketLog> log;
+    std::string partition;  ///< Its name.
+    int64_t origin = 0;     ///< The first offset that the lake is owed.
+
+    /// Where tiering goes on, for a lake that is at `offsets`.
+    int64_t Next(const BucketOffsets& offsets) const { return std::max(origin, OffsetOf(offsets, log->key().id)); }
+  };
+
+  TableRecord table;
+  /// With those of dropped partitions that still owe the lake rows.
+  std::map<BucketId, Bucket> buckets;
+
+  /// With the offsets of deleted buckets moved to kRetiredBuckets.
+  BucketOffsets Folded(const BucketOffsets& offsets) const;
+  /// What a lake is at whose rows end at `scanned`. Its retired rows are taken on trust.
+  BucketOffsets OffsetsOf(const NamedOffsets& scanned) const;
+  /// For a message, such as "bucket 3 of partition '2026'".
+  std::string NameOf(BucketId id) const;
+};
+
+}  // namespace tarn
