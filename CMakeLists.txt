@@ -13,18 +13,20 @@ add_compile_options(-O2 -g1 -Wall -Wextra -Wshadow -Wno-missing-field-initialize
 add_compile_definitions(NDEBUG TARN_VERSION="${PROJECT_VERSION}")
 
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 foreach(package zstd Arrow ArrowCompute Parquet RocksDB Crc32c CLI11 GTest flatbuffers fmt httplib
-                nlohmann_json simdjson spdlog yaml-cpp)
+                nlohmann_json simdjson spdlog yaml-cpp roaring)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
 enable_testing()
 include(cmake/Modules.cmake)
 
-foreach(module base model store record rpc rocks textio meta client log lake iceberg tiering tables
-               server sql cli)
+foreach(module base model store record rpc rocks textio meta client log lake kv iceberg tiering
+               tables server sql cli)
   add_subdirectory(src/tarn/${module})
 endforeach()
 add_subdirectory(bench)
 add_subdirectory(tests)
+include(cmake/Install.cmake)

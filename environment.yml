@@ -33,4 +33,6 @@ dependencies:
   - zstd=1.5.7
   - lz4-c=1.10.0
   - flatbuffers=25.12.19
+  - croaring=4.7.0
+  - libcurl=8.23.0
   - gtest=1.17.0

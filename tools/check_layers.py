@@ -53,7 +53,7 @@ def problems(root: Path) -> Iterator[str]:
         for path in sorted(path for path in folder.rglob("*") if path.is_file()):
             for module in sorted(used_by(path) - may_use):
                 yield f"{path.relative_to(root)} uses {module}, which {folder.name} may not"
-    for path in sorted(root.glob("include/*")):
+    for path in sorted(root.glob("include/**/*.hpp")):
         if INCLUDE.search(path.read_text()):
             yield f"{path.relative_to(root)} is public, but includes a private header"
 

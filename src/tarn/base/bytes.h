@@ -67,7 +67,7 @@ class ByteReader {
     return 0;
   }
 
-bool ok() const { return ok_; }
+  bool ok() const { return ok_; }
   size_t remaining() const { return rest_.size(); }
 
  private:

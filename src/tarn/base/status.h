@@ -30,6 +30,7 @@ enum class Code : int32_t {
   kTableExists = 8,
   kSchemaNotExist = 9,
   kLogStorage = 10,
+  kKvStorage = 11,
   kNotLeader = 12,
   kTooLarge = 13,
   kBadChecksum = 14,
@@ -37,17 +38,20 @@ enum class Code : int32_t {
   kInvalidDatabase = 16,
   kInvalidAcks = 18,
   kOffsetOutOfRange = 19,
+  kNoPrimaryKey = 20,
   kUnknownTableOrBucket = 21,
   kTimeout = 25,
   kStorage = 26,
   kOutOfOrderSequence = 31,
   kDuplicateSequence = 32,
   kInvalidProjection = 34,
+  kInvalidTargetColumns = 35,
   kPartitionNotExist = 36,
   kTableNotPartitioned = 37,
   kInvalidTimestamp = 38,
   kInvalidConfig = 39,
   kLakeNotConfigured = 40,
+  kKvSnapshotNotExist = 41,
   kPartitionExists = 42,
   kInvalidPartition = 43,
   kTooManyPartitions = 45,
@@ -56,11 +60,17 @@ enum class Code : int32_t {
   kLakeSnapshotNotExist = 53,
   kLakeTableExists = 54,
   kInvalidAlter = 56,
+  kDeletesDisabled = 57,
+  kScannerExpired = 66,
+  kUnknownScanner = 67,
+  kInvalidScan = 68,
+  kTooManyScanners = 69,
 
   kInvalid = 1000,  ///< Bad input that no retry will mend.
   kNotFound,        ///< A file or an object is missing.
   kAlreadyExists,   ///< A conditional create lost.
   kFenced,          ///< Another node has taken over.
+  kStale,           ///< What the work was based on has changed; start it again.
   kCancelled,       ///< The server is stopping, or the table was dropped.
 };
 

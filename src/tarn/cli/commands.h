@@ -23,6 +23,7 @@ struct ServeArgs {
 struct ClientArgs {
   std::string server = "127.0.0.1:9123";
   std::optional<std::string> timeout;
+  std::optional<std::string> user;
   std::string format;  ///< Empty for the command's default.
 };
 
@@ -35,23 +36,32 @@ struct ProduceArgs {
   std::string table;
   std::string file = "-";
   int64_t skip = 0;
+  bool deleting = false;
 };
 
 struct ConsumeArgs {
   std::string table;
   std::string from = "earliest";
   std::optional<int32_t> bucket;
+  std::optional<std::string> partition;
   std::optional<int64_t> limit;
   std::string columns;
   bool follow = false;
   bool meta = false;
 };
 
+struct LookupArgs {
+  std::string table;
+  std::vector<std::string> key;  ///< Each is column=value.
+};
+
 Status Serve(const ServeArgs& args);
 Status Sql(const ClientArgs& client, const SqlArgs& args);
 Status Produce(const ClientArgs& client, const ProduceArgs& args);
 Status Consume(const ClientArgs& client, const ConsumeArgs& args);
+Status Lookup(const ClientArgs& client, const LookupArgs& args);
 Status LakeSync(const ClientArgs& client, const std::optional<std::string>& table);
 Status LakeStatus(const ClientArgs& client, const std::optional<std::string>& table);
+Status LakeDrop(const ClientArgs& client, const std::string& table);
 
 }  // namespace tarn::cli

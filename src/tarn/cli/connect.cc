@@ -1,5 +1,6 @@
 #include "tarn/cli/connect.h"
 
+#include <cstdlib>
 #include "tarn/base/options.h"
 #include "tarn/base/text.h"
 #include "tarn/client/convert.h"
@@ -12,12 +13,23 @@ Result<Client> Client::Connect(const ClientArgs& args) {
   config.bootstrap_servers = args.server;
   config.connect_timeout_ms = config.request_timeout_ms = config.writer_retry_timeout_ms =
       timeout.count();
+  if (args.user) {
+    const char* password =
+        std::getenv("TARN_PASSWORD");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+    if (password == nullptr || *password == '\0')
+      return Error(Code::kInvalid, "--user needs the password in TARN_PASSWORD");
+    config.security_protocol = "sasl";
+    config.security_sasl_username = *args.user;
+    config.security_sasl_password = password;
+  }
   Client opened;
   const Status status = client::FromPublic(fluss::Connection::Create(config, opened.connection));
   if (CodeOf(status) == Code::kNetwork) {
     return Error(Code::kNetwork, "{}. Is `tarn serve` running? Name another server with --server",
                  status.message());
   }
+  if (CodeOf(status) == Code::kAuthentication)
+    return WithContext(status, "check --user and TARN_PASSWORD");
   ARROW_RETURN_NOT_OK(WithContext(status, "--server"));
   ARROW_RETURN_NOT_OK(client::FromPublic(opened.connection.GetAdmin(opened.admin)));
   return opened;

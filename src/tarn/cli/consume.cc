@@ -1,13 +1,16 @@
-#include <algorithm>
-#include <numeric>
-
 #include <arrow/record_batch.h>
-#include <arrow/type.h>
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
 
+#include <arrow/type.h>
 #include "tarn/base/text.h"
+#include "tarn/cli/commands.h"
 #include "tarn/cli/connect.h"
 #include "tarn/cli/terminal.h"
 #include "tarn/client/convert.h"
+#include "tarn/textio/change_reader.h"
 #include "tarn/textio/time_text.h"
 
 namespace tarn::cli {
@@ -16,19 +19,14 @@ namespace {
 using client::FromPublic;
 using Offsets = std::unordered_map<int32_t, int64_t>;
 
-const std::vector<Field>& MetaColumns() {
-  static const std::vector<Field> kColumns{{std::string(kBucketColumn), {TypeKind::kInt}},
-                                           {std::string(kOffsetColumn), {TypeKind::kBigInt}},
-                                           {"__change", {TypeKind::kString}}};
-  return kColumns;
-}
-
 Result<std::shared_ptr<arrow::RecordBatch>> WithMeta(std::shared_ptr<arrow::RecordBatch> rows,
                                                      const fluss::ArrowRecordBatch& source) {
   ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(ToArrowSchema(MetaColumns())));
   for (int64_t i = 0; i < rows->num_rows(); ++i) {
+    const std::string_view change =
+        kChangeNames[static_cast<size_t>(source.GetChangeType(i)) % std::size(kChangeNames)];
     ARROW_RETURN_NOT_OK(builder->Append(
-        {int64_t{source.GetBucketId()}, source.GetBaseOffset() + i, std::string("+A")}));
+        {int64_t{source.GetBucketId()}, source.GetBaseOffset() + i, std::string(change)}));
   }
   ARROW_ASSIGN_OR_RAISE(const auto meta, builder->Finish());
   for (int i = 0; i < meta->num_columns(); ++i) {
@@ -38,59 +36,149 @@ Result<std::shared_ptr<arrow::RecordBatch>> WithMeta(std::shared_ptr<arrow::Reco
   return rows;
 }
 
-/// Where each bucket starts, and where it ends now.
-Result<std::pair<Offsets, Offsets>> RangesOf(fluss::Admin& admin, const fluss::TableInfo& table,
-                                             const ConsumeArgs& args) {
-  std::vector<int32_t> buckets(args.bucket ? 1 : table.num_buckets);
-  std::iota(buckets.begin(), buckets.end(), args.bucket.value_or(0));
-  Offsets starts, ends;
-  ARROW_RETURN_NOT_OK(
-      FromPublic(admin.ListOffsets(table.table_path, buckets, fluss::OffsetSpec::Latest(), ends)));
-  if (args.from == "latest") return std::pair(ends, ends);
-  if (const auto offset = ParseNumber<int64_t>(args.from); offset && *offset >= 0) {
-    if (!args.bucket)
-      return Error(Code::kInvalid, "--from {} needs --bucket, as each bucket has its own offsets",
-                   *offset);
-    if (*offset <= ends[*args.bucket]) return std::pair(Offsets{{*args.bucket, *offset}}, ends);
-    return Error(Code::kOffsetOutOfRange, "offset {} is out of range: bucket {} ends at {}",
-                 *offset, *args.bucket, ends[*args.bucket]);
+/// From "key=value/key=value", or from values alone, joined by '$' as a partition's name has them.
+Result<std::unordered_map<std::string, std::string>> PartitionFilter(const fluss::TableInfo& table,
+                                                                     const std::string& text) {
+  std::unordered_map<std::string, std::string> spec;
+  const bool has_keys = text.find('=') != std::string::npos;
+  for (const std::string& part : SplitList(text, has_keys ? '/' : '$')) {
+    const size_t equals = part.find('=');
+    if (has_keys ? equals == std::string::npos : spec.size() == table.partition_keys.size()) {
+      return Error(Code::kInvalid, "--partition takes key=value/key=value, for keys out of: {}",
+                   Join(table.partition_keys));
+    }
+    spec.emplace(has_keys ? part.substr(0, equals) : table.partition_keys[spec.size()],
+                 part.substr(has_keys ? equals + 1 : 0));
   }
-  if (args.from != "earliest") {
-    const auto time = ParseTimestamp(args.from, 3);
-    ARROW_RETURN_NOT_OK(
-        WithContext(time.status(), "--from takes earliest, latest, an offset or a time"));
-    ARROW_RETURN_NOT_OK(FromPublic(
-        admin.ListOffsets(table.table_path, buckets, fluss::OffsetSpec::Timestamp(*time), starts)));
-  }
-  Offsets earliest;
-  ARROW_RETURN_NOT_OK(FromPublic(
-      admin.ListOffsets(table.table_path, buckets, fluss::OffsetSpec::Earliest(), earliest)));
-  if (args.from == "earliest") starts = earliest;
-  int64_t expired = 0;
-  for (const auto& [bucket, offset] : earliest) expired += offset == starts[bucket] ? offset : 0;
-  if (expired > 0) {
-    PrintNote(
-        fmt::format("note: {} older rows have expired from the log and are not shown; the table's "
-                    "lake, if it has one, holds them",
-                    expired));
-  }
-  return std::pair(starts, ends);
+  return spec;
 }
 
-/// Stops reading the buckets that have reached their end.
-Status DropFinished(fluss::LogScanner& scanner, Offsets& ends) {
-  for (auto at = ends.begin(); at != ends.end();) {
-    int64_t position = 0;
-    ARROW_RETURN_NOT_OK(FromPublic(scanner.GetPosition(at->first, position)));
-    if (position < at->second) {
-      ++at;
-    } else {
-      ARROW_RETURN_NOT_OK(FromPublic(scanner.Unsubscribe(at->first)));
-      at = ends.erase(at);
-    }
+/// The buckets that are being read, and where each ends.
+class Ranges {
+ public:
+  Ranges(fluss::Admin& admin, fluss::TableInfo table, const ConsumeArgs& args,
+         fluss::LogScanner& scanner)
+      : admin_(admin),
+        table_(std::move(table)),
+        args_(args),
+        scanner_(scanner),
+        buckets_(args.bucket ? 1 : table_.num_buckets) {
+    std::iota(buckets_.begin(), buckets_.end(), args.bucket.value_or(0));
   }
-  return Status::OK();
-}
+
+  Status Start() {
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, Partitions());
+    if (args_.partition && partitions.empty() && !args_.follow) {
+      return Error(Code::kPartitionNotExist, "{} has no partition {}", table_.table_path.ToString(),
+                   Excerpt(*args_.partition));
+    }
+    if (ParseNumber<int64_t>(args_.from) && (!args_.bucket || partitions.size() != 1)) {
+      return Error(Code::kInvalid, "--from {} needs --bucket{}, as each bucket has its own offsets",
+                   args_.from, table_.is_partitioned ? " and one --partition" : "");
+    }
+    for (const fluss::PartitionInfo& partition : partitions)
+      ARROW_RETURN_NOT_OK(Add(partition, args_.from));
+    if (expired_ > 0) {
+      PrintNote(
+          fmt::format("note: {} older rows have expired from the log and are not shown; the "
+                      "table's lake, if it has one, holds them",
+                      expired_));
+    }
+    return Status::OK();
+  }
+
+  /// Follows the partitions that have appeared, from their start.
+  Status Discover() {
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, Partitions());
+    for (const fluss::PartitionInfo& partition : partitions) {
+      if (!known_.contains(partition.partition_id)) ARROW_RETURN_NOT_OK(Add(partition, "earliest"));
+    }
+    return Status::OK();
+  }
+
+  /// Stops reading the buckets that have reached their end, and tells if that was all.
+  Result<bool> DropFinished() {
+    for (auto at = ends_.begin(); at != ends_.end();) {
+      int64_t position = 0;
+      ARROW_RETURN_NOT_OK(
+          FromPublic(scanner_.GetPosition(client::ToPublic(table_.table_id, at->first), position)));
+      if (position < at->second) {
+        ++at;
+      } else {
+        ARROW_RETURN_NOT_OK(
+            FromPublic(scanner_.UnsubscribePartition(at->first.partition, at->first.bucket)));
+        at = ends_.erase(at);
+      }
+    }
+    return ends_.empty() && !args_.follow;
+  }
+
+  int64_t EndOf(BucketId bucket) const { return args_.follow ? INT64_MAX : ends_.at(bucket); }
+
+ private:
+  Result<std::vector<fluss::PartitionInfo>> Partitions() {
+    std::vector<fluss::PartitionInfo> partitions{{kNoPartition}};
+    if (!table_.is_partitioned) {
+      if (args_.partition)
+        return Error(Code::kInvalid, "--partition: {} is not partitioned",
+                     table_.table_path.ToString());
+      return partitions;
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto filter, PartitionFilter(table_, args_.partition.value_or("")));
+    ARROW_RETURN_NOT_OK(
+        FromPublic(admin_.ListPartitionInfos(table_.table_path, filter, partitions)));
+    return partitions;
+  }
+
+  Result<Offsets> OffsetsOf(const fluss::PartitionInfo& partition, const fluss::OffsetSpec& spec) {
+    Offsets offsets;
+    ARROW_RETURN_NOT_OK(FromPublic(admin_.ListPartitionOffsets(
+        table_.table_path, partition.partition_name, buckets_, spec, offsets)));
+    return offsets;
+  }
+
+  Result<Offsets> StartsOf(const fluss::PartitionInfo& partition, const std::string& from,
+                           const Offsets& ends) {
+    if (from == "latest") return ends;
+    if (const auto offset = ParseNumber<int64_t>(from); offset && *offset >= 0) {
+      if (*offset <= ends.at(buckets_[0])) return Offsets{{buckets_[0], *offset}};
+      return Error(Code::kOffsetOutOfRange, "offset {} is out of range: bucket {} ends at {}",
+                   *offset, buckets_[0], ends.at(buckets_[0]));
+    }
+    ARROW_ASSIGN_OR_RAISE(const Offsets earliest,
+                          OffsetsOf(partition, fluss::OffsetSpec::Earliest()));
+    Offsets starts = earliest;
+    if (from != "earliest") {
+      const auto time = ParseTimestamp(from, 3);
+      ARROW_RETURN_NOT_OK(
+          WithContext(time.status(), "--from takes earliest, latest, an offset or a time"));
+      ARROW_ASSIGN_OR_RAISE(starts, OffsetsOf(partition, fluss::OffsetSpec::Timestamp(*time)));
+    }
+    for (const auto& [bucket, offset] : earliest) expired_ += offset == starts[bucket] ? offset : 0;
+    return starts;
+  }
+
+  Status Add(const fluss::PartitionInfo& partition, const std::string& from) {
+    ARROW_ASSIGN_OR_RAISE(const Offsets ends, OffsetsOf(partition, fluss::OffsetSpec::Latest()));
+    ARROW_ASSIGN_OR_RAISE(const Offsets starts, StartsOf(partition, from, ends));
+    for (const auto& [bucket, start] : starts) {
+      ARROW_RETURN_NOT_OK(
+          FromPublic(scanner_.SubscribePartitionBuckets(partition.partition_id, bucket, start)));
+      if (!args_.follow) ends_[{partition.partition_id, bucket}] = ends.at(bucket);
+    }
+    known_.insert(partition.partition_id);
+    return Status::OK();
+  }
+
+  fluss::Admin& admin_;
+  const fluss::TableInfo table_;
+  const ConsumeArgs& args_;
+  fluss::LogScanner& scanner_;
+  std::vector<int32_t> buckets_;
+  std::map<BucketId, int64_t> ends_;  ///< Empty when following.
+  std::set<int64_t> known_;
+  int64_t expired_ = 0;
+};
 
 }  // namespace
 
@@ -100,27 +188,39 @@ Status Consume(const ClientArgs& client, const ConsumeArgs& args) {
   ARROW_ASSIGN_OR_RAISE(fluss::Table table, server.OpenTable(args.table));
   std::vector<std::string> names = SplitList(args.columns);
   fluss::LogScanner scanner;
-  ARROW_RETURN_NOT_OK(
-      FromPublic(table.NewScan().ProjectByName(names).CreateRecordBatchLogScanner(scanner)));
+  ARROW_RETURN_NOT_OK(FromPublic(table.NewScan().ProjectByName(names).CreateLogScanner(scanner)));
   if (names.empty()) names = table.GetArrowSchema()->field_names();
   if (args.meta) std::ranges::copy(NamesOf(MetaColumns()), std::back_inserter(names));
+  if (table.HasPrimaryKey() && !args.meta)
+    PrintNote(
+        "note: this is a changelog, with the rows that were replaced and deleted too; --meta tells "
+        "which");
   RowPrinter printer(OutputFormatOf(client.format, OutputFormat::kJson), names);
+  Ranges ranges(server.admin, table.GetTableInfo(), args, scanner);
+  ARROW_RETURN_NOT_OK(ranges.Start());
 
-  ARROW_ASSIGN_OR_RAISE(auto ranges, RangesOf(server.admin, table.GetTableInfo(), args));
-  auto& [starts, ends] = ranges;
-  for (const auto& [bucket, start] : starts) {
-    ARROW_RETURN_NOT_OK(FromPublic(scanner.Subscribe(bucket, start)));
-    if (args.follow) ends[bucket] = INT64_MAX;
-  }
+  auto discovered = std::chrono::steady_clock::now();
   for (int64_t left = args.limit.value_or(INT64_MAX); left > 0;) {
-    ARROW_RETURN_NOT_OK(DropFinished(scanner, ends));
-    if (ends.empty()) break;
+    ARROW_ASSIGN_OR_RAISE(const bool finished, ranges.DropFinished());
+    if (finished) break;
+    if (const auto now = std::chrono::steady_clock::now();
+        args.follow && now - discovered > std::chrono::seconds(1)) {
+      discovered = now;
+      // The poll reports a server that stays away.
+      if (const Status found = ranges.Discover();
+          !client::ToPublic(found).IsRetriable() && CodeOf(found) != Code::kPartitionNotExist)
+        ARROW_RETURN_NOT_OK(found);
+    }
     fluss::ArrowRecordBatches batches;
-    if (const Status polled = FromPublic(scanner.PollRecordBatch(kPollMs, batches)); !polled.ok()) {
+    const Status polled = FromPublic(scanner.PollRecordBatch(kPollMs, batches));
+    if (args.follow && CodeOf(polled) == Code::kPartitionNotExist) {
+      PrintNote("note: a partition was dropped: " + polled.message());
+    } else if (!polled.ok()) {
       return polled & PrintResult(printer.Flush());
     }
     for (const auto& batch : batches) {
-      const int64_t before_end = ends.at(batch->GetBucketId()) - batch->GetBaseOffset();
+      const int64_t before_end =
+          ranges.EndOf({batch->GetPartitionId(), batch->GetBucketId()}) - batch->GetBaseOffset();
       auto rows = batch->GetArrowRecordBatch()->Slice(0, std::clamp<int64_t>(before_end, 0, left));
       if (args.meta) {
         ARROW_ASSIGN_OR_RAISE(rows, WithMeta(rows, *batch));

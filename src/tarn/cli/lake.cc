@@ -99,4 +99,11 @@ Status LakeStatus(const ClientArgs& client, const std::optional<std::string>& ta
   return stuck.empty() ? Status::OK() : MakeError(Code::kStorage, Join(stuck, "\n"));
 }
 
+Status LakeDrop(const ClientArgs& client, const std::string& table) {
+  ARROW_ASSIGN_OR_RAISE(Client server, Client::Connect(client));
+  ARROW_RETURN_NOT_OK(client::FromPublic(server.admin.DropLake(PathOf(table), false)));
+  PrintNote("Deleted the lake table of " + PathOf(table).ToString());
+  return Status::OK();
+}
+
 }  // namespace tarn::cli

@@ -17,6 +17,7 @@ class CommandLine {
     AddSql();
     AddProduce();
     AddConsume();
+    AddLookup();
     AddLake();
   }
 
@@ -49,6 +50,7 @@ class CommandLine {
         ->capture_default_str();
     command.add_option("--timeout", client_.timeout,
                        "How long to wait for the server, such as 10s or 2min");
+    command.add_option("--user", client_.user, "Log in, with the password in TARN_PASSWORD");
   }
 
   void AddOutputOptions(CLI::App& command, const std::string& fallback) {
@@ -81,14 +83,16 @@ class CommandLine {
   }
 
   void AddProduce() {
-    CLI::App& produce = Add(app_, "produce", "Append rows, and exit once all are durable",
+    CLI::App& produce = Add(app_, "produce", "Append or upsert rows, and exit once all are durable",
                             [this] { return Produce(client_, produce_); });
     produce.add_option("table", produce_.table, kTableHelp)->required();
     produce
         .add_option("file", produce_.file, "CSV with a header, or JSON lines; - is standard input")
         ->capture_default_str();
     produce.add_option("--format", client_.format, "By default the first line tells")
-        ->check(CLI::IsMember({"csv", "json"}));
+        ->check(CLI::IsMember({"csv", "json", "debezium-json"}));
+    produce.add_flag("--delete", produce_.deleting,
+                     "Delete the rows' keys from a primary-key table");
     produce.add_option("--skip", produce_.skip, "Pass over this many rows, to resume")
         ->check(CLI::NonNegativeNumber);
     AddClientOptions(produce);
@@ -103,12 +107,22 @@ class CommandLine {
                     "earliest, latest, an offset (with --bucket), or the time of arrival")
         ->capture_default_str();
     consume.add_option("--bucket", consume_.bucket, "Only this bucket");
+    consume.add_option("--partition", consume_.partition,
+                       "Only those with these values, as key=value/key=value");
     consume.add_option("--limit", consume_.limit, "Stop after this many rows")
         ->check(CLI::NonNegativeNumber);
     consume.add_flag("--follow", consume_.follow, "Wait for new rows");
     consume.add_option("--columns", consume_.columns, "Only these, between commas");
     consume.add_flag("--meta", consume_.meta, "Add __bucket, __offset and __change");
     AddOutputOptions(consume, "json");
+  }
+
+  void AddLookup() {
+    CLI::App& lookup = Add(app_, "lookup", "Print the rows with a primary key, or with its prefix",
+                           [this] { return Lookup(client_, lookup_); });
+    lookup.add_option("table", lookup_.table, kTableHelp)->required();
+    lookup.add_option("key", lookup_.key, "column=value, for each column of the key")->required();
+    AddOutputOptions(lookup, "json");
   }
 
   void AddLake() {
@@ -122,6 +136,11 @@ class CommandLine {
     }
     AddClientOptions(sync);
     AddOutputOptions(status, "table");
+    CLI::App& drop =
+        Add(lake, "drop", "Delete a lake table that is not being tiered, with its files",
+            [this] { return LakeDrop(client_, lake_table_.value_or("")); });
+    drop.add_option("table", lake_table_, kTableHelp)->required();
+    AddClientOptions(drop);
   }
 
   CLI::App app_{"Streaming storage that keeps its own lakehouse.", "tarn"};
@@ -131,6 +150,7 @@ class CommandLine {
   SqlArgs sql_;
   ProduceArgs produce_;
   ConsumeArgs consume_;
+  LookupArgs lookup_;
   std::optional<std::string> lake_table_;
 };
 

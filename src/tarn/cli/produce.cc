@@ -4,47 +4,63 @@
 #include "tarn/cli/connect.h"
 #include "tarn/cli/terminal.h"
 #include "tarn/client/convert.h"
+#include "tarn/model/table_options.h"
+#include "tarn/textio/change_reader.h"
 #include "tarn/textio/row_reader.h"
 
 namespace tarn::cli {
 namespace {
 
-/// Sends rows in chunks, and knows how many from the start are durable.
+/// Sends writes in chunks, and knows how many rows from the input's start are durable.
 class ChunkSender {
  public:
-  ChunkSender(fluss::AppendWriter writer, std::unique_ptr<BatchBuilder> builder)
-      : writer_(std::move(writer)), builder_(std::move(builder)) {}
+  Status Open(fluss::Table& table, int64_t skip) {
+    sent_ = durable_ = skip;
+    ARROW_ASSIGN_OR_RAISE(builder_, BatchBuilder::Make(table.GetArrowSchema()));
+    return client::FromPublic(table.HasPrimaryKey() ? table.NewUpsert().CreateWriter(upserts_)
+                                                    : table.NewAppend().CreateWriter(appends_));
+  }
 
-  Status Add(const std::vector<Datum>& row) { return builder_->Append(row); }
+  Status Add(const std::vector<Datum>& row, bool deletes) {
+    deletes_.push_back(deletes);
+    has_deleted_ = has_deleted_ || deletes;
+    return builder_->Append(row);
+  }
 
-  Status Send() {
+  /// With what has been added, the input is dealt with up to `rows`.
+  Status Send(int64_t rows) {
     constexpr size_t kMaxChunksInFlight = 32;
-    const int64_t rows = builder_->rows();
-    if (rows == 0) return Status::OK();
+    if (rows <= sent_) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const auto batch, builder_->Finish());
+    const std::vector<bool> deletes = std::exchange(deletes_, {});
     fluss::WriteResult result;
-    ARROW_RETURN_NOT_OK(client::FromPublic(writer_.AppendArrowBatch(batch, result)));
-    in_flight_.emplace_back(std::move(result), rows);
-    sent_ += rows;
+    ARROW_RETURN_NOT_OK(client::FromPublic(upserts_.Available()
+                                               ? upserts_.WriteArrowBatch(batch, deletes, result)
+                                               : appends_.AppendArrowBatch(batch, result)));
+    in_flight_.emplace_back(std::move(result), sent_ = rows);
     return WaitUntilInFlight(kMaxChunksInFlight);
   }
 
   Status WaitUntilInFlight(size_t chunks) {
     // A flush saves waiting for the last batches to fill. Each chunk then tells its own outcome.
-    if (chunks == 0) writer_.Flush();
+    if (chunks == 0) upserts_.Available() ? upserts_.Flush() : appends_.Flush();
     for (; in_flight_.size() > chunks; in_flight_.pop_front()) {
       ARROW_RETURN_NOT_OK(client::FromPublic(in_flight_.front().first.Wait()));
-      durable_ += in_flight_.front().second;
+      durable_ = in_flight_.front().second;
     }
     return Status::OK();
   }
 
   int64_t sent() const { return sent_; }
   int64_t durable() const { return durable_; }
+  bool has_deleted() const { return has_deleted_; }
 
  private:
-  fluss::AppendWriter writer_;
+  fluss::AppendWriter appends_;
+  fluss::UpsertWriter upserts_;
   std::unique_ptr<BatchBuilder> builder_;
+  std::vector<bool> deletes_;
+  bool has_deleted_ = false;
   std::deque<std::pair<fluss::WriteResult, int64_t>> in_flight_;
   int64_t sent_ = 0;
   int64_t durable_ = 0;
@@ -52,7 +68,7 @@ class ChunkSender {
 
 /// Sends the input's rows, up to the first error. Rows go out as soon as they are read, so an open
 /// pipe is never behind by more than the writer's batching delay.
-Status Pump(Input& input, RowReader& reader, ChunkSender& sender) {
+Status Pump(Input& input, ChangeReader& reader, ChunkSender& sender) {
   constexpr Millis kIdle(200);
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const auto bytes, input.Read(kIdle));
@@ -60,23 +76,19 @@ Status Pump(Input& input, RowReader& reader, ChunkSender& sender) {
       ARROW_RETURN_NOT_OK(sender.WaitUntilInFlight(0));
       continue;
     }
-    bytes->empty() ? reader.EndInput() : reader.Feed(*bytes);
-    auto row = reader.Next();
-    for (; row.ok() && *row != nullptr; row = reader.Next()) ARROW_RETURN_NOT_OK(sender.Add(**row));
-    ARROW_RETURN_NOT_OK(sender.Send());
-    if (!row.ok() || bytes->empty()) return row.status();
+    Status read = reader.Feed(*bytes);
+    ARROW_RETURN_NOT_OK(sender.Send(reader.settled_rows()));
+    if (!read.ok() || bytes->empty()) return read;
   }
 }
 
 std::string RowCount(int64_t rows) { return fmt::format("{} row{}", rows, rows == 1 ? "" : "s"); }
 
-/// A row with no bucket key has no bucket, so the reader refuses it where it stands.
-std::vector<Field> InputColumns(const TableDescriptor& table) {
-  std::vector<Field> columns = table.schema.columns;
-  for (Field& column : columns) {
-    if (std::ranges::count(table.bucket_keys, column.name) > 0) column.type.nullable = false;
-  }
-  return columns;
+std::optional<InputFormat> InputFormatOf(std::string_view name) {
+  if (name.empty()) return std::nullopt;
+  return name == "csv"    ? InputFormat::kCsv
+         : name == "json" ? InputFormat::kJson
+                          : InputFormat::kDebeziumJson;
 }
 
 }  // namespace
@@ -87,21 +99,29 @@ Status Produce(const ClientArgs& client, const ProduceArgs& args) {
   ARROW_ASSIGN_OR_RAISE(fluss::Table table, server.OpenTable(args.table));
   ARROW_ASSIGN_OR_RAISE(const TableDescriptor descriptor,
                         client::DescriptorOf(table.GetTableInfo()));
-  fluss::AppendWriter writer;
-  ARROW_RETURN_NOT_OK(client::FromPublic(table.NewAppend().CreateWriter(writer)));
-  ARROW_ASSIGN_OR_RAISE(auto builder, BatchBuilder::Make(table.GetArrowSchema()));
+  const auto format = InputFormatOf(client.format);
+  if (!table.HasPrimaryKey() && (args.deleting || format == InputFormat::kDebeziumJson)) {
+    return Error(Code::kInvalid,
+                 "{} has no primary key, so it takes neither deletes nor change events",
+                 table.GetTablePath().ToString());
+  }
+  ChunkSender sender;
+  ARROW_RETURN_NOT_OK(sender.Open(table, args.skip));
+  ChangeReader changes(descriptor, format, args.skip, args.deleting,
+                       [&](const auto& row, bool deletes) { return sender.Add(row, deletes); });
+  const RowReader& reader = changes.input();
 
-  std::optional<InputFormat> format;
-  if (!client.format.empty())
-    format = client.format == "csv" ? InputFormat::kCsv : InputFormat::kJson;
-  RowReader reader(InputColumns(descriptor), format, args.skip);
-  ChunkSender sender(std::move(writer), std::move(builder));
-  const Status pumped = Pump(input, reader, sender);
+  const Status pumped = Pump(input, changes, sender);
   const Status failure = sender.WaitUntilInFlight(0) & pumped;
 
-  for (const std::string& note : reader.Notes()) PrintNote("note: " + note);
-  const std::string wrote =
-      fmt::format("Wrote {} to {}", RowCount(sender.durable()), table.GetTablePath().ToString());
+  for (const std::string& note : reader.Notes(!args.deleting)) PrintNote("note: " + note);
+  if (sender.has_deleted() &&
+      table_option::kDeleteBehavior.Text(descriptor.properties) == "ignore") {
+    PrintNote(fmt::format("note: the deletes had no effect, as '{}' is 'ignore'",
+                          table_option::kDeleteBehavior.key));
+  }
+  const std::string wrote = fmt::format("Wrote {} to {}", RowCount(sender.durable() - args.skip),
+                                        table.GetTablePath().ToString());
   if (failure.ok() && reader.rows() < args.skip) {
     return Error(Code::kInvalid, "--skip is {}, but the input has only {}", args.skip,
                  RowCount(reader.rows()));
@@ -110,7 +130,7 @@ Status Produce(const ClientArgs& client, const ProduceArgs& args) {
     PrintNote(wrote);
     return Status::OK();
   }
-  const int64_t resume = args.skip + sender.durable();
+  const int64_t resume = sender.durable();
   const int64_t unknown = sender.sent() - sender.durable();
   std::string advice = fmt::format(". To resume, run the command again with --skip {}", resume);
   if (unknown > 0) {
@@ -121,7 +141,7 @@ Status Produce(const ClientArgs& client, const ProduceArgs& args) {
     advice = reader.in_rows()
                  ? fmt::format(
                        ". Mend that row and resume with --skip {}, or leave it out with --skip {}",
-                       resume, resume + 1)
+                       resume, reader.rows() + 1)
                  : "";
   }
   return Error(CodeOf(failure), "{}\n{}{}.", failure.message(), wrote, advice);

@@ -60,9 +60,32 @@ fluss::TablePath ToPublic(const TablePath& path) { return {path.database, path.t
 
 TablePath FromPublic(const fluss::TablePath& path) { return {path.database_name, path.table_name}; }
 
+Result<DataType> FromPublic(const fluss::DataType& type) { return OwnType(&type); }
+
+Result<DataType> FromPublic(const std::shared_ptr<arrow::DataType>& type) {
+  if (type == nullptr) return Error(Code::kClient, "the Arrow type is null");
+  return TypeOfArrow(*type);
+}
+
+fluss::Column ToPublic(const Field& column) {
+  return {column.name,
+          PublicType(column.type),
+          column.comment,
+          column.aggregate,
+          {column.aggregate_parameters.begin(), column.aggregate_parameters.end()}};
+}
+
+Result<Field> FromPublic(const fluss::Column& column) {
+  ARROW_ASSIGN_OR_RAISE(DataType type, FromPublic(column.data_type));
+  return Field{
+      column.name,      std::move(type),
+      column.comment,   -1,
+      column.aggregate, {column.aggregate_parameters.begin(), column.aggregate_parameters.end()}};
+}
+
 fluss::TableDescriptor ToPublic(const TableDescriptor& descriptor) {
   fluss::TableDescriptor result{
-      {{}, descriptor.schema.primary_key},
+      {{}, descriptor.schema.primary_key, descriptor.schema.auto_increment},
       descriptor.partition_keys,
       descriptor.bucket_count,
       descriptor.bucket_keys,
@@ -70,14 +93,14 @@ fluss::TableDescriptor ToPublic(const TableDescriptor& descriptor) {
       {descriptor.custom_properties.begin(), descriptor.custom_properties.end()},
       descriptor.comment};
   for (const Field& column : descriptor.schema.columns) {
-    result.schema.columns.push_back({column.name, PublicType(column.type), column.comment});
+    result.schema.columns.push_back(ToPublic(column));
   }
   return result;
 }
 
 Result<TableDescriptor> FromPublic(const fluss::TableDescriptor& descriptor) {
   TableDescriptor result{
-      {{}, descriptor.schema.primary_keys},
+      {{}, descriptor.schema.primary_keys, descriptor.schema.auto_increment_columns},
       descriptor.comment,
       descriptor.partition_keys,
       descriptor.bucket_keys,
@@ -85,8 +108,7 @@ Result<TableDescriptor> FromPublic(const fluss::TableDescriptor& descriptor) {
       {descriptor.properties.begin(), descriptor.properties.end()},
       {descriptor.custom_properties.begin(), descriptor.custom_properties.end()}};
   for (const fluss::Column& column : descriptor.schema.columns) {
-    ARROW_ASSIGN_OR_RAISE(DataType type, OwnType(&column.data_type));
-    result.schema.columns.push_back({column.name, std::move(type), column.comment});
+    ARROW_ASSIGN_OR_RAISE(result.schema.columns.emplace_back(), FromPublic(column));
   }
   result.schema.AssignFieldIds();
   return result;

@@ -14,6 +14,19 @@ Status FromPublic(const fluss::Result& result);
 fluss::TablePath ToPublic(const TablePath& path);
 TablePath FromPublic(const fluss::TablePath& path);
 
+Result<DataType> FromPublic(const fluss::DataType& type);
+Result<DataType> FromPublic(const std::shared_ptr<arrow::DataType>& type);
+fluss::Column ToPublic(const Field& column);
+Result<Field> FromPublic(const fluss::Column& column);
+
+inline BucketId FromPublic(const fluss::TableBucket& bucket) {
+  return {bucket.partition_id.value_or(kNoPartition), bucket.bucket_id};
+}
+inline fluss::TableBucket ToPublic(int64_t table_id, BucketId id) {
+  return {table_id, id.bucket,
+          id.partition == kNoPartition ? std::nullopt : std::optional(id.partition)};
+}
+
 /// The public types have no place for comments on the fields of a ROW.
 fluss::TableDescriptor ToPublic(const TableDescriptor& descriptor);
 Result<TableDescriptor> FromPublic(const fluss::TableDescriptor& descriptor);

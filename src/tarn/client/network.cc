@@ -22,11 +22,20 @@ using asio::ip::tcp;
 constexpr size_t kMaxResponseBytes = 1 << 30;
 constexpr int32_t kHandshakeId = 0;
 
+struct Outgoing {
+  int32_t id;
+  int16_t api_key;
+  int16_t max_version;
+  std::string frame;
+};
 /// One connection. Only the network's thread touches it, and it is not used again once it fails.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  Channel(asio::io_context& io, Address address)
-      : address_(std::move(address)), resolver_(io), socket_(io) {}
+  Channel(asio::io_context& io, Address address, std::optional<std::string> sasl_token)
+      : address_(std::move(address)),
+        sasl_token_(std::move(sasl_token)),
+        resolver_(io),
+        socket_(io) {}
 
   bool failed() const { return failed_; }
 
@@ -34,10 +43,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
     pb::ApiVersionsRequest hello;
     hello.set_client_software_name("tarn");
     hello.set_client_software_version(TARN_VERSION);
-    Send(kHandshakeId, EncodeRequest(api::kApiVersions.key, kHandshakeId, hello), timeout,
-         [this](const Result<std::string_view>& body) {
-           if (!body.ok()) Fail(body.status().message());
-         });
+    Greet(api::kApiVersions, hello, timeout, &Channel::OnVersions);
     resolver_.async_resolve(address_.host, std::to_string(address_.port),
                             [self = shared_from_this()](std::error_code error,
                                                         const tcp::resolver::results_type& found) {
@@ -49,19 +55,10 @@ class Channel : public std::enable_shared_from_this<Channel> {
                             });
   }
 
-  void Send(int32_t id, std::string frame, Millis timeout, Network::Done done) {
-    Waiting waiting{std::move(done), asio::steady_timer(socket_.get_executor(), timeout)};
-    Waiting& call = calls_.emplace(id, std::move(waiting)).first->second;
-    call.deadline.async_wait([self = shared_from_this(), id, timeout](std::error_code) {
-      const auto late = self->calls_.extract(id);
-      if (!late) return;
-      const std::string cause = fmt::format("no answer within {} ms", timeout.count());
-      self->Fail(cause);
-      late.mapped().done(
-          Error(Code::kTimeout, "the server at {} gave {}", self->address_.ToString(), cause));
-    });
-    output_.push_back(std::move(frame));
-    Write();
+  void Send(Outgoing request, Millis timeout, Network::Done done) {
+    Await(request.id, timeout, std::move(done));
+    held_.push_back(std::move(request));
+    if (ready_) Release();
   }
 
  private:
@@ -69,6 +66,62 @@ class Channel : public std::enable_shared_from_this<Channel> {
     Network::Done done;
     asio::steady_timer deadline;
   };
+
+  /// A step of the handshake, which other requests wait for.
+  template <typename Request, typename Response>
+  void Greet(Api<Request, Response> api, const Request& request, Millis timeout,
+             void (Channel::*next)(const Response&, Millis)) {
+    Await(kHandshakeId, timeout, [this, timeout, next](const Result<std::string_view>& body) {
+      Response response;
+      const Status status = body.ok() ? ParseMessage(*body, response) : body.status();
+      if (status.ok()) return (this->*next)(response, timeout);
+      CodeOf(status) == Code::kAuthentication ? FailWith(status) : Fail(status.message());
+    });
+    output_.push_back(EncodeRequest(api.key, kHandshakeId, request));
+    Write();
+  }
+
+  void OnVersions(const pb::ApiVersionsResponse& response, Millis timeout) {
+    for (const pb::PbApiVersion& api : response.api_versions())
+      versions_[api.api_key()] = api.max_version();
+    if (!sasl_token_) return Release();
+    pb::AuthenticateRequest login;
+    login.set_protocol("PLAIN");
+    login.set_token(*sasl_token_);
+    Greet(api::kAuthenticate, login, timeout, &Channel::OnLoggedIn);
+  }
+
+  void OnLoggedIn(const pb::AuthenticateResponse&, Millis) { Release(); }
+
+  void Release() {
+    ready_ = true;
+    for (Outgoing& request : std::exchange(held_, {})) {
+      if (const auto version = versions_.find(request.api_key); version != versions_.end()) {
+        SetRequestVersion(request.frame, static_cast<int16_t>(std::min<int32_t>(
+                                             version->second, request.max_version)));
+        output_.push_back(std::move(request.frame));
+      } else if (const auto call = calls_.extract(request.id)) {
+        call.mapped().done(Error(Code::kUnsupportedVersion,
+                                 "the server at {} does not have API key {}", address_.ToString(),
+                                 request.api_key));
+      }
+    }
+    Write();
+  }
+
+  void Await(int32_t id, Millis timeout, Network::Done done) {
+    Waiting waiting{std::move(done), asio::steady_timer(socket_.get_executor(), timeout)};
+    Waiting& call = calls_.emplace(id, std::move(waiting)).first->second;
+    call.deadline.async_wait([self = shared_from_this(), id, timeout](std::error_code cancelled) {
+      if (cancelled) return;
+      const auto late = self->calls_.extract(id);
+      if (!late) return;
+      const std::string cause = fmt::format("no answer within {} ms", timeout.count());
+      self->Fail(cause);
+      late.mapped().done(
+          Error(Code::kTimeout, "the server at {} gave {}", self->address_.ToString(), cause));
+    });
+  }
 
   void OnConnected(std::error_code error) {
     if (!error) socket_.set_option(tcp::no_delay(true), error);
@@ -119,50 +172,61 @@ class Channel : public std::enable_shared_from_this<Channel> {
   }
 
   void Fail(const std::string& cause) {
+    FailWith(Error(Code::kNetwork, "{} the server at {}: {}",
+                   connected_ ? "lost the connection to" : "cannot connect to", address_.ToString(),
+                   cause));
+  }
+
+  void FailWith(const Status& error) {
     if (std::exchange(failed_, true)) return;
     std::error_code ignored;
     socket_.close(ignored);
-    const Status error = Error(Code::kNetwork, "{} the server at {}: {}",
-                               connected_ ? "lost the connection to" : "cannot connect to",
-                               address_.ToString(), cause);
     for (const auto& [id, call] : std::exchange(calls_, {})) call.done(error);
   }
 
   const Address address_;
+  const std::optional<std::string> sasl_token_;
   tcp::resolver resolver_;
   tcp::socket socket_;
   FrameBuffer input_{kMaxResponseBytes};
   std::vector<std::string> output_, writing_;
   std::map<int32_t, Waiting> calls_;
+  std::vector<Outgoing> held_;
+  std::map<int32_t, int32_t> versions_;  ///< The highest of each call that the server has.
+  bool ready_ = false;
   bool connected_ = false;
   bool failed_ = false;
 };
 
 class AsioNetwork final : public Network {
  public:
-  explicit AsioNetwork(Millis connect_timeout) : connect_timeout_(connect_timeout) {}
+  AsioNetwork(Millis connect_timeout, std::optional<std::string> sasl_token)
+      : connect_timeout_(connect_timeout), sasl_token_(std::move(sasl_token)) {}
 
   ~AsioNetwork() override {
     io_.stop();
     thread_.join();
   }
 
-  void Send(const Address& address, int16_t api_key, const Message& request, Millis timeout,
-            Done done) override {
+  void Send(const Address& address, int16_t api_key, int16_t max_version, const Message& request,
+            Millis timeout, Done done) override {
     const auto id = static_cast<int32_t>(sent_++ % INT32_MAX) + 1;
-    asio::post(io_, [this, address, id, timeout, frame = EncodeRequest(api_key, id, request),
-                     done = std::move(done)]() mutable {
-      std::shared_ptr<Channel>& channel = channels_[address];
-      if (channel == nullptr || channel->failed()) {
-        channel = std::make_shared<Channel>(io_, address);
-        channel->Connect(connect_timeout_);
-      }
-      channel->Send(id, std::move(frame), timeout, std::move(done));
-    });
+    asio::post(io_,
+               [this, address, timeout,
+                outgoing = Outgoing{id, api_key, max_version, EncodeRequest(api_key, id, request)},
+                done = std::move(done)]() mutable {
+                 std::shared_ptr<Channel>& channel = channels_[address];
+                 if (channel == nullptr || channel->failed()) {
+                   channel = std::make_shared<Channel>(io_, address, sasl_token_);
+                   channel->Connect(connect_timeout_);
+                 }
+                 channel->Send(std::move(outgoing), timeout, std::move(done));
+               });
   }
 
  private:
   const Millis connect_timeout_;
+  const std::optional<std::string> sasl_token_;
   std::atomic<uint64_t> sent_ = 0;
   asio::io_context io_{1};
   asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
@@ -172,8 +236,9 @@ class AsioNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> Network::Make(Millis connect_timeout) {
-  return std::make_unique<AsioNetwork>(connect_timeout);
+std::unique_ptr<Network> Network::Make(Millis connect_timeout,
+                                       std::optional<std::string> sasl_token) {
+  return std::make_unique<AsioNetwork>(connect_timeout, std::move(sasl_token));
 }
 
 }  // namespace tarn::client

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include <optional>
 #include "tarn/base/address.h"
 #include "tarn/base/clock.h"
 #include "tarn/rpc/frame.h"
@@ -17,14 +18,16 @@ class Network {
   /// Runs on the network's thread, so it must not block. The body lives until it returns.
   using Done = std::function<void(const Result<std::string_view>& body)>;
 
-  static std::unique_ptr<Network> Make(Millis connect_timeout);
+  /// With a SASL/PLAIN token, each connection logs in first.
+  static std::unique_ptr<Network> Make(Millis connect_timeout,
+                                       std::optional<std::string> sasl_token);
   /// Calls in flight are dropped without an answer.
   virtual ~Network() = default;
 
   /// Sends a request, connecting first if need be. Requests to one address leave in call order.
   /// When one times out (kTimeout), the connection is closed and the others on it fail (kNetwork).
-  virtual void Send(const Address& address, int16_t api_key, const Message& request, Millis timeout,
-                    Done done) = 0;
+  virtual void Send(const Address& address, int16_t api_key, int16_t max_version,
+                    const Message& request, Millis timeout, Done done) = 0;
 };
 
 }  // namespace tarn::client

@@ -2,7 +2,9 @@
 
 #include <map>
 
+#include "tarn/base/text.h"
 #include "tarn/client/handle.h"
+#include "tarn/client/open_table.h"
 #include "tarn/client/session.h"
 #include "tarn/model/table_json.h"
 
@@ -23,6 +25,28 @@ template <typename Request>
 Request RequestFor(const std::string& database) {
   Request request;
   request.set_database_name(database);
+  return request;
+}
+
+using Spec = std::unordered_map<std::string, std::string>;
+
+template <typename Request>
+void AddOptionChanges(const OptionChanges& options, Request& request) {
+  for (const auto& [key, value] : options) {
+    pb::PbAlterConfig& change = *request.add_config_changes();
+    change.set_config_key(key);
+    if (value) change.set_config_value(*value);
+    change.set_op_type(
+        static_cast<int32_t>(value ? tarn::ConfigOperation::kSet : tarn::ConfigOperation::kUnset));
+  }
+  request.set_ignore_if_not_exists(false);
+}
+
+template <typename Request>
+Request PartitionRequest(const TablePath& path, const Spec& spec, bool forgive) {
+  auto request = RequestFor<Request>(path);
+  tarn::ToMessage(spec, request.mutable_partition_spec());
+  request.set_ignore_if_not_exists(forgive);
   return request;
 }
 
@@ -81,8 +105,8 @@ Result Admin::DropTable(const TablePath& table_path, bool ignore_if_not_exists) 
 
 Result Admin::GetTableInfo(const TablePath& table_path, TableInfo& out) {
   return Run(*this, [&]() -> tarn::Status {
-    ARROW_ASSIGN_OR_RAISE(const auto route, state_->Route(tarn::client::FromPublic(table_path)));
-    out = tarn::client::ToPublic(route.info);
+    ARROW_ASSIGN_OR_RAISE(const auto info, state_->Describe(tarn::client::FromPublic(table_path)));
+    out = tarn::client::ToPublic(info);
     return {};
   });
 }
@@ -105,20 +129,145 @@ Result Admin::TableExists(const TablePath& table_path, bool& out) {
   });
 }
 
+Result Admin::GetDatabaseInfo(const std::string& database_name, DatabaseInfo& out) {
+  const auto request = RequestFor<pb::GetDatabaseInfoRequest>(database_name);
+  return Run(*this, [&]() -> tarn::Status {
+    ARROW_ASSIGN_OR_RAISE(const auto response, state_->Call(api::kGetDatabaseInfo, request));
+    ARROW_ASSIGN_OR_RAISE(const auto database, tarn::DatabaseFromJson(response.database_json()));
+    out = {database_name,
+           database.comment,
+           {database.custom_properties.begin(), database.custom_properties.end()},
+           response.created_time(),
+           response.modified_time()};
+    return {};
+  });
+}
+
+Result Admin::AlterDatabase(const std::string& database_name, const OptionChanges& options) {
+  auto request = RequestFor<pb::AlterDatabaseRequest>(database_name);
+  AddOptionChanges(options, request);
+  return Run(*this, [&] { return state_->Call(api::kAlterDatabase, request).status(); });
+}
+
+Result Admin::AlterTable(const TablePath& table_path, const OptionChanges& options,
+                         const std::vector<Column>& added_columns) {
+  auto request = RequestFor<pb::AlterTableRequest>(table_path);
+  AddOptionChanges(options, request);
+  return Run(*this, [&]() -> tarn::Status {
+    for (const Column& given : added_columns) {
+      ARROW_ASSIGN_OR_RAISE(const tarn::Field column, tarn::client::FromPublic(given));
+      pb::PbAddColumn& added = *request.add_add_columns();
+      added.set_column_name(column.name);
+      added.set_data_type_json(tarn::TypeToJson(column.type));
+      added.set_column_position_type(0);
+      if (!column.comment.empty()) added.set_comment(column.comment);
+      if (!column.aggregate.empty()) added.set_agg_function_type(column.aggregate);
+      for (const auto& [key, value] : column.aggregate_parameters) {
+        pb::PbKeyValue& pair = *added.add_agg_function_params();
+        pair.set_key(key);
+        pair.set_value(value);
+      }
+    }
+    return state_->Call(api::kAlterTable, request).status();
+  });
+}
+
+Result Admin::CreatePartition(const TablePath& table_path, const Spec& partition_spec,
+                              bool ignore_if_exists) {
+  const auto request =
+      PartitionRequest<pb::CreatePartitionRequest>(table_path, partition_spec, ignore_if_exists);
+  return Run(*this, [&] { return state_->Call(api::kCreatePartition, request).status(); });
+}
+
+Result Admin::DropPartition(const TablePath& table_path, const Spec& partition_spec,
+                            bool ignore_if_not_exists) {
+  const auto request =
+      PartitionRequest<pb::DropPartitionRequest>(table_path, partition_spec, ignore_if_not_exists);
+  return Run(*this, [&] { return state_->Call(api::kDropPartition, request).status(); });
+}
+
+Result Admin::ListPartitionInfos(const TablePath& table_path, std::vector<PartitionInfo>& out) {
+  return ListPartitionInfos(table_path, {}, out);
+}
+
+Result Admin::ListPartitionInfos(const TablePath& table_path, const Spec& partition_spec,
+                                 std::vector<PartitionInfo>& out) {
+  auto request = RequestFor<pb::ListPartitionInfosRequest>(table_path);
+  if (!partition_spec.empty())
+    tarn::ToMessage(partition_spec, request.mutable_partial_partition_spec());
+  return Run(*this, [&]() -> tarn::Status {
+    ARROW_ASSIGN_OR_RAISE(const auto response, state_->Call(api::kListPartitionInfos, request));
+    out.clear();
+    for (const pb::PbPartitionInfo& partition : response.partitions_info()) {
+      std::vector<std::string> values;
+      for (const pb::PbKeyValue& pair : partition.partition_spec().partition_key_values())
+        values.push_back(pair.value());
+      out.push_back({partition.partition_id(), tarn::Join(values, "$")});
+    }
+    return {};
+  });
+}
+
+Result Admin::GetServerNodes(std::vector<ServerNode>& out) {
+  return Run(*this, [&]() -> tarn::Status {
+    ARROW_ASSIGN_OR_RAISE(const auto response, state_->Metadata({}));
+    const auto add = [&](const pb::PbServerNode& node, const char* type, const char* prefix) {
+      out.push_back({node.node_id(), node.host(), static_cast<uint32_t>(node.port()), type,
+                     prefix + std::to_string(node.node_id())});
+    };
+    out.clear();
+    if (response.has_coordinator_server())
+      add(response.coordinator_server(), "CoordinatorServer", "cs-");
+    for (const pb::PbServerNode& node : response.tablet_servers()) add(node, "TabletServer", "ts-");
+    return {};
+  });
+}
+
+Result Admin::GetLatestLakeSnapshot(const TablePath& table_path, LakeSnapshot& out) {
+  const auto request = RequestFor<pb::GetLakeSnapshotRequest>(table_path);
+  return Run(*this, [&]() -> tarn::Status {
+    ARROW_ASSIGN_OR_RAISE(const auto response, state_->Call(api::kGetLakeSnapshot, request));
+    out = {response.snapshotid()};
+    for (const pb::PbLakeSnapshotForBucket& bucket : response.bucket_snapshots()) {
+      if (bucket.has_log_offset())
+        out.bucket_offsets.push_back({response.table_id(), tarn::BucketOf(bucket).partition,
+                                      bucket.bucket_id(), bucket.log_offset()});
+    }
+    return {};
+  });
+}
+
+Result Admin::DropLake(const TablePath& table_path, bool with_table) {
+  auto request = RequestFor<pb::DropLakeRequest>(table_path);
+  request.set_with_stream(with_table);
+  return Run(*this, [&] { return state_->Call(api::kDropLake, request).status(); });
+}
+
 Result Admin::ListOffsets(const TablePath& table_path, const std::vector<int32_t>& bucket_ids,
                           const OffsetSpec& offset_spec,
                           std::unordered_map<int32_t, int64_t>& out) {
+  return ListPartitionOffsets(table_path, "", bucket_ids, offset_spec, out);
+}
+
+Result Admin::ListPartitionOffsets(const TablePath& table_path, const std::string& partition_name,
+                                   const std::vector<int32_t>& bucket_ids,
+                                   const OffsetSpec& offset_spec,
+                                   std::unordered_map<int32_t, int64_t>& out) {
   return Run(*this, [&]() -> tarn::Status {
-    ARROW_ASSIGN_OR_RAISE(const auto route, state_->Route(tarn::client::FromPublic(table_path)));
+    ARROW_ASSIGN_OR_RAISE(const auto table, tarn::client::OpenTable::Open(
+                                                state_, tarn::client::FromPublic(table_path)));
+    ARROW_ASSIGN_OR_RAISE(const int64_t partition, table->PartitionId(partition_name, false));
     std::map<tarn::Address, pb::ListOffsetsRequest> requests;
     for (const int32_t bucket : bucket_ids) {
-      ARROW_RETURN_NOT_OK(tarn::client::CheckBucket(route.info, bucket));
-      requests[route.leaders[bucket]].add_bucket_id(bucket);
+      ARROW_RETURN_NOT_OK(table->CheckBucket({partition, bucket}));
+      ARROW_ASSIGN_OR_RAISE(const tarn::Address leader, table->LeaderOf({partition, bucket}));
+      requests[leader].add_bucket_id(bucket);
     }
     out.clear();
     for (auto& [leader, request] : requests) {
       request.set_follower_server_id(-1);
-      request.set_table_id(route.info.id);
+      request.set_table_id(table->info().id);
+      if (partition != tarn::kNoPartition) request.set_partition_id(partition);
       request.set_offset_type(static_cast<int32_t>(offset_spec.type));
       if (offset_spec.type == OffsetType::Timestamp)
         request.set_starttimestamp(offset_spec.timestamp);

@@ -133,6 +133,10 @@ TableDescriptor::Builder& TableDescriptor::Builder::SetLogFormat(std::string for
   return SetProperty("table.log.format", std::move(format));
 }
 
+TableDescriptor::Builder& TableDescriptor::Builder::SetKvFormat(std::string format) {
+  return SetProperty("table.kv.format", std::move(format));
+}
+
 TableDescriptor::Builder& TableDescriptor::Builder::SetComment(std::string text) {
   made_.comment = std::move(text);
   return *this;

@@ -2,10 +2,7 @@
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
-
-#include "tarn/base/random.h"
-#include "tarn/model/table_options.h"
-#include "tarn/record/bucketing.h"
+#include <map>
 
 namespace tarn::client {
 namespace {
@@ -34,23 +31,12 @@ std::shared_ptr<arrow::ArrayData> Relabel(const arrow::ArrayData& data,
 
 }  // namespace
 
-RowRouter::RowRouter(std::shared_ptr<const OpenTable> table)
-    : table_(std::move(table)), next_bucket_(static_cast<uint32_t>(SystemRandom().Next())) {}
-
-Status RowRouter::CheckTable(const TableInfo& table) {
-  const TableDescriptor& descriptor = table.descriptor;
-  const std::string lake_format = table_option::kLakeFormat.Text(descriptor.properties);
-  if (descriptor.bucket_keys.empty() || lake_format.empty() || lake_format == "iceberg")
-    return Status::OK();
-  return Error(Code::kClient, "this client cannot hash bucket keys for the lake format '{}'",
-               lake_format);
-}
-
-Result<RowsPtr> RowRouter::Conformed(const arrow::RecordBatch& given) const {
-  const arrow::Schema& schema = *table_->schema;
+Result<RowsPtr> Conformed(const OpenTable& table, const arrow::RecordBatch& given,
+                          const std::vector<bool>& wanted) {
+  const arrow::Schema& schema = *table.schema();
   if (given.num_columns() != schema.num_fields()) {
     return Error(Code::kClient, "the batch has {} columns, but {} has {}", given.num_columns(),
-                 table_->info.path.ToString(), schema.num_fields());
+                 table.info().path.ToString(), schema.num_fields());
   }
   arrow::ArrayDataVector columns;
   for (int i = 0; i < schema.num_fields(); ++i) {
@@ -61,45 +47,71 @@ Result<RowsPtr> RowRouter::Conformed(const arrow::RecordBatch& given) const {
       return Error(Code::kClient, "column {} of the batch is '{}', but the table's is '{}'", i,
                    given.schema()->field(i)->ToString(), field.ToString());
     }
-    if (!field.nullable() && column.GetNullCount() > 0) {
+    if (wanted[i] && !field.nullable() && column.GetNullCount() > 0) {
       return Error(Code::kClient, "column '{}' is NOT NULL, but the batch has nulls in it",
                    field.name());
     }
     columns.push_back(Relabel(column, field.type()));
   }
-  RowsPtr rows = arrow::RecordBatch::Make(table_->schema, given.num_rows(), std::move(columns));
+  RowsPtr rows = arrow::RecordBatch::Make(table.schema(), given.num_rows(), std::move(columns));
   // The server does not decompress, so it could not refuse text that is not UTF-8.
   ARROW_RETURN_NOT_OK(Recode(rows->ValidateFull(), Code::kClient, "the batch is not valid"));
   return rows;
 }
 
-Result<std::vector<uint32_t>> RowRouter::BucketsOf(const arrow::RecordBatch& rows) const {
-  const TableDescriptor& descriptor = table_->info.descriptor;
-  arrow::ArrayVector key;
-  for (const std::string& name : descriptor.bucket_keys) {
-    key.push_back(rows.GetColumnByName(name));
-    if (key.back() == nullptr || key.back()->null_count() > 0) {
-      return Error(Code::kClient, "the bucket key '{}' cannot be null", name);
-    }
+Result<RowRouter> RowRouter::For(std::shared_ptr<OpenTable> table, bool writing) {
+  RowRouter router(std::move(table), writing);
+  if (const TableDescriptor& descriptor = router.table_->descriptor();
+      !descriptor.bucket_keys.empty()) {
+    ARROW_ASSIGN_OR_RAISE(router.hash_, KeyHash::For(descriptor));
   }
-  if (table_option::kLakeFormat.IsSet(descriptor.properties))
-    return IcebergBuckets(*key[0], descriptor.bucket_count);
-  return FlussBuckets(key, descriptor.bucket_count);
+  return router;
 }
 
-Result<std::vector<std::pair<int32_t, RowsPtr>>> RowRouter::Route(const arrow::RecordBatch& given) {
-  const TableDescriptor& descriptor = table_->info.descriptor;
-  ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, Conformed(given));
-  std::vector<std::pair<int32_t, RowsPtr>> parts;
-  if (rows->num_rows() == 0) return parts;
-  if (descriptor.bucket_keys.empty()) {
-    parts.emplace_back(next_bucket_++ % descriptor.bucket_count, rows);
-    return parts;
+Result<int64_t> RowRouter::PartitionId(const std::string& name) const {
+  const fluss::Configuration& config = table_->session().config();
+  if (!writing_) return table_->PartitionId(name, false);
+  return Retrying(Bounded(config.writer_retry_timeout_ms), config.writer_retries,
+                  [&] { return table_->PartitionId(name, true); });
+}
+
+Result<BucketId> RowRouter::Route(const std::vector<Datum>& row) const {
+  BucketId id{kNoPartition, kAnyBucket};
+  if (hash_) {
+    ARROW_ASSIGN_OR_RAISE(id.bucket, hash_->BucketOf(row).As<int32_t>());
   }
-  ARROW_ASSIGN_OR_RAISE(const auto buckets, BucketsOf(*rows));
+  if (table_->IsPartitioned()) {
+    ARROW_ASSIGN_OR_RAISE(const std::string name, namer_.OfRow(row));
+    ARROW_ASSIGN_OR_RAISE(id.partition, PartitionId(name));
+  }
+  return id;
+}
+
+Result<std::vector<std::pair<BucketId, RowsPtr>>> RowRouter::Route(const RowsPtr& rows) const {
+  std::vector<std::pair<BucketId, RowsPtr>> parts;
+  if (rows->num_rows() == 0) return parts;
+  const uint32_t buckets = hash_ ? table_->descriptor().bucket_count : 1;
+  std::vector<uint32_t> groups(rows->num_rows());
+  if (hash_) ARROW_RETURN_NOT_OK(hash_->BucketsOf(*rows).Value(&groups));
+
+  // A group is a partition's number in this batch, and a bucket.
+  std::map<std::string, uint32_t> numbers;
+  std::vector<Datum> key(namer_.columns().size());
+  const arrow::ArrayVector& arrays = rows->columns();
+  for (int64_t row = 0; row < rows->num_rows() && table_->IsPartitioned(); ++row) {
+    for (size_t i = 0; i < key.size(); ++i) key[i] = DatumAt(*arrays[namer_.columns()[i]], row);
+    ARROW_ASSIGN_OR_RAISE(std::string name, namer_.OfKey(key));
+    groups[row] += buckets * numbers.try_emplace(std::move(name), numbers.size()).first->second;
+  }
+  std::vector<int64_t> ids(std::max<size_t>(numbers.size(), 1), kNoPartition);
+  for (const auto& [name, number] : numbers) {
+    ARROW_ASSIGN_OR_RAISE(ids[number], PartitionId(name));
+  }
   ARROW_RETURN_NOT_OK(
-      SplitRows(rows, buckets, descriptor.bucket_count, [&](uint32_t bucket, RowsPtr part) {
-        parts.emplace_back(bucket, std::move(part));
+      SplitRows(rows, groups, ids.size() * buckets, [&](uint32_t group, RowsPtr part) {
+        parts.emplace_back(BucketId{ids[group / buckets],
+                                    hash_ ? static_cast<int32_t>(group % buckets) : kAnyBucket},
+                           std::move(part));
         return Status::OK();
       }));
   return parts;

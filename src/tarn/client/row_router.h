@@ -1,33 +1,45 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "tarn/client/session.h"
-#include "tarn/record/split.h"
+#include "tarn/client/open_table.h"
+#include "tarn/model/partition_name.h"
+#include "tarn/record/bucketing.h"
 
 namespace tarn::client {
 
-/// Checks rows against a table, and sorts them into its buckets. Thread-safe.
+/// As the bucket of a row of a table with no bucket key.
+inline constexpr int32_t kAnyBucket = -1;
+
+/// Finds the partition and the bucket of a table's rows. Thread-safe. It blocks when it meets a
+/// partition for the first time.
 class RowRouter {
  public:
-  explicit RowRouter(std::shared_ptr<const OpenTable> table);
+  /// For writing, it creates the partitions that are missing. Fails if it cannot hash the key.
+  static Result<RowRouter> For(std::shared_ptr<OpenTable> table, bool writing);
 
-  /// Fails if this client cannot write to such a table.
-  static Status CheckTable(const TableInfo& table);
-
-  /// The rows of each bucket that gets any. Without a bucket key, each call fills the next bucket.
-  Result<std::vector<std::pair<int32_t, RowsPtr>>> Route(const arrow::RecordBatch& given);
+  Result<BucketId> Route(const std::vector<Datum>& row) const;
+  /// The rows of each bucket that gets any.
+  Result<std::vector<std::pair<BucketId, RowsPtr>>> Route(const RowsPtr& rows) const;
 
  private:
-  Result<RowsPtr> Conformed(const arrow::RecordBatch& given) const;
-  Result<std::vector<uint32_t>> BucketsOf(const arrow::RecordBatch& rows) const;
+  RowRouter(std::shared_ptr<OpenTable> table, bool writing)
+      : table_(std::move(table)), writing_(writing), namer_(table_->descriptor()) {}
 
-  const std::shared_ptr<const OpenTable> table_;
-  std::atomic<uint32_t> next_bucket_;
+  Result<int64_t> PartitionId(const std::string& name) const;
+
+  std::shared_ptr<OpenTable> table_;
+  bool writing_;
+  PartitionNamer namer_;
+  std::optional<KeyHash> hash_;
 };
+
+/// Checks a program's batch against the table, and gives it the table's schema. Only the columns
+/// that are `wanted` must keep to NOT NULL.
+Result<RowsPtr> Conformed(const OpenTable& table, const arrow::RecordBatch& given,
+                          const std::vector<bool>& wanted);
 
 }  // namespace tarn::client

@@ -1,169 +1,207 @@
 #include "tarn/client/scanner.h"
 
+#include <arrow/record_batch.h>
 #include <algorithm>
 
-#include <arrow/record_batch.h>
-
-#include "tarn/record/arrow_batch.h"
+#include "tarn/client/value_column.h"
 
 namespace tarn::client {
 
-Result<std::shared_ptr<Scanner>> Scanner::Open(std::shared_ptr<const OpenTable> table,
-                                               const std::vector<size_t>& columns) {
-  const std::shared_ptr<arrow::Schema> schema = table->schema;
-  std::shared_ptr<Scanner> scanner(new Scanner(std::move(table)));
-  const std::set<size_t> distinct(columns.begin(), columns.end());
-  arrow::FieldVector fields;
-  for (const size_t column : distinct) {
-    if (column >= schema->fields().size()) {
-      return Error(Code::kInvalidProjection, "there is no column {}: the table has {}", column,
-                   schema->num_fields());
-    }
-    scanner->projection_.push_back(static_cast<int32_t>(column));
-    fields.push_back(schema->fields()[column]);
-  }
-  for (const size_t column : columns) {
-    scanner->order_.push_back(
-        static_cast<int>(std::distance(distinct.begin(), distinct.find(column))));
-  }
-  scanner->fetched_schema_ = columns.empty() ? schema : std::make_shared<arrow::Schema>(fields);
-  return scanner;
-}
+Scanner::Scanner(const std::shared_ptr<OpenTable>& table, const std::vector<int>& columns)
+    : table_(table),
+      row_type_(RowTypeOf(table->columns(), columns)),
+      decoder_(table, columns, true) {}
 
-Status Scanner::Subscribe(int32_t bucket, int64_t offset) {
-  ARROW_RETURN_NOT_OK(CheckBucket(table_->info, bucket));
-  positions_[bucket] = offset;
+Status Scanner::Subscribe(BucketId bucket, int64_t offset) {
+  ARROW_RETURN_NOT_OK(table_->CheckBucket(bucket));
+  subscriptions_[bucket] = {offset, offset, ++generations_};
   return Status::OK();
 }
 
-Result<int64_t> Scanner::Position(int32_t bucket) const {
-  const auto found = positions_.find(bucket);
-  if (found == positions_.end()) return Error(Code::kClient, "bucket {} is not subscribed", bucket);
-  return found->second;
+Status Scanner::Unsubscribe(BucketId bucket) {
+  ARROW_RETURN_NOT_OK(table_->CheckBucket({bucket.partition, 0}));
+  subscriptions_.erase(bucket);
+  return Status::OK();
 }
 
-Result<std::vector<ScannedRows>> Scanner::Poll(Millis timeout) {
+Result<int64_t> Scanner::Position(BucketId bucket) const {
+  const auto found = subscriptions_.find(bucket);
+  if (found == subscriptions_.end())
+    return Error(Code::kClient, "{} is not subscribed", bucket.ToString());
+  return found->second.position;
+}
+
+Result<std::vector<ScannedRows>> Scanner::Poll(Millis timeout, int64_t max_rows) {
   const Instant deadline = Now() + timeout;
   std::vector<ScannedRows> out;
   do {
-    ARROW_RETURN_NOT_OK(Forgive(SendFetches()));
+    Status status = Forgive(SendFetches());
     std::unique_lock lock(mailbox_->mutex);
-    mailbox_->arrived.wait_until(lock, Now() < retry_at_ ? std::min(retry_at_, deadline) : deadline,
-                                 [&] { return !mailbox_->replies.empty(); });
-    const auto replies = std::exchange(mailbox_->replies, {});
+    if (arrivals_.empty() && status.ok()) {
+      mailbox_->arrived.wait_until(lock,
+                                   Now() < retry_at_ ? std::min(retry_at_, deadline) : deadline,
+                                   [&] { return !mailbox_->replies.empty(); });
+    }
+    auto replies = std::exchange(mailbox_->replies, {});
     lock.unlock();
-    Status status;
-    for (const Mailbox::Reply& reply : replies) status &= TakeReply(reply, out);
-    // With rows to return, the error can wait: its bucket has not moved, and will meet it again.
+    for (Mailbox::Reply& reply : replies) status &= TakeReply(std::move(reply));
+    // The next rows travel while these are decoded and used.
+    if (!replies.empty() && status.ok()) status = Forgive(SendFetches());
+    ARROW_RETURN_NOT_OK(Drain(max_rows, out));
+    // With rows to return, the error can wait: it will be met again.
     if (out.empty()) ARROW_RETURN_NOT_OK(status);
   } while (out.empty() && Now() < deadline);
-  // The next rows travel while the caller works on these.
-  if (!leaders_.empty()) ARROW_RETURN_NOT_OK(SendFetches());
   return out;
 }
 
 Status Scanner::Forgive(const Status& status) {
-  // Tarn reports damage on its disk as kCorrupt, and asking again will not mend that.
-  if (!IsRetriable(status) || CodeOf(status) == Code::kCorrupt) return status;
+  if (!IsPassing(status)) return status;
   const Instant now = Now();
   if (!failing_since_) failing_since_ = now;
-  leaders_.clear();
+  table_->Forget();
   retry_at_ = now + kRetryPause;
-  return now - *failing_since_ < table_->session->request_timeout() ? Status::OK() : status;
+  return now - *failing_since_ < table_->session().request_timeout() ? Status::OK() : status;
 }
 
 Status Scanner::SendFetches() {
-  if (Now() < retry_at_) return Status::OK();
-  Session& session = *table_->session;
-  if (leaders_.empty()) {
-    ARROW_ASSIGN_OR_RAISE(leaders_, session.Leaders(table_->info));
-  }
+  const int64_t most = std::max(table_->session().config().scanner_log_fetch_max_bytes, 1);
+  if (Now() < retry_at_ || arrived_bytes_ >= most) return Status::OK();
   // The server fills its answer in order, so the buckets that it did not get to come first.
-  std::vector<std::pair<int32_t, int64_t>> turn(positions_.upper_bound(last_served_),
-                                                positions_.end());
-  turn.insert(turn.end(), positions_.begin(), positions_.upper_bound(last_served_));
-  const fluss::Configuration& config = session.config();
-  std::map<Address, std::pair<pb::PbFetchLogReqForTable, Positions>> fetches;
-  for (const auto& [bucket, position] : turn) {
-    if (fetching_.contains(leaders_[bucket])) continue;
-    auto& [table, asked] = fetches[leaders_[bucket]];
-    pb::PbFetchLogReqForBucket& part = *table.add_buckets_req();
-    part.set_bucket_id(bucket);
-    part.set_fetch_offset(position);
-    part.set_max_fetch_bytes(config.scanner_log_fetch_max_bytes_for_bucket);
-    asked[bucket] = position;
+  std::vector<BucketId> turn;
+  for (const auto& [bucket, subscription] : subscriptions_) {
+    if (!subscription.failed) turn.push_back(bucket);
   }
-  for (auto& [leader, fetch] : fetches) {
-    pb::FetchLogRequest request;
-    request.set_follower_server_id(-1);
-    request.set_max_bytes(config.scanner_log_fetch_max_bytes);
-    request.set_min_bytes(config.scanner_log_fetch_min_bytes);
-    request.set_max_wait_ms(config.scanner_log_fetch_wait_max_time_ms);
-    pb::PbFetchLogReqForTable& table = *request.add_tables_req() = std::move(fetch.first);
-    table.set_table_id(table_id());
-    table.set_projection_pushdown_enabled(!projection_.empty());
-    table.mutable_projected_fields()->Add(projection_.begin(), projection_.end());
-    fetching_.insert(leader);
-    session.Send(leader, api::kFetchLog, request,
-                 session.request_timeout() + Millis(request.max_wait_ms()),
-                 [mailbox = mailbox_, from = leader,
-                  asked = std::move(fetch.second)](Result<pb::FetchLogResponse> response) {
-                   const std::scoped_lock lock(mailbox->mutex);
-                   mailbox->replies.push_back({from, asked, std::move(response)});
-                   mailbox->arrived.notify_one();
-                 });
+  std::ranges::rotate(turn, std::ranges::upper_bound(turn, last_served_));
+  std::map<Address, std::vector<BucketId>> fetches;
+  std::set<int64_t> gone;
+  for (const BucketId bucket : turn) {
+    if (gone.contains(bucket.partition)) continue;
+    const auto leader = table_->LeaderOf(bucket);
+    if (CodeOf(leader.status()) == Code::kPartitionNotExist) {
+      gone.insert(bucket.partition);
+      Fail(bucket, leader.status());
+      continue;
+    }
+    ARROW_RETURN_NOT_OK(leader);
+    if (!fetching_.contains(*leader)) fetches[*leader].push_back(bucket);
+  }
+  for (const auto& [leader, buckets] : fetches) SendFetch(leader, buckets);
+  return Status::OK();
+}
+
+void Scanner::SendFetch(const Address& leader, const std::vector<BucketId>& buckets) {
+  Session& session = table_->session();
+  const fluss::Configuration& config = session.config();
+  pb::FetchLogRequest request;
+  request.set_follower_server_id(-1);
+  request.set_max_bytes(config.scanner_log_fetch_max_bytes);
+  request.set_min_bytes(config.scanner_log_fetch_min_bytes);
+  request.set_max_wait_ms(config.scanner_log_fetch_wait_max_time_ms);
+  pb::PbFetchLogReqForTable& table = *request.add_tables_req();
+  table.set_table_id(table_->info().id);
+  table.set_projection_pushdown_enabled(!decoder_.projection().empty());
+  table.mutable_projected_fields()->Add(decoder_.projection().begin(), decoder_.projection().end());
+  std::map<BucketId, uint64_t> generations;
+  for (const BucketId bucket : buckets) {
+    pb::PbFetchLogReqForBucket& part = *table.add_buckets_req();
+    SetBucket(part, bucket);
+    part.set_fetch_offset(subscriptions_.at(bucket).fetch_from);
+    part.set_max_fetch_bytes(config.scanner_log_fetch_max_bytes_for_bucket);
+    generations[bucket] = subscriptions_.at(bucket).generation;
+  }
+  fetching_.insert(leader);
+  session.Send(leader, api::kFetchLog, request,
+               session.request_timeout() + Millis(request.max_wait_ms()),
+               [mailbox = mailbox_, leader,
+                generations = std::move(generations)](Result<pb::FetchLogResponse> response) {
+                 const std::scoped_lock lock(mailbox->mutex);
+                 mailbox->replies.push_back({leader, generations, std::move(response)});
+                 mailbox->arrived.notify_one();
+               });
+}
+
+Status Scanner::TakeReply(Mailbox::Reply reply) {
+  fetching_.erase(reply.leader);
+  if (!reply.response.ok()) return Forgive(reply.response.status());
+  const auto response = std::make_shared<const pb::FetchLogResponse>(*std::move(reply.response));
+  bool all_well = true;
+  for (const pb::PbFetchLogRespForTable& table : response->tables_resp()) {
+    for (const pb::PbFetchLogRespForBucket& part : table.buckets_resp()) {
+      const BucketId bucket = BucketOf(part);
+      const auto found = subscriptions_.find(bucket);
+      // The bucket may have been unsubscribed, or moved, while the fetch was out.
+      if (found == subscriptions_.end() || found->second.generation != reply.generations[bucket])
+        continue;
+      const Status taken = TakeBucket(part, found->second, response);
+      all_well = all_well && !IsPassing(taken);
+      if (const Status error = Forgive(taken); !error.ok()) Fail(bucket, error);
+    }
+  }
+  if (all_well) failing_since_.reset();
+  return Status::OK();
+}
+
+Status Scanner::TakeBucket(const pb::PbFetchLogRespForBucket& part, Subscription& subscription,
+                           const std::shared_ptr<const pb::FetchLogResponse>& owner) {
+  const BucketId bucket = BucketOf(part);
+  ARROW_RETURN_NOT_OK(ErrorOf(part));
+  if (part.has_remote_log_fetch_info()) {
+    return Error(Code::kClient,
+                 "offset {} of {} is in remote storage, which this client cannot read",
+                 subscription.fetch_from, bucket.ToString());
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto batches, WholeBatches(part.records()));
+  for (const BatchView batch : batches) {
+    if (batch.next_offset() <= subscription.fetch_from) continue;
+    arrivals_.push_back({bucket, subscription.generation, batch, owner});
+    arrived_bytes_ += static_cast<int64_t>(batch.size());
+    subscription.fetch_from = batch.next_offset();
+    last_served_ = bucket;
   }
   return Status::OK();
 }
 
-Status Scanner::TakeReply(const Mailbox::Reply& reply, std::vector<ScannedRows>& out) {
-  fetching_.erase(reply.leader);
-  if (!reply.response.ok()) return Forgive(reply.response.status());
-  Status worst;
-  for (const pb::PbFetchLogRespForTable& table : reply.response->tables_resp()) {
-    for (const pb::PbFetchLogRespForBucket& part : table.buckets_resp()) {
-      const auto asked = reply.asked.find(part.bucket_id());
-      const auto position = positions_.find(part.bucket_id());
-      // The bucket may have been unsubscribed, or moved, while the fetch was out.
-      if (asked == reply.asked.end() || position == positions_.end() || *asked != *position)
-        continue;
-      worst &= TakeBucket(part, position->second, out);
-      if (*asked != *position) last_served_ = part.bucket_id();
-    }
-  }
-  if (worst.ok()) failing_since_.reset();
-  return Forgive(worst);
+void Scanner::Fail(BucketId bucket, const Status& error) {
+  Subscription& subscription = subscriptions_.at(bucket);
+  subscription.failed = true;
+  arrivals_.push_back({bucket, subscription.generation, error});
 }
 
-Status Scanner::TakeBucket(const pb::PbFetchLogRespForBucket& part, int64_t& position,
-                           std::vector<ScannedRows>& out) const {
-  ARROW_RETURN_NOT_OK(ErrorOf(part));
-  if (part.has_remote_log_fetch_info()) {
-    return Error(Code::kClient,
-                 "offset {} of bucket {} is in remote storage, which this client cannot read",
-                 position, part.bucket_id());
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(part.records()));
-  for (const BatchView batch : batches) {
-    if (batch.next_offset() <= position) continue;
-    if (batch.magic() != 0 || batch.schema_id() != table_->info.schema_id) {
-      return Error(Code::kClient,
-                   "the batch at offset {} has magic {} and schema {}; this scanner reads magic 0 "
-                   "and schema {}",
-                   batch.base_offset(), batch.magic(), batch.schema_id(), table_->info.schema_id);
+Status Scanner::Drain(int64_t max_rows, std::vector<ScannedRows>& out) {
+  // Compression can hide far more than a fetch's size.
+  constexpr int64_t kMaxDecodedBytes = 64 << 20;
+  for (int64_t decoded_bytes = 0;
+       !arrivals_.empty() && max_rows > 0 && decoded_bytes < kMaxDecodedBytes;) {
+    Arrival& next = arrivals_.front();
+    const auto found = subscriptions_.find(next.bucket);
+    if (found != subscriptions_.end() && found->second.generation == next.generation) {
+      Subscription& subscription = found->second;
+      Status status = next.batch.status();
+      if (status.ok() && !next.decoded && next.batch->count() > 0) {
+        status = decoder_.Decode(next.bucket, *next.batch).Value(&next.decoded);
+        if (status.ok()) decoded_bytes += BytesOf(*next.decoded->rows);
+      }
+      if (!status.ok() && !out.empty()) return Status::OK();
+      if (!status.ok()) {
+        // The next poll fetches the bucket again, after the others' rows.
+        subscription = {subscription.position, subscription.position, ++generations_};
+        if (CodeOf(status) != Code::kPartitionNotExist) return status;
+        std::erase_if(subscriptions_, [&](const auto& entry) {
+          return entry.first.partition == next.bucket.partition;
+        });
+        return status;
+      }
+      const int64_t start = std::max<int64_t>(subscription.position - next.batch->base_offset(), 0);
+      const int64_t count = std::min(next.batch->count() - start, max_rows);
+      if (count > 0) out.push_back(next.decoded->Slice(start, count));
+      max_rows -= count;
+      const bool is_whole = start + count == next.batch->count();
+      subscription.position =
+          is_whole ? next.batch->next_offset() : next.batch->base_offset() + start + count;
+      if (!is_whole) break;
     }
-    // Fluss leaves the CRC of a projected batch stale.
-    if (projection_.empty() && batch.crc() != batch.ComputeCrc()) {
-      return Error(Code::kBadChecksum, "the batch at offset {} fails its CRC", batch.base_offset());
-    }
-    ARROW_ASSIGN_OR_RAISE(RowsPtr rows, DecodeArrowBatch(batch, fetched_schema_));
-    if (!order_.empty()) {
-      ARROW_ASSIGN_OR_RAISE(rows, rows->SelectColumns(order_));
-    }
-    const int64_t first = std::max(position, batch.base_offset());
-    if (rows->num_rows() > 0)
-      out.push_back({part.bucket_id(), first, rows->Slice(first - batch.base_offset())});
-    position = batch.next_offset();
+    if (next.batch.ok()) arrived_bytes_ -= static_cast<int64_t>(next.batch->size());
+    arrivals_.pop_front();
   }
   return Status::OK();
 }

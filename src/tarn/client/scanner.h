@@ -1,76 +1,86 @@
 #pragma once
 
 #include <condition_variable>
-#include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <set>
 #include <vector>
 
-#include "tarn/client/session.h"
-#include "tarn/record/split.h"
+#include "tarn/client/log_decoder.h"
 
 namespace tarn::client {
 
-struct ScannedRows {
-  int32_t bucket = 0;
-  int64_t base_offset = 0;
-  RowsPtr rows;
-};
-
-/// Reads a table's buckets, with one fetch ahead to each server. For one thread at a time.
+/// Reads a table's buckets. It fetches ahead while it holds less than one fetch's worth of bytes,
+/// and decodes only what a poll returns. For one thread at a time.
 class Scanner {
  public:
-  /// `columns` are indexes into the table's schema, in any order. None means all.
-  static Result<std::shared_ptr<Scanner>> Open(std::shared_ptr<const OpenTable> table,
-                                               const std::vector<size_t>& columns);
+  Scanner(const std::shared_ptr<OpenTable>& table, const std::vector<int>& columns);
 
-  int64_t table_id() const { return table_->info.id; }
+  const OpenTable& table() const { return *table_; }
+  const std::shared_ptr<const DataType>& row_type() const { return row_type_; }
 
-  Status Subscribe(int32_t bucket, int64_t offset);
-  void Unsubscribe(int32_t bucket) { positions_.erase(bucket); }
-  Result<int64_t> Position(int32_t bucket) const;
+  Status Subscribe(BucketId bucket, int64_t offset);
+  Status Unsubscribe(BucketId bucket);
+  Result<int64_t> Position(BucketId bucket) const;
 
   /// It retries what can be retried, for as long as the session's request timeout. A failure loses
   /// no row: positions move only past rows that are returned.
-  Result<std::vector<ScannedRows>> Poll(Millis timeout);
+  Result<std::vector<ScannedRows>> Poll(Millis timeout, int64_t max_rows);
 
  private:
-  using Positions = std::map<int32_t, int64_t>;
+  struct Subscription {
+    int64_t position = 0;  ///< Of the next row to return.
+    int64_t fetch_from = 0;
+    uint64_t generation = 0;  ///< What was fetched under another is stale.
+    bool failed = false;      ///< It is not fetched until its error has been returned.
+  };
+
+  /// A batch that has arrived, or why none did.
+  struct Arrival {
+    BucketId bucket;
+    uint64_t generation;
+    Result<BatchView> batch;
+    std::shared_ptr<const pb::FetchLogResponse> owner;
+    std::optional<ScannedRows> decoded;
+  };
 
   /// What the network's thread hands to ours. It may outlive the scanner.
   struct Mailbox {
     struct Reply {
       Address leader;
-      Positions asked;
+      std::map<BucketId, uint64_t> generations;
       Result<pb::FetchLogResponse> response;
     };
+
     std::mutex mutex;
     std::condition_variable arrived;
     std::vector<Reply> replies;
   };
 
-  explicit Scanner(std::shared_ptr<const OpenTable> table) : table_(std::move(table)) {}
-
   Status SendFetches();
-  Status TakeReply(const Mailbox::Reply& reply, std::vector<ScannedRows>& out);
-  Status TakeBucket(const pb::PbFetchLogRespForBucket& part, int64_t& position,
-                    std::vector<ScannedRows>& out) const;
+  void SendFetch(const Address& leader, const std::vector<BucketId>& buckets);
+  Status TakeReply(Mailbox::Reply reply);
+  Status TakeBucket(const pb::PbFetchLogRespForBucket& part, Subscription& subscription,
+                    const std::shared_ptr<const pb::FetchLogResponse>& owner);
+  /// Queues an error behind the bucket's rows.
+  void Fail(BucketId bucket, const Status& error);
+  /// Stops before an error, unless there are no rows to return.
+  Status Drain(int64_t max_rows, std::vector<ScannedRows>& out);
   /// Turns a failure that is worth another try into success.
   Status Forgive(const Status& status);
 
-  const std::shared_ptr<const OpenTable> table_;
+  const std::shared_ptr<OpenTable> table_;
+  const std::shared_ptr<const DataType> row_type_;
+  LogDecoder decoder_;
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
-  std::vector<int32_t> projection_;  ///< Ascending, as the server wants it.
-  std::vector<int> order_;           ///< Where each column that was asked for is in that.
-  std::shared_ptr<arrow::Schema> fetched_schema_;
 
-  Positions positions_;
-  std::vector<Address> leaders_;  ///< Empty when they must be looked up.
+  std::map<BucketId, Subscription> subscriptions_;
+  uint64_t generations_ = 0;
+  std::deque<Arrival> arrivals_;
+  int64_t arrived_bytes_ = 0;
   std::set<Address> fetching_;
-  int32_t last_served_ = -1;
+  BucketId last_served_{INT64_MIN};
   Instant retry_at_;
   std::optional<Instant> failing_since_;
 };

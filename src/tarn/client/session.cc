@@ -9,9 +9,22 @@
 namespace tarn::client {
 namespace {
 
-Address AddressOf(const pb::PbServerNode& node) { return {node.host(), node.port()}; }
+Result<std::optional<std::string>> SaslTokenOf(const fluss::Configuration& config) {
+  if (EqualsIgnoreCase(config.security_protocol, "PLAINTEXT")) return std::nullopt;
+  if (!EqualsIgnoreCase(config.security_protocol, "SASL") ||
+      !EqualsIgnoreCase(config.security_sasl_mechanism, "PLAIN")) {
+    return Error(Code::kClient,
+                 "security_protocol must be PLAINTEXT, or sasl with the mechanism PLAIN");
+  }
+  if (config.security_sasl_username.empty() || config.security_sasl_password.empty()) {
+    return Error(Code::kClient, "SASL needs security_sasl_username and security_sasl_password");
+  }
+  return '\0' + config.security_sasl_username + '\0' + config.security_sasl_password;
+}
 
 }  // namespace
+
+Address AddressOf(const pb::PbServerNode& node) { return {node.host(), node.port()}; }
 
 Millis Bounded(uint64_t milliseconds) {
   constexpr Millis kLongest = std::chrono::years(100);
@@ -22,17 +35,11 @@ bool IsRetriable(const Status& status) {
   return fluss::ErrorCode::IsRetriable(static_cast<int32_t>(CodeOf(status)));
 }
 
-Status CheckBucket(const TableInfo& table, int32_t bucket) {
-  const int buckets = table.descriptor.bucket_count;
-  if (bucket >= 0 && bucket < buckets) return Status::OK();
-  return Error(Code::kClient, "there is no bucket {}: {} has buckets 0 to {}", bucket,
-               table.path.ToString(), buckets - 1);
-}
-
-Session::Session(const fluss::Configuration& config, std::vector<Address> bootstrap)
+Session::Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
+                 std::optional<std::string> sasl_token)
     : config_(config),
       bootstrap_(std::move(bootstrap)),
-      network_(Network::Make(Bounded(config.connect_timeout_ms))) {}
+      network_(Network::Make(Bounded(config.connect_timeout_ms), std::move(sasl_token))) {}
 
 Result<std::shared_ptr<Session>> Session::Open(const fluss::Configuration& config) {
   std::vector<Address> bootstrap;
@@ -40,7 +47,9 @@ Result<std::shared_ptr<Session>> Session::Open(const fluss::Configuration& confi
     ARROW_ASSIGN_OR_RAISE(bootstrap.emplace_back(), Address::Parse(text));
   }
   if (bootstrap.empty()) return Error(Code::kInvalidConfig, "no server is named");
-  std::shared_ptr<Session> session(new Session(config, std::move(bootstrap)));
+  ARROW_ASSIGN_OR_RAISE(auto sasl_token, SaslTokenOf(config));
+  std::shared_ptr<Session> session(
+      new Session(config, std::move(bootstrap), std::move(sasl_token)));
   ARROW_RETURN_NOT_OK(session->Metadata({}));
   return session;
 }
@@ -65,7 +74,7 @@ Result<pb::MetadataResponse> Session::Metadata(const pb::MetadataRequest& reques
   return MakeError(Code::kNetwork, Join(failures, "; "));
 }
 
-Result<TableRoute> Session::Route(const TablePath& path) {
+Result<TableInfo> Session::Describe(const TablePath& path) {
   pb::MetadataRequest request;
   ToMessage(path, request.add_table_path());
   ARROW_ASSIGN_OR_RAISE(const auto response, Metadata(request));
@@ -77,31 +86,12 @@ Result<TableRoute> Session::Route(const TablePath& path) {
   ARROW_RETURN_NOT_OK(ValidateFields(descriptor.schema.columns));
   if (descriptor.bucket_count < 1)
     return Error(Code::kInvalidTable, "the server gave no bucket count");
-  TableRoute route{{path, table.table_id(), table.schema_id(), std::move(descriptor),
-                    table.created_time(), table.modified_time()}};
-
-  std::map<int32_t, Address> nodes;
-  for (const pb::PbServerNode& node : response.tablet_servers())
-    nodes[node.node_id()] = AddressOf(node);
-  route.leaders.resize(route.info.descriptor.bucket_count);
-  for (const pb::PbBucketMetadata& bucket : table.bucket_metadata()) {
-    if (bucket.has_leader_id() && static_cast<size_t>(bucket.bucket_id()) < route.leaders.size()) {
-      route.leaders[bucket.bucket_id()] = nodes[bucket.leader_id()];
-    }
-  }
-  return route;
-}
-
-Result<std::vector<Address>> Session::Leaders(const TableInfo& table) {
-  ARROW_ASSIGN_OR_RAISE(TableRoute route, Route(table.path));
-  if (route.info.id != table.id) {
-    return Error(Code::kTableNotExist, "table {} was dropped and created again; open it again",
-                 table.path.ToString());
-  }
-  if (std::ranges::count(route.leaders, Address()) > 0) {
-    return Error(Code::kNotLeader, "a bucket of {} has no server", table.path.ToString());
-  }
-  return std::move(route.leaders);
+  return TableInfo{path,
+                   table.table_id(),
+                   table.schema_id(),
+                   std::move(descriptor),
+                   table.created_time(),
+                   table.modified_time()};
 }
 
 }  // namespace tarn::client

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include <thread>
 #include "fluss.hpp"
 #include "tarn/client/network.h"
 #include "tarn/rpc/api.h"
@@ -24,15 +25,12 @@ inline Instant Now() { return std::chrono::steady_clock::now(); }
 Millis Bounded(uint64_t milliseconds);
 
 bool IsRetriable(const Status& status);
+/// For reads. Tarn reports damage on its disk as kCorrupt, and asking again will not mend that.
+inline bool IsPassing(const Status& status) {
+  return IsRetriable(status) && CodeOf(status) != Code::kCorrupt;
+}
 
-/// Fails if the table has no such bucket.
-Status CheckBucket(const TableInfo& table, int32_t bucket);
-
-/// A table, and the server of each of its buckets.
-struct TableRoute {
-  TableInfo info;
-  std::vector<Address> leaders;
-};
+Address AddressOf(const pb::PbServerNode& node);
 
 /// A client's way to a server or cluster. Thread-safe.
 class Session {
@@ -46,7 +44,7 @@ class Session {
   template <typename Request, typename Response, typename Done>
   void Send(const Address& address, Api<Request, Response> api, const Request& request,
             Millis timeout, Done done) {
-    network_->Send(address, api.key, request, timeout,
+    network_->Send(address, api.key, api.max_version, request, timeout,
                    [done = std::move(done)](const Result<std::string_view>& body) {
                      Response response;
                      const Status status =
@@ -67,18 +65,15 @@ class Session {
     return answer.get();
   }
 
-  /// Asks afresh. It blocks.
-  Result<TableRoute> Route(const TablePath& path);
-  /// As Route, for a table that was opened earlier. kTableNotExist if it has been replaced.
-  Result<std::vector<Address>> Leaders(const TableInfo& table);
+  /// Asks each bootstrap server in turn, until one answers. It blocks.
+  Result<pb::MetadataResponse> Metadata(const pb::MetadataRequest& request);
+  Result<TableInfo> Describe(const TablePath& path);
 
  private:
-  Session(const fluss::Configuration& config, std::vector<Address> bootstrap);
+  Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
+          std::optional<std::string> sasl_token);
 
   Address coordinator() const;
-  /// Asks each bootstrap server in turn, until one answers.
-  Result<pb::MetadataResponse> Metadata(const pb::MetadataRequest& request);
-
   const fluss::Configuration config_;
   const std::vector<Address> bootstrap_;
   mutable std::mutex mutex_;
@@ -86,11 +81,16 @@ class Session {
   const std::unique_ptr<Network> network_;
 };
 
-/// What a fluss::Table refers to.
-struct OpenTable {
-  std::shared_ptr<Session> session;
-  TableInfo info;
-  std::shared_ptr<arrow::Schema> schema;
-};
+/// Calls `attempt`, which returns a Result, until it is not worth another try or time is up.
+template <typename Attempt>
+auto Retrying(Millis patience, int64_t retries, const Attempt& attempt) {
+  const Instant start = Now();
+  auto result = attempt();
+  while (IsPassing(result.status()) && retries-- > 0 && Now() - start < patience) {
+    std::this_thread::sleep_for(kRetryPause);
+    result = attempt();
+  }
+  return result;
+}
 
 }  // namespace tarn::client

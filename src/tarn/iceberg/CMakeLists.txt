@@ -1,1 +1,1 @@
-tarn_module(iceberg USES lake)
+tarn_module(iceberg USES lake LINKS ZLIB::ZLIB)

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <optional>
 #include "tarn/model/table_json.h"
 
 namespace tarn::iceberg {
@@ -26,6 +27,14 @@ inline Json RecordType(std::string_view name, const Json::array_t& fields) {
 
 inline Json ListType(int element_id, const Json& element) {
   return {{"type", "array"}, {"items", element}, {"element-id", element_id}};
+}
+
+/// Of a record that has been read.
+template <typename T>
+std::optional<T> OptionalMember(const Json& record, const char* id) {
+  const auto found = record.find(id);
+  if (found == record.end() || found->is_null()) return std::nullopt;
+  return found->get<T>();
 }
 
 }  // namespace tarn::iceberg

@@ -19,7 +19,8 @@ Json AppliedJson(const LakeSource& source, const WriteLayout& planned) {
 }
 
 /// Makes `item` the current one of a list, and adds it unless the list has one with its fields.
-void Select(Json& metadata, const char* list, const char* id_key, const char* current_key, Json item) {
+void Select(Json& metadata, const char* list, const char* id_key, const char* current_key,
+            Json item) {
   int highest = 0;
   for (const Json& other : metadata.at(list)) {
     if (other.at("fields") == item.at("fields")) {
@@ -52,7 +53,8 @@ void AddColumns(Json& metadata, std::vector<Field> added) {
   Json schema = CurrentSchema(metadata);
   auto& fields = schema.at("fields").get_ref<Json::array_t&>();
   const auto named = [&](std::string_view name) {
-    return std::ranges::find_if(fields, [&](const Json& field) { return field.at("name") == name; });
+    return std::ranges::find_if(fields,
+                                [&](const Json& field) { return field.at("name") == name; });
   };
   // A column that another engine has added already is taken as it is, if its type fits.
   std::erase_if(added, [&](const Field& column) { return named(column.name) != fields.end(); });
@@ -77,7 +79,9 @@ void AddColumns(Json& metadata, std::vector<Field> added) {
 const Json* EarlierField(const Json& metadata, const Json& wanted) {
   for (const Json& spec : metadata.at("partition-specs")) {
     for (const Json& field : spec.at("fields")) {
-      if (field.at("source-id") == wanted.at("source-id") && field.at("transform") == wanted.at("transform")) return &field;
+      if (field.at("source-id") == wanted.at("source-id") &&
+          field.at("transform") == wanted.at("transform"))
+        return &field;
     }
   }
   return nullptr;
@@ -98,8 +102,10 @@ Status ChangeSpec(Json& metadata, WriteLayout layout) {
       field["name"] = FreeName(metadata, fmt::format("{}_{}", name, id));
     }
   }
-  Select(metadata, "partition-specs", "spec-id", "default-spec-id", {{"fields", std::move(fields)}});
-  Select(metadata, "sort-orders", "order-id", "default-sort-order-id", {{"fields", SortFields(layout)}});
+  Select(metadata, "partition-specs", "spec-id", "default-spec-id",
+         {{"fields", std::move(fields)}});
+  Select(metadata, "sort-orders", "order-id", "default-sort-order-id",
+         {{"fields", SortFields(layout)}});
   return Status::OK();
 }
 
@@ -109,12 +115,15 @@ void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& pl
   metadata["properties"][kAppliedKey] = DumpJson(AppliedJson(source, planned));
 }
 
-Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source, const WriteLayout& planned, int64_t now_ms) {
+Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,
+                                    const WriteLayout& planned, int64_t now_ms) {
   const Json wanted = AppliedJson(source, planned);
   const std::string recorded = metadata.at("properties").at(kAppliedKey);
-  if (recorded == DumpJson(wanted)) return std::nullopt;
+  const bool upgrades = metadata.at("format-version") == 2 && planned.format_version == 3;
+  if (recorded == DumpJson(wanted) && !upgrades) return std::nullopt;
   ARROW_ASSIGN_OR_RAISE(const Json applied, ParseJson(recorded, Code::kCorrupt, kAppliedKey));
   Json next = metadata;
+  if (upgrades) next.update({{"format-version", 3}, {"next-row-id", 0}});
   const std::vector<Field>& columns = source.descriptor.schema.columns;
   const auto had = std::min(applied.at("columns").get<ptrdiff_t>(), std::ssize(columns));
   AddColumns(next, {columns.begin() + std::max<ptrdiff_t>(had, 0), columns.end()});

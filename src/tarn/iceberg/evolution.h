@@ -14,6 +14,7 @@ void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& pl
 
 /// The next version of the metadata, or nothing if it is up to date. No data file is touched: old
 /// ones keep their spec, and lack the added columns.
-Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source, const WriteLayout& planned, int64_t now_ms);
+Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,
+                                    const WriteLayout& planned, int64_t now_ms);
 
 }  // namespace tarn::iceberg

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tarn/iceberg/evolution.h"
 #include "tarn/iceberg/metadata.h"
 #include "tarn/iceberg/version_files.h"
-#include "tarn/iceberg/evolution.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -32,19 +32,21 @@ class HadoopCatalog final : public LakeCatalog {
   Status Drop(const TablePath& path) override {
     const std::string location = LocationOf(path);
     ARROW_ASSIGN_OR_RAISE(const auto head, VersionFiles(deps_.store, location).Load());
-    if (head.metadata == nullptr) return Error(Code::kTableNotExist, "there is no lake table at {}", location);
+    if (head.metadata == nullptr)
+      return Error(Code::kTableNotExist, "there is no lake table at {}", location);
     ARROW_ASSIGN_OR_RAISE(const std::string owner, Catching(Code::kCorrupt, location, [&] {
                             return Result<std::string>(SourceUuidOf(*head.metadata));
                           }));
     if (owner.empty()) {
-      return Error(Code::kInvalidTable, "Tarn did not make the lake table at {}, and leaves it alone", location);
+      return Error(Code::kInvalidTable,
+                   "Tarn did not make the lake table at {}, and leaves it alone", location);
     }
     // The metadata goes last, as it shows a second attempt whose files these are.
     ARROW_RETURN_NOT_OK(deps_.store.DeleteAll(location + "/data"));
     return deps_.store.DeleteAll(location);
   }
 
-std::unique_ptr<LakeTable> Open(LakeSource source) override {
+  std::unique_ptr<LakeTable> Open(LakeSource source) override {
     std::string location = LocationOf(source.path);
     return OpenTable(deps_, std::move(location), std::move(source));
   }
@@ -61,18 +63,25 @@ std::unique_ptr<LakeTable> Open(LakeSource source) override {
         const std::string owner = SourceUuidOf(*head.metadata);
         if (owner == source.uuid) return Status::OK();
         if (owner.empty() || !head.metadata->value("snapshots", Json::array()).empty()) {
-          return Error(Code::kLakeTableExists,
-                       "the lake already has a table at {}, and its rows must not mix with a new "
-                       "table's. Choose another name, or {}", location,
- owner.empty() ? "remove it with the engine that made it" : fmt::format("delete it for good with `DROP TABLE {0} PURGE` or `tarn lake drop {0}`", source.path.ToString()));
-}
+          return Error(
+              Code::kLakeTableExists,
+              "the lake already has a table at {}, and its rows must not mix with a new "
+              "table's. Choose another name, or {}",
+              location,
+              owner.empty()
+                  ? "remove it with the engine that made it"
+                  : fmt::format(
+                        "delete it for good with `DROP TABLE {0} PURGE` or `tarn lake drop {0}`",
+                        source.path.ToString()));
+        }
       }
       if (attempt == kAttempts)
         return WithContext(cause, "cannot create the lake table at " + location);
-      Json metadata = NewTableMetadata(source, layout, location, deps_.random.NextUuid(), deps_.clock.NowMs());
+      Json metadata =
+          NewTableMetadata(source, layout, location, deps_.random.NextUuid(), deps_.clock.NowMs());
       NoteApplied(metadata, source, layout);
       const CommitResult result = files.Commit(head, std::move(metadata));
-if (!result.cause.ok()) cause = result.cause;
+      if (!result.cause.ok()) cause = result.cause;
     }
   }
 

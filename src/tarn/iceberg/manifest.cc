@@ -5,6 +5,7 @@
 
 #include <arrow/type.h>
 
+#include "tarn/base/text.h"
 #include "tarn/iceberg/avro_schema.h"
 #include "tarn/iceberg/bounds.h"
 #include "tarn/lake/avro_reader.h"
@@ -12,8 +13,6 @@
 
 namespace tarn::iceberg {
 namespace {
-
-enum EntryStatus { kExisting, kAdded, kDeleted };
 
 using TypesById = std::map<int, const DataType*>;
 
@@ -104,7 +103,10 @@ std::string EntrySchema(const std::vector<PartitionField>& fields) {
        MetricField(137, "nan_value_counts", 138, "long"),
        MetricField(125, "lower_bounds", 126, "bytes"),
        MetricField(128, "upper_bounds", 129, "bytes"),
-       OptionalField(132, "split_offsets", ListType(133, "long"))});
+       OptionalField(132, "split_offsets", ListType(133, "long")),
+       OptionalField(143, "referenced_data_file", "string"),
+       OptionalField(144, "content_offset", "long"),
+       OptionalField(145, "content_size_in_bytes", "long")});
   return DumpJson(RecordType(
       "manifest_entry",
       {RequiredField(0, "status", "int"), OptionalField(1, "snapshot_id", "long"),
@@ -130,33 +132,90 @@ void EncodeMetric(avro::Encoder& out, const WrittenFile& file, const Metric& met
   });
 }
 
-void EncodeEntry(avro::Encoder& out, const PartitionFile& entry, const WriteLayout& layout,
+void EncodeEntry(avro::Encoder& out, const FileEntry& entry, const Spec& spec,
                  const TypesById& types) {
-  out.Long(kAdded);
-  for (int inherited = 0; inherited < 3; ++inherited) out.Optional(false);
+  out.Long(entry.state);
+  if (out.Optional(entry.state == FileEntry::kExisting)) out.Long(entry.snapshot_id);
+  if (out.Optional(entry.state != FileEntry::kAdded)) out.Long(entry.sequence);
+  if (out.Optional(entry.state != FileEntry::kAdded)) out.Long(entry.file_sequence);
   const WrittenFile& file = entry.file;
-  out.Long(0);  // Data, not deletes.
+  out.Long(entry.content);
   out.Bytes(file.uri);
-  out.Bytes("PARQUET");
-  for (size_t i = 0; i < entry.partition.size(); ++i) {
-    EncodePartitionValue(out, layout.partitioning.fields[i].type, entry.partition[i]);
-  }
+  out.Bytes(entry.vector ? "PUFFIN" : "PARQUET");
+  for (size_t i = 0; i < entry.partition.size(); ++i)
+    EncodePartitionValue(out, spec.fields[i].type, entry.partition[i]);
   out.Long(file.rows);
   out.Long(file.bytes);
-  EncodeMetric(out, file, [](const ColumnStats& c) { return std::optional(c.bytes); });
+  EncodeMetric(out, file, [](const ColumnStats& c) {
+    return c.bytes > 0 ? std::optional(c.bytes) : std::nullopt;
+  });
   EncodeMetric(out, file, [](const ColumnStats& c) { return c.values; });
   EncodeMetric(out, file, [](const ColumnStats& c) { return c.nulls; });
   EncodeMetric(out, file, [](const ColumnStats& c) { return c.nans; });
-  EncodeMetric(out, file,
-               [&](const ColumnStats& c) { return LowerBound(*types.at(c.field_id), c.min); });
-  EncodeMetric(out, file,
-               [&](const ColumnStats& c) { return UpperBound(*types.at(c.field_id), c.max); });
-  out.Optional(true);
-  out.Array(file.row_group_offsets, [&](int64_t offset) { out.Long(offset); });
+  // Readers match deletes to files by the bounds of their paths, so those are never cut.
+  const auto bound = [&](const ColumnStats& c, const Datum& value,
+                         auto cut) -> std::optional<std::string> {
+    if (entry.content == FileEntry::kData) return cut(*types.at(c.field_id), value);
+    return value.IsNull()
+               ? std::nullopt
+               : std::optional(SingleValue(
+                     {c.field_id == kDeletedPathId ? TypeKind::kString : TypeKind::kBigInt},
+                     value));
+  };
+  EncodeMetric(out, file, [&](const ColumnStats& c) { return bound(c, c.min, LowerBound); });
+  EncodeMetric(out, file, [&](const ColumnStats& c) { return bound(c, c.max, UpperBound); });
+  if (out.Optional(!file.row_group_offsets.empty()))
+    out.Array(file.row_group_offsets, [&](int64_t offset) { out.Long(offset); });
+  if (out.Optional(entry.data_file.has_value())) out.Bytes(*entry.data_file);
+  if (out.Optional(entry.vector.has_value())) out.Long(entry.vector->offset);
+  if (out.Optional(entry.vector.has_value())) out.Long(entry.vector->size);
 }
 
-FieldSummary Summarize(const std::vector<PartitionFile>& files, size_t index,
-                       const DataType& type) {
+Datum DecodePartitionValue(const DataType& type, const Json& value) {
+  if (value.is_null()) return {};
+  if (type.kind == TypeKind::kDecimal) return FromBigEndian(value.get<std::string>());
+  if (value.is_string()) return value.get<std::string>();
+  if (type.kind == TypeKind::kFloat || type.kind == TypeKind::kDouble) return value.get<double>();
+  return value.is_boolean() ? int64_t{value.get<bool>()} : value.get<int64_t>();
+}
+
+/// From the metric map with this id.
+Datum DeletedPathBound(const Json& file, const char* id, const char* key_id, const char* value_id) {
+  for (const Json& pair : OptionalMember<Json::array_t>(file, id).value_or(Json::array_t())) {
+    if (pair.at(key_id) == kDeletedPathId) return pair.at(value_id).get<std::string>();
+  }
+  return {};
+}
+
+Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, const Spec* spec) {
+  const Json& file = record.at("2");
+  FileEntry entry{{{}, {file.at("100"), file.at("103"), file.at("104")}},
+                  FileEntry::kExisting,
+                  static_cast<FileEntry::Content>(OptionalMember<int>(file, "134").value_or(0)),
+                  static_cast<int>(manifest.spec_id)};
+  entry.snapshot_id = OptionalMember<int64_t>(record, "1").value_or(manifest.added_snapshot_id);
+  entry.sequence = OptionalMember<int64_t>(record, "3").value_or(manifest.sequence);
+  entry.file_sequence = OptionalMember<int64_t>(record, "4").value_or(entry.sequence);
+  entry.data_file = OptionalMember<std::string>(file, "143");
+  const std::string format = file.at("101");
+  if (EqualsIgnoreCase(format, "puffin")) {
+    entry.vector = {file.at("144"), file.at("145")};
+  } else if (!EqualsIgnoreCase(format, "parquet")) {
+    return Error(Code::kInvalidTable, "{} is in the format {}, and Tarn reads Parquet alone",
+                 entry.file.uri, format);
+  } else if (entry.content == FileEntry::kPositionDeletes) {
+    entry.file.columns = {{.field_id = kDeletedPathId,
+                           .min = DeletedPathBound(file, "125", "126", "127"),
+                           .max = DeletedPathBound(file, "128", "129", "130")}};
+  }
+  for (size_t i = 0; spec != nullptr && i < spec->fields.size(); ++i) {
+    entry.partition.push_back(DecodePartitionValue(
+        spec->fields[i].type, file.at("102").at(std::to_string(spec->fields[i].id))));
+  }
+  return entry;
+}
+
+FieldSummary Summarize(const std::vector<FileEntry>& files, size_t index, const DataType& type) {
   FieldSummary summary;
   const Datum* min = nullptr;
   const Datum* max = nullptr;
@@ -182,43 +241,48 @@ FieldSummary Summarize(const std::vector<PartitionFile>& files, size_t index,
 }  // namespace
 
 Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
-                                   const WriteLayout& layout,
-                                   const std::vector<PartitionFile>& files, Random& random) {
-  const std::vector<PartitionField>& fields = layout.partitioning.fields;
-  avro::FileWriter writer(EntrySchema(fields),
+                                   const WriteLayout& layout, const Spec& spec,
+                                   const std::vector<FileEntry>& entries, Random& random) {
+  const bool has_data = entries.at(0).content == FileEntry::kData;
+  avro::FileWriter writer(EntrySchema(spec.fields),
                           {{"schema", layout.schema_json},
                            {"schema-id", std::to_string(layout.schema_id)},
-                           {"partition-spec", DumpJson(SpecFieldsJson(fields, layout.columns))},
-                           {"partition-spec-id", std::to_string(layout.spec_id)},
-                           {"format-version", "2"},
-                           {"content", "data"}},
+                           {"partition-spec", spec.json},
+                           {"partition-spec-id", std::to_string(spec.id)},
+                           {"format-version", std::to_string(layout.format_version)},
+                           {"content", has_data ? "data" : "deletes"}},
                           random);
   TypesById types;
   CollectTypes(layout.columns, types);
-  ManifestInfo info{.path = uri, .spec_id = layout.spec_id, .added_files = std::ssize(files)};
-  for (const PartitionFile& file : files) {
+  ManifestInfo info{
+      .path = uri, .spec_id = spec.id, .content = has_data ? 0 : 1, .min_sequence = INT64_MAX};
+  for (const FileEntry& entry : entries) {
     ARROW_ASSIGN_OR_RAISE(avro::Encoder * out, writer.NextRecord());
-    EncodeEntry(*out, file, layout, types);
-    info.added_rows += file.file.rows;
+    EncodeEntry(*out, entry, spec, types);
+    const bool stays = entry.state == FileEntry::kExisting;
+    const bool is_new = entry.state == FileEntry::kAdded;
+    ++(stays ? info.existing_files : is_new ? info.added_files : info.deleted_files);
+    (stays ? info.existing_rows : is_new ? info.added_rows : info.deleted_rows) += entry.file.rows;
+    if (stays) info.min_sequence = std::min(info.min_sequence, entry.sequence);
   }
   info.partitions.emplace();
-  for (size_t i = 0; i < fields.size(); ++i)
-    info.partitions->push_back(Summarize(files, i, fields[i].type));
-
+  for (size_t i = 0; i < spec.fields.size(); ++i)
+    info.partitions->push_back(Summarize(entries, i, spec.fields[i].type));
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, writer.Finish());
   info.length = std::ssize(bytes);
   ARROW_RETURN_NOT_OK(store.Put(uri, bytes));
   return info;
 }
 
-Result<std::vector<std::string>> ReadLiveFiles(ObjectStore& store, const std::string& uri) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(uri));
-  std::vector<std::string> paths;
-  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, uri, [&](const Json& entry) {
-    if (entry.at("0").get<int>() != kDeleted) paths.push_back(entry.at("2").at("100"));
-    return Status::OK();
+Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestInfo& manifest,
+                                             const Spec* spec) {
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(manifest.path));
+  std::vector<FileEntry> entries;
+  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, manifest.path, [&](const Json& record) {
+    if (record.at("0").get<int>() == FileEntry::kDeleted) return Status::OK();
+    return DecodeEntry(record, manifest, spec).Value(&entries.emplace_back());
   }));
-  return paths;
+  return entries;
 }
 
 }  // namespace tarn::iceberg

@@ -29,7 +29,7 @@ constexpr NumberField kNumberFields[] = {
     {514, "deleted_rows_count", "long", &ManifestInfo::deleted_rows},
 };
 
-std::string ManifestListSchema() {
+std::string ManifestListSchema(bool has_row_ids) {
   const Json summary = RecordType("r508", {RequiredField(509, "contains_null", "boolean"),
                                            OptionalField(518, "contains_nan", "boolean"),
                                            OptionalField(510, "lower_bound", "bytes"),
@@ -41,6 +41,7 @@ std::string ManifestListSchema() {
   }
   fields.push_back(OptionalField(507, "partitions", ListType(508, summary)));
   fields.push_back(OptionalField(519, "key_metadata", "bytes"));
+  if (has_row_ids) fields.push_back(OptionalField(520, "first_row_id", "long"));
   return DumpJson(RecordType("manifest_file", fields));
 }
 
@@ -48,24 +49,18 @@ void EncodeOptionalBytes(avro::Encoder& out, const std::optional<std::string>& b
   if (out.Optional(bytes.has_value())) out.Bytes(*bytes);
 }
 
-template <typename T>
-std::optional<T> OptionalMember(const Json& record, const char* id) {
-  const auto found = record.find(id);
-  if (found == record.end() || found->is_null()) return std::nullopt;
-  return found->get<T>();
-}
-
 }  // namespace
 
 Result<std::string> EncodeManifestList(const std::vector<ManifestInfo>& manifests,
                                        const SnapshotIds& snapshot, Random& random) {
-  avro::FileWriter file(
-      ManifestListSchema(),
-      {{"format-version", "2"},
-       {"snapshot-id", std::to_string(snapshot.id)},
-       {"parent-snapshot-id", snapshot.parent ? std::to_string(*snapshot.parent) : "null"},
-       {"sequence-number", std::to_string(snapshot.sequence)}},
-      random);
+  Properties header{
+      {"format-version", snapshot.first_row_id ? "3" : "2"},
+      {"snapshot-id", std::to_string(snapshot.id)},
+      {"parent-snapshot-id", snapshot.parent ? std::to_string(*snapshot.parent) : "null"},
+      {"sequence-number", std::to_string(snapshot.sequence)}};
+  if (snapshot.first_row_id) header["first-row-id"] = std::to_string(*snapshot.first_row_id);
+  avro::FileWriter file(ManifestListSchema(snapshot.first_row_id.has_value()), std::move(header),
+                        random);
   for (const ManifestInfo& manifest : manifests) {
     ARROW_ASSIGN_OR_RAISE(avro::Encoder * out, file.NextRecord());
     out->Bytes(manifest.path);
@@ -79,6 +74,8 @@ Result<std::string> EncodeManifestList(const std::vector<ManifestInfo>& manifest
       });
     }
     EncodeOptionalBytes(*out, manifest.key_metadata);
+    if (snapshot.first_row_id && out->Optional(manifest.first_row_id.has_value()))
+      out->Long(*manifest.first_row_id);
   }
   return file.Finish();
 }
@@ -100,6 +97,7 @@ Result<std::vector<ManifestInfo>> ReadManifestList(ObjectStore& store, const std
       }
     }
     manifest.key_metadata = OptionalMember<std::string>(record, "519");
+    manifest.first_row_id = OptionalMember<int64_t>(record, "520");
     return Status::OK();
   }));
   return manifests;

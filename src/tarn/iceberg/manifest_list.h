@@ -30,18 +30,20 @@ struct ManifestInfo {
   int64_t added_rows = 0, existing_rows = 0, deleted_rows = 0;
   std::optional<std::vector<FieldSummary>> partitions;
   std::optional<std::string> key_metadata;
+  std::optional<int64_t> first_row_id;  ///< Of data, from format version 3 on.
 };
 
 struct SnapshotIds {
   int64_t id = 0;
   std::optional<int64_t> parent;
+  std::optional<int64_t> first_row_id;  ///< Set from format version 3 on.
   int64_t sequence = 0;
 };
 
 Result<std::string> EncodeManifestList(const std::vector<ManifestInfo>& manifests,
                                        const SnapshotIds& snapshot, Random& random);
 
-/// Reads a list of format version 2, by any writer.
+/// Reads a list of format version 2 or 3, by any writer.
 Result<std::vector<ManifestInfo>> ReadManifestList(ObjectStore& store, const std::string& uri);
 
 }  // namespace tarn::iceberg

@@ -17,7 +17,7 @@ constexpr char kMarkVersionKey[] = "tarn.version";
 constexpr char kMarkVersion[] = "1";
 
 constexpr std::string_view kPropertyPrefix = "iceberg.";
-constexpr Option kFormatVersion{"iceberg.format-version", Option::Kind::kChoice, "2", "2"};
+constexpr Option kFormatVersion{"iceberg.format-version", Option::Kind::kChoice, "2", "2,3"};
 constexpr Option kFileFormat{"iceberg.write.format.default", Option::Kind::kChoice, "parquet",
                              "parquet"};
 
@@ -35,31 +35,52 @@ const Json::array_t& SnapshotsOf(const Json& metadata) {
                                                      : found->get_ref<const Json::array_t&>();
 }
 
-Json SummaryOf(const Append& append, const Json* parent) {
-  Json summary{{"operation", "append"},
-               {"added-data-files", std::to_string(append.files)},
-               {"added-records", std::to_string(append.rows)},
-               {"added-files-size", std::to_string(append.bytes)},
+Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
+  const FileCounts& added = snapshot.added;
+  const FileCounts& removed = snapshot.removed;
+  Json summary{{"operation", added.delete_files == 0 ? "append"
+                             : added.data_files == 0 ? "delete"
+                                                     : "overwrite"},
                {kMarkVersionKey, kMarkVersion},
-               {kUuidKey, append.source_uuid},
-               {kOffsetsKey, OffsetsToJson(append.offsets)}};
-  const std::pair<const char*, int64_t> totals[] = {
-      {"total-data-files", append.files}, {"total-records", append.rows},
-      {"total-files-size", append.bytes}, {"total-delete-files", 0},
-      {"total-position-deletes", 0},      {"total-equality-deletes", 0}};
-  for (const auto& [key, added] : totals) {
+               {kUuidKey, snapshot.source_uuid},
+               {kOffsetsKey, OffsetsToJson(snapshot.offsets)}};
+  const std::tuple<const char*, int64_t, int64_t> counts[] = {
+      {"data-files", added.data_files, 0},
+      {"records", added.rows, 0},
+      {"files-size", added.bytes, removed.bytes},
+      {"delete-files", added.delete_files, removed.delete_files},
+      {"position-deletes", added.deletes, removed.deletes},
+      {"equality-deletes", 0, 0}};
+  for (const auto& [name, more, fewer] : counts) {
+    const std::string key = fmt::format("total-{}", name);
+    if (more > 0 || key.find("delete") == std::string::npos)
+      summary[fmt::format("added-{}", name)] = std::to_string(more);
+    if (fewer > 0) summary[fmt::format("removed-{}", name)] = std::to_string(fewer);
     const auto before =
         parent == nullptr ? 0 : ParseNumber<int64_t>(parent->at("summary").value(key, ""));
-    if (before) summary[key] = std::to_string(*before + added);
+    if (before) summary[key] = std::to_string(*before + more - fewer);
   }
   return summary;
+}
+
+/// Iceberg's identifier fields cannot be floating point.
+Json IdentifierIds(const Schema& schema, const std::vector<Field>& columns) {
+  Json ids = Json::array();
+  for (const Field& column : columns) {
+    if (std::ranges::count(schema.primary_key, column.name) == 0) continue;
+    if (column.type.kind == TypeKind::kFloat || column.type.kind == TypeKind::kDouble)
+      return Json::array();
+    ids.push_back(column.id);
+  }
+  return ids;
 }
 
 }  // namespace
 
 Properties TableProperties(const LakeSource& source) {
   Properties result{{"write.parquet.compression-codec", "zstd"}};
-  for (const Properties* given : {&source.descriptor.properties, &source.descriptor.custom_properties}) {
+  for (const Properties* given :
+       {&source.descriptor.properties, &source.descriptor.custom_properties}) {
     for (const auto& [key, value] : *given) {
       if (key == kFormatVersion.key) continue;
       const bool direct = key.starts_with(kPropertyPrefix);
@@ -75,8 +96,12 @@ Properties TableProperties(const LakeSource& source) {
 Json SortFields(const WriteLayout& layout) {
   Json fields = Json::array();
   for (const Field& column : layout.columns) {
-    if (column.name == kOffsetColumn || (column.name == kBucketColumn && !layout.partitioning.layout.mirrored)) {
-      fields.push_back({{"transform", "identity"}, {"source-id", column.id}, {"direction", "asc"}, {"null-order", "nulls-first"}});
+    if (column.name == kOffsetColumn ||
+        (column.name == kBucketColumn && !layout.partitioning.layout.mirrored)) {
+      fields.push_back({{"transform", "identity"},
+                        {"source-id", column.id},
+                        {"direction", "asc"},
+                        {"null-order", "nulls-first"}});
     }
   }
   return fields;
@@ -94,6 +119,18 @@ Result<WriteLayout> PlanLayout(const TableDescriptor& table) {
     ARROW_RETURN_NOT_OK(option.Check(option.Text(table.custom_properties)));
   }
   WriteLayout layout{NewColumns(table.schema)};
+  layout.format_version = kFormatVersion.Text(table.custom_properties) == "3" ? 3 : 2;
+  for (const Field& column : table.schema.columns) {
+    const bool is_timestamp =
+        column.type.kind == TypeKind::kTimestamp || column.type.kind == TypeKind::kTimestampLtz;
+    if (is_timestamp && column.type.precision > 6 &&
+        std::ranges::count(table.schema.primary_key, column.name) > 0) {
+      return Error(Code::kInvalidTable,
+                   "the key column '{}' has nanoseconds, and Iceberg's microseconds would not tell "
+                   "its rows apart",
+                   column.name);
+    }
+  }
   ARROW_ASSIGN_OR_RAISE(layout.partitioning, PlanPartitioning(table, layout.columns));
   return layout;
 }
@@ -103,25 +140,30 @@ Json NewTableMetadata(const LakeSource& source, const WriteLayout& layout,
   const auto& fields = layout.partitioning.fields;
   const Json spec{{"spec-id", 0}, {"fields", SpecFieldsJson(fields, layout.columns)}};
   const Json order{{"order-id", 1}, {"fields", SortFields(layout)}};
-  return {{"format-version", 2},
-          {"table-uuid", table_uuid},
-          {"location", location},
-          {"last-sequence-number", 0},
-          {"last-updated-ms", now_ms},
-          {"last-column-id", LastColumnId(layout.columns)},
-          {"current-schema-id", 0},
-          {"schemas", Json::array({SchemaJson(layout.columns, 0)})},
-          {"default-spec-id", 0},
-          {"partition-specs", Json::array({spec})},
-          {"last-partition-id", fields.empty() ? 999 : fields.back().id},
-          {"default-sort-order-id", 1},
-          {"sort-orders", Json::array({order})},
-          {"properties", TableProperties(source)},
-          {"current-snapshot-id", -1},
-          {"refs", Json::object()},
-          {"snapshots", Json::array()},
-          {"snapshot-log", Json::array()},
-          {"metadata-log", Json::array()}};
+  Json schema = SchemaJson(layout.columns, 0);
+  if (Json ids = IdentifierIds(source.descriptor.schema, layout.columns); !ids.empty())
+    schema["identifier-field-ids"] = std::move(ids);
+  Json metadata{{"format-version", layout.format_version},
+                {"table-uuid", table_uuid},
+                {"location", location},
+                {"last-sequence-number", 0},
+                {"last-updated-ms", now_ms},
+                {"last-column-id", LastColumnId(layout.columns)},
+                {"current-schema-id", 0},
+                {"schemas", Json::array({schema})},
+                {"default-spec-id", 0},
+                {"partition-specs", Json::array({spec})},
+                {"last-partition-id", fields.empty() ? 999 : fields.back().id},
+                {"default-sort-order-id", 1},
+                {"sort-orders", Json::array({order})},
+                {"properties", TableProperties(source)},
+                {"current-snapshot-id", -1},
+                {"refs", Json::object()},
+                {"snapshots", Json::array()},
+                {"snapshot-log", Json::array()},
+                {"metadata-log", Json::array()}};
+  if (layout.format_version == 3) metadata["next-row-id"] = 0;
+  return metadata;
 }
 
 std::string SourceUuidOf(const Json& metadata) {
@@ -129,8 +171,10 @@ std::string SourceUuidOf(const Json& metadata) {
 }
 
 Result<WriteLayout> BindLayout(const Json& metadata, WriteLayout layout) {
-  if (const int version = metadata.at("format-version"); version != 2) {
-    return Error(Code::kInvalidTable, "its format version is {}, not 2", version);
+  layout.format_version = metadata.at("format-version");
+  if (layout.format_version != 2 && layout.format_version != 3) {
+    return Error(Code::kInvalidTable, "its format version is {}, not 2 or 3",
+                 layout.format_version);
   }
   layout.schema_id = metadata.at("current-schema-id");
   layout.spec_id = metadata.at("default-spec-id");
@@ -183,28 +227,45 @@ Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uu
   return history;
 }
 
+bool IsInHistory(const Json& metadata, int64_t id) {
+  auto at = IdMember(metadata, "current-snapshot-id");
+  for (size_t steps = SnapshotsOf(metadata).size(); at && at != id && steps > 0; --steps) {
+    const Json* snapshot = FindSnapshot(metadata, *at);
+    at = snapshot == nullptr ? std::nullopt : IdMember(*snapshot, "parent-snapshot-id");
+  }
+  return at == id;
+}
+
 SnapshotIds NextSnapshotIds(const Json& metadata, int64_t id) {
   return {id, IdMember(metadata, "current-snapshot-id"),
+          metadata.at("format-version") == 2
+              ? std::nullopt
+              : std::optional(metadata.value("next-row-id", int64_t{0})),
           metadata.at("last-sequence-number").get<int64_t>() + 1};
 }
 
-void AddSnapshot(Json& metadata, const Append& append, int64_t now_ms) {
+void AddSnapshot(Json& metadata, const NewSnapshot& added, int64_t now_ms) {
   // Readers refuse a log whose times go backwards, whatever the clock does.
   now_ms = std::max(now_ms, metadata.at("last-updated-ms").get<int64_t>());
-  const int64_t id = append.ids.id;
+  const int64_t id = added.ids.id;
   Json snapshot{{"snapshot-id", id},
-                {"sequence-number", append.ids.sequence},
+                {"sequence-number", added.ids.sequence},
                 {"timestamp-ms", now_ms},
-                {"manifest-list", append.manifest_list},
+                {"manifest-list", added.manifest_list},
                 {"schema-id", metadata.at("current-schema-id")},
-                {"summary", SummaryOf(append, CurrentSnapshot(metadata))}};
-  if (append.ids.parent) snapshot["parent-snapshot-id"] = *append.ids.parent;
+                {"summary", SummaryOf(added, CurrentSnapshot(metadata))}};
+  if (added.ids.parent) snapshot["parent-snapshot-id"] = *added.ids.parent;
+  if (const auto first = added.ids.first_row_id) {
+    snapshot["first-row-id"] = *first;
+    snapshot["added-rows"] = added.numbered_rows;
+    metadata["next-row-id"] = *first + added.numbered_rows;
+  }
   metadata["snapshots"].push_back(std::move(snapshot));
   metadata["snapshot-log"].push_back({{"snapshot-id", id}, {"timestamp-ms", now_ms}});
   metadata["refs"]["main"]["snapshot-id"] = id;
   metadata["refs"]["main"]["type"] = "branch";
   metadata["current-snapshot-id"] = id;
-  metadata["last-sequence-number"] = append.ids.sequence;
+  metadata["last-sequence-number"] = added.ids.sequence;
   metadata["last-updated-ms"] = now_ms;
 }
 

@@ -19,6 +19,7 @@ struct WriteLayout {
   Partitioning partitioning;
   int schema_id = 0;
   int spec_id = 0;
+  int format_version = 2;
   std::string schema_json;  ///< The lake's, which may have more columns.
 };
 
@@ -52,15 +53,24 @@ Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uu
 /// The ids of a snapshot that would follow the current one.
 SnapshotIds NextSnapshotIds(const Json& metadata, int64_t id);
 
-struct Append {
+/// Whether the snapshot is the current one, or its ancestor as far as the metadata shows.
+bool IsInHistory(const Json& metadata, int64_t id);
+
+/// What a snapshot adds to a table, or removes from it.
+struct FileCounts {
+  int64_t data_files = 0, rows = 0, bytes = 0, delete_files = 0, deletes = 0;
+};
+
+struct NewSnapshot {
   SnapshotIds ids;
   std::string manifest_list;
-  int64_t files = 0, rows = 0, bytes = 0;
+  FileCounts added, removed;
+  int64_t numbered_rows = 0;  ///< How many row ids it has given out.
   std::string source_uuid;
   BucketOffsets offsets;
 };
 
 /// Adds a snapshot, and makes it current on the main branch.
-void AddSnapshot(Json& metadata, const Append& append, int64_t now_ms);
+void AddSnapshot(Json& metadata, const NewSnapshot& added, int64_t now_ms);
 
 }  // namespace tarn::iceberg

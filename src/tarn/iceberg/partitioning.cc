@@ -56,7 +56,9 @@ std::string TransformText(const PartitionTerm& term) {
 }
 
 /// A table whose lake was turned on later keeps the hash that it started with.
-bool HashesAsIceberg(const TableDescriptor& table) { return table_option::kLakeFormat.IsSet(table.properties); }
+bool HashesAsIceberg(const TableDescriptor& table) {
+  return table_option::kLakeFormat.IsSet(table.properties);
+}
 
 /// Clients of an Iceberg table route rows by Iceberg's hash, and support less than Iceberg does.
 Status CheckBucketKey(const TableDescriptor& table, const std::vector<Field>& columns) {
@@ -65,8 +67,8 @@ Status CheckBucketKey(const TableDescriptor& table, const std::vector<Field>& co
   if (table.bucket_keys.size() > 1) {
     return Error(
         Code::kInvalidTable,
-        "a table with an Iceberg lake takes one bucket key, not ({}); distribute it by one "
-        "of these columns",
+        "a table with an Iceberg lake takes one bucket key, not ({}); name one of these columns "
+        "as its bucket key, as 'bucket.key' does in SQL",
         Join(table.bucket_keys));
   }
   ARROW_ASSIGN_OR_RAISE(const int index,
@@ -86,9 +88,10 @@ std::vector<PartitionTerm> MirroredTerms(const TableDescriptor& table) {
   std::vector<PartitionTerm> terms;
   terms.reserve(table.partition_keys.size() + 1);
   for (const std::string& key : table.partition_keys) terms.push_back({Transform::kIdentity, key});
-  terms.push_back(table.bucket_keys.empty() || !HashesAsIceberg(table)
-                      ? PartitionTerm{Transform::kIdentity, std::string(kBucketColumn)}
-                      : PartitionTerm{Transform::kBucket, table.bucket_keys[0], table.bucket_count});
+  terms.push_back(
+      table.bucket_keys.empty() || !HashesAsIceberg(table)
+          ? PartitionTerm{Transform::kIdentity, std::string(kBucketColumn)}
+          : PartitionTerm{Transform::kBucket, table.bucket_keys[0], table.bucket_count});
   return terms;
 }
 
@@ -150,7 +153,8 @@ Result<Partitioning> PlanPartitioning(const TableDescriptor& table,
 
   std::vector<std::string> texts;
   for (const PartitionTerm& term : *terms) texts.push_back(term.ToString());
-  return Partitioning{*std::move(fields), {*terms == mirrored && CanBeMirrored(table), Join(texts)}};
+  return Partitioning{*std::move(fields),
+                      {*terms == mirrored && CanBeMirrored(table), Join(texts)}};
 }
 
 Json SpecFieldsJson(const std::vector<PartitionField>& fields, const std::vector<Field>& columns) {
@@ -174,6 +178,26 @@ Status BindPartitioning(const Json& lake_fields, const std::vector<Field>& colum
   if (lake_fields == expected) return Status::OK();
   return Error(Code::kInvalidTable, "its partition spec is {}, not {}", DumpJson(lake_fields),
                DumpJson(expected));
+}
+
+Result<Spec> ReadSpec(const Json& spec, const std::vector<Field>& columns) {
+  Spec read{spec.at("spec-id"), {}, DumpJson(spec.at("fields"))};
+  for (const Json& field : spec.at("fields")) {
+    const auto source = std::ranges::find(columns, field.at("source-id").get<int>(), &Field::id);
+    if (source == columns.end())
+      return Error(Code::kInvalidTable,
+                   "its partition spec {} is on a column that the stream lacks", read.id);
+    const std::string transform = field.at("transform");
+    const bool keeps_type =
+        transform == "identity" || transform == "void" || transform.starts_with("truncate");
+    read.fields.push_back({.id = field.at("field-id"),
+                           .name = field.at("name"),
+                           .type = ResultType(keeps_type           ? Transform::kIdentity
+                                              : transform == "day" ? Transform::kDay
+                                                                   : Transform::kBucket,
+                                              source->type)});
+  }
+  return read;
 }
 
 }  // namespace tarn::iceberg

@@ -34,4 +34,14 @@ Json SpecFieldsJson(const std::vector<PartitionField>& fields, const std::vector
 Status BindPartitioning(const Json& lake_fields, const std::vector<Field>& columns,
                         std::vector<PartitionField>& fields);
 
+/// One of a lake table's specs, as a manifest needs it.
+struct Spec {
+  int id = 0;
+  std::vector<PartitionField> fields;  ///< With their ids, names and types alone.
+  std::string json;                    ///< Of the "fields".
+};
+
+/// From an item of "partition-specs", by any writer.
+Result<Spec> ReadSpec(const Json& spec, const std::vector<Field>& columns);
+
 }  // namespace tarn::iceberg

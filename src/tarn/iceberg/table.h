@@ -8,15 +8,20 @@
 #include "tarn/lake/lake.h"
 #include "tarn/store/object_store.h"
 
+namespace tarn {
+class RocksDatabase;
+}
+
 namespace tarn::iceberg {
 
 struct Dependencies {
   ObjectStore& store;
   const Clock& clock;
   Random& random;
+  RocksDatabase* key_index = nullptr;  ///< Primary-key tables need it.
 };
 
-/// An Iceberg table of format version 2 that takes appends.
+/// An Iceberg table of format version 2 or 3.
 std::unique_ptr<LakeTable> OpenTable(Dependencies dependencies, std::string location,
                                      LakeSource source);
 

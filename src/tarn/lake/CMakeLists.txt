@@ -1,1 +1,2 @@
-tarn_module(lake USES record store LINKS Parquet::parquet_shared ArrowCompute::arrow_compute_shared)
+tarn_module(lake USES record rocks
+            LINKS Parquet::parquet_shared ArrowCompute::arrow_compute_shared roaring::roaring)

@@ -20,6 +20,7 @@ struct LakeSource {
   TablePath path;
   std::string uuid;
   TableDescriptor descriptor;
+  int64_t table_id = 0;  ///< Names its part of the key index.
 };
 
 /// The table's columns, then `__bucket`, `__offset` and `__timestamp`.
@@ -72,15 +73,20 @@ class LakeWriter {
  public:
   virtual ~LakeWriter() = default;
 
+  /// Comes before the rows of each bucket. With `replaces`, for a primary-key table, they are all
+  /// that the bucket holds, each key once, and they take the place of what the lake has of it.
+  virtual Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) = 0;
   /// Rows come ordered by bucket, then offset, and each file keeps that order. kInvalid means that
-  /// the lake cannot hold one of these rows: none of them was taken, and the writer goes on.
+  /// the lake cannot hold one of these rows: none of them was taken, and the writer goes on,
+  /// unless the table has a primary key.
   virtual Status Write(const LakeRows& rows) = 0;
   /// True when the round has made as many files as one commit should carry.
   virtual bool IsFull() const = 0;
   /// Makes the files durable. No Write follows.
   virtual Status Finish() = 0;
   /// Commits the files on top of what the table's last Refresh saw. It may be called again after
-  /// another Refresh. An error means that nothing was sent.
+  /// another Refresh. An error means that nothing was sent, and kStale that the round should be run
+  /// again at once.
   virtual Result<CommitResult> Commit(const LakeMark& mark) = 0;
   /// Deletes the files. Only for a round that is certain not to have been committed.
   virtual void Discard() = 0;
@@ -101,6 +107,9 @@ class LakeTable {
   /// The offset after each bucket's last row in the head, read from the rows themselves.
   virtual Result<NamedOffsets> ScanOffsets() = 0;
 
+  /// After a Refresh, brings what the next round needs up to date with the head. NewWriter does so
+  /// too, so this only moves the work out of that round's way.
+  virtual Status Prepare(const std::atomic<bool>& stop) = 0;
   /// After a Refresh. Once `stop` is set, the writer's calls fail soon, with kCancelled.
   virtual Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) = 0;
 };
@@ -117,8 +126,8 @@ class LakeCatalog {
   /// is kLakeTableExists.
   virtual Status Create(const LakeSource& source) = 0;
 
-  /// Deletes a lake table and its files. kTableNotExist if there is none; one that Tarn did not make
-  /// is refused. After a failure it can be called again.
+  /// Deletes a lake table and its files. kTableNotExist if there is none; one that Tarn did not
+  /// make is refused. After a failure it can be called again.
   virtual Status Drop(const TablePath& path) = 0;
   /// Does no I/O, so it works while the lake is down.
   virtual std::unique_ptr<LakeTable> Open(LakeSource source) = 0;

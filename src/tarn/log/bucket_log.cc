@@ -89,8 +89,14 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
   return bytes;
 }
 
+Result<bool> BucketLog::IsRepeat(BatchView batch) const {
+  const std::scoped_lock lock(mutex_);
+  ARROW_ASSIGN_OR_RAISE(const auto repeated, writers_.Check(batch));
+  return repeated.has_value();
+}
+
 Result<BucketLog::Accepted> BucketLog::Accept(std::string batch, int64_t now_ms) {
- if (sealed_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
+  if (sealed_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
   const std::scoped_lock lock(mutex_);
   ARROW_ASSIGN_OR_RAISE(const auto repeated, writers_.Check(BatchView(batch)));
   if (repeated) return Accepted{*repeated, nullptr};

@@ -45,6 +45,8 @@ class BucketLog {
 
   /// The offset of the first batch stamped at `timestamp` or later, or else the durable offset.
   Result<int64_t> OffsetAt(int64_t timestamp) const;
+  /// Whether a writer's batch is a repeat. kOutOfOrderSequence if it is not the next one either.
+  Result<bool> IsRepeat(BatchView batch) const;
 
  private:
   friend class LogStore;
@@ -60,7 +62,7 @@ class BucketLog {
   Result<bool> Restore(const BatchPtr& batch);
   void MarkDurable(int64_t offset) { durable_offset_ = offset; }
   void MarkSealed() { sealed_ = true; }
- void MarkDropped() { dropped_ = sealed_ = true; }
+  void MarkDropped() { dropped_ = sealed_ = true; }
 
   // LogStore calls these from one thread at a time.
   /// Moves the durable tail to the segments, and adds its size to `moved`. A dropped bucket's tail

@@ -157,7 +157,8 @@ void LogStore::Drop(int64_t table, int64_t partition) {
     at->second->MarkDropped();
   }
   owners_.erase(first.owner());
-  dropped_[first.owner()] = durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
+  dropped_[first.owner()] =
+      durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
   checkpoint_wanted_ = true;
   ScheduleUpkeep();
 }

@@ -67,8 +67,8 @@ class LogStore {
   /// Refuses the log's appends from now on, so that its end offset is final.
   void Seal(BucketLog& log);
 
-  /// Refuses the appends of a table with no partitions, or of one partition, and deletes its data in
-  /// the background. Until `Remembers` turns false, its id must be passed to Recover as dropped.
+  /// Refuses the appends of a table with no partitions, or of one partition, and deletes its data
+  /// in the background. Until `Remembers` turns false, its id must be passed to Recover as dropped.
   void Drop(int64_t table, int64_t partition = kNoPartition);
   bool Remembers(int64_t id) const;
 
@@ -129,7 +129,7 @@ class LogStore {
 
   mutable std::mutex mutex_;
   std::map<BucketKey, std::shared_ptr<BucketLog>> buckets_;
-  std::set<int64_t> owners_;  ///< Of buckets_.
+  std::set<int64_t> owners_;             ///< Of buckets_.
   std::map<int64_t, uint64_t> dropped_;  ///< By owner, the last group that may mention it.
   Group queued_;
   std::optional<Group> in_flight_;

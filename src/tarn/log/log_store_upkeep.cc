@@ -4,12 +4,14 @@
 
 namespace tarn {
 
-Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped, const std::map<BucketKey, int64_t>& first_offsets) {
+Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped,
+                         const std::map<BucketKey, int64_t>& first_offsets) {
   const std::scoped_lock upkeep_lock(upkeep_mutex_);
   const auto is_wanted = [&](int64_t id) -> Result<bool> {
     if (live.contains(id) || dropped.contains(id)) return live.contains(id);
     return Error(Code::kCorrupt,
-                 "the log in {} holds a table or partition {}, which the metadata does not know. Nothing was "
+                 "the log in {} holds a table or partition {}, which the metadata does not know. "
+                 "Nothing was "
                  "changed; restore both from the same backup",
                  options_.directory, id);
   };

@@ -16,8 +16,9 @@ uint64_t IndexPosition(uint64_t entry) { return FileFormat::kHeaderSize + entry 
 Segment::Segment(FileCache& files, const std::string& log_directory, const BucketKey& bucket,
                  SegmentInfo info)
     : files_(&files), info_(info) {
-  stem_ = fmt::format("{}/{}-{:020}", DirectoryOf(log_directory, bucket.owner()), bucket.id.bucket, info.base_offset);
-std::string key;
+  stem_ = fmt::format("{}/{}-{:020}", DirectoryOf(log_directory, bucket.owner()), bucket.id.bucket,
+                      info.base_offset);
+  std::string key;
   PutBucketKey(key, bucket);
   seal_seed_ = Crc32c(key);
 }

@@ -24,8 +24,12 @@ std::string TableKey(const TablePath& path) {
 }
 
 std::string PartitionPrefix(int64_t table) { return fmt::format("partition/{}/", table); }
-std::string PartitionKey(int64_t table, int64_t id) { return PartitionPrefix(table) + std::to_string(id); }
-std::string RetiredKey(int64_t table, std::string_view name) { return fmt::format("retired/{}/{}", table, name); }
+std::string PartitionKey(int64_t table, int64_t id) {
+  return PartitionPrefix(table) + std::to_string(id);
+}
+std::string RetiredKey(int64_t table, std::string_view name) {
+  return fmt::format("retired/{}/{}", table, name);
+}
 std::string TombstoneKey(int64_t id) { return fmt::format("{}{}", kTombstonePrefix, id); }
 
 std::string TieringKey(int64_t id) { return fmt::format("tiering/{}", id); }
@@ -51,13 +55,15 @@ Result<std::vector<T>> DecodeAll(MetaStore& store, std::string_view prefix,
 std::string EncodeDatabase(const DatabaseRecord& record) {
   return DumpJson({{"name", record.name},
                    {"descriptor", DatabaseToJson(record.descriptor)},
-                   {"created", record.created_ms}, {"modified", record.modified_ms}});
+                   {"created", record.created_ms},
+                   {"modified", record.modified_ms}});
 }
 
 Result<DatabaseRecord> DecodeDatabase(const Json& json) {
   ARROW_ASSIGN_OR_RAISE(auto descriptor,
                         DatabaseFromJson(json.at("descriptor").get<std::string>()));
-  return DatabaseRecord{json.at("name"), std::move(descriptor), json.at("created"), json.at("modified")};
+  return DatabaseRecord{json.at("name"), std::move(descriptor), json.at("created"),
+                        json.at("modified")};
 }
 
 std::string EncodeTable(const TableRecord& record) {
@@ -70,35 +76,49 @@ std::string EncodeTable(const TableRecord& record) {
                    {"created", info.created_ms},
                    {"modified", info.modified_ms},
                    {"uuid", record.uuid},
-{"earlier-widths", record.earlier_widths},
-{"lake-origin", OffsetsToJson(record.lake_record.origin)},
-{"lake-retired-offsets", record.lake_record.retired_offsets},
-{"lake-retired-rows", record.lake_record.retired_rows},
-{"lake-reshaped", record.lake_record.reshaped}});
+                   {"earlier-widths", record.earlier_widths},
+                   {"lake-origin", OffsetsToJson(record.lake_record.origin)},
+                   {"lake-retired-offsets", record.lake_record.retired_offsets},
+                   {"lake-retired-rows", record.lake_record.retired_rows},
+                   {"lake-reshaped", record.lake_record.reshaped},
+                   {"lake-last-seeded", record.lake_record.last_seeded}});
 }
 
 Result<TableRecord> DecodeTable(const Json& json) {
   ARROW_ASSIGN_OR_RAISE(auto descriptor, TableFromJson(json.at("descriptor").get<std::string>()));
   ARROW_ASSIGN_OR_RAISE(auto origin, OffsetsFromJson(json.at("lake-origin").get<std::string>()));
- return TableRecord{{{json.at("database"), json.at("name")},
+  return TableRecord{{{json.at("database"), json.at("name")},
                       json.at("id"),
                       json.at("schema-id"),
                       std::move(descriptor),
                       json.at("created"),
                       json.at("modified")},
-                     json.at("uuid"), json.at("earlier-widths"),
-{std::move(origin), json.at("lake-retired-offsets"), json.at("lake-retired-rows"), json.at("lake-reshaped")}};
+                     json.at("uuid"),
+                     json.at("earlier-widths"),
+                     {std::move(origin), json.at("lake-retired-offsets"),
+                      json.at("lake-retired-rows"), json.at("lake-reshaped"),
+                      json.at("lake-last-seeded").is_null()
+                          ? std::nullopt
+                          : std::optional(json.at("lake-last-seeded").get<int64_t>())}};
 }
 
+std::string RowCounter(int64_t table_id) { return fmt::format("row/{}", table_id); }
+
 std::string EncodePartition(const PartitionRecord& record) {
-  return DumpJson({{"id", record.id}, {"name", record.name}, {"first-offsets", record.first_offsets}, {"dropped", record.dropped}});
+  return DumpJson({{"id", record.id},
+                   {"name", record.name},
+                   {"first-offsets", record.first_offsets},
+                   {"dropped", record.dropped}});
 }
 
 Result<PartitionRecord> DecodePartition(const Json& json) {
-  return PartitionRecord{json.at("id"), json.at("name"), json.at("first-offsets"), json.at("dropped")};
+  return PartitionRecord{json.at("id"), json.at("name"), json.at("first-offsets"),
+                         json.at("dropped")};
 }
 
-Result<std::vector<int64_t>> DecodeEnds(const Json& json) { return json.get<std::vector<int64_t>>(); }
+Result<std::vector<int64_t>> DecodeEnds(const Json& json) {
+  return json.get<std::vector<int64_t>>();
+}
 
 constexpr std::pair<const char*, std::optional<TieringRecord::Commit> TieringRecord::*>
     kTieringMembers[] = {{"confirmed", &TieringRecord::confirmed},
@@ -140,7 +160,8 @@ Status Transact(MetaStore& store, const std::function<Result<MetaStore::Transact
 Result<size_t> TableRecord::WidthOf(int schema_id) const {
   if (schema_id == info.schema_id) return info.descriptor.schema.columns.size();
   if (schema_id >= 1 && schema_id < info.schema_id) return earlier_widths[schema_id - 1];
-  return Error(Code::kSchemaNotExist, "table {} has no schema {}; its latest is {}", info.path.ToString(), schema_id, info.schema_id);
+  return Error(Code::kSchemaNotExist, "table {} has no schema {}; its latest is {}",
+               info.path.ToString(), schema_id, info.schema_id);
 }
 
 Result<Schema> TableRecord::SchemaOf(int schema_id) const {
@@ -155,7 +176,7 @@ Status Catalog::Initialize() {
     ARROW_ASSIGN_OR_RAISE(const auto format, store_.Get(kFormatKey));
     if (!format) {
       const int64_t now = clock_.NowMs();
- const DatabaseRecord database{std::string(kDefaultDatabase), {}, now, now};
+      const DatabaseRecord database{std::string(kDefaultDatabase), {}, now, now};
       return MetaStore::Transaction{
           {{kFormatKey, 0}},
           {{kFormatKey, kFormatVersion}, {DatabaseKey(database.name), EncodeDatabase(database)}}};
@@ -170,7 +191,7 @@ Status Catalog::Initialize() {
 Status Catalog::CreateDatabase(const std::string& name, const DatabaseDescriptor& descriptor) {
   ARROW_RETURN_NOT_OK(ValidateDatabaseName(name));
   const std::string key = DatabaseKey(name);
- const int64_t now = clock_.NowMs();
+  const int64_t now = clock_.NowMs();
   ARROW_ASSIGN_OR_RAISE(
       const bool won,
       store_.Commit({{{key, 0}}, {{key, EncodeDatabase({name, descriptor, now, now})}}}));
@@ -187,13 +208,15 @@ Status Catalog::DropDatabase(const std::string& name) {
   });
 }
 
-Status Catalog::AlterDatabase(const std::string& name, const std::function<void(DatabaseDescriptor&)>& change) {
+Status Catalog::AlterDatabase(const std::string& name,
+                              const std::function<void(DatabaseDescriptor&)>& change) {
   return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(const auto entry, DatabaseEntry(name));
     ARROW_ASSIGN_OR_RAISE(DatabaseRecord record, DecodeEntry(entry, DecodeDatabase));
     change(record.descriptor);
     record.modified_ms = clock_.NowMs();
-    return MetaStore::Transaction{{{entry.key, entry.revision}}, {{entry.key, EncodeDatabase(record)}}};
+    return MetaStore::Transaction{{{entry.key, entry.revision}},
+                                  {{entry.key, EncodeDatabase(record)}}};
   });
 }
 
@@ -233,7 +256,8 @@ Result<MetaStore::Transaction> Catalog::TableUpdate(const TableRecord& record) {
     return Error(Code::kTableNotExist, "table {} has been dropped", record.info.path.ToString());
   }
   MetaStore::Transaction update{{{entry.key, entry.revision}}, {{entry.key, EncodeTable(record)}}};
-  if (stored.uuid != record.uuid) update.changes.push_back({TieringKey(record.info.id), EncodeTiering({})});
+  if (stored.uuid != record.uuid)
+    update.changes.push_back({TieringKey(record.info.id), EncodeTiering({})});
   return update;
 }
 
@@ -271,12 +295,14 @@ Status Catalog::PutPartition(int64_t table_id, const PartitionRecord& partition)
   return store_.Apply({PartitionKey(table_id, partition.id), EncodePartition(partition)});
 }
 
-Status Catalog::RemovePartition(const TableRecord& table, const PartitionRecord& partition, const std::vector<int64_t>& ends) {
+Status Catalog::RemovePartition(const TableRecord& table, const PartitionRecord& partition,
+                                const std::vector<int64_t>& ends) {
   return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(auto update, TableUpdate(table));
     update.changes.push_back({PartitionKey(table.info.id, partition.id)});
     update.changes.push_back({TombstoneKey(partition.id), ""});
-    if (!ends.empty()) update.changes.push_back({RetiredKey(table.info.id, partition.name), DumpJson(ends)});
+    if (!ends.empty())
+      update.changes.push_back({RetiredKey(table.info.id, partition.name), DumpJson(ends)});
     return update;
   });
 }
@@ -308,9 +334,11 @@ Status Catalog::ClearTombstone(int64_t id) {
     ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(prefix));
     for (const MetaStore::Entry& entry : entries) {
       clearing.changes.push_back({entry.key});
-      if (clearing.changes.size() == kMostChanges) ARROW_RETURN_NOT_OK(store_.Commit(std::exchange(clearing, {})));
+      if (clearing.changes.size() == kMostChanges)
+        ARROW_RETURN_NOT_OK(store_.Commit(std::exchange(clearing, {})));
     }
   }
+  clearing.changes.push_back({MetaStore::CounterKey(RowCounter(id))});
   clearing.changes.push_back({TombstoneKey(id)});
   return store_.Commit(clearing).status();
 }
@@ -340,6 +368,10 @@ Result<MetaStore::Entry> Catalog::TableEntry(const TablePath& path) {
   if (!entry)
     return Error(Code::kTableNotExist, "table {} does not exist", Excerpt(path.ToString()));
   return *std::move(entry);
+}
+
+Result<int64_t> Catalog::ReserveRowIds(int64_t table_id, int64_t count) {
+  return store_.AllocateIds(RowCounter(table_id), count);
 }
 
 }  // namespace tarn

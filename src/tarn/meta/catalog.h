@@ -16,7 +16,7 @@ struct DatabaseRecord {
   std::string name;
   DatabaseDescriptor descriptor;
   int64_t created_ms = 0;
- int64_t modified_ms = 0;
+  int64_t modified_ms = 0;
 };
 
 /// What must be remembered about a table's lake, beside its options.
@@ -28,6 +28,9 @@ struct LakeRecord {
   int64_t retired_rows = 0;  ///< How many rows those buckets owed.
   /// Its partition spec has changed, so its files are not all laid out alike.
   bool reshaped = false;
+  /// Of a primary-key table whose lake was turned on later: the highest id that a partition had
+  /// then, or kNoPartition. The buckets up to there start from their keys, not their changelog.
+  std::optional<int64_t> last_seeded;
 };
 
 struct TableRecord {
@@ -50,7 +53,9 @@ struct PartitionRecord {
   /// Clients no longer see it. Its log stays until the lake has its rows.
   bool dropped = false;
 
-  int64_t FirstOffset(int32_t bucket) const { return first_offsets.empty() ? 0 : first_offsets[bucket]; }
+  int64_t FirstOffset(int32_t bucket) const {
+    return first_offsets.empty() ? 0 : first_offsets[bucket];
+  }
 };
 
 /// How far a table has been tiered. The lake is the truth; this copy proves progress when another
@@ -85,7 +90,8 @@ class Catalog {
   Status CreateDatabase(const std::string& name, const DatabaseDescriptor& descriptor);
   /// The database must hold no table.
   Status DropDatabase(const std::string& name);
-  Status AlterDatabase(const std::string& name, const std::function<void(DatabaseDescriptor&)>& change);
+  Status AlterDatabase(const std::string& name,
+                       const std::function<void(DatabaseDescriptor&)>& change);
   Result<DatabaseRecord> GetDatabase(const std::string& name);
   Result<std::vector<DatabaseRecord>> ListDatabases();
 
@@ -94,7 +100,7 @@ class Catalog {
                                   std::string uuid);
   /// Replaces a table's record. One with a new UUID has a new lake, and so no progress.
   Status PutTable(const TableRecord& record);
-/// Leaves a tombstone, which is what allows the table's data to be deleted.
+  /// Leaves a tombstone, which is what allows the table's data to be deleted.
   Status DropTable(const TablePath& path);
   Result<TableRecord> GetTable(const TablePath& path);
   /// The tables of one database, which must exist, or of all.
@@ -105,7 +111,8 @@ class Catalog {
   Status PutPartition(int64_t table_id, const PartitionRecord& partition);
   /// Leaves a tombstone, and replaces the table's record. Any `ends`, by bucket, are kept under the
   /// partition's name.
-  Status RemovePartition(const TableRecord& table, const PartitionRecord& partition, const std::vector<int64_t>& ends);
+  Status RemovePartition(const TableRecord& table, const PartitionRecord& partition,
+                         const std::vector<int64_t>& ends);
   /// Those of a dropped table are listed until its tombstone is cleared.
   Result<std::vector<PartitionRecord>> ListPartitions(int64_t table_id);
   /// The `ends` that were last kept under this name, or none.
@@ -114,6 +121,9 @@ class Catalog {
   /// The ids of dropped tables and partitions whose data may still be on disk.
   Result<std::set<int64_t>> ListTombstones();
   Status ClearTombstone(int64_t id);
+
+  /// The first of `count` numbers, from 0, that the table has never been given.
+  Result<int64_t> ReserveRowIds(int64_t table_id, int64_t count);
 
   Result<TieringRecord> GetTiering(int64_t table_id);
   /// kCancelled if the table has been dropped.

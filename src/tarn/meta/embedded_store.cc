@@ -34,10 +34,12 @@ class EmbeddedStore final : public MetaStore {
   Result<std::vector<Entry>> List(const std::string& prefix) override {
     const std::scoped_lock lock(mutex_);
     ARROW_RETURN_NOT_OK(EnsureOpen());
-    ARROW_ASSIGN_OR_RAISE(const auto found, db_->List(kEntryPrefix + prefix));
     std::vector<Entry> entries;
-    entries.reserve(found.size());
-    for (const auto& [key, bytes] : found) entries.push_back(Unpack(key.substr(1), bytes).entry);
+    ARROW_RETURN_NOT_OK(
+        db_->Scan(kEntryPrefix + prefix, "", [&](std::string_view key, std::string_view bytes) {
+          entries.push_back(Unpack(prefix + std::string(key), bytes).entry);
+          return true;
+        }));
     return entries;
   }
 
@@ -50,11 +52,15 @@ class EmbeddedStore final : public MetaStore {
     }
     if (transaction.changes.empty()) return true;
     const int64_t revision = revision_ + 1;
-    RocksDatabase::Changes changes{{kRevisionKey, ""}};
-    Put(*changes[0].second, revision);
+    std::string revision_bytes;
+    Put(revision_bytes, revision);
+    RocksDatabase::Batch changes;
+    changes.Put(kRevisionKey, "", revision_bytes);
     for (const Change& change : transaction.changes) {
       if (change.lease != 0 && !leases_.contains(change.lease)) return LeaseEnded(change.lease);
-      changes.emplace_back(kEntryPrefix + change.key, Pack(change, revision));
+      const auto packed = Pack(change, revision);
+      packed ? changes.Put(kEntryPrefix, change.key, *packed)
+             : changes.Delete(kEntryPrefix, change.key);
     }
     if (Status status = db_->Write(changes); !status.ok()) {
       // RocksDB refuses writes from now on, and only its recovery knows if this one landed.
@@ -144,11 +150,12 @@ class EmbeddedStore final : public MetaStore {
 
   Status DeleteLeased(const std::function<bool(int64_t lease)>& ended) {
     ARROW_RETURN_NOT_OK(EnsureOpen());
-    ARROW_ASSIGN_OR_RAISE(const auto all, db_->List(kEntryPrefix));
     Transaction transaction;
-    for (const auto& [key, bytes] : all) {
-      if (ended(Unpack({}, bytes).lease)) transaction.changes.push_back({key.substr(1)});
-    }
+    ARROW_RETURN_NOT_OK(
+        db_->Scan(kEntryPrefix, "", [&](std::string_view key, std::string_view bytes) {
+          if (ended(Unpack({}, bytes).lease)) transaction.changes.push_back({std::string(key)});
+          return true;
+        }));
     return Commit(transaction).status();
   }
 

@@ -5,7 +5,7 @@
 namespace tarn {
 
 Result<int64_t> MetaStore::AllocateIds(const std::string& counter, int64_t count) {
-  const std::string key = "counter/" + counter;
+  const std::string key = CounterKey(counter);
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const auto entry, Get(key));
     const auto first = entry ? ParseNumber<int64_t>(entry->value) : 0;

@@ -62,6 +62,7 @@ class MetaStore {
   /// The first of `count` ids that the named counter has never given out, from 0. They are durable
   /// when this returns.
   Result<int64_t> AllocateIds(const std::string& counter, int64_t count);
+  static std::string CounterKey(const std::string& counter) { return "counter/" + counter; }
 };
 
 }  // namespace tarn

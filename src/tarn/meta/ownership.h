@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include <map>
 #include "tarn/base/address.h"
 #include "tarn/model/table.h"
-#include <map>
 
 namespace tarn {
 

@@ -18,7 +18,8 @@ const Field* TimeColumnOf(const TableDescriptor& table) {
   std::string name = table_option::kAutoPartitionKey.Text(table.properties);
   if (name.empty() && keys.size() == 1) name = keys[0];
   const auto column = std::ranges::find(table.schema.columns, name, &Field::name);
-  return std::ranges::count(keys, name) > 0 && column != table.schema.columns.end() ? &*column : nullptr;
+  return std::ranges::count(keys, name) > 0 && column != table.schema.columns.end() ? &*column
+                                                                                    : nullptr;
 }
 
 Status BadOption(const Option& option, std::string_view problem) {
@@ -31,7 +32,8 @@ void AutoPartitioning::Complete(TableDescriptor& table) {
   using namespace table_option;
   if (!kAutoPartition.Flag(table.properties)) return;
   if (table.partition_keys.size() > 1) table.properties.emplace(kAutoPartitionAhead.key, "0");
-  if (const Field* column = TimeColumnOf(table); column != nullptr && column->type.kind == TypeKind::kDate) {
+  if (const Field* column = TimeColumnOf(table);
+      column != nullptr && column->type.kind == TypeKind::kDate) {
     table.properties.emplace(kAutoPartitionFormat.key, kDateFormat);
   }
 }
@@ -41,33 +43,40 @@ Result<std::optional<AutoPartitioning>> AutoPartitioning::Of(const TableDescript
   const Properties& options = table.properties;
   const std::vector<std::string>& keys = table.partition_keys;
   if (!kAutoPartition.Flag(options)) return std::nullopt;
-  if (keys.empty()) return BadOption(kAutoPartition, "needs a table that is PARTITIONED BY a column");
+  if (keys.empty())
+    return BadOption(kAutoPartition, "needs a table that is PARTITIONED BY a column");
   const Field* column = TimeColumnOf(table);
-  if (column == nullptr) return BadOption(kAutoPartitionKey, "must be one of the partition keys: " + Join(keys));
+  if (column == nullptr)
+    return BadOption(kAutoPartitionKey, "must be one of the partition keys: " + Join(keys));
 
-  constexpr std::string_view kDefaultFormats[] = {"yyyy", "yyyyQ", "yyyyMM", "yyyyMMdd", "yyyyMMddHH"};
+  constexpr std::string_view kDefaultFormats[] = {"yyyy", "yyyyQ", "yyyyMM", "yyyyMMdd",
+                                                  "yyyyMMddHH"};
   const std::vector<std::string> units = SplitList(kAutoPartitionUnit.choices);
   const auto unit = std::ranges::find(units, kAutoPartitionUnit.Text(options)) - units.begin();
   const std::string fields(kDefaultFormats[unit]);
   AutoPartitioning result;
   result.key_ = std::ranges::find(keys, column->name) - keys.begin();
   result.unit_ = static_cast<Unit>(unit);
-  result.format_ = kAutoPartitionFormat.IsSet(options) ? kAutoPartitionFormat.Text(options) : fields;
+  result.format_ =
+      kAutoPartitionFormat.IsSet(options) ? kAutoPartitionFormat.Text(options) : fields;
   result.ahead_ = kAutoPartitionAhead.Number(options);
   result.kept_ = kAutoPartitionKept.Number(options);
   if (keys.size() > 1 && result.ahead_ > 0) {
-    return BadOption(kAutoPartitionAhead, "must be 0 with several partition keys, as the other values are unknown");
+    return BadOption(kAutoPartitionAhead,
+                     "must be 0 with several partition keys, as the other values are unknown");
   }
   const TypeKind kind = column->type.kind;
-  const bool fits = kind == TypeKind::kDate ? result.format_ == kDateFormat && result.unit_ == Unit::kDay
+  const bool fits = kind == TypeKind::kDate
+                        ? result.format_ == kDateFormat && result.unit_ == Unit::kDay
                     : kind == TypeKind::kInt || kind == TypeKind::kBigInt
                         ? result.format_ == fields
                         : kind == TypeKind::kString || kind == TypeKind::kChar;
   if (!fits) {
-    return Error(Code::kInvalidConfig,
-                 "no value of '{}', a {}, would name an automatic partition. Use a STRING; an INT or "
-                 "BIGINT with the default format; or a DATE by day, as '{}'",
-                 column->name, SqlName(kind), kDateFormat);
+    return Error(
+        Code::kInvalidConfig,
+        "no value of '{}', a {}, would name an automatic partition. Use a STRING; an INT or "
+        "BIGINT with the default format; or a DATE by day, as '{}'",
+        column->name, SqlName(kind), kDateFormat);
   }
   ARROW_RETURN_NOT_OK(result.ParseFormat(fields));
   ARROW_RETURN_NOT_OK(result.ParseZone(kAutoPartitionZone.Text(options)));
@@ -91,8 +100,9 @@ Status AutoPartitioning::ParseFormat(const std::string& fields) {
     }
   }
   if (seen != fields || quoted) {
-    return BadOption(table_option::kAutoPartitionFormat,
-                     fmt::format("must have the fields of {}, in that order, for this time unit", fields));
+    return BadOption(
+        table_option::kAutoPartitionFormat,
+        fmt::format("must have the fields of {}, in that order, for this time unit", fields));
   }
   return WithContext(ValidateName(ValueAt(0, 0), "the partition", Code::kInvalidConfig),
                      Quote(table_option::kAutoPartitionFormat.key, '\''));
@@ -105,7 +115,8 @@ Status AutoPartitioning::ParseZone(const std::string& name) {
   // Java reads a bare "+08:00" as GMT, so it is refused, and clients cannot disagree.
   if (name.starts_with("GMT+") || name.starts_with("GMT-")) {
     const auto parts = SplitList(offset.substr(1), ':');
-    const int hours = parts.empty() || parts.size() > 2 ? -1 : ParseNumber<int>(parts[0]).value_or(-1);
+    const int hours =
+        parts.empty() || parts.size() > 2 ? -1 : ParseNumber<int>(parts[0]).value_or(-1);
     const int minutes = parts.size() == 2 ? ParseNumber<int>(parts[1]).value_or(-1) : 0;
     if (hours >= 0 && hours < 24 && minutes >= 0 && minutes < 60) {
       offset_ = std::chrono::minutes((hours * 60 + minutes) * (offset[0] == '-' ? -1 : 1));
@@ -116,18 +127,24 @@ Status AutoPartitioning::ParseZone(const std::string& name) {
     zone_ = std::chrono::locate_zone(name);
     return Status::OK();
   } catch (const std::runtime_error&) {
-    return BadOption(table_option::kAutoPartitionZone,
-                     fmt::format("is {}, not a zone such as UTC, Asia/Tokyo or GMT+05:30", Excerpt(name)));
+    return BadOption(
+        table_option::kAutoPartitionZone,
+        fmt::format("is {}, not a zone such as UTC, Asia/Tokyo or GMT+05:30", Excerpt(name)));
   }
 }
 
 std::string AutoPartitioning::ValueAt(int64_t now_ms, int64_t units) const {
   const int64_t utc = FloorDiv<int64_t>(now_ms, 1000) + (unit_ == Unit::kHour ? units * 3600 : 0);
-  const auto offset = zone_ == nullptr ? offset_ : zone_->get_info(std::chrono::sys_seconds(std::chrono::seconds(utc))).offset;
+  const auto offset =
+      zone_ == nullptr
+          ? offset_
+          : zone_->get_info(std::chrono::sys_seconds(std::chrono::seconds(utc))).offset;
   const int64_t hours = FloorDiv<int64_t>(utc + offset.count(), 3600);
-  const CivilDate date = CivilDate::FromDays(FloorDiv<int64_t>(hours, 24) + (unit_ == Unit::kDay ? units : 0));
+  const CivilDate date =
+      CivilDate::FromDays(FloorDiv<int64_t>(hours, 24) + (unit_ == Unit::kDay ? units : 0));
   constexpr int64_t kMonthsPerUnit[] = {12, 3, 1, 0, 0};
-  const int64_t months = date.year * 12 + date.month - 1 + units * kMonthsPerUnit[static_cast<int>(unit_)];
+  const int64_t months =
+      date.year * 12 + date.month - 1 + units * kMonthsPerUnit[static_cast<int>(unit_)];
   const auto number_of = [&](char field) -> int64_t {
     if (field == 'y') return std::max<int64_t>(months / 12, 0);
     if (field == 'Q') return FloorMod<int64_t>(months, 12) / 3 + 1;
@@ -147,7 +164,11 @@ bool AutoPartitioning::IsInFormat(std::string_view value) const {
     if (part.width == 0) return reader.Get<char>() == part.letter;
     const auto number = ParseNumber<unsigned>(reader.Take(part.width));
     const char field = part.letter;
-    const unsigned most = field == 'Q' ? 4 : field == 'M' ? 12 : field == 'd' ? 31 : field == 'H' ? 23 : 9999;
+    const unsigned most = field == 'Q'   ? 4
+                          : field == 'M' ? 12
+                          : field == 'd' ? 31
+                          : field == 'H' ? 23
+                                         : 9999;
     return number && *number <= most && (*number > 0 || field == 'H');
   });
   return matches && reader.remaining() == 0;
@@ -168,11 +189,13 @@ bool AutoPartitioning::IsExpired(std::string_view partition, int64_t now_ms) con
 Status AutoPartitioning::CheckNew(std::string_view partition, int64_t now_ms) const {
   const std::string value = PartitionValuesOf(partition).at(key_);
   if (!IsInFormat(value)) {
-    return Error(Code::kInvalidPartition, "the partition value '{}' is not a time in the format {}", value, format_);
+    return Error(Code::kInvalidPartition, "the partition value '{}' is not a time in the format {}",
+                 value, format_);
   }
   if (!IsExpired(partition, now_ms)) return Status::OK();
-  return Error(Code::kInvalidPartition, "the partition value '{}' is older than '{}', the oldest that '{}' keeps",
-               value, ValueAt(now_ms, -kept_), table_option::kAutoPartitionKept.key);
+  return Error(Code::kInvalidPartition,
+               "the partition value '{}' is older than '{}', the oldest that '{}' keeps", value,
+               ValueAt(now_ms, -kept_), table_option::kAutoPartitionKept.key);
 }
 
 }  // namespace tarn

@@ -195,4 +195,51 @@ arrow::TimeUnit::type UnitOfPrecision(int precision) {
   return static_cast<arrow::TimeUnit::type>((precision + 2) / 3);
 }
 
+Result<std::vector<int>> FindFields(const std::vector<Field>& fields,
+                                    const std::vector<std::string>& names, Code code) {
+  std::vector<int> positions;
+  for (const std::string& name : names) {
+    ARROW_ASSIGN_OR_RAISE(positions.emplace_back(), FindField(fields, name, code));
+  }
+  return positions;
+}
+
+Result<DataType> TypeOfArrow(const arrow::DataType& type) {
+  std::vector<Field> parts;
+  for (const auto& field :
+       type.id() == arrow::Type::MAP ? type.field(0)->type()->fields() : type.fields()) {
+    ARROW_ASSIGN_OR_RAISE(parts.emplace_back(field->name()).type, TypeOfArrow(*field->type()));
+    parts.back().type.nullable = field->nullable();
+  }
+  switch (type.id()) {
+    case arrow::Type::LIST:
+      return DataType::Array(parts[0].type);
+    case arrow::Type::MAP:
+      return DataType::Map(parts[0].type, parts[1].type);
+    case arrow::Type::STRUCT:
+      return DataType{.kind = TypeKind::kRow, .children = std::move(parts)};
+    case arrow::Type::FIXED_SIZE_BINARY:
+      return DataType{TypeKind::kBinary, true, type.byte_width()};
+    case arrow::Type::TIME32:
+    case arrow::Type::TIME64:
+      return DataType{TypeKind::kTime, true, 3 * static_cast<const arrow::TimeType&>(type).unit()};
+    case arrow::Type::TIMESTAMP: {
+      const auto& timestamp = static_cast<const arrow::TimestampType&>(type);
+      return DataType{timestamp.timezone().empty() ? TypeKind::kTimestamp : TypeKind::kTimestampLtz,
+                      true, 3 * timestamp.unit()};
+    }
+    case arrow::Type::DECIMAL128: {
+      const auto& decimal = static_cast<const arrow::DecimalType&>(type);
+      return DataType{TypeKind::kDecimal, true, decimal.precision(), decimal.scale()};
+    }
+    default:
+      break;
+  }
+  for (int kind = 1; kind <= static_cast<int>(TypeKind::kDate); ++kind) {
+    if (const DataType plain{static_cast<TypeKind>(kind)}; plain.ToArrow()->Equals(type))
+      return plain;
+  }
+  return Error(Code::kInvalid, "no column type is held as Arrow's {}", type.ToString());
+}
+
 }  // namespace tarn

@@ -9,6 +9,7 @@
 
 #include <arrow/type_fwd.h>
 
+#include "tarn/base/options.h"
 #include "tarn/base/status.h"
 
 namespace tarn {
@@ -69,6 +70,9 @@ struct Field {
   DataType type;
   std::string comment;
   int id = -1;  ///< Of columns and row fields, unique in a table; -1 until it is assigned.
+  /// Of a column, for the aggregation merge engine: the function, and its settings.
+  std::string aggregate;
+  Properties aggregate_parameters;
 };
 
 /// The type's name in DDL, and in the protocol's JSON.
@@ -84,8 +88,12 @@ std::vector<std::string> NamesOf(const std::vector<Field>& fields);
 
 /// The field's position, or an error with `code` that suggests the nearest name.
 Result<int> FindField(const std::vector<Field>& fields, std::string_view name, Code code);
+Result<std::vector<int>> FindFields(const std::vector<Field>& fields,
+                                    const std::vector<std::string>& names, Code code);
 
 std::shared_ptr<arrow::Schema> ToArrowSchema(const std::vector<Field>& fields);
+/// The widest type that a log batch holds as `type`. A timestamp with a zone is TIMESTAMP_LTZ.
+Result<DataType> TypeOfArrow(const arrow::DataType& type);
 
 /// How many of a time unit make a second.
 int64_t UnitsPerSecond(arrow::TimeUnit::type unit);

@@ -34,7 +34,6 @@ struct Datum
 /// A total order on values that are not nested: NULL first, -0.0 before 0.0, and bytes unsigned.
 bool IsLess(const Datum& a, const Datum& b);
 
-
 Datum DatumAt(const arrow::Array& array, int64_t row);
 
 /// Turns rows into record batches.

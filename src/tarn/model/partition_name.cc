@@ -30,7 +30,8 @@ std::string RealName(Real value) {
   std::string name(text.substr(0, exponent));
   if (name.find('.') == std::string::npos) name += ".0";
   std::ranges::replace(name, '.', '_');
-  return plain ? name : fmt::format("{}E{}", name, std::stoi(std::string(text.substr(exponent + 1))));
+  return plain ? name
+               : fmt::format("{}E{}", name, std::stoi(std::string(text.substr(exponent + 1))));
 }
 
 std::string DayName(int64_t days) {
@@ -39,14 +40,16 @@ std::string DayName(int64_t days) {
 }
 
 std::string SecondName(int64_t millis) {
-  return fmt::format("{:02}-{:02}-{:02}", millis / 3'600'000, millis / 60'000 % 60, millis / 1000 % 60);
+  return fmt::format("{:02}-{:02}-{:02}", millis / 3'600'000, millis / 60'000 % 60,
+                     millis / 1000 % 60);
 }
 
 std::string TimestampName(MillisAndNanos time) {
   const int64_t of_day = FloorMod(time.millis, kMillisPerDay);
   std::string fraction = fmt::format("{:03}{:06}", of_day % 1000, time.nanos);
   fraction.erase(fraction.find_last_not_of('0') + 1);
-  return fmt::format("{}-{}_{}", DayName(FloorDiv(time.millis, kMillisPerDay)), SecondName(of_day), fraction);
+  return fmt::format("{}-{}_{}", DayName(FloorDiv(time.millis, kMillisPerDay)), SecondName(of_day),
+                     fraction);
 }
 
 }  // namespace
@@ -59,7 +62,8 @@ std::string PartitionValueText(const DataType& type, const Datum& value) {
     case TypeKind::kBinary:
     case TypeKind::kBytes: {
       std::string hex;
-      for (const char byte : std::get<std::string>(value)) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+      for (const char byte : std::get<std::string>(value))
+        hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
       return hex;
     }
     case TypeKind::kFloat:
@@ -95,7 +99,8 @@ PartitionNamer::PartitionNamer(const TableDescriptor& table) {
 }
 
 Status PartitionNamer::AddValue(size_t key, std::string_view text, std::string& name) const {
-  if (const Status valid = ValidateName(text, "the partition", Code::kInvalidPartition); !valid.ok()) {
+  if (const Status valid = ValidateName(text, "the partition", Code::kInvalidPartition);
+      !valid.ok()) {
     return WithContext(valid, fmt::format("column '{}'", keys_[key].name));
   }
   name.append(key > 0 ? "$" : "").append(text);
@@ -136,7 +141,8 @@ Result<std::string> PartitionNamer::OfSpec(const Properties& spec) const {
 Properties PartitionNamer::SpecOf(std::string_view name) const {
   const std::vector<std::string> values = PartitionValuesOf(name);
   Properties spec;
-  for (size_t i = 0; i < std::min(keys_.size(), values.size()); ++i) spec[keys_[i].name] = values[i];
+  for (size_t i = 0; i < std::min(keys_.size(), values.size()); ++i)
+    spec[keys_[i].name] = values[i];
   return spec;
 }
 

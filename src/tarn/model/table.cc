@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "tarn/base/text.h"
-#include "tarn/model/table_options.h"
 #include <span>
+#include "tarn/base/text.h"
+#include "tarn/model/merge_rules.h"
+#include "tarn/model/table_options.h"
 
 namespace tarn {
 namespace {
@@ -40,16 +41,20 @@ Status ValidateKey(const Schema& schema, const std::vector<std::string>& key,
 
 /// Each row must have one partition and one bucket, and so must each primary key.
 Status ValidateKeysTogether(const TableDescriptor& table) {
-  const auto has = [](const auto& key, const std::string& name) { return std::ranges::count(key, name) > 0; };
+  const auto has = [](const auto& key, const std::string& name) {
+    return std::ranges::count(key, name) > 0;
+  };
   const std::vector<std::string>& primary = table.schema.primary_key;
   for (const Field& column : table.schema.columns) {
     const bool partitions = has(table.partition_keys, column.name);
     const bool buckets = has(table.bucket_keys, column.name);
     if (partitions && buckets) {
-      return Error(Code::kInvalidTable, "column '{}' cannot be both a partition key and a bucket key", column.name);
+      return Error(Code::kInvalidTable,
+                   "column '{}' cannot be both a partition key and a bucket key", column.name);
     }
     if (partitions && column.type.kind == TypeKind::kDecimal) {
-      return Error(Code::kInvalidTable, "partition key: column '{}' cannot be a DECIMAL", column.name);
+      return Error(Code::kInvalidTable, "partition key: column '{}' cannot be a DECIMAL",
+                   column.name);
     }
     if ((partitions || buckets) && !primary.empty() && !has(primary, column.name)) {
       return Error(Code::kInvalidTable, "the {} key '{}' must be part of the primary key",
@@ -92,7 +97,9 @@ std::string BucketId::ToString() const {
                                    : fmt::format("bucket {} of partition {}", bucket, partition);
 }
 
-std::string BucketKey::ToString() const { return fmt::format("{} of table {}", id.ToString(), table); }
+std::string BucketKey::ToString() const {
+  return fmt::format("{} of table {}", id.ToString(), table);
+}
 
 int64_t OffsetOf(const BucketOffsets& offsets, BucketId bucket) {
   const auto found = offsets.find(bucket);
@@ -127,8 +134,9 @@ Status ValidateDescriptor(const TableDescriptor& descriptor) {
                  schema.columns.size());
   }
   ARROW_RETURN_NOT_OK(ValidateFields(schema.columns));
-  constexpr std::string_view kReserved[] = {kBucketColumn,  kOffsetColumn, kTimestampColumn,
-                                            "_change_type", "_log_offset", "_commit_timestamp"};
+  constexpr std::string_view kReserved[] = {kBucketColumn,      kOffsetColumn,  kTimestampColumn,
+                                            kChangeColumn,      "_change_type", "_log_offset",
+                                            "_commit_timestamp"};
   for (const Field& column : schema.columns) {
     if (std::ranges::count(kReserved, column.name) > 0) {
       return Error(Code::kInvalidTable, "the column name '{}' is reserved; choose another",
@@ -139,11 +147,18 @@ Status ValidateDescriptor(const TableDescriptor& descriptor) {
   ARROW_RETURN_NOT_OK(ValidateKey(schema, descriptor.partition_keys, "partition key"));
   ARROW_RETURN_NOT_OK(ValidateKey(schema, descriptor.bucket_keys, "bucket key"));
   ARROW_RETURN_NOT_OK(ValidateKeysTogether(descriptor));
-if (descriptor.bucket_count < 0) {
+  if (descriptor.bucket_count < 0) {
     return Error(Code::kInvalidTable, "the number of buckets must be positive, not {}",
                  descriptor.bucket_count);
   }
-  return CheckOptions(table_option::kAll, descriptor.properties, "table option");
+  ARROW_RETURN_NOT_OK(CheckOptions(table_option::kAll, descriptor.properties, "table option"));
+  return ValidateMergeRules(descriptor);
+}
+
+std::vector<std::string> StoredKeyOf(const TableDescriptor& table) {
+  std::vector<std::string> key = table.schema.primary_key;
+  for (const std::string& name : table.partition_keys) std::erase(key, name);
+  return key;
 }
 
 }  // namespace tarn

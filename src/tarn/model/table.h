@@ -17,6 +17,8 @@ inline constexpr std::string_view kDefaultDatabase = "fluss";
 inline constexpr std::string_view kBucketColumn = "__bucket";
 inline constexpr std::string_view kOffsetColumn = "__offset";
 inline constexpr std::string_view kTimestampColumn = "__timestamp";
+/// What a row of a changelog does, where it is shown as a column.
+inline constexpr std::string_view kChangeColumn = "__change";
 
 struct TablePath {
   std::string database;
@@ -49,6 +51,8 @@ struct TableDescriptor {
   Properties custom_properties;
 };
 
+/// The primary key without the partition keys: what a bucket keeps its rows by.
+std::vector<std::string> StoredKeyOf(const TableDescriptor& table);
 struct DatabaseDescriptor {
   std::string comment;
   Properties custom_properties;
@@ -72,7 +76,7 @@ struct BucketId {
   int32_t bucket = 0;
 
   std::string ToString() const;
- auto operator<=>(const BucketId&) const = default;
+  auto operator<=>(const BucketId&) const = default;
 };
 
 /// A bucket within a server: one log.
@@ -80,7 +84,8 @@ struct BucketKey {
   int64_t table = 0;
   BucketId id;
 
-  /// What the log is dropped with: its partition, or else its table. The two share one range of ids.
+  /// What the log is dropped with: its partition, or else its table. The two share one range of
+  /// ids.
   int64_t owner() const { return id.partition == kNoPartition ? table : id.partition; }
   std::string ToString() const;
   auto operator<=>(const BucketKey&) const = default;

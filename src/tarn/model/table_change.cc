@@ -18,7 +18,8 @@ Result<TableDescriptor> Altered(TableDescriptor table, const TableChange& change
   const Properties before = table.properties;
   for (const auto& [key, value] : change.options) {
     if (key == "bucket.num" || key == "bucket.key") {
-      return Error(Code::kInvalidAlter, "'{}' cannot be changed: rows are already placed by it", key);
+      return Error(Code::kInvalidAlter, "'{}' cannot be changed: rows are already placed by it",
+                   key);
     }
     const bool own = key.starts_with("table.");
     if (own && std::ranges::count(table_option::kAll, key, &Option::key) == 0) {
@@ -36,7 +37,8 @@ Result<TableDescriptor> Altered(TableDescriptor table, const TableChange& change
       return Error(Code::kInvalidAlter, "column {} already exists", Excerpt(column.name));
     }
     if (!column.type.nullable) {
-      return Error(Code::kInvalidAlter, "column {} cannot be NOT NULL: the rows so far have no value for it",
+      return Error(Code::kInvalidAlter,
+                   "column {} cannot be NOT NULL: the rows so far have no value for it",
                    Excerpt(column.name));
     }
     table.schema.AddColumn(column);

@@ -55,6 +55,9 @@ Json EncodeFields(const std::vector<Field>& fields, const FieldKeys& keys) {
   for (const Field& field : fields) {
     Json json{{"name", field.name}, {keys.type, EncodeType(field.type)}, {keys.id, field.id}};
     if (!field.comment.empty()) json[keys.comment] = field.comment;
+    if (!field.aggregate.empty()) json["agg_function"]["type"] = field.aggregate;
+    if (!field.aggregate_parameters.empty())
+      json["agg_function"]["parameters"] = field.aggregate_parameters;
     list.push_back(std::move(json));
   }
   return list;
@@ -97,8 +100,11 @@ DataType DecodeType(const Json& json, int depth) {
 std::vector<Field> DecodeFields(const Json& list, const FieldKeys& keys, int depth) {
   std::vector<Field> fields;
   for (const Json& json : list.get_ref<const Json::array_t&>()) {
+    const Json aggregate = Member(json, "agg_function", Json::object());
     fields.push_back({json.at("name").get<std::string>(), DecodeType(json.at(keys.type), depth),
-                      Member<std::string>(json, keys.comment), IntMember(json, keys.id, -1)});
+                      Member<std::string>(json, keys.comment), IntMember(json, keys.id, -1),
+                      Member<std::string>(aggregate, "type"),
+                      Member<Properties>(aggregate, "parameters")});
   }
   return fields;
 }

@@ -26,7 +26,6 @@ Result<Schema> SchemaFromJson(std::string_view text);
 std::string TypeToJson(const DataType& type);
 Result<DataType> TypeFromJson(std::string_view text);
 
-
 std::string TableToJson(const TableDescriptor& table);
 Result<TableDescriptor> TableFromJson(std::string_view text);
 

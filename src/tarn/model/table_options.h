@@ -23,6 +23,16 @@ inline constexpr Option kLocalTtl{"table.log.local-ttl", kDuration};
 
 inline constexpr Option kKvFormat{"table.kv.format", kChoice, "compacted", "compacted,indexed"};
 inline constexpr Option kKvFormatVersion{"table.kv.format-version", kCount, "1", "", 1, 2};
+inline constexpr Option kMergeEngine{"table.merge-engine", kChoice, "",
+                                     "first_row,versioned,aggregation"};
+inline constexpr Option kVersionColumn{"table.merge-engine.versioned.ver-column"};
+inline constexpr Option kDeleteBehavior{"table.delete.behavior", kChoice, "allow",
+                                        "allow,ignore,disable"};
+inline constexpr Option kChangelogImage{"table.changelog.image", kChoice, "full", "full,wal"};
+inline constexpr Option kAutoIncrementCache{
+    "table.auto-increment.cache-size", kCount, "100000", "", 1, INT32_MAX};
+// Fluss keeps a second copy of the keys ready. Tarn has no replicas.
+inline constexpr Option kStandbyReplica{"table.kv.standby-replica.enabled", kFlag, "false"};
 
 inline constexpr Option kAutoPartition{"table.auto-partition.enabled", kFlag, "false"};
 inline constexpr Option kAutoPartitionKey{"table.auto-partition.key"};
@@ -30,27 +40,54 @@ inline constexpr Option kAutoPartitionUnit{"table.auto-partition.time-unit", kCh
                                            "year,quarter,month,day,hour"};
 inline constexpr Option kAutoPartitionFormat{"table.auto-partition.time-format"};
 inline constexpr Option kAutoPartitionZone{"table.auto-partition.time-zone", kText, "UTC"};
-inline constexpr Option kAutoPartitionAhead{"table.auto-partition.num-precreate", kCount, "2", "", 0, 10'000};
-inline constexpr Option kAutoPartitionKept{"table.auto-partition.num-retention", kCount, "7", "", INT32_MIN, INT32_MAX};
+inline constexpr Option kAutoPartitionAhead{
+    "table.auto-partition.num-precreate", kCount, "2", "", 0, 10'000};
+inline constexpr Option kAutoPartitionKept{
+    "table.auto-partition.num-retention", kCount, "7", "", INT32_MIN, INT32_MAX};
 
 inline constexpr Option kLakeEnabled{"table.datalake.enabled", kFlag, "false"};
-inline constexpr Option kLakeFormat{"table.datalake.format", kChoice, "", "iceberg"};
+inline constexpr Option kLakeFormat{"table.datalake.format", kChoice, "", "iceberg,paimon"};
 inline constexpr Option kLakeFreshness{"table.datalake.freshness", kDuration, "30s", "", 1000};
 inline constexpr Option kIcebergPartitionSpec{"table.datalake.iceberg.partition-spec"};
 // The server sets these two, and connectors find the lake through them.
 inline constexpr Option kIcebergCatalogType{"table.datalake.iceberg.type", kChoice, "", "hadoop"};
 inline constexpr Option kIcebergWarehouse{"table.datalake.iceberg.warehouse"};
 
-inline constexpr const Option* kAll[] = {
-    &kReplicationFactor, &kLogFormat, &kLogTtl, &kCompression, &kZstdLevel, &kStatisticsColumns,
-    &kLocalSegments, &kLocalTtl, &kKvFormat, &kKvFormatVersion, &kAutoPartition, &kAutoPartitionKey,
-    &kAutoPartitionUnit, &kAutoPartitionFormat, &kAutoPartitionZone, &kAutoPartitionAhead,
-    &kAutoPartitionKept, &kLakeEnabled, &kLakeFormat, &kLakeFreshness, &kIcebergPartitionSpec,
-    &kIcebergCatalogType, &kIcebergWarehouse};
+inline constexpr const Option* kAll[] = {&kReplicationFactor,
+                                         &kLogFormat,
+                                         &kLogTtl,
+                                         &kCompression,
+                                         &kZstdLevel,
+                                         &kStatisticsColumns,
+                                         &kLocalSegments,
+                                         &kLocalTtl,
+                                         &kKvFormat,
+                                         &kKvFormatVersion,
+                                         &kMergeEngine,
+                                         &kVersionColumn,
+                                         &kDeleteBehavior,
+                                         &kChangelogImage,
+                                         &kAutoIncrementCache,
+                                         &kStandbyReplica,
+                                         &kAutoPartition,
+                                         &kAutoPartitionKey,
+                                         &kAutoPartitionUnit,
+                                         &kAutoPartitionFormat,
+                                         &kAutoPartitionZone,
+                                         &kAutoPartitionAhead,
+                                         &kAutoPartitionKept,
+                                         &kLakeEnabled,
+                                         &kLakeFormat,
+                                         &kLakeFreshness,
+                                         &kIcebergPartitionSpec,
+                                         &kIcebergCatalogType,
+                                         &kIcebergWarehouse};
 
 /// What ALTER TABLE cannot change: stored rows, keys or partition names depend on these.
 inline constexpr const Option* kFixed[] = {
-    &kLogFormat, &kKvFormat, &kKvFormatVersion, &kAutoPartitionKey, &kAutoPartitionUnit,
-    &kAutoPartitionFormat, &kAutoPartitionZone, &kLakeFormat, &kIcebergCatalogType, &kIcebergWarehouse};
+    &kLogFormat,           &kKvFormat,          &kKvFormatVersion,  &kMergeEngine,
+    &kVersionColumn,       &kChangelogImage,    &kAutoPartitionKey, &kAutoPartitionUnit,
+    &kAutoPartitionFormat, &kAutoPartitionZone, &kLakeFormat,       &kIcebergCatalogType,
+    &kIcebergWarehouse};
 
 }  // namespace tarn::table_option

@@ -4,10 +4,10 @@
 
 #include <arrow/type.h>
 
-#include "tarn/record/arrow_message_generated.h"
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include "tarn/record/arrow_batch.h"
+#include "tarn/record/arrow_message_generated.h"
 #include "tarn/record/codecs.h"
 
 namespace tarn {
@@ -51,7 +51,7 @@ class IpcMessage {
     return batch().compression()->codec() == 0 ? Lz4Codec() : ZstdCodec(1);
   }
 
-Result<std::string_view> Buffer(size_t i) const {
+  Result<std::string_view> Buffer(size_t i) const {
     const ipc::Span& span = *batch().buffers()->Get(i);
     ByteReader reader(body_);
     reader.Take(span.offset());
@@ -103,7 +103,7 @@ Status ArrowLayout::Check(BatchView batch, size_t width) const {
   ARROW_ASSIGN_OR_RAISE(const IpcMessage message, IpcMessage::Open(batch.body()));
   const ipc::Batch& header = message.batch();
   const Column& last = columns_[width - 1];
- if (header.nodes()->size() != last.end_node || header.buffers()->size() != last.end_buffer) {
+  if (header.nodes()->size() != last.end_node || header.buffers()->size() != last.end_buffer) {
     return Error(Code::kInvalid,
                  "the batch does not match the table's schema: it has {} Arrow arrays and {} "
                  "buffers, not {} and {}",
@@ -163,7 +163,8 @@ Result<std::string> ArrowLayout::NullBatch(std::span<const int32_t> columns, int
   arrow::ArrayVector arrays;
   for (const int32_t index : columns) {
     fields.push_back(columns_[index].field);
-    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), arrow::MakeArrayOfNull(fields.back()->type(), rows));
+    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(),
+                          arrow::MakeArrayOfNull(fields.back()->type(), rows));
   }
   return EncodeArrowBatch(*arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays), 0, codec);
 }
@@ -196,7 +197,8 @@ Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32
     ARROW_ASSIGN_OR_RAISE(const auto codec, message.Codec());
     ARROW_ASSIGN_OR_RAISE(nulls, NullBatch(columns, batch.count(), codec));
     ARROW_ASSIGN_OR_RAISE(const IpcMessage filler, IpcMessage::Open(BatchView(nulls).body()));
-    ARROW_RETURN_NOT_OK(take(filler, {nullptr, 0, filler.batch().nodes()->size(), 0, filler.batch().buffers()->size()}));
+    ARROW_RETURN_NOT_OK(take(
+        filler, {nullptr, 0, filler.batch().nodes()->size(), 0, filler.batch().buffers()->size()}));
   }
 
   flatbuffers::FlatBufferBuilder builder;

@@ -7,9 +7,9 @@
 
 #include <arrow/type_fwd.h>
 
+#include <arrow/util/type_fwd.h>
 #include "tarn/base/status.h"
 #include "tarn/record/batch.h"
-#include <arrow/util/type_fwd.h>
 
 namespace tarn {
 
@@ -33,7 +33,8 @@ class ArrowLayout {
 
   /// Appends to `out` the batch with only `columns`; those that it lacks are null. Both must have
   /// passed their checks.
-  Status Project(BatchView batch, size_t width, std::span<const int32_t> columns, std::string& out) const;
+  Status Project(BatchView batch, size_t width, std::span<const int32_t> columns,
+                 std::string& out) const;
 
  private:
   struct Column {

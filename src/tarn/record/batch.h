@@ -14,6 +14,9 @@ namespace tarn {
 
 inline constexpr int64_t kNoWriter = -1;
 
+/// What a row of a log does, as the byte that a batch holds.
+enum Change : char { kAppend, kInsert, kUpdateBefore, kUpdateAfter, kDelete };
+
 /// Reads the header of a batch in place. The bytes hold at least a header, and outlive the view.
 class BatchView {
  public:

@@ -10,6 +10,7 @@
 
 #include "tarn/model/datum.h"
 #include "tarn/model/table.h"
+#include "tarn/record/key.h"
 
 namespace tarn {
 
@@ -25,13 +26,9 @@ class KeyHash {
   Result<std::vector<uint32_t>> BucketsOf(const arrow::RecordBatch& rows) const;
 
  private:
-  enum class Kind { kFluss, kPaimon, kIceberg };
+  Result<uint32_t> OfRow(std::span<const Datum> row, std::string& scratch) const;
 
-  Result<uint32_t> OfKey(std::span<const Datum> key) const;
-
-  Kind kind_ = Kind::kFluss;
-  std::vector<Field> fields_;
-  std::vector<int> columns_;
+  KeyEncoder encoder_;
   int32_t buckets_ = 1;
 };
 

@@ -14,7 +14,8 @@ namespace {
 
 /// A record is its length, its change type and its row. Returns the change types.
 template <typename Take>
-Result<std::string> ParseRecords(RowFormat format, std::span<const Field> columns, BatchView batch, const Take& take) {
+Result<std::string> ParseRecords(RowFormat format, std::span<const Field> columns, BatchView batch,
+                                 const Take& take) {
   ByteReader reader(batch.bytes().substr(BatchView::kHeaderSize));
   RowParser parser(format, kMaxDecodedBatchBytes);
   std::string change_types;
@@ -26,8 +27,8 @@ Result<std::string> ParseRecords(RowFormat format, std::span<const Field> column
     ARROW_RETURN_NOT_OK(take(row));
   }
   if (std::ssize(change_types) == batch.count() && reader.remaining() == 0) return change_types;
-  return Error(Code::kInvalid, "the batch is not {} records in the table's log format, {}", batch.count(),
-               format == RowFormat::kIndexed ? "INDEXED" : "COMPACTED");
+  return Error(Code::kInvalid, "the batch is not {} records in the table's log format, {}",
+               batch.count(), format == RowFormat::kIndexed ? "INDEXED" : "COMPACTED");
 }
 
 }  // namespace
@@ -49,7 +50,9 @@ Result<BatchEncoder> BatchEncoder::For(const TableInfo& table) {
   encoder.schema_id_ = table.schema_id;
   encoder.row_format_ = LogRowFormatOf(table.descriptor);
   if (const std::string name = kCompression.Text(options); name != "none") {
-    ARROW_ASSIGN_OR_RAISE(encoder.codec_, name == "zstd" ? ZstdCodec(static_cast<int>(kZstdLevel.Number(options))) : Lz4Codec());
+    ARROW_ASSIGN_OR_RAISE(
+        encoder.codec_,
+        name == "zstd" ? ZstdCodec(static_cast<int>(kZstdLevel.Number(options))) : Lz4Codec());
   }
   return encoder;
 }
@@ -63,15 +66,25 @@ Status BatchEncoder::Check(const arrow::RecordBatch& rows) const {
   return row_format_ ? Encode(rows).status() : Status::OK();
 }
 
-Result<std::string> BatchEncoder::Encode(const arrow::RecordBatch& rows) const {
-  if (!row_format_) return EncodeArrowBatch(rows, schema_id_, codec_);
+Result<std::string> BatchEncoder::Encode(const arrow::RecordBatch& rows,
+                                         std::string_view changes) const {
+  if (!row_format_) {
+    ARROW_ASSIGN_OR_RAISE(std::string batch, EncodeArrowBatch(rows, schema_id_, codec_));
+    if (changes.empty()) return batch;
+    batch[BatchView::kAttributesAt] = 0;
+    FinishBatch(batch.insert(BatchView::kHeaderSize, changes));
+    return batch;
+  }
   std::string batch = StartBatch(schema_id_, static_cast<int32_t>(rows.num_rows()));
+  if (!changes.empty()) batch[BatchView::kAttributesAt] = 0;
   std::vector<Datum> row(columns_.size());
   const arrow::ArrayVector& arrays = rows.columns();
   for (int64_t i = 0; i < rows.num_rows(); ++i) {
-    for (size_t column = 0; column < row.size(); ++column) row[column] = DatumAt(*arrays[column], i);
+    for (size_t column = 0; column < row.size(); ++column)
+      row[column] = DatumAt(*arrays[column], i);
     const size_t start = batch.size();
     batch.append(sizeof(int32_t) + 1, '\0');
+    if (!changes.empty()) batch.back() = changes[i];
     ARROW_RETURN_NOT_OK(PutRow(*row_format_, columns_, row, batch));
     Store(&batch[start], static_cast<int32_t>(batch.size() - start - sizeof(int32_t)));
   }
@@ -88,7 +101,8 @@ Result<DecodedBatch> BatchDecoder::Decode(BatchView batch) const {
     return DecodedBatch{std::move(rows), std::string(batch.change_types())};
   }
   ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(schema_));
-  auto change_types = ParseRecords(*row_format_, columns_, batch, [&](const auto& row) { return builder->Append(row); });
+  auto change_types = ParseRecords(*row_format_, columns_, batch,
+                                   [&](const auto& row) { return builder->Append(row); });
   if (CodeOf(change_types.status()) == Code::kInvalid) {
     return Recode(change_types.status(), Code::kCorrupt,
                   fmt::format("the batch at offset {} cannot be decoded", batch.base_offset()));
@@ -98,7 +112,8 @@ Result<DecodedBatch> BatchDecoder::Decode(BatchView batch) const {
   return DecodedBatch{std::move(rows), *std::move(change_types)};
 }
 
-Result<std::string> CheckRowBatch(RowFormat format, std::span<const Field> columns, BatchView batch) {
+Result<std::string> CheckRowBatch(RowFormat format, std::span<const Field> columns,
+                                  BatchView batch) {
   return ParseRecords(format, columns, batch, [](const auto&) { return Status::OK(); });
 }
 
@@ -107,7 +122,8 @@ Result<RowsPtr> InSchema(const RowsPtr& rows, const std::shared_ptr<arrow::Schem
   arrow::ArrayVector columns = rows->columns();
   columns.resize(schema->num_fields());
   for (int i = rows->num_columns(); i < schema->num_fields(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(columns[i], arrow::MakeArrayOfNull(schema->field(i)->type(), rows->num_rows()));
+    ARROW_ASSIGN_OR_RAISE(columns[i],
+                          arrow::MakeArrayOfNull(schema->field(i)->type(), rows->num_rows()));
   }
   return arrow::RecordBatch::Make(schema, rows->num_rows(), std::move(columns));
 }

@@ -19,7 +19,7 @@ namespace tarn {
 /// Nothing for a table whose batches are Arrow.
 std::optional<RowFormat> LogRowFormatOf(const TableDescriptor& table);
 
-/// Encodes a table's rows as append-only batches with no writer. Thread-safe.
+/// Encodes a table's rows as batches with no writer. Thread-safe.
 class BatchEncoder {
  public:
   static Result<BatchEncoder> For(const TableInfo& table);
@@ -27,7 +27,8 @@ class BatchEncoder {
   /// Fails as PutRow does if the table's format cannot hold the row.
   Status Check(const std::vector<Datum>& row) const;
   Status Check(const arrow::RecordBatch& rows) const;
-  Result<std::string> Encode(const arrow::RecordBatch& rows) const;
+  /// With a Change for each row, the batch is not append-only.
+  Result<std::string> Encode(const arrow::RecordBatch& rows, std::string_view changes = {}) const;
 
  private:
   std::vector<Field> columns_;
@@ -57,7 +58,8 @@ class BatchDecoder {
 };
 
 /// Checks each record of a batch of rows, and returns their change types. Fails with kInvalid.
-Result<std::string> CheckRowBatch(RowFormat format, std::span<const Field> columns, BatchView batch);
+Result<std::string> CheckRowBatch(RowFormat format, std::span<const Field> columns,
+                                  BatchView batch);
 
 /// The rows in an earlier or later schema of their table: last columns are cut, or added as nulls.
 Result<RowsPtr> InSchema(const RowsPtr& rows, const std::shared_ptr<arrow::Schema>& schema);

@@ -96,9 +96,15 @@ TEST(BucketingTest, IcebergHashesMatchTheSpecification) {
 
 // Fluss's Java client 0.9.1 gave these, for 1,000 buckets. The last bytes of most are not ASCII.
 TEST(BucketingTest, FlussBucketsMatchTheJavaClient) {
-  EXPECT_THAT(FlussBuckets({Values(arrow::utf8(), R"(["é", "aé", "日本語", "plain"])")}, 1000),
+  const auto buckets = [](TypeKind kind, const char* json) {
+    const TableDescriptor table{
+        .schema = {{{"k", {kind}}}}, .bucket_keys = {"k"}, .bucket_count = 1000};
+    return Must(
+        Must(KeyHash::For(table)).BucketsOf(*RowsOf(ToArrowSchema(table.schema.columns), json)));
+  };
+  EXPECT_THAT(buckets(TypeKind::kString, R"([["é"], ["aé"], ["日本語"], ["plain"]])"),
               ElementsAre(798, 74, 684, 233));
-  EXPECT_THAT(FlussBuckets({Values(arrow::int32(), "[-1, 128, 300, 99999]")}, 1000),
+  EXPECT_THAT(buckets(TypeKind::kInt, "[[-1], [128], [300], [99999]]"),
               ElementsAre(730, 18, 325, 900));
 }
 

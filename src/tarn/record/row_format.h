@@ -19,7 +19,8 @@ enum class RowFormat {
 
 /// Appends a row whose values fit the columns. Fails with kInvalid for text that is too long for an
 /// indexed CHAR, and for a time finer than milliseconds.
-Status PutRow(RowFormat format, std::span<const Field> columns, std::span<const Datum> row, std::string& out);
+Status PutRow(RowFormat format, std::span<const Field> columns, std::span<const Datum> row,
+              std::string& out);
 
 /// Appends a value as a compacted row holds it. It is neither null nor nested.
 void PutCompacted(const DataType& type, const Datum& value, std::string& out);

@@ -9,7 +9,9 @@
 namespace tarn {
 namespace {
 
-bool IsBitSet(std::string_view bits, size_t index) { return (bits[index / 8] >> index % 8 & 1) != 0; }
+bool IsBitSet(std::string_view bits, size_t index) {
+  return (bits[index / 8] >> index % 8 & 1) != 0;
+}
 
 Status Malformed(const DataType& type) {
   return Error(Code::kInvalid, "the bytes are not a value of {}", type.ToSql());
@@ -31,7 +33,8 @@ Result<Datum> DecimalOf(const DataType& type, Int128 unscaled) {
 Result<Datum> FromBits(const DataType& type, uint64_t bits, uint64_t nanos) {
   const size_t unused = 64 - 8 * row_slots::WidthOf(type);
   const int64_t number = static_cast<int64_t>(bits << unused) >> unused;
-  if (type.kind == TypeKind::kFloat) return Datum(double{std::bit_cast<float>(static_cast<uint32_t>(bits))});
+  if (type.kind == TypeKind::kFloat)
+    return Datum(double{std::bit_cast<float>(static_cast<uint32_t>(bits))});
   if (type.kind == TypeKind::kDouble) return Datum(std::bit_cast<double>(bits));
   if (type.kind == TypeKind::kBoolean) return Datum(int64_t{bits != 0});
   if (type.kind == TypeKind::kDecimal) return DecimalOf(type, number);
@@ -44,7 +47,8 @@ Result<Datum> FromBits(const DataType& type, uint64_t bits, uint64_t nanos) {
 
 /// What Arrow sets aside for a value even when it is null.
 int64_t FootprintOf(const DataType& type) {
-  int64_t bytes = type.kind == TypeKind::kBinary ? type.precision : static_cast<int64_t>(row_slots::WidthOf(type));
+  int64_t bytes = type.kind == TypeKind::kBinary ? type.precision
+                                                 : static_cast<int64_t>(row_slots::WidthOf(type));
   if (type.kind == TypeKind::kRow) {
     for (const Field& field : type.children) bytes += FootprintOf(field.type);
   }
@@ -55,7 +59,9 @@ int64_t FootprintOf(const DataType& type) {
 
 Status RowParser::Charge(int64_t bytes) {
   room_ -= bytes;
-  return room_ >= 0 ? Status::OK() : Error(Code::kInvalid, "the rows are too large once decoded; send smaller batches");
+  return room_ >= 0
+             ? Status::OK()
+             : Error(Code::kInvalid, "the rows are too large once decoded; send smaller batches");
 }
 
 Result<Datum> RowParser::Null(const DataType& type) {
@@ -64,11 +70,14 @@ Result<Datum> RowParser::Null(const DataType& type) {
   return Datum();
 }
 
-Result<std::vector<Datum>> RowParser::Parse(std::span<const Field> columns, std::string_view bytes) {
+Result<std::vector<Datum>> RowParser::Parse(std::span<const Field> columns,
+                                            std::string_view bytes) {
   ByteReader values(bytes);
   const std::string_view nulls = values.Take((columns.size() + 7) / 8);
-  ByteReader lengths(values.Take(
-      format_ == RowFormat::kIndexed ? 4 * std::ranges::count_if(columns, row_slots::IsListed, &Field::type) : 0));
+  ByteReader lengths(
+      values.Take(format_ == RowFormat::kIndexed
+                      ? 4 * std::ranges::count_if(columns, row_slots::IsListed, &Field::type)
+                      : 0));
   std::vector<Datum> row;
   row.reserve(columns.size());
   for (size_t i = 0; i < columns.size() && values.ok(); ++i) {
@@ -84,16 +93,20 @@ Result<std::vector<Datum>> RowParser::Parse(std::span<const Field> columns, std:
 Result<Datum> RowParser::Sequential(const DataType& type, ByteReader& lengths, ByteReader& values) {
   const bool compacted = format_ == RowFormat::kCompacted;
   if (row_slots::IsBytes(type)) {
-    std::string_view bytes = values.Take(compacted                    ? values.GetVarint()
+    std::string_view bytes = values.Take(compacted                   ? values.GetVarint()
                                          : row_slots::IsListed(type) ? lengths.Get<uint32_t>()
-                                                                      : type.precision);
-    if (!compacted && type.kind == TypeKind::kChar) bytes = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
+                                                                     : type.precision);
+    if (!compacted && type.kind == TypeKind::kChar)
+      bytes = bytes.substr(0, bytes.find_last_not_of('\0') + 1);
     return FromBytes(type, bytes);
   }
   ARROW_RETURN_NOT_OK(Charge(FootprintOf(type)));
   const bool varint = compacted && row_slots::IsVarint(type);
-  const uint64_t bits = varint ? values.GetVarint() : LowBits(values.Take(row_slots::WidthOf(type)));
-  const uint64_t nanos = !row_slots::HasNanos(type) ? 0 : varint ? values.GetVarint() : values.Get<uint32_t>();
+  const uint64_t bits =
+      varint ? values.GetVarint() : LowBits(values.Take(row_slots::WidthOf(type)));
+  const uint64_t nanos = !row_slots::HasNanos(type) ? 0
+                         : varint                   ? values.GetVarint()
+                                                    : values.Get<uint32_t>();
   return FromBits(type, bits, nanos);
 }
 
@@ -106,8 +119,10 @@ Result<Datum> RowParser::FromBytes(const DataType& type, std::string_view bytes)
       return Elements(type.children[0].type, bytes).As<Datum>();
     case TypeKind::kMap: {
       ByteReader reader(bytes);
-      ARROW_ASSIGN_OR_RAISE(auto keys, Elements(type.children[0].type, reader.Take(reader.Get<uint32_t>())));
-      ARROW_ASSIGN_OR_RAISE(auto values, Elements(type.children[1].type, reader.Take(reader.remaining())));
+      ARROW_ASSIGN_OR_RAISE(auto keys,
+                            Elements(type.children[0].type, reader.Take(reader.Get<uint32_t>())));
+      ARROW_ASSIGN_OR_RAISE(auto values,
+                            Elements(type.children[1].type, reader.Take(reader.remaining())));
       if (keys.size() != values.size()) return Malformed(type);
       std::vector<Datum> parts;
       for (size_t i = 0; i < keys.size(); ++i) {
@@ -123,7 +138,8 @@ Result<Datum> RowParser::FromBytes(const DataType& type, std::string_view bytes)
       if (std::ssize(bytes) > type.precision) return Malformed(type);
       return Datum(std::string(bytes).append(type.precision - bytes.size(), '\0'));
     default:
-      if (type.kind != TypeKind::kBytes && !IsUtf8(bytes)) return Error(Code::kInvalid, "the text is not UTF-8");
+      if (type.kind != TypeKind::kBytes && !IsUtf8(bytes))
+        return Error(Code::kInvalid, "the text is not UTF-8");
       return Datum(std::string(bytes));
   }
 }
@@ -142,7 +158,8 @@ Result<std::vector<Datum>> RowParser::Elements(const DataType& type, std::string
       const bool inside = bits >> 63 != 0;
       const size_t size = inside ? bits >> 56 & 0x7f : bits & UINT32_MAX;
       const std::string_view run = inside ? slot.substr(0, size) : outside.Take(size);
-      return (inside ? size <= row_slots::kMaxInline : outside.ok()) ? FromBytes(type, run) : Malformed(type);
+      return (inside ? size <= row_slots::kMaxInline : outside.ok()) ? FromBytes(type, run)
+                                                                     : Malformed(type);
     }
     ARROW_RETURN_NOT_OK(Charge(FootprintOf(type)));
     if (!row_slots::HasNanos(type)) return FromBits(type, bits, 0);
@@ -152,7 +169,9 @@ Result<std::vector<Datum>> RowParser::Elements(const DataType& type, std::string
   if (!reader.ok()) return Malformed(DataType::Array(type));
   std::vector<Datum> values;
   for (size_t i = 0; i < count; ++i) {
-    ARROW_ASSIGN_OR_RAISE(values.emplace_back(), IsBitSet(nulls, i) ? Null(type) : element(slots.substr(i * width, width)));
+    ARROW_ASSIGN_OR_RAISE(values.emplace_back(), IsBitSet(nulls, i)
+                                                     ? Null(type)
+                                                     : element(slots.substr(i * width, width)));
   }
   return values;
 }

@@ -9,7 +9,9 @@
 namespace tarn::row_slots {
 
 /// A decimal of more digits is big-endian bytes, not a 64-bit number.
-inline bool IsWideDecimal(const DataType& type) { return type.kind == TypeKind::kDecimal && type.precision > 18; }
+inline bool IsWideDecimal(const DataType& type) {
+  return type.kind == TypeKind::kDecimal && type.precision > 18;
+}
 
 inline bool IsTimestamp(const DataType& type) {
   return type.kind == TypeKind::kTimestamp || type.kind == TypeKind::kTimestampLtz;

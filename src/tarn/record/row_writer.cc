@@ -11,7 +11,9 @@ namespace {
 
 size_t WholeWords(size_t size) { return (size + 7) / 8 * 8; }
 
-void SetBit(char* bits, size_t index) { bits[index / 8] = static_cast<char>(bits[index / 8] | 1 << index % 8); }
+void SetBit(char* bits, size_t index) {
+  bits[index / 8] = static_cast<char>(bits[index / 8] | 1 << index % 8);
+}
 
 /// The bits of a value that is not a run of bytes, zero-extended. Times are in milliseconds.
 uint64_t BitsOf(const DataType& type, const Datum& value) {
@@ -47,7 +49,8 @@ std::string PlainBytesOf(const Datum& value) {
 
 /// Fills the slot at `slot` of `out`, an array or a Paimon row, and appends what does not fit it.
 /// `bytes` is for a value that is a run of them.
-void FillSlot(const DataType& type, const Datum& value, std::string_view bytes, size_t slot, std::string& out) {
+void FillSlot(const DataType& type, const Datum& value, std::string_view bytes, size_t slot,
+              std::string& out) {
   const uint64_t place = uint64_t{out.size()} << 32;
   if (row_slots::HasNanos(type)) {
     Store(&out[slot], place | NanosOf(type, value));
@@ -73,8 +76,8 @@ Status CheckTimeFits(const DataType& type, const Datum& value) {
 Result<std::string> RunOfBytes(RowFormat format, const DataType& type, const Datum& value);
 
 /// Of every `stride`th value from `first` on.
-Result<std::string> ArrayBytes(RowFormat format, const DataType& type, const std::vector<Datum>& values,
-                               size_t first, size_t stride) {
+Result<std::string> ArrayBytes(RowFormat format, const DataType& type,
+                               const std::vector<Datum>& values, size_t first, size_t stride) {
   const size_t count = values.size() / stride;
   const size_t header = row_slots::ArrayHeaderSize(count);
   const size_t width = row_slots::WidthOf(type);
@@ -88,7 +91,8 @@ Result<std::string> ArrayBytes(RowFormat format, const DataType& type, const std
     }
     ARROW_RETURN_NOT_OK(CheckTimeFits(type, value));
     std::string bytes;
-    if (row_slots::IsBytes(type)) ARROW_RETURN_NOT_OK(RunOfBytes(format, type, value).Value(&bytes));
+    if (row_slots::IsBytes(type))
+      ARROW_RETURN_NOT_OK(RunOfBytes(format, type, value).Value(&bytes));
     FillSlot(type, value, bytes, header + width * i, out);
   }
   return out;
@@ -103,15 +107,18 @@ Result<std::string> RunOfBytes(RowFormat format, const DataType& type, const Dat
     ARROW_RETURN_NOT_OK(PutRow(format, type.children, parts, out));
     return out;
   }
-  ARROW_ASSIGN_OR_RAISE(const std::string keys, ArrayBytes(format, type.children[0].type, parts, 0, 2));
-  ARROW_ASSIGN_OR_RAISE(const std::string values, ArrayBytes(format, type.children[1].type, parts, 1, 2));
+  ARROW_ASSIGN_OR_RAISE(const std::string keys,
+                        ArrayBytes(format, type.children[0].type, parts, 0, 2));
+  ARROW_ASSIGN_OR_RAISE(const std::string values,
+                        ArrayBytes(format, type.children[1].type, parts, 1, 2));
   Put(out, static_cast<int32_t>(keys.size()));
   return out + keys + values;
 }
 
 }  // namespace
 
-Status PutRow(RowFormat format, std::span<const Field> columns, std::span<const Datum> row, std::string& out) {
+Status PutRow(RowFormat format, std::span<const Field> columns, std::span<const Datum> row,
+              std::string& out) {
   const size_t start = out.size();
   out.append((columns.size() + 7) / 8, '\0');
   // A null has no entry in the list of lengths, though there is room for one.
@@ -159,7 +166,8 @@ void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, st
   std::string slots(header + 8 * columns.size(), '\0');
   for (size_t i = 0; i < columns.size(); ++i) {
     const DataType& type = columns[i].type;
-    FillSlot(type, row[i], row_slots::IsBytes(type) ? PlainBytesOf(row[i]) : "", header + 8 * i, slots);
+    FillSlot(type, row[i], row_slots::IsBytes(type) ? PlainBytesOf(row[i]) : "", header + 8 * i,
+             slots);
   }
   out += slots;
 }

@@ -6,6 +6,11 @@
 #include <rocksdb/table.h>
 #include <rocksdb/write_buffer_manager.h>
 
+#include <rocksdb/filter_policy.h>
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include "tarn/base/bytes.h"
 #include "tarn/base/logging.h"
 #include "tarn/rocks/disk_file_system.h"
 
@@ -31,6 +36,36 @@ class ErrorLogger final : public rocksdb::Logger {
   }
 };
 
+/// The first key after all that have this prefix, or "" if there is none.
+std::string EndOfPrefix(std::string_view prefix) {
+  std::string end(prefix.substr(0, prefix.find_last_not_of('\xff') + 1));
+  if (!end.empty()) ++end.back();
+  return end;
+}
+
+void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
+             rocksdb::BlockBasedTableOptions& tables) {
+  if (kind == RocksDatabase::Kind::kDurable) return;
+  options.write_buffer_size = 32 << 20;
+  options.compression = rocksdb::kLZ4Compression;
+  if (kind == RocksDatabase::Kind::kOldFormat) {
+    options.disable_auto_compactions = true;
+    options.write_dbid_to_manifest = false;
+    options.write_identity_file = true;
+    tables.format_version = 4;
+    tables.checksum = rocksdb::kCRC32c;
+    return;
+  }
+  options.max_open_files = 192;
+  options.max_write_buffer_number = 3;
+  options.memtable_prefix_bloom_size_ratio = 0.05;
+  options.memtable_whole_key_filtering = true;
+  // In partitions, so that a large file's index and filter need not fit the cache at once.
+  tables.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  tables.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  tables.partition_filters = true;
+}
+
 }  // namespace
 
 RocksContext::RocksContext(Disk& disk, size_t memory_bytes)
@@ -46,7 +81,7 @@ RocksDatabase::RocksDatabase() = default;
 RocksDatabase::~RocksDatabase() = default;
 
 Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context,
-                                                           const std::string& path) {
+                                                           const std::string& path, Kind kind) {
   rocksdb::BlockBasedTableOptions tables;
   tables.block_cache = context.cache_;
   tables.cache_index_and_filter_blocks = true;
@@ -54,7 +89,7 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   rocksdb::Options options;
   options.env = context.env_.get();
   options.write_buffer_manager = context.write_buffers_;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
+
   options.info_log = std::make_shared<ErrorLogger>();
   options.create_if_missing = true;
   options.max_open_files = 64;
@@ -62,40 +97,133 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   options.stats_dump_period_sec = 0;
   // The default mode would drop every write after a damaged record, without a word.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  TuneFor(kind, options, tables);
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
 
   ARROW_RETURN_NOT_OK(MakeDirectories(context.disk_, path));
   std::unique_ptr<RocksDatabase> database(new RocksDatabase());
+  database->kind_ = kind;
   ARROW_RETURN_NOT_OK(
       WithContext(FromRocks(rocksdb::DB::Open(options, path, &database->db_)), path));
   return database;
 }
 
-Result<std::optional<std::string>> RocksDatabase::Get(std::string_view key) const {
+RocksDatabase::Moment RocksDatabase::Now() const {
+  return {db_->GetSnapshot(),
+          [this](const rocksdb::Snapshot* snapshot) { db_->ReleaseSnapshot(snapshot); }};
+}
+
+Result<std::optional<std::string>> RocksDatabase::Get(std::string_view key,
+                                                      const Moment& moment) const {
+  rocksdb::ReadOptions options;
+  options.snapshot = moment.get();
   std::string value;
-  const rocksdb::Status status = db_->Get({}, key, &value);
+  const rocksdb::Status status = db_->Get(options, key, &value);
   if (status.IsNotFound()) return std::nullopt;
   ARROW_RETURN_NOT_OK(FromRocks(status));
   return value;
 }
 
-Result<RocksDatabase::Entries> RocksDatabase::List(std::string_view prefix) const {
-  Entries entries;
-  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator({}));
-  for (cursor->Seek(prefix); cursor->Valid() && cursor->key().starts_with(prefix); cursor->Next()) {
-    entries.emplace_back(cursor->key().ToString(), cursor->value().ToString());
+Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
+    std::string_view prefix, std::span<const std::string_view> keys) const {
+  // A value pins its block in the cache until it is copied.
+  constexpr size_t kKeysAtOnce = 256;
+  std::vector<std::optional<std::string>> found(keys.size());
+  std::vector<size_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t i) { return keys[i]; });
+  for (size_t start = 0; start < keys.size(); start += kKeysAtOnce) {
+    const size_t count = std::min(kKeysAtOnce, keys.size() - start);
+    std::vector<std::string> whole(count, std::string(prefix));
+    std::vector<rocksdb::Slice> slices;
+    slices.reserve(count);
+    for (size_t i = 0; i < count; ++i) slices.emplace_back(whole[i].append(keys[order[start + i]]));
+    std::vector<rocksdb::PinnableSlice> values(count);
+    std::vector<rocksdb::Status> statuses(count);
+    db_->MultiGet({}, db_->DefaultColumnFamily(), count, slices.data(), values.data(),
+                  statuses.data(), true);
+    for (size_t i = 0; i < count; ++i) {
+      if (statuses[i].IsNotFound()) continue;
+      ARROW_RETURN_NOT_OK(FromRocks(statuses[i]));
+      found[order[start + i]] = values[i].ToString();
+    }
   }
-  ARROW_RETURN_NOT_OK(FromRocks(cursor->status()));
-  return entries;
+  return found;
 }
 
-Status RocksDatabase::Write(const Changes& changes) {
-  rocksdb::WriteBatch batch;
-  for (const auto& [key, value] : changes) {
-    ARROW_RETURN_NOT_OK(FromRocks(value ? batch.Put(key, *value) : batch.Delete(key)));
-  }
+Status RocksDatabase::Scan(std::string_view prefix, std::string_view from, const Visit& visit,
+                           const Moment& moment) const {
+  const std::string end = EndOfPrefix(prefix);
+  const rocksdb::Slice bound(end);
+  rocksdb::ReadOptions options;
+  options.snapshot = moment.get();
+  options.fill_cache = moment == nullptr;
+  if (!end.empty()) options.iterate_upper_bound = &bound;
+  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator(options));
+  cursor->Seek(std::string(prefix).append(from));
+  while (cursor->Valid() &&
+         visit(cursor->key().ToStringView().substr(prefix.size()), cursor->value().ToStringView()))
+    cursor->Next();
+  return FromRocks(cursor->status());
+}
+
+RocksDatabase::Batch::Batch() : batch_(std::make_unique<rocksdb::WriteBatch>()) {}
+RocksDatabase::Batch::~Batch() = default;
+size_t RocksDatabase::Batch::bytes() const { return batch_->GetDataSize(); }
+
+void RocksDatabase::Batch::Put(std::string_view prefix, std::string_view key,
+                               std::string_view value) {
+  const rocksdb::Slice parts[] = {prefix, key, value};
+  error_ &=
+      FromRocks(batch_->Put(rocksdb::SliceParts(parts, 2), rocksdb::SliceParts(parts + 2, 1)));
+}
+
+void RocksDatabase::Batch::Delete(std::string_view prefix, std::string_view key) {
+  const rocksdb::Slice parts[] = {prefix, key};
+  error_ &= FromRocks(batch_->Delete(rocksdb::SliceParts(parts, 2)));
+}
+
+void RocksDatabase::Batch::DeleteAll(std::string_view prefix) {
+  error_ &= FromRocks(batch_->DeleteRange(prefix, EndOfPrefix(prefix)));
+}
+
+Status RocksDatabase::Write(Batch& batch) {
+  ARROW_RETURN_NOT_OK(batch.error_);
   rocksdb::WriteOptions options;
-  options.sync = true;
-  return FromRocks(db_->Write(options, &batch));
+  options.sync = kind_ == Kind::kDurable;
+  options.disableWAL = !options.sync;
+  rocksdb::Status status = db_->Write(options, batch.batch_.get());
+  // After a failed flush, RocksDB takes no writes until it is told to try again.
+  if (!status.ok() && !options.sync && db_->Resume().ok())
+    status = db_->Write(options, batch.batch_.get());
+  batch.batch_->Clear();
+  return FromRocks(status);
+}
+
+Status RocksDatabase::Flush() {
+  const rocksdb::Status status = db_->Flush({});
+  return FromRocks(!status.ok() && db_->Resume().ok() ? db_->Flush({}) : status);
+}
+
+std::string OrderedId(int64_t id) {
+  std::string bytes;
+  Put(bytes, __builtin_bswap64(id));
+  return bytes;
+}
+
+Status KeepOnlyIds(RocksDatabase& database, const std::set<int64_t>& ids) {
+  for (std::optional<int64_t> id = -1; id;) {
+    const std::string from = OrderedId(*std::exchange(id, std::nullopt) + 1);
+    ARROW_RETURN_NOT_OK(database.Scan("", from, [&](std::string_view key, std::string_view) {
+      id = static_cast<int64_t>(__builtin_bswap64(ByteReader(key).Get<uint64_t>()));
+      return false;
+    }));
+    if (!id || ids.contains(*id)) continue;
+    RocksDatabase::Batch batch;
+    batch.DeleteAll(OrderedId(*id));
+    ARROW_RETURN_NOT_OK(database.Write(batch));
+  }
+  return Status::OK();
 }
 
 }  // namespace tarn

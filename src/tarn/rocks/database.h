@@ -8,6 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include <functional>
+#include <set>
+#include <span>
 #include "tarn/base/status.h"
 #include "tarn/store/disk.h"
 
@@ -15,6 +18,8 @@ namespace rocksdb {
 class Cache;
 class DB;
 class Env;
+class Snapshot;
+class WriteBatch;
 class WriteBufferManager;
 }  // namespace rocksdb
 
@@ -39,26 +44,67 @@ class RocksContext {
 /// An ordered map of bytes on disk. Thread-safe. Failures are kStorage, or kCorrupt for damage.
 class RocksDatabase {
  public:
-  /// A value of nullopt deletes the key.
-  using Changes = std::vector<std::pair<std::string, std::optional<std::string>>>;
-  using Entries = std::vector<std::pair<std::string, std::string>>;
+  enum class Kind {
+    kDurable,  ///< Each write is synced.
+    /// Writes are durable only after Flush. A crash loses the last ones, in order, and each whole.
+    kReplayable,
+    /// As kReplayable, in files that RocksDB 6.20 can open.
+    kOldFormat,
+  };
+
+  /// Changes that are applied together.
+  class Batch {
+   public:
+    Batch();
+    ~Batch();
+
+    void Put(std::string_view prefix, std::string_view key, std::string_view value);
+    void Delete(std::string_view prefix, std::string_view key);
+    /// The prefix has a byte that is not 0xff.
+    void DeleteAll(std::string_view prefix);
+    size_t bytes() const;
+
+   private:
+    friend class RocksDatabase;
+
+    std::unique_ptr<rocksdb::WriteBatch> batch_;
+    Status error_;
+  };
+
+  /// The database as of one moment, for as long as it is held. Null stands for the present.
+  using Moment = std::shared_ptr<const rocksdb::Snapshot>;
+  /// Gets a key without its prefix, and tells whether to go on.
+  using Visit = std::function<bool(std::string_view key, std::string_view value)>;
 
   /// Creates the database if it is not there.
-  static Result<std::unique_ptr<RocksDatabase>> Open(RocksContext& context,
-                                                     const std::string& path);
+  static Result<std::unique_ptr<RocksDatabase>> Open(RocksContext& context, const std::string& path,
+                                                     Kind kind = Kind::kDurable);
   ~RocksDatabase();
 
-  Result<std::optional<std::string>> Get(std::string_view key) const;
-  /// In key order.
-  Result<Entries> List(std::string_view prefix) const;
-  /// Applies all changes or none, durably. After a failure the outcome is unknown until the
-  /// database is opened again.
-  Status Write(const Changes& changes);
+  Moment Now() const;
+  Result<std::optional<std::string>> Get(std::string_view key, const Moment& moment = {}) const;
+  /// Each key follows the prefix.
+  Result<std::vector<std::optional<std::string>>> GetAll(
+      std::string_view prefix, std::span<const std::string_view> keys) const;
+  /// Visits the keys under the prefix in order, from `from` on.
+  Status Scan(std::string_view prefix, std::string_view from, const Visit& visit,
+              const Moment& moment = {}) const;
+
+  /// Applies all changes or none, and empties the batch. After a failure the outcome of a durable
+  /// write is unknown until the database is opened again.
+  Status Write(Batch& batch);
+  Status Flush();
 
  private:
   RocksDatabase();
 
   std::unique_ptr<rocksdb::DB> db_;
+  Kind kind_ = Kind::kDurable;
 };
+
+/// Eight bytes that sort as ids do, which are not negative.
+std::string OrderedId(int64_t id);
+/// Deletes the keys that start with the OrderedId of any other id.
+Status KeepOnlyIds(RocksDatabase& database, const std::set<int64_t>& ids);
 
 }  // namespace tarn

@@ -10,12 +10,13 @@
 
 namespace tarn {
 
-/// A call: its key on the wire, and its two messages. Every call is at version 0.
+/// A call: its key on the wire, its two messages, and the highest version that Tarn speaks.
 template <typename RequestType, typename ResponseType>
 struct Api {
   using Request = RequestType;
   using Response = ResponseType;
   int16_t key;
+  int16_t max_version = 0;
 };
 
 namespace api {
@@ -29,28 +30,49 @@ inline constexpr Api<pb::CreateTableRequest, pb::CreateTableResponse> kCreateTab
 inline constexpr Api<pb::DropTableRequest, pb::DropTableResponse> kDropTable{1006};
 inline constexpr Api<pb::GetTableInfoRequest, pb::GetTableInfoResponse> kGetTableInfo{1007};
 inline constexpr Api<pb::ListTablesRequest, pb::ListTablesResponse> kListTables{1008};
-inline constexpr Api<pb::ListPartitionInfosRequest, pb::ListPartitionInfosResponse> kListPartitionInfos{1009};
+inline constexpr Api<pb::ListPartitionInfosRequest, pb::ListPartitionInfosResponse>
+    kListPartitionInfos{1009};
 inline constexpr Api<pb::TableExistsRequest, pb::TableExistsResponse> kTableExists{1010};
 inline constexpr Api<pb::GetTableSchemaRequest, pb::GetTableSchemaResponse> kGetTableSchema{1011};
 inline constexpr Api<pb::MetadataRequest, pb::MetadataResponse> kGetMetadata{1012};
 inline constexpr Api<pb::ProduceLogRequest, pb::ProduceLogResponse> kProduceLog{1014};
 inline constexpr Api<pb::FetchLogRequest, pb::FetchLogResponse> kFetchLog{1015};
-inline constexpr Api<pb::PutKvRequest, pb::PutKvResponse> kPutKv{1016};
+inline constexpr Api<pb::PutKvRequest, pb::PutKvResponse> kPutKv{1016, 2};
+inline constexpr Api<pb::LookupRequest, pb::LookupResponse> kLookup{1017, 1};
 inline constexpr Api<pb::ListOffsetsRequest, pb::ListOffsetsResponse> kListOffsets{1021};
+inline constexpr Api<pb::GetLatestKvSnapshotsRequest, pb::GetLatestKvSnapshotsResponse>
+    kGetLatestKvSnapshots{1023};
+inline constexpr Api<pb::GetKvSnapshotMetadataRequest, pb::GetKvSnapshotMetadataResponse>
+    kGetKvSnapshotMetadata{1024};
 inline constexpr Api<pb::GetFileSystemSecurityTokenRequest, pb::GetFileSystemSecurityTokenResponse>
     kGetFileSystemSecurityToken{1025};
 inline constexpr Api<pb::InitWriterRequest, pb::InitWriterResponse> kInitWriter{1026};
 inline constexpr Api<pb::GetLakeSnapshotRequest, pb::GetLakeSnapshotResponse> kGetLakeSnapshot{
     1032};
 inline constexpr Api<pb::LimitScanRequest, pb::LimitScanResponse> kLimitScan{1033};
+inline constexpr Api<pb::PrefixLookupRequest, pb::PrefixLookupResponse> kPrefixLookup{1034, 1};
 inline constexpr Api<pb::GetDatabaseInfoRequest, pb::GetDatabaseInfoResponse> kGetDatabaseInfo{
     1035};
-inline constexpr Api<pb::CreatePartitionRequest, pb::CreatePartitionResponse> kCreatePartition{1036};
+inline constexpr Api<pb::CreatePartitionRequest, pb::CreatePartitionResponse> kCreatePartition{
+    1036};
 inline constexpr Api<pb::DropPartitionRequest, pb::DropPartitionResponse> kDropPartition{1037};
 inline constexpr Api<pb::AuthenticateRequest, pb::AuthenticateResponse> kAuthenticate{1038};
 inline constexpr Api<pb::AlterTableRequest, pb::AlterTableResponse> kAlterTable{1044};
+inline constexpr Api<pb::RegisterProducerOffsetsRequest, pb::RegisterProducerOffsetsResponse>
+    kRegisterProducerOffsets{1053};
+inline constexpr Api<pb::GetProducerOffsetsRequest, pb::GetProducerOffsetsResponse>
+    kGetProducerOffsets{1054};
+inline constexpr Api<pb::DeleteProducerOffsetsRequest, pb::DeleteProducerOffsetsResponse>
+    kDeleteProducerOffsets{1055};
+inline constexpr Api<pb::AcquireKvSnapshotLeaseRequest, pb::AcquireKvSnapshotLeaseResponse>
+    kAcquireKvSnapshotLease{1056};
+inline constexpr Api<pb::ReleaseKvSnapshotLeaseRequest, pb::ReleaseKvSnapshotLeaseResponse>
+    kReleaseKvSnapshotLease{1057};
+inline constexpr Api<pb::DropKvSnapshotLeaseRequest, pb::DropKvSnapshotLeaseResponse>
+    kDropKvSnapshotLease{1058};
 inline constexpr Api<pb::GetTableStatsRequest, pb::GetTableStatsResponse> kGetTableStats{1059};
 inline constexpr Api<pb::AlterDatabaseRequest, pb::AlterDatabaseResponse> kAlterDatabase{1060};
+inline constexpr Api<pb::ScanKvRequest, pb::ScanKvResponse> kScanKv{1061};
 
 inline constexpr Api<pb::SyncLakeRequest, pb::SyncLakeResponse> kSyncLake{20000};
 inline constexpr Api<pb::GetLakeStatusRequest, pb::GetLakeStatusResponse> kGetLakeStatus{20001};

@@ -126,4 +126,10 @@ std::string_view FrameBuffer::Partial() const {
   return {bytes_.get() + from, end_ - from};
 }
 
+void SetRequestVersion(std::string& request, int16_t version) {
+  constexpr size_t kVersionAt = 6;
+  request[kVersionAt] = static_cast<char>(version >> 8);
+  request[kVersionAt + 1] = static_cast<char>(version);
+}
+
 }  // namespace tarn

@@ -33,6 +33,8 @@ struct ResponseFrame {
 };
 
 std::string EncodeRequest(int16_t api_key, int32_t id, const Message& request);
+/// A request starts out at version 0.
+void SetRequestVersion(std::string& request, int16_t version);
 std::string EncodeResponse(int32_t id, const Message& response);
 std::string EncodeErrorResponse(int32_t id, const Status& error);
 

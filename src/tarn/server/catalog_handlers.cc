@@ -2,15 +2,49 @@
 
 #include <map>
 
+#include "tarn/base/text.h"
 #include "tarn/model/table_json.h"
 #include "tarn/server/handlers.h"
+#include "tarn/tables/table_ddl.h"
 
 namespace tarn {
 namespace {
 
-/// For IF EXISTS and IF NOT EXISTS.
-Status Unless(bool forgiven, Code code, const Status& status) {
-  return forgiven && CodeOf(status) == code ? Status::OK() : status;
+template <typename Request>
+Result<OptionChanges> OptionChangesOf(const Request& request) {
+  OptionChanges changes;
+  for (const pb::PbAlterConfig& change : request.config_changes()) {
+    const auto operation = static_cast<ConfigOperation>(change.op_type());
+    if (operation == ConfigOperation::kUnset) {
+      changes[change.config_key()] = std::nullopt;
+    } else if (operation == ConfigOperation::kSet && change.has_config_value()) {
+      changes[change.config_key()] = change.config_value();
+    } else {
+      return Error(Code::kInvalidAlter, "{} can only be set to a value, or reset",
+                   Excerpt(change.config_key()));
+    }
+  }
+  return changes;
+}
+
+Result<TableChange> TableChangeOf(const pb::AlterTableRequest& request) {
+  if (request.drop_columns_size() + request.rename_columns_size() + request.modify_columns_size() >
+      0) {
+    return Error(Code::kInvalidAlter, "columns can be added, but not dropped, renamed or modified");
+  }
+  TableChange change;
+  ARROW_ASSIGN_OR_RAISE(change.options, OptionChangesOf(request));
+  for (const pb::PbAddColumn& column : request.add_columns()) {
+    if (column.column_position_type() != 0)
+      return Error(Code::kInvalidAlter, "a column can be added only as the last one");
+    ARROW_ASSIGN_OR_RAISE(DataType type, TypeFromJson(column.data_type_json()));
+    Field& added =
+        change.added_columns.emplace_back(column.column_name(), std::move(type), column.comment());
+    added.aggregate = column.agg_function_type();
+    for (const pb::PbKeyValue& pair : column.agg_function_params())
+      added.aggregate_parameters[pair.key()] = pair.value();
+  }
+  return change;
 }
 
 }  // namespace
@@ -28,7 +62,18 @@ Status Handle(Services& services, const pb::CreateDatabaseRequest& request,
 Status Handle(Services& services, const pb::DropDatabaseRequest& request,
               pb::DropDatabaseResponse&) {
   return Unless(request.ignore_if_not_exists(), Code::kDatabaseNotExist,
-                services.tables.DropDatabase(request.database_name(), request.cascade()));
+                DropDatabase(services.tables, request.database_name(), request.cascade()));
+}
+
+Status Handle(Services& services, const pb::AlterDatabaseRequest& request,
+              pb::AlterDatabaseResponse&) {
+  ARROW_ASSIGN_OR_RAISE(const OptionChanges changes, OptionChangesOf(request));
+  const auto alter = [&](DatabaseDescriptor& database) {
+    ApplyOptions(changes, database.custom_properties);
+    if (request.has_comment()) database.comment = request.comment();
+  };
+  return Unless(request.ignore_if_not_exists(), Code::kDatabaseNotExist,
+                services.catalog.AlterDatabase(request.database_name(), alter));
 }
 
 Status Handle(Services& services, const pb::ListDatabasesRequest& request,
@@ -61,7 +106,7 @@ Status Handle(Services& services, const pb::GetDatabaseInfoRequest& request,
   ARROW_ASSIGN_OR_RAISE(const auto database, services.catalog.GetDatabase(request.database_name()));
   response.set_database_json(DatabaseToJson(database.descriptor));
   response.set_created_time(database.created_ms);
-  response.set_modified_time(database.created_ms);
+  response.set_modified_time(database.modified_ms);
   return Status::OK();
 }
 
@@ -69,12 +114,18 @@ Status Handle(Services& services, const pb::CreateTableRequest& request, pb::Cre
   ARROW_ASSIGN_OR_RAISE(TableDescriptor descriptor, TableFromJson(request.table_json()));
   return Unless(
       request.ignore_if_exists(), Code::kTableExists,
-      services.tables.CreateTable(FromMessage(request.table_path()), std::move(descriptor)));
+      CreateTable(services.tables, FromMessage(request.table_path()), std::move(descriptor)));
 }
 
 Status Handle(Services& services, const pb::DropTableRequest& request, pb::DropTableResponse&) {
   return Unless(request.ignore_if_not_exists(), Code::kTableNotExist,
-                services.tables.DropTable(FromMessage(request.table_path())));
+                DropTable(services.tables, FromMessage(request.table_path())));
+}
+
+Status Handle(Services& services, const pb::AlterTableRequest& request, pb::AlterTableResponse&) {
+  ARROW_ASSIGN_OR_RAISE(const TableChange change, TableChangeOf(request));
+  return Unless(request.ignore_if_not_exists(), Code::kTableNotExist,
+                AlterTable(services.tables, FromMessage(request.table_path()), change));
 }
 
 Status Handle(Services& services, const pb::GetTableInfoRequest& request,
@@ -102,12 +153,10 @@ Status Handle(Services& services, const pb::GetTableSchemaRequest& request,
               pb::GetTableSchemaResponse& response) {
   ARROW_ASSIGN_OR_RAISE(const TablePtr table,
                         services.tables.Find(FromMessage(request.table_path())));
-  if (request.has_schema_id() && request.schema_id() != table->info.schema_id) {
-    return Error(Code::kSchemaNotExist, "table {} has no schema {}", table->info.path.ToString(),
-                 request.schema_id());
-  }
-  response.set_schema_id(table->info.schema_id);
-  response.set_schema_json(SchemaToJson(table->info.descriptor.schema));
+  const int id = request.has_schema_id() ? request.schema_id() : table->info.schema_id;
+  ARROW_ASSIGN_OR_RAISE(const Schema schema, table->SchemaOf(id));
+  response.set_schema_id(id);
+  response.set_schema_json(SchemaToJson(schema));
   return Status::OK();
 }
 

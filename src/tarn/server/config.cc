@@ -6,6 +6,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "tarn/base/text.h"
+#include "tarn/store/local_object_store.h"
 
 namespace tarn {
 namespace server_option {
@@ -13,39 +14,38 @@ namespace server_option {
 using enum Option::Kind;
 
 constexpr Option kDataDir{"data.dir", kText, "tarn-data"};
-constexpr Option kBind{"bind.listeners", kText, "FLUSS://127.0.0.1:9123"};
-constexpr Option kAdvertised{"advertised.listeners"};
 constexpr Option kHttp{"http.listener", kText, "127.0.0.1:9124"};
 constexpr Option kDefaultBuckets{"default.bucket.number", kCount, "1", "", 1, INT32_MAX};
 constexpr Option kMaxBuckets{"max.bucket.num", kCount, "128000", "", 1, INT32_MAX};
+constexpr Option kMaxPartitions{"max.partition.num", kCount, "1000", "", 1, INT32_MAX};
+constexpr Option kPartitionCheck{"auto-partition.check.interval", kDuration, "1min", "", 100};
 constexpr Option kNetworkThreads{"netty.server.num-network-threads", kCount, "", "", 1, 256};
 constexpr Option kWorkerThreads{"netty.server.num-worker-threads", kCount, "4", "", 1, 256};
 constexpr Option kTieringThreads{"lake.tiering.threads", kCount, "2", "", 1, 256};
 constexpr Option kMaxRequest{"netty.server.max-request-size", kBytes, "100mb", "", 1024, 1 << 30};
 constexpr Option kSegmentSize{"log.segment.file-size", kBytes, "128mb", "", 1024};
 constexpr Option kRetentionCheck{"log.retention.check-interval", kDuration, "1min", "", 100};
+constexpr Option kKeyMemory{"kv.memory.size", kBytes, "384mb", "", 16 << 20};
+constexpr Option kSnapshotReuse{"kv.snapshot.interval", kDuration, "10min"};
+constexpr Option kSnapshotIdle{"kv.snapshot.idle-time", kDuration, "1h", "", 100};
+constexpr Option kRemoteDir{"remote.data.dir"};
 constexpr Option kWriterExpiry{"server.writer-id.expiration-time", kDuration, "7d", "", 1000};
 
 constexpr const Option* kAll[] = {
-    &kDataDir,     &kBind,           &kAdvertised,    &kHttp,           &kDefaultBuckets,
-    &kMaxBuckets,  &kNetworkThreads, &kWorkerThreads, &kTieringThreads, &kMaxRequest,
-    &kSegmentSize, &kRetentionCheck, &kWriterExpiry};
+    &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kHttp,           &kDefaultBuckets,
+    &kMaxBuckets,   &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kMaxRequest,
+    &kSegmentSize,  &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,      &kSnapshotReuse,
+    &kSnapshotIdle, &kRemoteDir};
 
 }  // namespace server_option
 
 namespace {
 
-/// "NAME://host:port", where the name may be left out.
-Result<Address> ListenerOf(const Option& option, const Properties& values) {
-  const auto listeners = SplitList(option.Text(values));
-  if (listeners.size() != 1) {
-    return Error(Code::kInvalidConfig, "'{}' takes one listener, not {}", option.key,
-                 listeners.size());
-  }
-  const size_t scheme = listeners[0].find("://");
-  auto address = Address::Parse(listeners[0].substr(scheme == std::string::npos ? 0 : scheme + 3));
-  ARROW_RETURN_NOT_OK(WithContext(address.status(), Quote(option.key, '\'')));
-  return address;
+Status CheckKeys(Properties values) {
+  std::erase_if(values, [](const auto& entry) { return IsKeyOfOneListener(entry.first); });
+  std::vector<const Option*> known(std::begin(server_option::kAll), std::end(server_option::kAll));
+  std::ranges::copy(ListenerOptions(), std::back_inserter(known));
+  return CheckOptions(known, values, "configuration key");
 }
 
 Status Flatten(const YAML::Node& map, const std::string& prefix, Properties& out) {
@@ -67,16 +67,15 @@ Status Flatten(const YAML::Node& map, const std::string& prefix, Properties& out
 
 Result<ServerConfig> ServerConfig::From(const Properties& values) {
   using namespace server_option;
-  ARROW_RETURN_NOT_OK(CheckOptions(kAll, values, "configuration key"));
+  ARROW_RETURN_NOT_OK(CheckKeys(values));
   const auto count = [&](const Option& option) { return static_cast<int>(option.Number(values)); };
 
   ServerConfig config{.data_dir = kDataDir.Text(values)};
   if (config.data_dir.empty()) return Error(Code::kInvalidConfig, "'{}' is empty", kDataDir.key);
-  ARROW_ASSIGN_OR_RAISE(config.bind, ListenerOf(kBind, values));
-  ARROW_ASSIGN_OR_RAISE(config.http, ListenerOf(kHttp, values));
-  if (kAdvertised.IsSet(values)) {
-    ARROW_ASSIGN_OR_RAISE(config.advertised, ListenerOf(kAdvertised, values));
-  }
+  ARROW_ASSIGN_OR_RAISE(config.listeners, ListenersFrom(values));
+  const auto http = ParseListener(kHttp.Text(values));
+  ARROW_RETURN_NOT_OK(WithContext(http.status(), Quote(kHttp.key, '\'')));
+  config.http = http->bind;
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   config.network_threads =
       kNetworkThreads.IsSet(values) ? count(kNetworkThreads) : std::clamp(cores / 2, 1, 4);
@@ -86,7 +85,16 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
   config.log.segment_bytes = kSegmentSize.Number(values);
   config.log.checkpoint_interval = kRetentionCheck.Duration(values);
   config.log.writer_expiry = kWriterExpiry.Duration(values);
-  config.tables = {count(kDefaultBuckets), count(kMaxBuckets)};
+  config.key_memory_bytes = kKeyMemory.Number(values);
+  config.snapshots = {.reuse_time = kSnapshotReuse.Duration(values),
+                      .idle_time = kSnapshotIdle.Duration(values)};
+  if (kRemoteDir.IsSet(values)) {
+    const auto path = LocalPathOf(kRemoteDir.Text(values));
+    ARROW_RETURN_NOT_OK(WithContext(path.status(), Quote(kRemoteDir.key, '\'')));
+    config.snapshots.root = "file://" + *path;
+  }
+  config.tables = {count(kDefaultBuckets), count(kMaxBuckets), count(kMaxPartitions),
+                   kPartitionCheck.Duration(values)};
   return config;
 }
 

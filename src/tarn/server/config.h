@@ -6,6 +6,7 @@
 #include "tarn/base/address.h"
 #include "tarn/base/options.h"
 #include "tarn/log/log_store.h"
+#include "tarn/server/listeners.h"
 #include "tarn/tables/tables.h"
 
 namespace tarn {
@@ -13,13 +14,14 @@ namespace tarn {
 /// A node's settings. docs/configuration.md lists the keys.
 struct ServerConfig {
   std::string data_dir;
-  Address bind;
-  std::optional<Address> advertised;
+  std::vector<Listener> listeners;
   Address http;
   int network_threads = 1;
   int worker_threads = 4;
   int tiering_threads = 2;
   size_t max_request_bytes = 0;
+  size_t key_memory_bytes = 0;
+  KeySnapshots::Options snapshots;  ///< Its root is empty for the data directory's own.
   LogOptions log;
   Tables::Options tables;
 

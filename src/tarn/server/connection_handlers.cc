@@ -7,14 +7,15 @@
 namespace tarn {
 namespace {
 
-void DescribeNode(const NodeInfo& node, pb::PbServerNode& out) {
+void DescribeNode(const NodeInfo& node, const Address& address, pb::PbServerNode& out) {
   out.set_node_id(node.id);
-  out.set_host(node.address.host);
-  out.set_port(node.address.port);
+  out.set_host(address.host);
+  out.set_port(address.port);
 }
 
-void DescribeBuckets(const Table& table, const Ownership& ownership, pb::PbTableMetadata& out) {
-  for (const auto& log : table.logs) {
+template <typename Description>
+void DescribeBuckets(const Partition& partition, const Ownership& ownership, Description& out) {
+  for (const auto& log : partition.logs) {
     pb::PbBucketMetadata& bucket = *out.add_bucket_metadata();
     bucket.set_bucket_id(log->key().id.bucket);
     if (const auto owner = ownership.OwnerOf(log->key())) {
@@ -25,33 +26,8 @@ void DescribeBuckets(const Table& table, const Ownership& ownership, pb::PbTable
   }
 }
 
-}  // namespace
-
-Status Handle(Services&, const pb::ApiVersionsRequest&, pb::ApiVersionsResponse& response) {
-  for (const Route& route : Routes()) {
-    pb::PbApiVersion& version = *response.add_api_versions();
-    version.set_api_key(route.api_key);
-    version.set_min_version(0);
-    version.set_max_version(0);
-  }
-  return Status::OK();
-}
-
-Status Handle(Services&, const pb::AuthenticateRequest& request, pb::AuthenticateResponse&) {
-  if (EqualsIgnoreCase(request.protocol(), "PLAINTEXT")) return Status::OK();
-  return Error(Code::kAuthentication, "this listener takes PLAINTEXT connections, not {}",
-               Excerpt(request.protocol()));
-}
-
-Status Handle(Services& services, const pb::MetadataRequest& request,
-              pb::MetadataResponse& response) {
-  if (!request.partitions_path().empty() || !request.partitions_id().empty()) {
-    return Error(Code::kPartitionNotExist, "the partition does not exist: no table is partitioned");
-  }
-  DescribeNode(services.ownership.Self(), *response.mutable_coordinator_server());
-  for (const NodeInfo& node : services.ownership.Nodes()) {
-    DescribeNode(node, *response.add_tablet_servers());
-  }
+Status DescribeTables(const Services& services, const pb::MetadataRequest& request,
+                      pb::MetadataResponse& response) {
   std::set<int64_t> described;
   for (const pb::PbTablePath& path : request.table_path()) {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.Find(FromMessage(path)));
@@ -59,9 +35,74 @@ Status Handle(Services& services, const pb::MetadataRequest& request,
     pb::PbTableMetadata& out = *response.add_table_metadata();
     *out.mutable_table_path() = path;
     Describe(*table, out);
-    DescribeBuckets(*table, services.ownership, out);
+    if (!table->IsPartitioned())
+      DescribeBuckets(table->partitions.at(kNoPartition), services.ownership, out);
+  }
+  const auto describe = [&](const Table& table, const Partition& partition) {
+    if (!described.insert(partition.id).second) return;
+    pb::PbPartitionMetadata& out = *response.add_partition_metadata();
+    out.set_table_id(table.info.id);
+    out.set_partition_name(partition.name);
+    out.set_partition_id(partition.id);
+    DescribeBuckets(partition, services.ownership, out);
+  };
+  for (const pb::PbPhysicalTablePath& path : request.partitions_path()) {
+    ARROW_ASSIGN_OR_RAISE(const TablePtr table,
+                          services.tables.Find({path.database_name(), path.table_name()}));
+    if (!path.has_partition_name()) continue;
+    ARROW_ASSIGN_OR_RAISE(const Partition* partition, table->FindPartition(path.partition_name()));
+    describe(*table, *partition);
+  }
+  for (const int64_t id : request.partitions_id()) {
+    ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.FindByPartition(id));
+    describe(*table, table->partitions.at(id));
   }
   return Status::OK();
+}
+
+}  // namespace
+
+Status Handle(Services&, const pb::ApiVersionsRequest&, pb::ApiVersionsResponse& response) {
+  for (const Route& route : Routes()) {
+    pb::PbApiVersion& version = *response.add_api_versions();
+    version.set_api_key(route.api_key);
+    version.set_min_version(0);
+    version.set_max_version(route.max_version);
+  }
+  return Status::OK();
+}
+
+void Handle(Services& services, const pb::AuthenticateRequest& request, const Call& call) {
+  Caller& caller = call.caller();
+  const Listener& listener = services.listeners[caller.listener];
+  const std::string_view protocol = listener.passwords.empty() ? "PLAINTEXT" : "PLAIN";
+  if (!EqualsIgnoreCase(request.protocol(), protocol)) {
+    return call.Fail(Error(Code::kAuthentication,
+                           "Authentication failed: this listener takes {} connections, not {}",
+                           protocol, Excerpt(request.protocol())));
+  }
+  pb::AuthenticateResponse response;
+  // Some clients answer the empty challenge with an empty token.
+  if (listener.passwords.empty() || (caller.user && request.token().empty()))
+    return call.Reply(response);
+  const auto user = listener.Authenticate(request.token());
+  caller.user = user.ok() ? std::optional(*user) : std::nullopt;
+  response.set_challenge("");
+  user.ok() ? call.Reply(response) : call.Fail(user.status());
+}
+
+void Handle(Services& services, const pb::MetadataRequest& request, const Call& call) {
+  const std::string& listener = services.listeners[call.caller().listener].name;
+  pb::MetadataResponse response;
+  const NodeInfo self = services.ownership.Self();
+  DescribeNode(self, self.addresses.at(listener), *response.mutable_coordinator_server());
+  for (const NodeInfo& node : services.ownership.Nodes()) {
+    const auto address = node.addresses.find(listener);
+    if (address != node.addresses.end())
+      DescribeNode(node, address->second, *response.add_tablet_servers());
+  }
+  const Status status = DescribeTables(services, request, response);
+  status.ok() ? call.Reply(response) : call.Fail(status);
 }
 
 // Scanners ask for this in case they are sent to remote storage, which Tarn never does.

@@ -26,7 +26,8 @@ Result<DataDirectory> DataDirectory::Open(Disk& disk, const std::string& path) {
     return Error(Code::kUnsupportedVersion, "{} says {}, and this Tarn reads only {}; upgrade Tarn",
                  format_path, Excerpt(Trim(*format)), Excerpt(Trim(kFormat)));
   }
-  for (const std::string& ours : {directory.metadata(), directory.journal(), directory.log()}) {
+  for (const std::string& ours : {directory.metadata(), directory.journal(), directory.log(),
+                                  directory.keys(), directory.key_index(), directory.scratch()}) {
     if (!format.ok() && disk.Stat(ours).ok()) {
       return Error(
           Code::kInvalidConfig,

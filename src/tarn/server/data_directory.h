@@ -19,6 +19,10 @@ struct DataDirectory {
   std::string metadata() const { return root + "/metadata"; }
   std::string journal() const { return root + "/journal"; }
   std::string log() const { return root + "/log"; }
+  std::string keys() const { return root + "/keys"; }
+  std::string key_index() const { return root + "/lake-index"; }
+  std::string scratch() const { return root + "/scratch"; }
+  std::string remote() const { return root + "/remote"; }
   std::string set_aside() const { return root + "/set-aside"; }
   std::string warehouse() const { return root + "/warehouse"; }
 };

@@ -14,18 +14,16 @@ void Serve(Services& services, std::string_view body, const Call& call) {
   if constexpr (requires { Handle(services, request, call); }) {
     Handle(services, request, call);
   } else {
-    services.workers.Post([&services, request = std::move(request), call] {
-      Response response;
-      const Status status = Catching(Code::kUnknown, "the request failed",
-                                     [&] { return Handle(services, request, response); });
-      status.ok() ? call.Reply(response) : call.Fail(status);
-    });
+    AnswerOn<Response>(services.workers, call,
+                       [&services, request = std::move(request)](Response& response) {
+                         return Handle(services, request, response);
+                       });
   }
 }
 
 template <typename Request, typename Response>
 constexpr Route RouteOf(Api<Request, Response> api, Operation operation, Resource resource) {
-  return {api.key, operation, resource, Serve<Request, Response>};
+  return {api.key, api.max_version, operation, resource, Serve<Request, Response>};
 }
 
 }  // namespace
@@ -41,24 +39,44 @@ std::span<const Route> Routes() {
 
       RouteOf(api::kCreateDatabase, kCreate, kCluster),
       RouteOf(api::kDropDatabase, kDrop, kDatabase),
+      RouteOf(api::kAlterDatabase, kAlter, kDatabase),
       RouteOf(api::kListDatabases, kDescribe, kDatabase),
       RouteOf(api::kDatabaseExists, kDescribe, kDatabase),
       RouteOf(api::kGetDatabaseInfo, kDescribe, kDatabase),
       RouteOf(api::kCreateTable, kCreate, kDatabase),
       RouteOf(api::kDropTable, kDrop, kTable),
+      RouteOf(api::kAlterTable, kAlter, kTable),
       RouteOf(api::kGetTableInfo, kDescribe, kTable),
       RouteOf(api::kListTables, kDescribe, kTable),
       RouteOf(api::kTableExists, kDescribe, kTable),
       RouteOf(api::kGetTableSchema, kDescribe, kTable),
+      RouteOf(api::kListPartitionInfos, kDescribe, kTable),
+      RouteOf(api::kCreatePartition, kWrite, kTable),
+      RouteOf(api::kDropPartition, kWrite, kTable),
 
       RouteOf(api::kInitWriter, kWrite, kTable),
       RouteOf(api::kProduceLog, kWrite, kTable),
       RouteOf(api::kFetchLog, kRead, kTable),
       RouteOf(api::kListOffsets, kDescribe, kTable),
+      RouteOf(api::kLimitScan, kRead, kTable),
+      RouteOf(api::kGetTableStats, kRead, kTable),
+      RouteOf(api::kPutKv, kWrite, kTable),
+      RouteOf(api::kLookup, kRead, kTable),
+      RouteOf(api::kPrefixLookup, kRead, kTable),
+      RouteOf(api::kScanKv, kRead, kTable),
+      RouteOf(api::kGetLatestKvSnapshots, kRead, kTable),
+      RouteOf(api::kGetKvSnapshotMetadata, kRead, kTable),
+      RouteOf(api::kAcquireKvSnapshotLease, kRead, kTable),
+      RouteOf(api::kReleaseKvSnapshotLease, kRead, kTable),
+      RouteOf(api::kDropKvSnapshotLease, kRead, kTable),
+      RouteOf(api::kRegisterProducerOffsets, kWrite, kTable),
+      RouteOf(api::kGetProducerOffsets, kRead, kTable),
+      RouteOf(api::kDeleteProducerOffsets, kWrite, kTable),
 
       RouteOf(api::kGetLakeSnapshot, kDescribe, kTable),
       RouteOf(api::kSyncLake, kAlter, kTable),
       RouteOf(api::kGetLakeStatus, kDescribe, kTable),
+      RouteOf(api::kDropLake, kDrop, kTable),
   };
   return kRoutes;
 }
@@ -69,9 +87,17 @@ void Dispatch(Services& services, const RequestFrame& request, const Call& call)
   if (route == routes.end()) {
     return call.Fail(Error(Code::kUnsupportedVersion, "unknown API key {}", request.api_key));
   }
-  if (request.api_version != 0) {
-    return call.Fail(Error(Code::kUnsupportedVersion, "API key {} has version 0 only, not {}",
-                           request.api_key, request.api_version));
+  if (request.api_version < 0 || request.api_version > route->max_version) {
+    return call.Fail(Error(Code::kUnsupportedVersion, "API key {} has versions 0 to {}, not {}",
+                           request.api_key, route->max_version, request.api_version));
+  }
+  const Listener& listener = services.listeners[call.caller().listener];
+  if (!listener.passwords.empty() && !call.caller().user &&
+      request.api_key != api::kApiVersions.key && request.api_key != api::kAuthenticate.key) {
+    return call.Fail(Error(Code::kAuthentication,
+                           "the connection has not completed authentication: the listener {} takes "
+                           "a user and a password, by SASL/PLAIN",
+                           listener.name));
   }
   route->serve(services, request.body, call);
 }

@@ -16,6 +16,7 @@ enum class Resource { kCluster, kDatabase, kTable };
 
 struct Route {
   int16_t api_key;
+  int16_t max_version;
   Operation operation;
   Resource resource;
   void (*serve)(Services& services, std::string_view body, const Call& call);

@@ -4,10 +4,13 @@
 // takes the Call runs on the network thread, which keeps a connection's writes in order.
 
 #include "tarn/base/executor.h"
+#include "tarn/kv/key_scans.h"
 #include "tarn/meta/catalog.h"
 #include "tarn/meta/ownership.h"
+#include "tarn/meta/producer_offsets.h"
 #include "tarn/rpc/api.h"
 #include "tarn/server/call.h"
+#include "tarn/server/listeners.h"
 #include "tarn/tables/appends.h"
 #include "tarn/tables/fetches.h"
 #include "tarn/tables/tables.h"
@@ -21,41 +24,77 @@ struct Services {
   LogStore& log;
   Fetches& fetches;
   WriterIds& writer_ids;
+  KeyScans& scans;
+  KeySnapshots& snapshots;
+  ProducerOffsets& producers;
   const Ownership& ownership;
+  const std::vector<Listener>& listeners;
   const Clock& clock;
   Executor& workers;
+  Executor& exports;  ///< The one thread that makes key snapshots.
 };
 
 // connection_handlers.cc
 Status Handle(Services&, const pb::ApiVersionsRequest&, pb::ApiVersionsResponse&);
-Status Handle(Services&, const pb::AuthenticateRequest&, pb::AuthenticateResponse&);
-Status Handle(Services&, const pb::MetadataRequest&, pb::MetadataResponse&);
+void Handle(Services&, const pb::AuthenticateRequest&, const Call&);
+void Handle(Services&, const pb::MetadataRequest&, const Call&);
 Status Handle(Services&, const pb::GetFileSystemSecurityTokenRequest&,
               pb::GetFileSystemSecurityTokenResponse&);
 
 // catalog_handlers.cc
 Status Handle(Services&, const pb::CreateDatabaseRequest&, pb::CreateDatabaseResponse&);
 Status Handle(Services&, const pb::DropDatabaseRequest&, pb::DropDatabaseResponse&);
+Status Handle(Services&, const pb::AlterDatabaseRequest&, pb::AlterDatabaseResponse&);
 Status Handle(Services&, const pb::ListDatabasesRequest&, pb::ListDatabasesResponse&);
 Status Handle(Services&, const pb::DatabaseExistsRequest&, pb::DatabaseExistsResponse&);
 Status Handle(Services&, const pb::GetDatabaseInfoRequest&, pb::GetDatabaseInfoResponse&);
 Status Handle(Services&, const pb::CreateTableRequest&, pb::CreateTableResponse&);
 Status Handle(Services&, const pb::DropTableRequest&, pb::DropTableResponse&);
+Status Handle(Services&, const pb::AlterTableRequest&, pb::AlterTableResponse&);
 Status Handle(Services&, const pb::GetTableInfoRequest&, pb::GetTableInfoResponse&);
 Status Handle(Services&, const pb::ListTablesRequest&, pb::ListTablesResponse&);
 Status Handle(Services&, const pb::TableExistsRequest&, pb::TableExistsResponse&);
 Status Handle(Services&, const pb::GetTableSchemaRequest&, pb::GetTableSchemaResponse&);
+
+// partition_handlers.cc
+Status Handle(Services&, const pb::ListPartitionInfosRequest&, pb::ListPartitionInfosResponse&);
+Status Handle(Services&, const pb::CreatePartitionRequest&, pb::CreatePartitionResponse&);
+Status Handle(Services&, const pb::DropPartitionRequest&, pb::DropPartitionResponse&);
 
 // log_handlers.cc
 Status Handle(Services&, const pb::InitWriterRequest&, pb::InitWriterResponse&);
 void Handle(Services&, pb::ProduceLogRequest&, const Call&);
 void Handle(Services&, const pb::FetchLogRequest&, const Call&);
 Status Handle(Services&, const pb::ListOffsetsRequest&, pb::ListOffsetsResponse&);
+Status Handle(Services&, const pb::LimitScanRequest&, pb::LimitScanResponse&);
+Status Handle(Services&, const pb::GetTableStatsRequest&, pb::GetTableStatsResponse&);
+
+// key_handlers.cc
+void Handle(Services&, pb::PutKvRequest&, const Call&);
+void Handle(Services&, pb::LookupRequest&, const Call&);
+void Handle(Services&, pb::PrefixLookupRequest&, const Call&);
+Status Handle(Services&, const pb::ScanKvRequest&, pb::ScanKvResponse&);
+
+// snapshot_handlers.cc
+void Handle(Services&, const pb::GetLatestKvSnapshotsRequest&, const Call&);
+Status Handle(Services&, const pb::GetKvSnapshotMetadataRequest&,
+              pb::GetKvSnapshotMetadataResponse&);
+Status Handle(Services&, const pb::AcquireKvSnapshotLeaseRequest&,
+              pb::AcquireKvSnapshotLeaseResponse&);
+Status Handle(Services&, const pb::ReleaseKvSnapshotLeaseRequest&,
+              pb::ReleaseKvSnapshotLeaseResponse&);
+Status Handle(Services&, const pb::DropKvSnapshotLeaseRequest&, pb::DropKvSnapshotLeaseResponse&);
+Status Handle(Services&, const pb::RegisterProducerOffsetsRequest&,
+              pb::RegisterProducerOffsetsResponse&);
+Status Handle(Services&, const pb::GetProducerOffsetsRequest&, pb::GetProducerOffsetsResponse&);
+Status Handle(Services&, const pb::DeleteProducerOffsetsRequest&,
+              pb::DeleteProducerOffsetsResponse&);
 
 // lake_handlers.cc
 Status Handle(Services&, const pb::GetLakeSnapshotRequest&, pb::GetLakeSnapshotResponse&);
 void Handle(Services&, const pb::SyncLakeRequest&, const Call&);
 Status Handle(Services&, const pb::GetLakeStatusRequest&, pb::GetLakeStatusResponse&);
+Status Handle(Services&, const pb::DropLakeRequest&, pb::DropLakeResponse&);
 
 /// For the two messages that describe a table.
 template <typename Description>
@@ -65,6 +104,28 @@ void Describe(const Table& table, Description& out) {
   out.set_table_json(table.json);
   out.set_created_time(table.info.created_ms);
   out.set_modified_time(table.info.modified_ms);
+}
+
+/// For IF EXISTS and IF NOT EXISTS.
+inline Status Unless(bool forgiven, Code code, const Status& status) {
+  return forgiven && CodeOf(status) == code ? Status::OK() : status;
+}
+
+/// Runs `fill`, which may block, on the executor, and answers with its response or its error.
+template <typename Response, typename Fill>
+void AnswerOn(Executor& executor, const Call& call, Fill fill) {
+  executor.Post([call, fill = std::move(fill)] {
+    Response response;
+    const Status status =
+        Catching(Code::kUnknown, "the request failed", [&] { return fill(response); });
+    status.ok() ? call.Reply(response) : call.Fail(status);
+  });
+}
+
+inline Status CheckAcks(int32_t acks) {
+  return acks >= -1 && acks <= 1
+             ? Status::OK()
+             : Error(Code::kInvalidAcks, "acks must be -1, 0 or 1, not {}", acks);
 }
 
 }  // namespace tarn

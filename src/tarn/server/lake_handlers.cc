@@ -3,6 +3,7 @@
 #include "tarn/base/text.h"
 #include "tarn/model/table_options.h"
 #include "tarn/server/handlers.h"
+#include "tarn/tables/table_ddl.h"
 
 namespace tarn {
 namespace {
@@ -18,7 +19,8 @@ Result<std::vector<TablePtr>> LakeTablesOf(const Services& services, const Reque
   ARROW_ASSIGN_OR_RAISE(TablePtr table, services.tables.Find(FromMessage(request.table_path())));
   if (table->lake) return std::vector{std::move(table)};
   return Error(Code::kLakeNotConfigured,
-               "table {} has no lake: it was created without '{}' = 'true'",
+               "table {0} has no lake that is being tiered; start with `ALTER TABLE {0} SET ('{1}' "
+               "= 'true')`",
                table->info.path.ToString(), table_option::kLakeEnabled.key);
 }
 
@@ -59,6 +61,7 @@ Status Handle(Services& services, const pb::GetLakeSnapshotRequest& request,
     pb::PbLakeSnapshotForBucket& out = *response.add_bucket_snapshots();
     SetBucket(out, bucket);
     out.set_log_offset(offset);
+    if (table->IsPartitioned()) out.set_partition_name(table->partitions.at(bucket.partition).name);
   }
   return Status::OK();
 }
@@ -83,7 +86,7 @@ Status Handle(Services& services, const pb::GetLakeStatusRequest& request,
     const LakeStatus status = LakeStatusOf(*table);
     pb::PbLakeStatus& out = *response.add_tables();
     ToMessage(table->info.path, out.mutable_table_path());
-    out.set_format(table_option::kLakeFormat.Text(table->info.descriptor.properties));
+    out.set_format(Lakes::FormatOf(table->info.descriptor));
     out.set_location(table->lake->location);
     out.set_layout(table->lake->layout.mirrored ? "mirrored" : "independent");
     out.set_partition_spec(table->lake->layout.partition_spec);
@@ -94,6 +97,10 @@ Status Handle(Services& services, const pb::GetLakeStatusRequest& request,
     if (!status.error.ok()) out.set_error(status.error.message());
   }
   return Status::OK();
+}
+
+Status Handle(Services& services, const pb::DropLakeRequest& request, pb::DropLakeResponse&) {
+  return DropLake(services.tables, FromMessage(request.table_path()), request.with_stream());
 }
 
 }  // namespace tarn

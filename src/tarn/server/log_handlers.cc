@@ -2,6 +2,7 @@
 // whole request as a network fault, and retry it for ever.
 
 #include "tarn/server/handlers.h"
+#include "tarn/tables/lookups.h"
 
 namespace tarn {
 namespace {
@@ -53,9 +54,8 @@ void Handle(Services& services, pb::ProduceLogRequest& request, const Call& call
   };
 
   const int32_t acks = request.acks();
-  const Result<TablePtr> table =
-      acks >= -1 && acks <= 1 ? services.tables.Find(request.table_id())
-                              : Error(Code::kInvalidAcks, "acks must be -1, 0 or 1, not {}", acks);
+  const Status valid = CheckAcks(acks);
+  const Result<TablePtr> table = valid.ok() ? services.tables.Find(request.table_id()) : valid;
   if (!table.ok()) return answer(std::vector<Result<int64_t>>(buckets.size(), table.status()));
   AppendRecords(services.log, **table, std::move(buckets), acks == -1, std::move(answer));
 }
@@ -105,6 +105,43 @@ Status Handle(Services& services, const pb::ListOffsetsRequest& request,
     out.set_bucket_id(bucket);
     SetError(out, offset.status());
     if (offset.ok()) out.set_offset(*offset);
+  }
+  return Status::OK();
+}
+
+Status Handle(Services& services, const pb::LimitScanRequest& request,
+              pb::LimitScanResponse& response) {
+  const auto scan = [&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.Find(request.table_id()));
+    ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf(BucketOf(request)));
+    response.set_is_log_table(!table->HasPrimaryKey());
+    return (table->HasPrimaryKey() ? ReadFirstKeys(*table, BucketOf(request), request.limit())
+                                   : ReadLastRows(*log, request.limit()))
+        .Value(response.mutable_records());
+  };
+  SetError(response, scan());
+  return Status::OK();
+}
+
+Status Handle(Services& services, const pb::GetTableStatsRequest& request,
+              pb::GetTableStatsResponse& response) {
+  const auto count = [&](BucketId bucket) -> Result<int64_t> {
+    ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.Find(request.table_id()));
+    ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf(bucket));
+    if (table->HasPrimaryKey()) {
+      ARROW_ASSIGN_OR_RAISE(const auto keys, table->KeysOf(bucket));
+      ARROW_ASSIGN_OR_RAISE(const KeyCursor cursor, keys->OpenCursor());
+      return cursor.rows();
+    }
+    const int64_t earliest = log->earliest_offset();
+    return log->durable_offset() - earliest;
+  };
+  for (const pb::PbTableStatsReqForBucket& bucket : request.buckets_req()) {
+    const Result<int64_t> rows = count(BucketOf(bucket));
+    pb::PbTableStatsRespForBucket& out = *response.add_buckets_resp();
+    SetBucket(out, BucketOf(bucket));
+    SetError(out, rows.status());
+    if (rows.ok()) out.set_row_count(*rows);
   }
   return Status::OK();
 }

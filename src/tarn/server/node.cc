@@ -11,15 +11,14 @@
 #include "tarn/server/http_server.h"
 #include "tarn/server/rpc_server.h"
 #include "tarn/store/local_object_store.h"
+#include "tarn/tables/partition_ddl.h"
 
 namespace tarn {
 namespace {
 
-constexpr size_t kRocksMemoryBytes = 64 << 20;
-
 /// After the first contact clients dial this address, so it cannot be a wildcard.
-Address AdvertisedAddress(const ServerConfig& config, Address bound) {
-  if (config.advertised) return *config.advertised;
+Address AdvertisedAddress(const Listener& listener, Address bound) {
+  if (listener.advertised) return *listener.advertised;
   char name[256] = {};
   if ((bound.host == "0.0.0.0" || bound.host == "::") &&
       ::gethostname(name, sizeof name - 1) == 0) {
@@ -28,19 +27,37 @@ Address AdvertisedAddress(const ServerConfig& config, Address bound) {
   return bound;
 }
 
+/// The index can be built again from the lakes, so a damaged one is not worth refusing to start.
+Result<std::unique_ptr<RocksDatabase>> OpenKeyIndex(RocksContext& rocks, Disk& disk,
+                                                    const std::string& path) {
+  auto index = RocksDatabase::Open(rocks, path, RocksDatabase::Kind::kReplayable);
+  if (CodeOf(index.status()) != Code::kCorrupt) return index;
+  LogWarning("building the lakes' key index again: {}", index.status().message());
+  ARROW_RETURN_NOT_OK(RemoveTree(disk, path));
+  return RocksDatabase::Open(rocks, path, RocksDatabase::Kind::kReplayable);
+}
+
 }  // namespace
 
 /// Each part outlives those below it.
 struct Node::Parts {
   explicit Parts(const ServerConfig& config)
-      : workers("worker", config.worker_threads), tiering("tiering", config.tiering_threads) {}
+      : workers("worker", config.worker_threads),
+        tiering("tiering", config.tiering_threads),
+        rocks(*disk, config.key_memory_bytes) {}
 
   Status Listen(const ServerConfig& config) {
     ARROW_ASSIGN_OR_RAISE(directory, DataDirectory::Open(*disk, config.data_dir));
+    listeners = config.listeners;
+    std::vector<Address> addresses;
+    for (const Listener& listener : listeners) addresses.push_back(listener.bind);
     ARROW_ASSIGN_OR_RAISE(
-        rpc, RpcServer::Listen(config.bind, config.network_threads, config.max_request_bytes));
+        rpc, RpcServer::Listen(addresses, config.network_threads, config.max_request_bytes));
     ARROW_ASSIGN_OR_RAISE(http, HttpServer::Start(config.http));
-    ownership.emplace(NodeInfo{0, AdvertisedAddress(config, rpc->address())});
+    NodeInfo self;
+    for (size_t i = 0; i < listeners.size(); ++i)
+      self.addresses[listeners[i].name] = AdvertisedAddress(listeners[i], rpc->address(i));
+    ownership.emplace(std::move(self));
     return Status::OK();
   }
 
@@ -54,21 +71,52 @@ struct Node::Parts {
     LogOptions log_options = config.log;
     log_options.directory = directory.log();
     log.emplace(std::move(log_options), *disk, *journal, upkeep, clock);
-    lakes.emplace(iceberg::Dependencies{*objects, clock, random}, *disk, directory.warehouse(),
-                  directory.set_aside());
-    tables.emplace(Tables::Dependencies{*catalog, *log, *lakes, tiering, clock, random},
-                   config.tables);
+    ARROW_RETURN_NOT_OK(OpenKeys(config));
+    lakes.emplace(iceberg::Dependencies{*objects, clock, random, key_index.get()}, *disk,
+                  directory.warehouse(), directory.set_aside());
+    tables.emplace(
+        Tables::Dependencies{*catalog, *log, *keys, *snapshots, *lakes, tiering, clock, random},
+        config.tables);
     fetches.emplace(*tables, workers);
     return tables->Open(*fetches);
   }
 
-  void Serve() {
-    services.emplace(*catalog, *tables, *log, *fetches, *writer_ids, *ownership, clock, workers);
+  Status OpenKeys(const ServerConfig& config) {
+    ARROW_ASSIGN_OR_RAISE(auto database, RocksDatabase::Open(rocks, directory.keys(),
+                                                             RocksDatabase::Kind::kReplayable));
+    keys.emplace(std::move(database), *catalog, *log, workers);
+    scans.emplace(random, upkeep);
+    producers.emplace(*meta, clock);
+    KeySnapshots::Options options = config.snapshots;
+    if (options.root.empty()) options.root = "file://" + directory.remote();
+    options.scratch = directory.scratch();
+    snapshots.emplace(KeySnapshots::Dependencies{*meta, rocks, *disk, *objects, clock, random},
+                      std::move(options));
+    return OpenKeyIndex(rocks, *disk, directory.key_index()).Value(&key_index);
+  }
+
+  void KeepExpiringSnapshots(Millis interval) {
+    const Status status = snapshots->Expire([this](const BucketKey& bucket) {
+      const auto table = tables->Find(bucket.table);
+      return table.ok() && (*table)->LogOf(bucket.id).ok();
+    });
+    if (!status.ok()) LogWarning("cannot delete a key snapshot: {}", status.message());
+    exports.PostAfter(interval, [this, interval] { KeepExpiringSnapshots(interval); });
+  }
+
+  void Serve(Millis upkeep_interval) {
+    services.emplace(*catalog, *tables, *log, *fetches, *writer_ids, *scans, *snapshots, *producers,
+                     *ownership, listeners, clock, workers, exports);
+    keys->KeepFlushing(workers, upkeep_interval);
+    exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
+    KeepTendingPartitions(*tables, workers);
     rpc->Start([this](const RequestFrame& request, const Call& call) {
       Dispatch(*services, request, call);
     });
     http->SetReady(true);
-    LogInfo("ready: clients on {}, HTTP on {}, data in {}", rpc->address().ToString(),
+    for (size_t i = 1; i < listeners.size(); ++i)
+      LogInfo("listener {} is on {}", listeners[i].name, rpc->address(i).ToString());
+    LogInfo("ready: clients on {}, HTTP on {}, data in {}", rpc->address(0).ToString(),
             http->address().ToString(), directory.root);
   }
 
@@ -78,6 +126,8 @@ struct Node::Parts {
     if (log) log->StopAppends();
     journal_thread.Stop();
     workers.Stop();
+    if (snapshots) snapshots->Stop();
+    exports.Stop();
     if (tables) tables->StopTiering();
     tiering.Stop();
     upkeep.Stop();
@@ -89,6 +139,7 @@ struct Node::Parts {
   std::unique_ptr<Disk> disk = MakePosixDisk();
   std::unique_ptr<ObjectStore> objects = MakeLocalObjectStore(*disk, random);
   DataDirectory directory;
+  std::vector<Listener> listeners;
   std::unique_ptr<RpcServer> rpc;
   std::unique_ptr<HttpServer> http;
   std::optional<SoleOwnership> ownership;
@@ -98,12 +149,18 @@ struct Node::Parts {
   ThreadPool journal_thread{"journal", 1};
   ThreadPool upkeep{"upkeep", 1};
 
-  RocksContext rocks{*disk, kRocksMemoryBytes};
+  ThreadPool exports{"exports", 1};
+  RocksContext rocks;
   std::unique_ptr<MetaStore> meta;
   std::optional<Catalog> catalog;
   std::optional<WriterIds> writer_ids;
   std::unique_ptr<Journal> journal;
   std::optional<LogStore> log;
+  std::optional<KeyStore> keys;
+  std::optional<KeyScans> scans;
+  std::optional<KeySnapshots> snapshots;
+  std::optional<ProducerOffsets> producers;
+  std::unique_ptr<RocksDatabase> key_index;
   std::optional<Lakes> lakes;
   std::optional<Tables> tables;
   std::optional<Fetches> fetches;
@@ -119,13 +176,14 @@ Result<std::unique_ptr<Node>> Node::Start(const ServerConfig& config) {
   node->parts_ = std::make_unique<Parts>(config);
   ARROW_RETURN_NOT_OK(node->parts_->Listen(config));
   ARROW_RETURN_NOT_OK(node->parts_->Recover(config));
-  node->parts_->Serve();
+  node->parts_->Serve(config.log.checkpoint_interval);
   return node;
 }
 
 Status Node::Stop() {
   parts_->StopThreads();
-  return parts_->log->WriteCheckpointNow();
+  const Status flushed = parts_->keys->Flush();
+  return parts_->log->WriteCheckpointNow() & flushed;
 }
 
 }  // namespace tarn

@@ -39,13 +39,14 @@ struct Loop {
 
 class Connection final : public Call::Peer, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Loop& loop, tcp::socket socket, const RequestHandler& handler,
+  Connection(Loop& loop, tcp::socket socket, size_t listener, const RequestHandler& handler,
              size_t max_request_bytes)
       : loop_(loop),
         socket_(std::move(socket)),
         linger_(loop.io),
         handler_(handler),
-        input_(max_request_bytes) {}
+        input_(max_request_bytes),
+        caller_{listener} {}
 
   void Start() {
     if (loop_.stopping) return;
@@ -70,6 +71,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
   }
 
   bool HasRoom() const override { return !closed_ && unsent_bytes_ < kMaxUnsentBytes; }
+  Caller& caller() override { return caller_; }
 
   /// Takes no more requests, and closes once the output has left.
   void Drain() {
@@ -96,7 +98,8 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
       if (!request.ok()) return Refuse(-1, request.status());
       ++calls_;
       request_bytes_ += request->body.size();
-      handler_(*request, Call(shared_from_this(), request->id, request->body.size()));
+      handler_(*request,
+               Call(shared_from_this(), request->id, request->body.size(), request->api_version));
     }
   }
 
@@ -165,6 +168,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
   asio::steady_timer linger_;
   const RequestHandler& handler_;
   FrameBuffer input_;
+  Caller caller_;
   std::vector<std::string> output_, writing_;
   size_t calls_ = 0;
   size_t request_bytes_ = 0;
@@ -178,8 +182,7 @@ class AsioServer final : public RpcServer {
  public:
   AsioServer(int threads, size_t max_request_bytes)
       : loops_(threads),
-        acceptor_(loops_[0].io),
-        pause_(loops_[0].io),
+
         max_request_bytes_(max_request_bytes) {}
   ~AsioServer() override { AsioServer::Stop(); }
 
@@ -190,15 +193,17 @@ class AsioServer final : public RpcServer {
     const auto v4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
       return entry.endpoint().address().is_v4();
     });
-    acceptor_ = tcp::acceptor(loops_[0].io, (v4 != found.end() ? v4 : found.begin())->endpoint());
-    address_ = {address.host, acceptor_.local_endpoint().port()};
+    Port& port = ports_.emplace_back(
+        tcp::acceptor(loops_[0].io, (v4 != found.end() ? v4 : found.begin())->endpoint()),
+        asio::steady_timer(loops_[0].io));
+    port.address = {address.host, port.acceptor.local_endpoint().port()};
   }
 
-  Address address() const override { return address_; }
+  Address address(size_t listener) const override { return ports_[listener].address; }
 
   void Start(RequestHandler handler) override {
     handler_ = std::move(handler);
-    Accept();
+    for (size_t listener = 0; listener < ports_.size(); ++listener) Accept(listener);
     for (Loop& loop : loops_) {
       loop.thread = std::thread([&loop] { loop.io.run(); });
       pthread_setname_np(loop.thread.native_handle(), "network");
@@ -211,8 +216,10 @@ class AsioServer final : public RpcServer {
       asio::post(loop.io, [this, &loop] {
         loop.stopping = true;
         if (&loop == &loops_[0]) {
-          acceptor_.close();
-          pause_.cancel();
+          for (Port& port : ports_) {
+            port.acceptor.close();
+            port.pause.cancel();
+          }
         }
         for (const auto& connection : std::set(loop.connections)) connection->Drain();
       });
@@ -222,42 +229,51 @@ class AsioServer final : public RpcServer {
   }
 
  private:
-  void Accept() {
-    if (!acceptor_.is_open()) return;
+  struct Port {
+    tcp::acceptor acceptor;
+    asio::steady_timer pause;
+    Address address;
+  };
+
+  void Accept(size_t listener) {
+    Port& port = ports_[listener];
+    if (!port.acceptor.is_open()) return;
     Loop& loop = loops_[accepted_++ % loops_.size()];
-    acceptor_.async_accept(loop.io, [this, &loop](std::error_code error, tcp::socket socket) {
-      if (!error) {
-        auto connection =
-            std::make_shared<Connection>(loop, std::move(socket), handler_, max_request_bytes_);
-        asio::post(loop.io, [connection] { connection->Start(); });
-        return Accept();
-      }
-      if (!acceptor_.is_open()) return;
-      LogWarning("cannot accept a connection: {}", error.message());
-      pause_.expires_after(std::chrono::seconds(1));
-      pause_.async_wait([this](std::error_code) { Accept(); });
-    });
+    port.acceptor.async_accept(
+        loop.io, [this, &loop, &port, listener](std::error_code error, tcp::socket socket) {
+          if (!error) {
+            auto connection = std::make_shared<Connection>(loop, std::move(socket), listener,
+                                                           handler_, max_request_bytes_);
+            asio::post(loop.io, [connection] { connection->Start(); });
+            return Accept(listener);
+          }
+          if (!port.acceptor.is_open()) return;
+          LogWarning("cannot accept a connection: {}", error.message());
+          port.pause.expires_after(std::chrono::seconds(1));
+          port.pause.async_wait([this, listener](std::error_code) { Accept(listener); });
+        });
   }
 
   std::deque<Loop> loops_;
-  tcp::acceptor acceptor_;
-  asio::steady_timer pause_;
+  std::deque<Port> ports_;
   const size_t max_request_bytes_;
-  Address address_;
+
   RequestHandler handler_;
   size_t accepted_ = 0;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<RpcServer>> RpcServer::Listen(const Address& address, int threads,
-                                                     size_t max_request_bytes) {
+Result<std::unique_ptr<RpcServer>> RpcServer::Listen(const std::vector<Address>& addresses,
+                                                     int threads, size_t max_request_bytes) {
   auto server = std::make_unique<AsioServer>(threads, max_request_bytes);
-  try {
-    server->Bind(address);
-  } catch (const std::system_error& error) {
-    return Error(Code::kNetwork, "cannot listen on {}: {}; choose another --port",
-                 address.ToString(), error.code().message());
+  for (const Address& address : addresses) {
+    try {
+      server->Bind(address);
+    } catch (const std::system_error& error) {
+      return Error(Code::kNetwork, "cannot listen on {}: {}; choose another --port",
+                   address.ToString(), error.code().message());
+    }
   }
   return server;
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <vector>
 #include "tarn/base/address.h"
 #include "tarn/server/call.h"
 
@@ -11,14 +12,14 @@ namespace tarn {
 /// read its responses, is not read from until that passes.
 class RpcServer {
  public:
-  /// Binds the port. Clients wait in the backlog until Start.
-  static Result<std::unique_ptr<RpcServer>> Listen(const Address& address, int threads,
-                                                   size_t max_request_bytes);
+  /// Binds the ports. Clients wait in the backlog until Start.
+  static Result<std::unique_ptr<RpcServer>> Listen(const std::vector<Address>& addresses,
+                                                   int threads, size_t max_request_bytes);
   /// Calls do not outlive the server.
   virtual ~RpcServer() = default;
 
   /// With the real port, if 0 was asked for.
-  virtual Address address() const = 0;
+  virtual Address address(size_t listener) const = 0;
   virtual void Start(RequestHandler handler) = 0;
   /// Gives the responses that are queued a moment to leave, then closes every connection. The
   /// handler is not called after this returns.

@@ -1,5 +1,6 @@
 #include "tarn/base/text.h"
 #include "tarn/sql/statement.h"
+#include "tarn/sql/table_options.h"
 
 namespace tarn::sql {
 namespace {
@@ -31,7 +32,9 @@ std::string CreateTableText(const TablePath& path, const TableDescriptor& descri
     text += "\nPARTITIONED BY " + NameList(descriptor.partition_keys);
 
   std::vector<std::string> options;
-  for (const Properties* properties : {&descriptor.properties, &descriptor.custom_properties}) {
+  const Properties of_schema = OptionsOfSchema(descriptor.schema);
+  for (const Properties* properties :
+       {&of_schema, &descriptor.properties, &descriptor.custom_properties}) {
     for (const auto& [key, value] : *properties)
       options.push_back(fmt::format("{} = {}", Quote(key, '\''), Quote(value, '\'')));
   }

@@ -141,6 +141,14 @@ Result<int> TokenCursor::Number(std::string_view what) {
   return *value;
 }
 
+Result<std::string> TokenCursor::Literal() {
+  if (LookingAt("TRUE") || LookingAt("FALSE")) return ToLower(tokens_[next_++].text);
+  if (Accept("DATE")) return String("a date");
+  const std::string sign = Accept("-") ? "-" : "";
+  if (Peek().kind == Token::Kind::kNumber) return sign + tokens_[next_++].text;
+  return sign.empty() ? String("a value") : Expected("a number");
+}
+
 Status TokenCursor::Expected(std::string_view what) const {
   const Token& found = Peek();
   return found.ErrorHere(

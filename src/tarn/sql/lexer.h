@@ -50,6 +50,8 @@ class TokenCursor {
   Result<std::string> Name(std::string_view what);
   Result<std::string> String(std::string_view what);
   Result<int> Number(std::string_view what);
+  /// The text of a string, a whole number, TRUE or FALSE.
+  Result<std::string> Literal();
 
   /// An error that says what should have come next, and what did.
   Status Expected(std::string_view what) const;

@@ -1,18 +1,15 @@
 #include <functional>
 
 #include "tarn/base/text.h"
-#include "tarn/model/table_options.h"
 #include "tarn/sql/lexer.h"
 #include "tarn/sql/statement.h"
+#include "tarn/sql/table_options.h"
 #include "tarn/sql/type_parser.h"
 
 namespace tarn::sql {
 namespace {
 
 using Body = decltype(Statement::body);
-
-constexpr Option kBucketCountOption{"bucket.num", Option::Kind::kCount, "", "", 1, INT32_MAX};
-constexpr Option kBucketKeyOption{"bucket.key"};
 
 class Parser {
  public:
@@ -35,17 +32,20 @@ class Parser {
   Result<Body> AnyStatement() {
     if (tokens_.Accept("CREATE TABLE")) return CreateTableRest();
     if (tokens_.Accept("CREATE DATABASE")) return CreateDatabaseRest();
-    if (tokens_.Accept("DROP TABLE"))
-      return WithPath(DropTable{.if_exists = tokens_.Accept("IF EXISTS")});
+    if (tokens_.Accept("DROP TABLE")) return DropTableRest();
+    if (tokens_.Accept("ALTER TABLE")) return AlterTableRest();
+    if (tokens_.Accept("ALTER DATABASE")) return AlterDatabaseRest();
     if (tokens_.Accept("DROP DATABASE")) return DropDatabaseRest();
-    if (tokens_.Accept("CREATE") || tokens_.Accept("DROP"))
+    if (tokens_.Accept("CREATE") || tokens_.Accept("ALTER") || tokens_.Accept("DROP"))
       return tokens_.Expected("TABLE or DATABASE");
     if (tokens_.Accept("SHOW DATABASES")) return ShowDatabases{};
+    if (tokens_.Accept("SHOW PARTITIONS")) return ShowPartitionsRest();
     if (tokens_.Accept("SHOW CREATE TABLE")) return WithPath(ShowCreateTable{});
     if (tokens_.Accept("SHOW TABLES FROM") || tokens_.Accept("SHOW TABLES IN"))
       return WithDatabase<ShowTables>();
     if (tokens_.Accept("SHOW TABLES")) return ShowTables{};
-    if (tokens_.Accept("SHOW")) return tokens_.Expected("DATABASES, TABLES or CREATE TABLE");
+    if (tokens_.Accept("SHOW"))
+      return tokens_.Expected("DATABASES, TABLES, PARTITIONS or CREATE TABLE");
     if (tokens_.Accept("DESCRIBE") || tokens_.Accept("DESC")) return WithPath(Describe{});
     if (tokens_.Accept("USE")) return WithDatabase<Use>();
     if (tokens_.LookingAt("SELECT") || tokens_.LookingAt("INSERT")) {
@@ -53,7 +53,7 @@ class Parser {
           "queries and INSERT are not supported; use tarn consume and tarn produce, or read the "
           "lake");
     }
-    return tokens_.Expected("CREATE, DROP, SHOW, DESCRIBE or USE");
+    return tokens_.Expected("CREATE, ALTER, DROP, SHOW, DESCRIBE or USE");
   }
 
   template <typename T>
@@ -140,45 +140,103 @@ class Parser {
     return tokens_.Expect("BUCKETS");
   }
 
-  /// As Fluss's Flink connector does: `table.*` is for the server, and the rest is kept for others.
-  static Status SortOptions(const Properties& options, TableDescriptor& table) {
-    for (const auto& [key, value] : options) {
-      if (key == kBucketCountOption.key) {
-        ARROW_RETURN_NOT_OK(kBucketCountOption.Check(value));
-        ARROW_RETURN_NOT_OK(
-            SetOnce(table.bucket_count, static_cast<int>(kBucketCountOption.Number(options)), key));
-      } else if (key == kBucketKeyOption.key) {
-        ARROW_RETURN_NOT_OK(SetOnce(table.bucket_keys, SplitList(value), key));
-      } else {
-        ARROW_RETURN_NOT_OK(CheckNotMisspelt(key));
-        (key.starts_with("table.") ? table.properties : table.custom_properties)[key] = value;
-      }
+  Result<Body> DropTableRest() {
+    DropTable drop{.if_exists = tokens_.Accept("IF EXISTS")};
+    ARROW_ASSIGN_OR_RAISE(drop.path, Path());
+    drop.purge = tokens_.Accept("PURGE");
+    return drop;
+  }
+
+  Result<Body> AlterDatabaseRest() {
+    AlterDatabase alter;
+    ARROW_ASSIGN_OR_RAISE(alter.name, tokens_.Name("a database name"));
+    ARROW_ASSIGN_OR_RAISE(alter.options, SetOrReset("SET or RESET"));
+    return alter;
+  }
+
+  Result<Body> AlterTableRest() {
+AlterTable alter;
+alter.if_exists = tokens_.Accept("IF EXISTS");
+    ARROW_ASSIGN_OR_RAISE(alter.path, Path());
+    const Token start = tokens_.Peek();
+    if (tokens_.Accept("ADD IF NOT EXISTS")) return PartitionsRest({alter.path, false, true});
+    if (tokens_.Accept("DROP IF EXISTS")) return PartitionsRest({alter.path, true, true});
+    if (tokens_.LookingAt("ADD PARTITION (") || tokens_.LookingAt("DROP PARTITION (")) {
+      return PartitionsRest({alter.path, !tokens_.Accept("ADD") && tokens_.Accept("DROP")});
     }
-    return Status::OK();
+    if (tokens_.LookingAt("DROP") || tokens_.LookingAt("RENAME") || tokens_.LookingAt("MODIFY")) {
+      return start.ErrorHere(
+          "columns can be added, but nothing can be dropped, renamed or modified");
+    }
+    if (tokens_.Accept("ADD COLUMNS") || tokens_.Accept("ADD COLUMN") || tokens_.Accept("ADD")) {
+      Schema added;
+      const auto column = [&] { return TableElement(added); };
+      ARROW_RETURN_NOT_OK(tokens_.LookingAt("(") ? List(column) : column());
+      if (!added.primary_key.empty()) return start.ErrorHere("a primary key cannot be added");
+      if (tokens_.LookingAt("FIRST") || tokens_.LookingAt("AFTER"))
+        return tokens_.Peek().ErrorHere("a column can be added only as the last one");
+      alter.change.added_columns = std::move(added.columns);
+      return alter;
+    }
+    ARROW_ASSIGN_OR_RAISE(alter.change.options, SetOrReset("SET, RESET, ADD or DROP PARTITION"));
+    for (const auto& [key, value] : alter.change.options) {
+      if (const Status known = CheckNotMisspelt(key); value && !known.ok())
+        return start.ErrorHere(known.message());
+    }
+    return alter;
   }
 
-  /// Any key may be kept for others, but one this close to Tarn's own would silently do nothing.
-  static Status CheckNotMisspelt(const std::string& key) {
-    if (key.starts_with("table.")) return Status::OK();
-    std::vector<std::string> known{std::string(kBucketCountOption.key),
-                                   std::string(kBucketKeyOption.key)};
-    for (const Option* option : table_option::kAll) known.emplace_back(option->key);
-    const std::string hint = DidYouMean(key, known);
-    return hint.empty() ? Status::OK()
-                        : Error(Code::kInvalid, "unknown option {}{}", Excerpt(key), hint);
+  Result<OptionChanges> SetOrReset(std::string_view expected) {
+    OptionChanges changes;
+    if (tokens_.Accept("SET")) {
+      ARROW_ASSIGN_OR_RAISE(const Properties options, OptionList());
+      return OptionChanges(options.begin(), options.end());
+    }
+    if (!tokens_.Accept("RESET")) return tokens_.Expected(expected);
+    ARROW_RETURN_NOT_OK(List([&]() -> Status {
+      ARROW_ASSIGN_OR_RAISE(const std::string key, tokens_.String("an option's name"));
+      changes[key] = std::nullopt;
+      return Status::OK();
+    }));
+    return changes;
   }
 
-  template <typename T>
-  static Status SetOnce(T& target, T value, std::string_view key) {
-    if (target != T() && target != value)
-      return Error(Code::kInvalid, "'{}' contradicts the DISTRIBUTED clause", key);
-    target = std::move(value);
-    return Status::OK();
+  Result<Body> PartitionsRest(AlterPartitions alter) {
+    do {
+      ARROW_ASSIGN_OR_RAISE(alter.specs.emplace_back(), PartitionSpec());
+    } while (tokens_.Accept(",") || tokens_.LookingAt("PARTITION"));
+    return alter;
+  }
+
+  Result<Body> ShowPartitionsRest() {
+    ShowPartitions show;
+    ARROW_ASSIGN_OR_RAISE(show.path, Path());
+    if (tokens_.LookingAt("PARTITION")) ARROW_RETURN_NOT_OK(PartitionSpec().Value(&show.spec));
+    return show;
+  }
+
+  Result<Properties> PartitionSpec() {
+    Properties spec;
+    ARROW_RETURN_NOT_OK(tokens_.Expect("PARTITION"));
+    ARROW_RETURN_NOT_OK(List([&]() -> Status {
+      const Token start = tokens_.Peek();
+      ARROW_ASSIGN_OR_RAISE(const std::string key, tokens_.Name("a partition key"));
+      ARROW_RETURN_NOT_OK(tokens_.Expect("="));
+      ARROW_ASSIGN_OR_RAISE(std::string value, tokens_.Literal());
+      return spec.emplace(key, std::move(value)).second
+                 ? Status::OK()
+                 : start.ErrorHere(fmt::format("{} is given twice", Excerpt(key)));
+    }));
+    return spec;
   }
 
   Result<Properties> Options() {
+    if (!tokens_.Accept("WITH") || tokens_.Accept("( )")) return Properties();
+    return OptionList();
+  }
+
+  Result<Properties> OptionList() {
     Properties options;
-    if (!tokens_.Accept("WITH") || tokens_.Accept("( )")) return options;
     ARROW_RETURN_NOT_OK(List([&]() -> Status {
       const Token start = tokens_.Peek();
       ARROW_ASSIGN_OR_RAISE(const std::string key, tokens_.String("an option's name"));

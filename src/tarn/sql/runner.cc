@@ -4,6 +4,8 @@
 
 #include "tarn/base/text.h"
 #include "tarn/client/convert.h"
+#include "tarn/model/partition_name.h"
+#include "tarn/model/table_options.h"
 
 namespace tarn::sql {
 namespace {
@@ -18,6 +20,22 @@ Result<Outcome> Changed(const fluss::Result& result, std::string done, bool forg
     return Outcome{.message = "Nothing to do: " + status.message()};
   ARROW_RETURN_NOT_OK(status);
   return Outcome{.message = std::move(done)};
+}
+
+/// Clients hash one column for Iceberg. Returns what to tell the user, if it chose one.
+std::string ChooseIcebergBucketKey(TableDescriptor& table) {
+  const std::string format = table_option::kLakeFormat.Text(table.properties);
+  const bool is_iceberg =
+      format == "iceberg" ||
+      (format.empty() &&
+       EqualsIgnoreCase(table_option::kLakeEnabled.Text(table.properties), "true"));
+  const std::vector<std::string> key = StoredKeyOf(table);
+  if (!is_iceberg || key.size() < 2 || !table.bucket_keys.empty()) return "";
+  table.bucket_keys = {key[0]};
+  return fmt::format(
+      ", with the bucket key '{}', as Iceberg takes only one column; choose another with "
+      "'bucket.key'",
+      key[0]);
 }
 
 Outcome OneColumn(std::string name, const std::vector<std::string>& values) {
@@ -56,14 +74,66 @@ Result<Outcome> Runner::Execute(const DropDatabase& drop) {
 
 Result<Outcome> Runner::Execute(const CreateTable& create) {
   const fluss::TablePath path = Resolve(create.path);
-  return Changed(admin_.CreateTable(path, client::ToPublic(create.descriptor)),
-                 "Created table " + path.ToString(), create.if_not_exists, Code::kTableExists);
+  TableDescriptor table = create.descriptor;
+  const std::string chosen = ChooseIcebergBucketKey(table);
+  return Changed(admin_.CreateTable(path, client::ToPublic(table)),
+                 "Created table " + path.ToString() + chosen, create.if_not_exists,
+                 Code::kTableExists);
 }
 
 Result<Outcome> Runner::Execute(const DropTable& drop) {
   const fluss::TablePath path = Resolve(drop.path);
-  return Changed(admin_.DropTable(path), "Dropped table " + path.ToString(), drop.if_exists,
-                 Code::kTableNotExist);
+  return Changed(drop.purge ? admin_.DropLake(path, true) : admin_.DropTable(path),
+                 "Dropped table " + path.ToString() + (drop.purge ? ", with any lake table" : ""),
+                 drop.if_exists, Code::kTableNotExist);
+}
+
+Result<Outcome> Runner::Execute(const AlterDatabase& alter) {
+  ARROW_RETURN_NOT_OK(FromPublic(admin_.AlterDatabase(alter.name, alter.options)));
+  return Outcome{.message = "Altered database " + alter.name};
+}
+
+Result<Outcome> Runner::Execute(const AlterTable& alter) {
+  const fluss::TablePath path = Resolve(alter.path);
+  std::vector<fluss::Column> columns;
+  columns.reserve(alter.change.added_columns.size());
+  for (const Field& column : alter.change.added_columns)
+    columns.push_back(client::ToPublic(column));
+  return Changed(admin_.AlterTable(path, alter.change.options, columns),
+                 "Altered table " + path.ToString(), alter.if_exists, Code::kTableNotExist);
+}
+
+Result<Outcome> Runner::Execute(const AlterPartitions& alter) {
+  const fluss::TablePath path = Resolve(alter.path);
+  std::vector<std::string> messages;
+  for (const Properties& spec : alter.specs) {
+    const std::unordered_map<std::string, std::string> values(spec.begin(), spec.end());
+    std::vector<std::string> pairs;
+    for (const auto& [key, value] : spec) pairs.push_back(fmt::format("{}={}", key, value));
+    const std::string name = fmt::format("partition {} of {}", Join(pairs, "/"), path.ToString());
+    ARROW_ASSIGN_OR_RAISE(const Outcome outcome,
+                          alter.drop
+                              ? Changed(admin_.DropPartition(path, values), "Dropped " + name,
+                                        alter.forgiving, Code::kPartitionNotExist)
+                              : Changed(admin_.CreatePartition(path, values), "Added " + name,
+                                        alter.forgiving, Code::kPartitionExists));
+    messages.push_back(outcome.message);
+  }
+  return Outcome{.message = Join(messages, "\n")};
+}
+
+Result<Outcome> Runner::Execute(const ShowPartitions& show) {
+  ARROW_ASSIGN_OR_RAISE(const TableDescriptor table, Fetch(show.path));
+  std::vector<fluss::PartitionInfo> partitions;
+  ARROW_RETURN_NOT_OK(FromPublic(admin_.ListPartitionInfos(
+      Resolve(show.path), {show.spec.begin(), show.spec.end()}, partitions)));
+  std::vector<std::string> names;
+  for (const fluss::PartitionInfo& partition : partitions) {
+    std::vector<std::string> pairs = PartitionValuesOf(partition.partition_name);
+    for (size_t i = 0; i < pairs.size(); ++i) pairs[i].insert(0, table.partition_keys.at(i) + "=");
+    names.push_back(Join(pairs, "/"));
+  }
+  return OneColumn("partition", names);
 }
 
 Result<Outcome> Runner::Execute(const Use& use) {
@@ -100,9 +170,12 @@ Result<Outcome> Runner::Execute(const Describe& describe) {
   Outcome outcome{{{"name"}, {"type"}, {"nullable", {TypeKind::kBoolean}}, {"key"}, {"comment"}}};
   for (Field column : table.schema.columns) {
     const bool nullable = std::exchange(column.type.nullable, true);
-    const std::string key = std::ranges::count(table.bucket_keys, column.name) > 0 ? "bucket" : "";
+    std::vector<std::string> keys;
+    if (std::ranges::count(table.schema.primary_key, column.name) > 0) keys.emplace_back("primary");
+    if (std::ranges::count(table.partition_keys, column.name) > 0) keys.emplace_back("partition");
+    if (std::ranges::count(table.bucket_keys, column.name) > 0) keys.emplace_back("bucket");
     outcome.rows.push_back(
-        {column.name, column.type.ToSql(), int64_t{nullable}, key, column.comment});
+        {column.name, column.type.ToSql(), int64_t{nullable}, Join(keys), column.comment});
   }
   return outcome;
 }

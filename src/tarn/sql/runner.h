@@ -30,6 +30,10 @@ class Runner {
   Result<Outcome> Execute(const DropDatabase& drop);
   Result<Outcome> Execute(const CreateTable& create);
   Result<Outcome> Execute(const DropTable& drop);
+  Result<Outcome> Execute(const AlterDatabase& alter);
+  Result<Outcome> Execute(const AlterTable& alter);
+  Result<Outcome> Execute(const AlterPartitions& alter);
+  Result<Outcome> Execute(const ShowPartitions& show);
   Result<Outcome> Execute(const Use& use);
   Result<Outcome> Execute(const ShowDatabases& show);
   Result<Outcome> Execute(const ShowTables& show);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tarn/model/table.h"
+#include "tarn/model/table_change.h"
 
 namespace tarn::sql {
 
@@ -32,6 +33,31 @@ struct CreateTable {
 struct DropTable {
   TablePath path;
   bool if_exists = false;
+  bool purge = false;  ///< Its lake table goes too.
+};
+
+struct AlterDatabase {
+  std::string name;
+  OptionChanges options;
+};
+
+struct AlterTable {
+  TablePath path;
+  TableChange change;
+  bool if_exists = false;
+};
+
+/// ADD PARTITION or DROP PARTITION.
+struct AlterPartitions {
+  TablePath path;
+  bool drop = false;
+  bool forgiving = false;  ///< IF EXISTS, or IF NOT EXISTS.
+  std::vector<Properties> specs;
+};
+
+struct ShowPartitions {
+  TablePath path;
+  Properties spec;
 };
 
 struct Use {
@@ -54,8 +80,9 @@ struct Describe {
 
 struct Statement {
   int line = 1;
-  std::variant<CreateDatabase, DropDatabase, CreateTable, DropTable, Use, ShowDatabases, ShowTables,
-               ShowCreateTable, Describe>
+  std::variant<CreateDatabase, DropDatabase, CreateTable, DropTable, AlterDatabase, AlterTable,
+               AlterPartitions, ShowPartitions, Use, ShowDatabases, ShowTables, ShowCreateTable,
+               Describe>
       body;
 };
 

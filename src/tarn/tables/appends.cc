@@ -8,11 +8,13 @@ namespace {
 
 Status CheckAgainstTable(const Table& table, BatchView batch) {
   if (table.HasPrimaryKey()) {
-    return Error(Code::kInvalidTable, "{} has a primary key, and takes no appends", table.info.path.ToString());
+    return Error(Code::kInvalidTable, "{} has a primary key, and takes no appends",
+                 table.info.path.ToString());
   }
   const auto width = table.WidthOf(batch.schema_id());
   // Clients would retry kSchemaNotExist without end.
-  ARROW_RETURN_NOT_OK(Recode(width.status(), Code::kInvalidTable, fmt::format("the batch has schema id {}", batch.schema_id())));
+  ARROW_RETURN_NOT_OK(Recode(width.status(), Code::kInvalidTable,
+                             fmt::format("the batch has schema id {}", batch.schema_id())));
   std::string change_types;
   if (table.log_row_format) {
     const std::span columns(table.info.descriptor.schema.columns.data(), *width);
@@ -21,7 +23,8 @@ Status CheckAgainstTable(const Table& table, BatchView batch) {
     change_types = batch.change_types();
   }
   if (std::ranges::any_of(change_types, [](uint8_t change) { return change > 1; })) {
-    return Error(Code::kInvalid, "{} is a log table, and takes appends only", table.info.path.ToString());
+    return Error(Code::kInvalid, "{} is a log table, and takes appends only",
+                 table.info.path.ToString());
   }
   return table.log_row_format ? Status::OK() : table.layout.Check(batch, *width);
 }

@@ -10,7 +10,9 @@ constexpr Millis kMaxFetchWait = std::chrono::minutes(1);
 
 Status CheckProjection(const Table& table, const std::vector<int32_t>& columns) {
   if (!table.log_row_format) return table.layout.CheckProjection(columns);
-  return Error(Code::kInvalidProjection, "the log of {} is not in the ARROW format, so it is read with all of its columns", table.info.path.ToString());
+  return Error(Code::kInvalidProjection,
+               "the log of {} is not in the ARROW format, so it is read with all of its columns",
+               table.info.path.ToString());
 }
 
 /// One pass over the buckets of a request.
@@ -61,7 +63,8 @@ class FetchPass {
         std::string projected;
         for (const BatchView batch : batches) {
           // A schema that is newer than this pass starts with all the columns that it knows.
-          ARROW_ASSIGN_OR_RAISE(const size_t width, table.WidthOf(std::min(batch.schema_id(), table.info.schema_id)));
+          ARROW_ASSIGN_OR_RAISE(const size_t width,
+                                table.WidthOf(std::min(batch.schema_id(), table.info.schema_id)));
           ARROW_RETURN_NOT_OK(table.layout.Project(batch, width, *part.projection, projected));
         }
         fetched.records = std::move(projected);
@@ -88,9 +91,12 @@ Result<std::string> ReadLastRows(const BucketLog& log, int64_t rows) {
   std::string records;
   for (int64_t offset = std::max(log.earliest_offset(), end - rows); offset < end;) {
     if (records.size() >= kMaxFetchBytes) {
-      return Error(Code::kTooLarge, "the last {} rows take over {} MiB; ask for fewer, or subscribe", rows, kMaxFetchBytes >> 20);
+      return Error(Code::kTooLarge,
+                   "the last {} rows take over {} MiB; ask for fewer, or subscribe", rows,
+                   kMaxFetchBytes >> 20);
     }
-    ARROW_ASSIGN_OR_RAISE(const std::string more, log.Read(offset, kMaxFetchBytes - records.size()));
+    ARROW_ASSIGN_OR_RAISE(const std::string more,
+                          log.Read(offset, kMaxFetchBytes - records.size()));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(more));
     for (const BatchView batch : batches) {
       if (offset < end) records += batch.bytes();

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include <set>
 #include "tarn/iceberg/table.h"
 #include "tarn/lake/lake.h"
 #include "tarn/store/disk.h"
@@ -32,6 +33,8 @@ class Lakes {
 
   /// Also while its tiering is turned off.
   static bool HasLakeTable(const TableDescriptor& descriptor);
+  /// Of the lake table, which a table with no `table.datalake.format` may have too.
+  static std::string FormatOf(const TableDescriptor& descriptor);
   /// Needs a table that has a lake table.
   std::unique_ptr<LakeCatalog> CatalogOf(const TableDescriptor& descriptor) const;
   /// Where new lake tables go.
@@ -43,8 +46,12 @@ class Lakes {
 
   SetAside SetAsideOf(const TableInfo& table) const;
 
+  // These free the key index's space. What they leave after a failure does no harm.
+  void KeepOnlyIndexesOf(const std::set<int64_t>& tables) const;
+  void DropIndexOf(int64_t table) const;
+
  private:
- Status Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new) const;
+  Status Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new) const;
   const iceberg::Dependencies deps_;
   Disk& disk_;
   const std::string warehouse_;

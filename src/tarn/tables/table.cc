@@ -6,27 +6,40 @@
 namespace tarn {
 
 Status Table::CheckPartitioned() const {
-  return IsPartitioned() ? Status::OK() : Error(Code::kTableNotPartitioned, "table {} is not partitioned", info.path.ToString());
+  return IsPartitioned() ? Status::OK()
+                         : Error(Code::kTableNotPartitioned, "table {} is not partitioned",
+                                 info.path.ToString());
 }
 
 Result<const Partition*> Table::FindPartition(std::string_view name) const {
   const auto found = partition_ids.find(name);
   if (found != partition_ids.end() && IsPartitioned()) return &partitions.at(found->second);
-  return Error(Code::kPartitionNotExist, "table {} has no partition {}", info.path.ToString(), Excerpt(name));
+  return Error(Code::kPartitionNotExist, "table {} has no partition {}", info.path.ToString(),
+               Excerpt(name));
 }
 
 Result<std::shared_ptr<BucketLog>> Table::LogOf(BucketId bucket) const {
   const auto found = partitions.find(bucket.partition);
   const int buckets = info.descriptor.bucket_count;
-  if (found != partitions.end() && !found->second.dropped && bucket.bucket >= 0 && bucket.bucket < buckets) {
+  if (found != partitions.end() && !found->second.dropped && bucket.bucket >= 0 &&
+      bucket.bucket < buckets) {
     return found->second.logs[bucket.bucket];
   }
-  return Error(Code::kUnknownTableOrBucket, "there is no {}: {} has {} buckets {}", BucketKey{info.id, bucket}.ToString(),
-               info.path.ToString(), buckets, IsPartitioned() ? "in each of the partitions that it lists" : "and no partitions");
+  return Error(Code::kUnknownTableOrBucket, "there is no {}: {} has {} buckets {}",
+               BucketKey{info.id, bucket}.ToString(), info.path.ToString(), buckets,
+               IsPartitioned() ? "in each of the partitions that it lists" : "and no partitions");
+}
+
+Result<std::shared_ptr<KeyBucket>> Table::KeysOf(BucketId bucket) const {
+  if (!HasPrimaryKey())
+    return Error(Code::kNoPrimaryKey, "{} has no primary key", info.path.ToString());
+  ARROW_RETURN_NOT_OK(LogOf(bucket));
+  return partitions.at(bucket.partition).keys[bucket.bucket];
 }
 
 int64_t Table::LakeOriginOf(const Partition& partition, int32_t bucket) const {
-  return std::max(partition.FirstOffset(bucket), OffsetOf(lake_record.origin, {partition.id, bucket}));
+  return std::max(partition.FirstOffset(bucket),
+                  OffsetOf(lake_record.origin, {partition.id, bucket}));
 }
 
 LakeStatus LakeStatusOf(const Table& table) {
@@ -46,9 +59,11 @@ LakeStatus LakeStatusOf(const Table& table) {
     const int64_t tiered = bucket.Next(state.progress.offsets);
     const bool dropped = table.partitions.at(id.partition).dropped;
     status.lag_rows += std::max<int64_t>(bucket.log->durable_offset() - tiered, 0);
-    status.rows_only_in_lake += std::max<int64_t>((dropped ? tiered : bucket.log->local_start_offset()) - bucket.origin, 0);
+    if (table.HasPrimaryKey() && !dropped) continue;
+    status.rows_only_in_lake +=
+        std::max<int64_t>((dropped ? tiered : bucket.log->local_start_offset()) - bucket.origin, 0);
   }
-return status;
+  return status;
 }
 
 Result<LakeProgress> SnapshotForConnectors(const Table& table) {
@@ -61,15 +76,24 @@ Result<LakeProgress> SnapshotForConnectors(const Table& table) {
                                                              : nullptr;
   if (obstacle == nullptr) {
     LakeProgress progress = state.progress;
-    std::erase_if(progress.offsets, [&](const auto& entry) { return !table.LogOf(entry.first).ok(); });
+    std::erase_if(progress.offsets,
+                  [&](const auto& entry) { return !table.LogOf(entry.first).ok(); });
     return progress;
+  }
+  if (table.HasPrimaryKey()) {
+    return Error(Code::kLakeSnapshotNotExist,
+                 "table {} has no lake snapshot for connectors, as {}; its key snapshots hold all "
+                 "of its rows",
+                 name, obstacle);
   }
   const auto has_left_rows = [&](const auto& entry) {
     const auto& [id, bucket] = entry;
-    return (table.LogOf(id).ok() ? bucket.log->earliest_offset() : bucket.log->end_offset()) > bucket.origin;
+    return (table.LogOf(id).ok() ? bucket.log->earliest_offset() : bucket.log->end_offset()) >
+           bucket.origin;
   };
-  if (table.lake_record.retired_rows > 0 || std::ranges::any_of(table.lake->stream->buckets, has_left_rows)) {
-return Error(Code::kOffsetOutOfRange,
+  if (table.lake_record.retired_rows > 0 ||
+      std::ranges::any_of(table.lake->stream->buckets, has_left_rows)) {
+    return Error(Code::kOffsetOutOfRange,
                  "the oldest rows of {} are only in its lake, which Fluss connectors cannot read "
                  "with the log, as {}; read the lake table at {} itself",
                  name, obstacle, table.lake->location);

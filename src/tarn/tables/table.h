@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/kv/key_bucket.h"
 #include "tarn/lake/lake.h"
 #include "tarn/log/bucket_log.h"
 #include "tarn/model/auto_partition.h"
@@ -18,9 +19,11 @@ namespace tarn {
 /// A log for each bucket. A table without partition keys has one, with no id and no name.
 struct Partition : PartitionRecord {
   std::vector<std::shared_ptr<BucketLog>> logs;
+  std::vector<std::shared_ptr<KeyBucket>> keys;  ///< Of a primary-key table.
 };
 
-/// A table that this node serves. It does not change, though what it points to does: DDL replaces it.
+/// A table that this node serves. It does not change, though what it points to does: DDL replaces
+/// it.
 struct Table : TableRecord {
   struct Lake {
     std::string location;
@@ -34,6 +37,7 @@ struct Table : TableRecord {
   ArrowLayout layout;
   std::optional<RowFormat> log_row_format;  ///< Nothing for Arrow.
   std::optional<AutoPartitioning> auto_partitioning;
+  KeyTablePtr key_table;  ///< Null for a log table.
   /// By id, with the dropped ones that still owe the lake rows.
   std::map<int64_t, Partition> partitions;
   /// By name, those that clients see.
@@ -50,6 +54,8 @@ struct Table : TableRecord {
   Result<const Partition*> FindPartition(std::string_view name) const;
   /// kUnknownTableOrBucket if there is no such bucket, upon which clients refresh their metadata.
   Result<std::shared_ptr<BucketLog>> LogOf(BucketId bucket) const;
+  /// Likewise, or kNoPrimaryKey.
+  Result<std::shared_ptr<KeyBucket>> KeysOf(BucketId bucket) const;
   /// The first offset of a bucket that its lake is owed.
   int64_t LakeOriginOf(const Partition& partition, int32_t bucket) const;
 };
@@ -69,8 +75,8 @@ LakeStatus LakeStatusOf(const Table& table);
 ///
 /// kLakeSnapshotNotExist makes a connector read the log alone. It is the answer when there is no
 /// snapshot, and when a connector's union read would lose rows: with an independent layout, or with
-/// rows set aside; but only while the log is whole. Otherwise the error is one that stops the
-/// connector.
+/// rows set aside; but only while the log is whole, or the table has key snapshots. Otherwise the
+/// error is one that stops the connector.
 Result<LakeProgress> SnapshotForConnectors(const Table& table);
 
 }  // namespace tarn

@@ -11,18 +11,18 @@ namespace {
 Status CompleteKeys(TableDescriptor& table) {
   using namespace table_option;
   Schema& schema = table.schema;
-  if (!schema.auto_increment.empty()) return Error(Code::kInvalidTable, "auto-increment columns are not supported");
+
   if (schema.primary_key.empty()) return Status::OK();
-  if (kLogFormat.Text(table.properties) == "indexed" && kKvFormat.Text(table.properties) == "compacted") {
-    return Error(Code::kInvalidConfig, "a primary-key table with COMPACTED rows needs an ARROW or COMPACTED log");
+  if (kLogFormat.Text(table.properties) == "indexed" &&
+      kKvFormat.Text(table.properties) == "compacted") {
+    return Error(Code::kInvalidConfig,
+                 "a primary-key table with COMPACTED rows needs an ARROW or COMPACTED log");
   }
   for (Field& column : schema.columns) {
     if (std::ranges::count(schema.primary_key, column.name) > 0) column.type.nullable = false;
   }
-  if (table.bucket_keys.empty()) {
-    table.bucket_keys = schema.primary_key;
-    for (const std::string& key : table.partition_keys) std::erase(table.bucket_keys, key);
-  }
+  if (table.bucket_keys.empty()) table.bucket_keys = StoredKeyOf(table);
+  if (kMergeEngine.IsSet(table.properties)) table.properties.emplace(kDeleteBehavior.key, "ignore");
   table.properties.emplace(kKvFormatVersion.key, "2");
   return Status::OK();
 }
@@ -33,27 +33,38 @@ Status CompleteNewTable(const Tables& tables, TableDescriptor& table) {
   ARROW_RETURN_NOT_OK(CompleteKeys(table));
   if (table.bucket_count == 0) table.bucket_count = options.default_buckets;
   if (table.bucket_count > options.max_buckets) {
-    return Error(Code::kTooManyBuckets, "{} buckets are more than max.bucket.num, which is {}", table.bucket_count, options.max_buckets);
+    return Error(Code::kTooManyBuckets, "{} buckets are more than max.bucket.num, which is {}",
+                 table.bucket_count, options.max_buckets);
   }
   table.schema.AssignFieldIds();
-  table.properties.emplace(table_option::kReplicationFactor.key, table_option::kReplicationFactor.fallback);
+  table.properties.emplace(table_option::kReplicationFactor.key,
+                           table_option::kReplicationFactor.fallback);
   AutoPartitioning::Complete(table);
   ARROW_RETURN_NOT_OK(AutoPartitioning::Of(table));
-  return tables.deps().lakes.BindNew(table);
+  ARROW_RETURN_NOT_OK(tables.deps().lakes.BindNew(table));
+  if (table.schema.primary_key.empty()) return Status::OK();
+  return Recode(KeyEncoder::ForPrimaryKey(table).status(), Code::kInvalidTable,
+                "set 'table.kv.format-version' to 2 for this primary key");
 }
 
 /// Gives a table that has no lake a new one, for the rows that its log still holds.
 Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
   next.uuid = tables.deps().random.NextUuid();
   next.lake_record = {};
+  if (table.key_table && !table.partitions.empty())
+    next.lake_record.last_seeded = table.partitions.rbegin()->first;
   for (const auto& [id, partition] : table.partitions) {
     for (const auto& log : partition.logs) {
-      const int64_t start = partition.dropped ? log->end_offset() : log->local_start_offset();
+      const int64_t start = partition.dropped ? log->end_offset()
+                            : table.key_table ? 0
+                                              : log->local_start_offset();
       if (start > 0) next.lake_record.origin[log->key().id] = start;
     }
   }
   const TableInfo& info = next.info;
-  return tables.deps().lakes.CatalogOf(info.descriptor)->Create({info.path, next.uuid, info.descriptor});
+  return tables.deps()
+      .lakes.CatalogOf(info.descriptor)
+      ->Create({info.path, next.uuid, info.descriptor});
 }
 
 Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, TableRecord& next) {
@@ -72,10 +83,11 @@ Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, Tab
   if (!Lakes::HasLakeTable(before)) return StartLake(tables, table, next);
   const Status resumable = editor.CheckLakeCanResume(table);
   if (resumable.ok()) return Status::OK();
-  return Error(Code::kInvalidAlter,
-               "tiering cannot go on: {}. Or delete the lake table with `tarn lake drop {}`, and turn "
-               "tiering on again to start one from the rows that the log holds",
-               resumable.message(), table.info.path.ToString());
+  return Error(
+      Code::kInvalidAlter,
+      "tiering cannot go on: {}. Or delete the lake table with `tarn lake drop {}`, and turn "
+      "tiering on again to start one from the rows that the log holds",
+      resumable.message(), table.info.path.ToString());
 }
 
 Status DropStream(Tables& tables, Tables::Editor& editor, const TablePath& path) {
@@ -94,7 +106,8 @@ Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descri
   Tables::Editor editor(tables);
   ARROW_RETURN_NOT_OK(deps.catalog.GetDatabase(path.database));
   ARROW_RETURN_NOT_OK(editor.Align(path));
-  if (tables.Find(path).ok()) return Error(Code::kTableExists, "table {} already exists", path.ToString());
+  if (tables.Find(path).ok())
+    return Error(Code::kTableExists, "table {} already exists", path.ToString());
   // The lake comes first. After a crash between the two, it is empty and is taken over.
   const std::string uuid = deps.random.NextUuid();
   if (Lakes::HasLakeTable(descriptor)) {
@@ -113,6 +126,7 @@ Status AlterTable(Tables& tables, const TablePath& path, const TableChange& chan
   TableRecord next = *table;
   TableDescriptor& descriptor = next.info.descriptor;
   ARROW_ASSIGN_OR_RAISE(descriptor, Altered(descriptor, change));
+  ARROW_RETURN_NOT_OK(CompleteKeys(descriptor));
   AutoPartitioning::Complete(descriptor);
   ARROW_RETURN_NOT_OK(AutoPartitioning::Of(descriptor));
   if (!change.added_columns.empty()) {
@@ -140,7 +154,8 @@ Status DropDatabase(Tables& tables, const std::string& name, bool cascade) {
   Tables::Editor editor(tables);
   if (cascade) {
     ARROW_ASSIGN_OR_RAISE(const auto records, tables.deps().catalog.ListTables(name));
-    for (const TableRecord& record : records) ARROW_RETURN_NOT_OK(DropStream(tables, editor, record.info.path));
+    for (const TableRecord& record : records)
+      ARROW_RETURN_NOT_OK(DropStream(tables, editor, record.info.path));
   }
   return tables.deps().catalog.DropDatabase(name);
 }
@@ -158,10 +173,11 @@ Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
     ARROW_RETURN_NOT_OK(DropStream(tables, editor, path));
     if (!owned) return Status::OK();
   } else if (owned && table->lake) {
-    return Error(Code::kInvalidTable,
-                 "{0} is being tiered. Drop both with `DROP TABLE {0} PURGE`, or first stop tiering with "
-                 "`ALTER TABLE {0} SET ('{1}' = 'false')`",
-                 path.ToString(), table_option::kLakeEnabled.key);
+    return Error(
+        Code::kInvalidTable,
+        "{0} is being tiered. Drop both with `DROP TABLE {0} PURGE`, or first stop tiering with "
+        "`ALTER TABLE {0} SET ('{1}' = 'false')`",
+        path.ToString(), table_option::kLakeEnabled.key);
   } else if (owned) {
     ARROW_RETURN_NOT_OK(editor.AwaitLastRound(path));
     TableRecord next = *table;
@@ -170,11 +186,13 @@ Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
     ARROW_RETURN_NOT_OK(stored & editor.Align(path));
   }
   ARROW_RETURN_NOT_OK(editor.AwaitLastRound(path));
-  const Status dropped = (owned ? lakes.CatalogOf(table->info.descriptor) : lakes.DefaultCatalog())->Drop(path);
+  const Status dropped =
+      (owned ? lakes.CatalogOf(table->info.descriptor) : lakes.DefaultCatalog())->Drop(path);
   if (dropped.ok()) LogInfo("deleted the lake table of {}", path.ToString());
   if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
   if (owned) return Status::OK();
-  return with_stream ? WithContext(dropped, fmt::format("table {} does not exist", path.ToString())) : dropped;
+  return with_stream ? WithContext(dropped, fmt::format("table {} does not exist", path.ToString()))
+                     : dropped;
 }
 
 }  // namespace tarn

@@ -9,11 +9,13 @@ namespace tarn {
 namespace {
 
 std::shared_ptr<const TieredStream> StreamOf(const Table& table) {
-  auto stream = std::make_shared<TieredStream>(static_cast<const TableRecord&>(table));
+  auto stream =
+      std::make_shared<TieredStream>(static_cast<const TableRecord&>(table), table.key_table);
   for (const auto& [id, partition] : table.partitions) {
     for (const auto& log : partition.logs) {
       const BucketId bucket = log->key().id;
-      stream->buckets[bucket] = {log, partition.name, table.LakeOriginOf(partition, bucket.bucket)};
+      stream->buckets[bucket] = {log, partition.name, table.LakeOriginOf(partition, bucket.bucket),
+                                 table.key_table ? partition.keys[bucket.bucket] : nullptr};
     }
   }
   return stream;
@@ -43,6 +45,9 @@ Status Tables::Open(DurabilityListener& listener) {
     for (const PartitionRecord& partition : partitions) dropped.insert(partition.id);
   }
   ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped, first_offsets));
+  ARROW_RETURN_NOT_OK(deps_.keys.KeepOnly(live));
+  deps_.lakes.KeepOnlyIndexesOf(live);
+  ARROW_RETURN_NOT_OK(deps_.snapshots.Load());
   deps_.log.Start({.holds = this, .listener = &listener});
   for (const TableRecord& record : records) {
     ARROW_ASSIGN_OR_RAISE(const auto table, Load(record));
@@ -65,16 +70,24 @@ void Tables::StopTiering() {
 Result<std::shared_ptr<Table>> Tables::Load(const TableRecord& record) {
   const TableDescriptor& descriptor = record.info.descriptor;
   const auto table = std::make_shared<Table>(record, TableToJson(descriptor),
-      ArrowLayout(*ToArrowSchema(descriptor.schema.columns)), LogRowFormatOf(descriptor));
+                                             ArrowLayout(*ToArrowSchema(descriptor.schema.columns)),
+                                             LogRowFormatOf(descriptor));
   ARROW_ASSIGN_OR_RAISE(table->auto_partitioning, AutoPartitioning::Of(descriptor));
+  if (table->HasPrimaryKey())
+    ARROW_RETURN_NOT_OK(deps_.keys.OpenTable(record).Value(&table->key_table));
   std::vector<PartitionRecord> partitions(1);
-  if (table->IsPartitioned()) ARROW_RETURN_NOT_OK(deps_.catalog.ListPartitions(record.info.id).Value(&partitions));
+  if (table->IsPartitioned())
+    ARROW_RETURN_NOT_OK(deps_.catalog.ListPartitions(record.info.id).Value(&partitions));
   for (const PartitionRecord& stored : partitions) {
     Partition& partition = table->partitions[stored.id] = {stored};
     if (!stored.dropped) table->partition_ids[stored.name] = stored.id;
     for (int32_t bucket = 0; bucket < descriptor.bucket_count; ++bucket) {
-      partition.logs.push_back(deps_.log.OpenBucket({record.info.id, {stored.id, bucket}}, stored.FirstOffset(bucket)));
+      partition.logs.push_back(
+          deps_.log.OpenBucket({record.info.id, {stored.id, bucket}}, stored.FirstOffset(bucket)));
       if (stored.dropped) deps_.log.Seal(*partition.logs.back());
+      if (table->key_table)
+        partition.keys.push_back(deps_.keys.OpenBucket(
+            partition.logs.back(), stored.FirstOffset(bucket), table->key_table));
     }
   }
   return table;
@@ -82,8 +95,12 @@ Result<std::shared_ptr<Table>> Tables::Load(const TableRecord& record) {
 
 TieringSource Tables::SourceOf(const Table& table) const {
   const TableDescriptor& descriptor = table.info.descriptor;
-  return {deps_.catalog, deps_.clock, deps_.random, StreamOf(table),
-          deps_.lakes.CatalogOf(descriptor)->Open({table.info.path, table.uuid, descriptor}),
+  return {deps_.catalog,
+          deps_.clock,
+          deps_.random,
+          StreamOf(table),
+          deps_.lakes.CatalogOf(descriptor)
+              ->Open({table.info.path, table.uuid, descriptor, table.info.id}),
           deps_.lakes.SetAsideOf(table.info),
           [&lakes = deps_.lakes, descriptor] { return lakes.CheckOwnership(descriptor); }};
 }
@@ -93,7 +110,8 @@ Status Tables::AttachLake(Table& table, const Table* before) {
   if (!table_option::kLakeEnabled.Flag(descriptor.properties)) return Status::OK();
   const auto catalog = deps_.lakes.CatalogOf(descriptor);
   TieringSource source = SourceOf(table);
-  Table::Lake lake{catalog->LocationOf(table.info.path), source.set_aside.directory(), {}, source.stream};
+  Table::Lake lake{
+      catalog->LocationOf(table.info.path), source.set_aside.directory(), {}, source.stream};
   ARROW_ASSIGN_OR_RAISE(lake.layout, catalog->Plan(descriptor));
   lake.layout.mirrored = lake.layout.mirrored && !table.lake_record.reshaped;
   if (before != nullptr && before->lake && before->uuid == table.uuid) {
@@ -127,12 +145,18 @@ void Tables::Replace(const TablePtr& before, const TablePtr& after) {
     stopped_.emplace(before->info.path, before->lake->tiering);
   }
   for (const auto& [id, partition] : before->partitions) {
-    if (!same || !after->partitions.contains(id)) deps_.log.Drop(before->info.id, id);
+    if (same && after->partitions.contains(id)) continue;
+    deps_.log.Drop(before->info.id, id);
+    if (before->key_table) deps_.keys.Drop(before->info.id, id);
   }
+  if (!same) deps_.keys.ForgetTable(before->info.id);
+  if (before->key_table && !(same && Lakes::HasLakeTable(after->info.descriptor)) &&
+      Lakes::HasLakeTable(before->info.descriptor))
+    deps_.lakes.DropIndexOf(before->info.id);
 }
 
 Status Tables::Editor::Align(const TablePath& path) {
- tables_.unaligned_.insert(path);
+  tables_.unaligned_.insert(path);
   const auto record = tables_.deps_.catalog.GetTable(path);
   if (CodeOf(record.status()) != Code::kTableNotExist) ARROW_RETURN_NOT_OK(record);
   const TablePtr before = tables_.Find(path).ValueOr(nullptr);
@@ -142,13 +166,13 @@ Status Tables::Editor::Align(const TablePath& path) {
     ARROW_RETURN_NOT_OK(tables_.AttachLake(*after, before.get()));
   }
   tables_.Replace(before, after);
- tables_.unaligned_.erase(path);
+  tables_.unaligned_.erase(path);
   return Status::OK();
 }
 
 Result<TablePtr> Tables::Editor::Current(const TablePath& path) {
   if (tables_.unaligned_.contains(path)) ARROW_RETURN_NOT_OK(Align(path));
- return tables_.Find(path);
+  return tables_.Find(path);
 }
 
 void Tables::Editor::HoldLog(const Table& table) {
@@ -160,15 +184,18 @@ Status Tables::Editor::AwaitLastRound(const TablePath& path) {
   constexpr Millis kPatience = std::chrono::seconds(10);
   const auto [first, last] = tables_.stopped_.equal_range(path);
   for (auto at = first; at != last; ++at) {
-    if (const auto tiering = at->second.lock(); tiering != nullptr && !tiering->AwaitIdle(kPatience)) {
-      return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again", path.ToString());
+    if (const auto tiering = at->second.lock();
+        tiering != nullptr && !tiering->AwaitIdle(kPatience)) {
+      return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again",
+                   path.ToString());
     }
   }
   return Status::OK();
 }
 
 Status Tables::Editor::CheckLakeCanResume(const Table& table) {
-  return Catching(Code::kUnknown, "the lake cannot be read", [&] { return TieringRounds(tables_.SourceOf(table), {}).Reconcile(); });
+  return Catching(Code::kUnknown, "the lake cannot be read",
+                  [&] { return TieringRounds(tables_.SourceOf(table), {}).Reconcile(); });
 }
 
 // Each drop clears the tombstones of earlier ones, so only the last few ever remain.
@@ -217,10 +244,18 @@ RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
   const TablePtr table = Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr || !table->partitions.contains(bucket.id.partition)) return {};
   const int64_t now = deps_.clock.NowMs();
-  const int64_t released = table->lake ? table->lake->tiering->ReleasedOffset(bucket.id) : INT64_MAX;
+  int64_t released = table->lake ? table->lake->tiering->ReleasedOffset(bucket.id) : INT64_MAX;
+  if (table->key_table) {
+    // In this order: a snapshot that is begun in between stands at or after the flushed offset.
+    released = std::min(
+        released,
+        table->partitions.at(bucket.id.partition).keys[bucket.id.bucket]->flushed_offset());
+    released = std::min(released, deps_.snapshots.HeldOffset(bucket));
+  }
   const std::string& partition = table->partitions.at(bucket.id.partition).name;
   // Such a partition may have to stay listed for the lake's sake, but its log need not stay.
-  if (table->auto_partitioning && table->auto_partitioning->IsExpired(partition, now)) return {INT64_MAX, released};
+  if (table->auto_partitioning && table->auto_partitioning->IsExpired(partition, now))
+    return {INT64_MAX, released};
   const Millis ttl = table_option::kLogTtl.Duration(table->info.descriptor.properties);
   return ttl == Millis(0) ? Limits{} : Limits{now - ttl.count(), released};
 }

@@ -7,6 +7,8 @@
 #include <shared_mutex>
 #include <vector>
 
+#include "tarn/kv/key_snapshots.h"
+#include "tarn/kv/key_store.h"
 #include "tarn/log/log_store.h"
 #include "tarn/meta/catalog.h"
 #include "tarn/tables/lakes.h"
@@ -30,6 +32,8 @@ class Tables final : public RetentionHolds {
   struct Dependencies {
     Catalog& catalog;
     LogStore& log;
+    KeyStore& keys;
+    KeySnapshots& snapshots;
     const Lakes& lakes;
     Executor& tiering;
     const Clock& clock;
@@ -61,7 +65,8 @@ class Tables final : public RetentionHolds {
     const std::scoped_lock<std::mutex> lock_;
   };
 
-  Tables(Dependencies dependencies, const Options& options) : deps_(dependencies), options_(options) {}
+  Tables(Dependencies dependencies, const Options& options)
+      : deps_(dependencies), options_(options) {}
 
   /// Recovers and starts the log, opens every table and starts its tiering. Call it once, first.
   Status Open(DurabilityListener& listener);

@@ -32,12 +32,14 @@ Status InField(const Status& status, const Field& field) {
   return status.ok() ? status : WithContext(status, "column " + Excerpt(field.name));
 }
 
-Status ReadJsonRow(JsonValue value, const std::vector<Field>& fields, std::vector<Datum>& parts) {
+Status ReadJsonRow(JsonValue value, const std::vector<Field>& fields, std::vector<Datum>& parts,
+                   bool picking = false) {
   parts.resize(fields.size());
   std::vector<bool> seen(fields.size());
   size_t next = 0;
   for (simdjson::ondemand::field member : value.get_object()) {
     const std::string_view name = member.unescaped_key();
+    if (picking && std::ranges::count(fields, name, &Field::name) == 0) continue;
     size_t index = next;  // Members usually come in the table's order.
     if (index >= fields.size() || fields[index].name != name) {
       ARROW_ASSIGN_OR_RAISE(index, MatchField(fields, name));
@@ -113,6 +115,13 @@ JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
 JsonParser::~JsonParser() = default;
 
 Status JsonParser::Parse(std::string_view text, const DataType& type, Datum& out) {
+  return Read(text, type, false, out);
+}
+Status JsonParser::Pick(std::string_view text, const DataType& type, Datum& out) {
+  return Read(text, type, true, out);
+}
+
+Status JsonParser::Read(std::string_view text, const DataType& type, bool picking, Datum& out) {
   std::string& padded = state_->padded;
   padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
   try {
@@ -122,7 +131,9 @@ Status JsonParser::Parse(std::string_view text, const DataType& type, Datum& out
       return Error(Code::kInvalid, "{} is not a JSON {}", Excerpt(text),
                    type.kind == TypeKind::kArray ? "array" : "object");
     }
-    ARROW_RETURN_NOT_OK(ReadJsonValue(document.get_value(), type, out));
+    ARROW_RETURN_NOT_OK(picking
+                            ? ReadJsonRow(document.get_value(), type.children, PartsOf(out), true)
+                            : ReadJsonValue(document.get_value(), type, out));
     return document.at_end() ? Status::OK()
                              : Error(Code::kInvalid, "there is more after the JSON value");
   } catch (const simdjson::simdjson_error& error) {

@@ -18,9 +18,13 @@ class JsonParser {
 
   /// `type` is nested. Fails with kInvalid.
   Status Parse(std::string_view text, const DataType& type, Datum& out);
+  /// As Parse, for a ROW, but passes over the members that it does not have.
+  Status Pick(std::string_view text, const DataType& type, Datum& out);
 
  private:
   struct State;
+
+  Status Read(std::string_view text, const DataType& type, bool picking, Datum& out);
   std::unique_ptr<State> state_;
 };
 

@@ -103,7 +103,10 @@ Result<const std::vector<Datum>*> RowReader::Next() {
     }
     if (!record) break;
     bool is_row = false;
-    if (const Status status = ReadRecord(*record, is_row); !status.ok()) {
+    Status status = ReadRecord(*record, is_row);
+    if (status.ok() && is_row && rows_ >= skip_ && hooks_.check)
+      status = hooks_.check(std::get<std::vector<Datum>>(row_));
+    if (!status.ok()) {
       return WithContext(status, fmt::format("line {}", line_));
     }
     line_ += std::ranges::count(*record, '\n');
@@ -113,9 +116,11 @@ Result<const std::vector<Datum>*> RowReader::Next() {
 }
 
 Status RowReader::ReadRecord(std::string_view record, bool& is_row) {
-  if (format_ == InputFormat::kJson) {
+  if (format_ != InputFormat::kCsv) {
     is_row = !Trim(record).empty();
-    return is_row && rows_ >= skip_ ? json_.Parse(record, row_type_, row_) : Status::OK();
+    if (!is_row || rows_ < skip_) return Status::OK();
+    return format_ == InputFormat::kJson ? json_.Parse(record, row_type_, row_)
+                                         : hooks_.parse(record);
   }
   // Spreadsheets save their blank rows as delimiters alone.
   if (std::ranges::all_of(
@@ -132,6 +137,8 @@ Status RowReader::ReadHeader() {
   ARROW_RETURN_NOT_OK(csv_.error);
   const std::vector<Field>& columns = row_type_.children;
   std::vector<int> header;
+  const std::vector<Field> own(columns.begin(),
+                               columns.end() - static_cast<int>(hooks_.extra_columns));
   // Some writers end each line with a delimiter, and some follow each delimiter with a space.
   ends_with_delimiter_ = csv_.cells.back().IsNull();
   if (ends_with_delimiter_) csv_.cells.pop_back();
@@ -144,13 +151,13 @@ Status RowReader::ReadHeader() {
     if (!column.ok()) column = MatchField(columns, Trim(cell.text));
     if (!column.ok()) {
       return Error(Code::kInvalid, "{}; the first line names columns out of: {}",
-                   column.status().message(), Join(NamesOf(columns)));
+                   column.status().message(), Join(NamesOf(own)));
     }
     if (std::ranges::count(header, *column) > 0)
       return Error(Code::kInvalid, "column {} is named twice", Excerpt(cell.text));
     header.push_back(*column);
   }
-  for (int i = 0; i < std::ssize(columns); ++i) {
+  for (int i = 0; i < std::ssize(own); ++i) {
     if (std::ranges::count(header, i) > 0) continue;
     if (!columns[i].type.nullable)
       return Error(Code::kInvalid, "the required column '{}' is missing", columns[i].name);
@@ -185,9 +192,9 @@ Status RowReader::ReadCells() {
   return Status::OK();
 }
 
-std::vector<std::string> RowReader::Notes() const {
+std::vector<std::string> RowReader::Notes(bool with_absent_columns) const {
   std::vector<std::string> notes;
-  if (!absent_.empty())
+  if (with_absent_columns && !absent_.empty())
     notes.push_back(
         fmt::format("the header lacks these columns, which are NULL: {}", Join(absent_)));
   if (empty_rows_ > 0)

@@ -1,1 +1,1 @@
-tarn_module(tiering USES lake log meta TEST_USES iceberg)
+tarn_module(tiering USES kv lake TEST_USES iceberg)

@@ -6,10 +6,10 @@
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 
-
-
 namespace tarn {
 namespace {
+
+constexpr int64_t kPieceBytes = 4 << 20;
 
 template <typename T>
 std::shared_ptr<arrow::ArrayData> ColumnOf(const arrow::Field& field, std::vector<T> values) {
@@ -21,40 +21,73 @@ std::shared_ptr<arrow::ArrayData> ColumnOf(const arrow::Field& field, std::vecto
 }  // namespace
 
 LogRowDecoder::LogRowDecoder(const TableRecord& table)
-    : table_(table), log_schema_(ToArrowSchema(table.info.descriptor.schema.columns)),
+    : table_(table),
+      log_schema_(ToArrowSchema(table.info.descriptor.schema.columns)),
       lake_schema_(ToArrowSchema(LakeColumns(table.info.descriptor.schema))) {}
 
 Result<DecodedBatch> LogRowDecoder::Decode(BatchView batch) {
   if (!decoders_.contains(batch.schema_id())) {
     ARROW_ASSIGN_OR_RAISE(Schema schema, table_.SchemaOf(batch.schema_id()));
-    decoders_.try_emplace(batch.schema_id(), LogRowFormatOf(table_.info.descriptor), std::move(schema.columns));
+    decoders_.try_emplace(batch.schema_id(), LogRowFormatOf(table_.info.descriptor),
+                          std::move(schema.columns));
   }
   auto decoded = decoders_.at(batch.schema_id()).Decode(batch);
-  if (CodeOf(decoded.status()) == Code::kCorrupt) return MakeError(Code::kInvalid, decoded.status().message());
+  if (CodeOf(decoded.status()) == Code::kCorrupt)
+    return MakeError(Code::kInvalid, decoded.status().message());
   return decoded;
 }
 
-Result<LakeRows> LogRowDecoder::Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket, int64_t from) const {
+Result<LakeRows> LogRowDecoder::Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket,
+                                      int64_t from) const {
   const RowsPtr& rows = decoded.rows;
-constexpr int64_t kPieceBytes = 4 << 20;
+
   constexpr int64_t kSystemBytesPerRow = 20;
   const int64_t total = rows->num_rows();
   const int64_t start = from - batch.base_offset();
-  const int64_t count = std::clamp<int64_t>(
-      kPieceBytes / (BytesOf(*rows) / total + kSystemBytesPerRow), 1, total - start);
+  int64_t count = std::clamp<int64_t>(kPieceBytes / (BytesOf(*rows) / total + kSystemBytesPerRow),
+                                      1, total - start);
 
-  ARROW_ASSIGN_OR_RAISE(const RowsPtr piece, InSchema(count == total ? rows : rows->Slice(start, count), log_schema_));
-  arrow::ArrayDataVector columns = piece->column_data();
-std::vector<int64_t> offsets(count);
+  const std::string_view changes = decoded.change_types;
+  // A round may end after any piece, but not inside an update.
+  if (!changes.empty() && changes[start + count - 1] == kUpdateBefore && start + count < total)
+    ++count;
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr piece,
+                        InSchema(count == total ? rows : rows->Slice(start, count), log_schema_));
+  std::vector<int64_t> offsets(count);
   std::iota(offsets.begin(), offsets.end(), from);
+  return LakeRows{WithSystemColumns(*piece, bucket, std::move(offsets), batch.timestamp()),
+                  changes.empty() ? changes : changes.substr(start, count)};
+}
+
+Result<LakeRows> LogRowDecoder::NextKeys(KeyCursor& cursor, const KeyTable& keys, int32_t bucket,
+                                         int64_t now_ms) const {
+  ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(log_schema_));
+  int64_t bytes = 0;
+  Status status;
+  ARROW_RETURN_NOT_OK(cursor.Next([&](std::string_view, std::string_view value) {
+    const auto stored = KvValue::Parse(value);
+    if (stored.ok() && stored->schema_id > keys.info().schema_id)
+      status = Error(Code::kStale, "a column was added during a round");
+    const auto row = keys.ParseStored(value);
+    status &= row.ok() ? keys.AppendRow(*row, *builder) : row.status();
+    bytes += std::ssize(value) + 8 * std::ssize(keys.columns());
+    return status.ok() && bytes < kPieceBytes;
+  }));
+  ARROW_RETURN_NOT_OK(status);
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, builder->Finish());
+  return LakeRows{WithSystemColumns(
+      *rows, bucket, std::vector<int64_t>(rows->num_rows(), cursor.offset() - 1), now_ms)};
+}
+
+RowsPtr LogRowDecoder::WithSystemColumns(const arrow::RecordBatch& rows, int32_t bucket,
+                                         std::vector<int64_t> offsets, int64_t time_ms) const {
+  const int64_t count = rows.num_rows();
+  arrow::ArrayDataVector columns = rows.column_data();
   const auto system_fields = lake_schema_->fields().end() - 3;
   columns.push_back(ColumnOf(*system_fields[0], std::vector<int32_t>(count, bucket)));
   columns.push_back(ColumnOf(*system_fields[1], std::move(offsets)));
-  columns.push_back(
-      ColumnOf(*system_fields[2], std::vector<int64_t>(count, batch.timestamp() * 1000)));
-  const std::string_view changes = decoded.change_types;
-  return LakeRows{arrow::RecordBatch::Make(lake_schema_, count, std::move(columns)),
-          changes.empty() ? changes : changes.substr(start, count)};
+  columns.push_back(ColumnOf(*system_fields[2], std::vector<int64_t>(count, time_ms * 1000)));
+  return arrow::RecordBatch::Make(lake_schema_, count, std::move(columns));
 }
 
 }  // namespace tarn

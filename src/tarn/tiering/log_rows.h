@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "tarn/kv/key_bucket.h"
 #include "tarn/lake/lake.h"
 #include "tarn/meta/catalog.h"
 #include "tarn/record/log_format.h"
@@ -18,9 +19,15 @@ class LogRowDecoder {
   Result<DecodedBatch> Decode(BatchView batch);
 
   /// A few megabytes of the batch's decoded rows, from offset `from` on, with the system columns.
-  Result<LakeRows> Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket, int64_t from) const;
+  Result<LakeRows> Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket,
+                         int64_t from) const;
+  /// The next few megabytes of a bucket's keys. They have the offset just before the cursor's.
+  Result<LakeRows> NextKeys(KeyCursor& cursor, const KeyTable& keys, int32_t bucket,
+                            int64_t now_ms) const;
 
  private:
+  RowsPtr WithSystemColumns(const arrow::RecordBatch& rows, int32_t bucket,
+                            std::vector<int64_t> offsets, int64_t time_ms) const;
   const TableRecord& table_;
   std::shared_ptr<arrow::Schema> log_schema_;
   std::shared_ptr<arrow::Schema> lake_schema_;

@@ -4,12 +4,13 @@
 
 #include <arrow/record_batch.h>
 
+#include <set>
 #include "tarn/base/logging.h"
 
 namespace tarn {
 
 TieringRounds::TieringRounds(TieringSource source, const Limits& limits)
-    : source_(std::move(source)), limits_(limits){}
+    : source_(std::move(source)), limits_(limits) {}
 
 Status TieringRounds::Load() {
   ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
@@ -24,8 +25,7 @@ Status TieringRounds::Load() {
       sent = std::min(sent, found->second.log->durable_offset());
     }
   }
-return record_.sent == before ? Status::OK()
-                                : source_.catalog.PutTiering(table().id, record_);
+  return record_.sent == before ? Status::OK() : source_.catalog.PutTiering(table().id, record_);
 }
 
 void TieringRounds::Follow(std::shared_ptr<const TieredStream> stream) {
@@ -37,7 +37,8 @@ void TieringRounds::Follow(std::shared_ptr<const TieredStream> stream) {
 BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) const {
   BucketOffsets ends;
   for (const auto& [id, bucket] : stream().buckets) {
-    if (const int64_t durable = bucket.log->durable_offset(); durable > bucket.Next(offsets)) ends[id] = durable;
+    if (const int64_t durable = bucket.log->durable_offset(); durable > bucket.Next(offsets))
+      ends[id] = durable;
   }
   return ends;
 }
@@ -50,12 +51,17 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
 
   ARROW_ASSIGN_OR_RAISE(const auto writer, source_.lake->NewWriter(stop));
   LakeMark mark{source_.random.NextId(), progress_.offsets};
-  if (Status written = WriteFiles(*writer, targets, mark.offsets, stop); !written.ok()) {
-    writer->Discard();
-    return written;
-  }
-  if (mark.offsets != progress_.offsets) ARROW_RETURN_NOT_OK(Commit(*writer, mark, started_ms));
-  return std::ranges::any_of(targets, [&](const auto& target) { return OffsetOf(mark.offsets, target.first) < target.second; });
+  Status status = WriteFiles(*writer, targets, mark.offsets, stop);
+  if (!status.ok()) writer->Discard();
+  if (status.ok() && mark.offsets != progress_.offsets) status = Commit(*writer, mark, started_ms);
+  constexpr int kMostStaleRounds = 5;
+  stale_rounds_ = CodeOf(status) == Code::kStale ? stale_rounds_ + 1 : 0;
+  if (stale_rounds_ > 0 && stale_rounds_ < kMostStaleRounds) return true;
+  ARROW_RETURN_NOT_OK(status);
+  ARROW_RETURN_NOT_OK(source_.lake->Prepare(stop));
+  return std::ranges::any_of(targets, [&](const auto& target) {
+    return OffsetOf(mark.offsets, target.first) < target.second;
+  });
 }
 
 Status TieringRounds::Reconcile() {
@@ -72,7 +78,8 @@ Status TieringRounds::Reconcile() {
     const auto went_back = [&](const auto& before) {
       return OffsetOf(offsets, before.first) < before.second;
     };
-    if (record_.confirmed && std::ranges::any_of(stream().Folded(record_.confirmed->offsets), went_back)) {
+    if (record_.confirmed &&
+        std::ranges::any_of(stream().Folded(record_.confirmed->offsets), went_back)) {
       LogWarning("the lake of {} has lost rows, to a rollback perhaps; tiering them again",
                  table().path.ToString());
     }
@@ -97,8 +104,13 @@ Result<BucketOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
   ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, source_.lake->ScanOffsets());
   const BucketOffsets offsets = stream().OffsetsOf(scanned);
   // A row's values name its partition only if its writer sent it there, so they need a witness.
-  const auto agrees = [&](const auto& commit) { return commit && stream().Folded(commit->offsets) == offsets; };
-  if (table().descriptor.partition_keys.empty() || agrees(record.confirmed) || agrees(record.pending)) return offsets;
+  const auto agrees = [&](const auto& commit) {
+    return commit && stream().Folded(commit->offsets) == offsets;
+  };
+  // Changes to keys do no harm when they are tiered twice.
+  if (table().descriptor.partition_keys.empty() || stream().key_table || agrees(record.confirmed) ||
+      agrees(record.pending))
+    return offsets;
   return Error(Code::kOffsetOutOfRange,
                "another engine has expired Tarn's snapshots, and the lake's rows do not end where "
                "Tarn's last commit did; return the lake table to a snapshot that has all of them");
@@ -106,31 +118,46 @@ Result<BucketOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
 
 Status TieringRounds::CheckAgainstLog(const BucketOffsets& offsets) const {
   constexpr std::string_view kIfAhead =
-      "If the data directory was restored from an older backup than the lake, return the lake table "
+      "If the data directory was restored from an older backup than the lake, return the lake "
+      "table "
       "to a snapshot from before that backup";
   constexpr std::string_view kIfBehind = "return the lake table to a snapshot that has them";
   for (const auto& [id, bucket] : stream().buckets) {
     if (const int64_t tiered = OffsetOf(offsets, id); tiered > OffsetOf(record_.sent, id)) {
-      return Error(Code::kOffsetOutOfRange, "the lake holds {} up to offset {}, but this log has sent it only {}. {}",
+      return Error(Code::kOffsetOutOfRange,
+                   "the lake holds {} up to offset {}, but this log has sent it only {}. {}",
                    stream().NameOf(id), tiered, OffsetOf(record_.sent, id), kIfAhead);
     }
-    if (const int64_t start = bucket.log->local_start_offset(); bucket.Next(offsets) < start) {
-      return Error(Code::kOffsetOutOfRange, "the lake lacks offsets {} to {} of {}, which have left the log; {}",
+    if (const int64_t start = bucket.log->local_start_offset();
+        bucket.Next(offsets) < start && bucket.keys == nullptr) {
+      return Error(Code::kOffsetOutOfRange,
+                   "the lake lacks offsets {} to {} of {}, which have left the log; {}",
                    bucket.Next(offsets), start - 1, stream().NameOf(id), kIfBehind);
     }
   }
-  const int64_t lacking = stream().table.lake_record.retired_offsets - OffsetOf(offsets, kRetiredBuckets);
+  const int64_t lacking =
+      stream().table.lake_record.retired_offsets - OffsetOf(offsets, kRetiredBuckets);
   if (lacking < 0) {
-    return Error(Code::kOffsetOutOfRange, "the lake holds rows of partitions that this log never had. {}", kIfAhead);
+    return Error(Code::kOffsetOutOfRange,
+                 "the lake holds rows of partitions that this log never had. {}", kIfAhead);
   }
-  return lacking == 0 ? Status::OK()
-                      : Error(Code::kOffsetOutOfRange, "the lake lacks rows of partitions that have been dropped; {}", kIfBehind);
+  return lacking == 0
+             ? Status::OK()
+             : Error(Code::kOffsetOutOfRange,
+                     "the lake lacks rows of partitions that have been dropped; {}", kIfBehind);
 }
 
 Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& targets,
                                  BucketOffsets& offsets, const std::atomic<bool>& stop) {
   constexpr uint64_t kReadBytes = 2 << 20;
-  std::vector<std::pair<BucketId, int64_t>> behind(targets.begin(), targets.end());
+
+  // A partition that follows a dropped one of its name has the same keys, so it waits for that one.
+  std::set<std::pair<std::string_view, int32_t>> names;
+  std::vector<std::pair<BucketId, int64_t>> behind;
+  for (const auto& [id, target] : targets) {
+    if (!stream().key_table || names.emplace(stream().buckets.at(id).partition, id.bucket).second)
+      behind.emplace_back(id, target);
+  }
   // After a round that was full, the buckets that it did not reach go first, so that none starves.
   const auto had_turn = [&](const auto& target) { return full_at_ && target.first <= *full_at_; };
   if (!std::ranges::all_of(behind, had_turn)) std::erase_if(behind, had_turn);
@@ -143,14 +170,19 @@ Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& target
     const uint64_t share = std::max<uint64_t>(budget / (behind.size() - i), 1);
     int64_t offset = bucket.Next(offsets);
     uint64_t used = 0;
+    const bool seeds = stream().NeedsSeed(id, offsets);
+    ARROW_RETURN_NOT_OK(writer.StartBucket(bucket.partition, id.bucket, seeds));
+    if (seeds) ARROW_RETURN_NOT_OK(WriteKeys(writer, decoder, id, stop).Value(&offset));
     while (offset < target && used < share && !writer.IsFull()) {
       if (stop) return Error(Code::kCancelled, "tiering has stopped");
-      ARROW_ASSIGN_OR_RAISE(const std::string bytes, bucket.log->Read(offset, std::min(kReadBytes, share - used)));
+      ARROW_ASSIGN_OR_RAISE(const std::string bytes,
+                            bucket.log->Read(offset, std::min(kReadBytes, share - used)));
       ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
       for (const BatchView batch : batches) {
         // A column was added during this round. The next will know it.
         if (batch.schema_id() > table().schema_id) target = offset;
-        if (offset < target && !writer.IsFull()) ARROW_RETURN_NOT_OK(WriteBatch(writer, decoder, id, batch, offset));
+        if (offset < target && !writer.IsFull())
+          ARROW_RETURN_NOT_OK(WriteBatch(writer, decoder, id, batch, offset));
       }
       used += bytes.size();
     }
@@ -161,11 +193,25 @@ Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& target
   return writer.Finish();
 }
 
-Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch, int64_t& offset) {
+Result<int64_t> TieringRounds::WriteKeys(LakeWriter& writer, const LogRowDecoder& decoder,
+                                         BucketId id, const std::atomic<bool>& stop) {
+  ARROW_ASSIGN_OR_RAISE(KeyCursor cursor, stream().buckets.at(id).keys->OpenCursor());
+  while (!cursor.AtEnd()) {
+    if (stop) return Error(Code::kCancelled, "tiering has stopped");
+    ARROW_ASSIGN_OR_RAISE(const LakeRows rows, decoder.NextKeys(cursor, *stream().key_table,
+                                                                id.bucket, source_.clock.NowMs()));
+    ARROW_RETURN_NOT_OK(writer.Write(rows));
+  }
+  return cursor.offset();
+}
+
+Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket,
+                                 BatchView batch, int64_t& offset) {
   const auto write = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, decoder.Decode(batch));
     while (offset < batch.next_offset() && !writer.IsFull()) {
-      ARROW_ASSIGN_OR_RAISE(const LakeRows piece, decoder.Piece(batch, decoded, bucket.bucket, offset));
+      ARROW_ASSIGN_OR_RAISE(const LakeRows piece,
+                            decoder.Piece(batch, decoded, bucket.bucket, offset));
       ARROW_RETURN_NOT_OK(writer.Write(piece));
       offset += piece.rows->num_rows();
     }
@@ -173,11 +219,12 @@ Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, Buc
   };
   if (batch.count() > 0) {
     Status status = write();
-    if (CodeOf(status) != Code::kInvalid) return status;
+    // Leaving out a change would leave its key wrong in the lake.
+    if (CodeOf(status) != Code::kInvalid || stream().key_table) return status;
     ARROW_RETURN_NOT_OK(source_.set_aside.Save(stream().table, bucket, batch, offset, status));
     LogWarning("offsets {} to {} of {} of {} cannot go to the lake, and are set aside in {}: {}",
-        offset, batch.next_offset() - 1, stream().NameOf(bucket), table().path.ToString(),
-        source_.set_aside.directory(), status.message());
+               offset, batch.next_offset() - 1, stream().NameOf(bucket), table().path.ToString(),
+               source_.set_aside.directory(), status.message());
   }
   offset = batch.next_offset();
   return Status::OK();
@@ -195,7 +242,8 @@ Status TieringRounds::Commit(LakeWriter& writer, const LakeMark& mark, int64_t s
   record_.pending = {mark.commit_id, mark.offsets};
   for (const auto& [id, offset] : mark.offsets)
     record_.sent[id] = std::max(record_.sent[id], offset);
- std::erase_if(record_.sent, [&](const auto& sent) { return !stream().buckets.contains(sent.first); });
+  std::erase_if(record_.sent,
+                [&](const auto& sent) { return !stream().buckets.contains(sent.first); });
   if (Status noted = source_.catalog.PutTiering(table().id, record_); !noted.ok())
     return give_up(noted);
   Status cause = Error(Code::kStorage, "other writers keep committing to the lake table first");

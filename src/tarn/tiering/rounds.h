@@ -60,7 +60,7 @@ class TieringRounds {
   /// names rows that only one of the two has, or neither.
   Status Reconcile();
 
-/// Runs one round, which commits nothing if the lake is up to date. True if a limit left rows
+  /// Runs one round, which commits nothing if the lake is up to date. True if a limit left rows
   /// behind. Once `stop` is set it ends soon, with kCancelled.
   Result<bool> Run(const std::atomic<bool>& stop);
 
@@ -77,16 +77,21 @@ class TieringRounds {
   /// Moves `offsets` towards `targets`.
   Status WriteFiles(LakeWriter& writer, const BucketOffsets& targets, BucketOffsets& offsets,
                     const std::atomic<bool>& stop);
+  /// Writes all of a bucket's keys, and returns the offset that they stand at.
+  Result<int64_t> WriteKeys(LakeWriter& writer, const LogRowDecoder& decoder, BucketId id,
+                            const std::atomic<bool>& stop);
   /// Moves `offset` to the end of the batch, unless the writer fills up first.
-  Status WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch, int64_t& offset);
+  Status WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch,
+                    int64_t& offset);
   Status Commit(LakeWriter& writer, const LakeMark& mark, int64_t started_ms);
 
   TieringSource source_;
   const Limits limits_;
-  
+
   TieringRecord record_;
   LakeProgress progress_;
   std::optional<BucketId> full_at_;  ///< Where the last round's writer filled up.
+  int stale_rounds_ = 0;             ///< In a row.
 };
 
 }  // namespace tarn

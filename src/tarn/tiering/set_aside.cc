@@ -11,7 +11,8 @@
 
 namespace tarn {
 
-Status SetAside::Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from, const Status& cause) {
+Status SetAside::Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from,
+                      const Status& cause) {
   ARROW_ASSIGN_OR_RAISE(const Schema schema, table.SchemaOf(batch.schema_id()));
   std::string body(batch.body());
   // Records in a row format were checked when they came, so they can be turned into Arrow.
@@ -20,15 +21,17 @@ Status SetAside::Save(const TableRecord& table, BucketId bucket, BatchView batch
     ARROW_ASSIGN_OR_RAISE(const auto encoded, EncodeArrowBatch(*decoded.rows, 0, nullptr));
     body = BatchView(encoded).body();
   }
-const auto metadata =
+  const auto metadata =
       arrow::key_value_metadata({"tarn.version", "tarn.base-offset", "tarn.cause"},
                                 {"1", std::to_string(batch.base_offset()), cause.message()});
   ARROW_ASSIGN_OR_RAISE(
       const auto header,
       arrow::ipc::SerializeSchema(*ToArrowSchema(schema.columns)->WithMetadata(metadata)));
-  const std::string partition = bucket.partition == kNoPartition ? "" : fmt::format("p{}_", bucket.partition);
-  return store_.Put(fmt::format("{}/{}{}-{}-{}.arrows", directory_, partition, bucket.bucket, from, batch.next_offset() - 1),
-      header->ToString() + body);
+  const std::string partition =
+      bucket.partition == kNoPartition ? "" : fmt::format("p{}_", bucket.partition);
+  return store_.Put(fmt::format("{}/{}{}-{}-{}.arrows", directory_, partition, bucket.bucket, from,
+                                batch.next_offset() - 1),
+                    header->ToString() + body);
 }
 
 Result<int64_t> SetAside::CountRows() {

@@ -21,9 +21,10 @@ class SetAside {
 
   /// Durably stores the whole batch, whose rows from offset `from` on will not reach the lake, as
   /// an Arrow IPC stream with `cause` in its schema's metadata. Doing it again changes nothing.
-  Status Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from, const Status& cause);
+  Status Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from,
+              const Status& cause);
 
-/// The rows that are set aside now.
+  /// The rows that are set aside now.
   Result<int64_t> CountRows();
 
   const std::string& directory() const { return directory_; }

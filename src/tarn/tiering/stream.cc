@@ -4,7 +4,8 @@ namespace tarn {
 
 BucketOffsets TieredStream::Folded(const BucketOffsets& offsets) const {
   BucketOffsets folded;
-  for (const auto& [id, offset] : offsets) folded[buckets.contains(id) ? id : kRetiredBuckets] += offset;
+  for (const auto& [id, offset] : offsets)
+    folded[buckets.contains(id) ? id : kRetiredBuckets] += offset;
   return folded;
 }
 
@@ -14,13 +15,23 @@ BucketOffsets TieredStream::OffsetsOf(const NamedOffsets& scanned) const {
     const auto found = scanned.find({bucket.partition, id.bucket});
     if (found != scanned.end() && found->second > bucket.origin) offsets[id] = found->second;
   }
-  if (const int64_t retired = table.lake_record.retired_offsets; retired > 0) offsets[kRetiredBuckets] = retired;
+  if (const int64_t retired = table.lake_record.retired_offsets; retired > 0)
+    offsets[kRetiredBuckets] = retired;
   return offsets;
+}
+
+bool TieredStream::NeedsSeed(BucketId id, const BucketOffsets& offsets) const {
+  const Bucket& bucket = buckets.at(id);
+  if (bucket.keys == nullptr) return false;
+  const auto last_seeded = table.lake_record.last_seeded;
+  return bucket.Next(offsets) < bucket.log->local_start_offset() ||
+         (last_seeded && id.partition <= *last_seeded && !offsets.contains(id));
 }
 
 std::string TieredStream::NameOf(BucketId id) const {
   const std::string& partition = buckets.at(id).partition;
-  return partition.empty() ? id.ToString() : fmt::format("bucket {} of partition '{}'", id.bucket, partition);
+  return partition.empty() ? id.ToString()
+                           : fmt::format("bucket {} of partition '{}'", id.bucket, partition);
 }
 
 }  // namespace tarn

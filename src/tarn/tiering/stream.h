@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "tarn/kv/key_bucket.h"
 #include "tarn/lake/lake.h"
 #include "tarn/log/bucket_log.h"
 #include "tarn/meta/catalog.h"
@@ -18,14 +19,18 @@ inline constexpr BucketId kRetiredBuckets{-2, 0};
 struct TieredStream {
   struct Bucket {
     std::shared_ptr<BucketLog> log;
-    std::string partition;  ///< Its name.
-    int64_t origin = 0;     ///< The first offset that the lake is owed.
+    std::string partition;            ///< Its name.
+    int64_t origin = 0;               ///< The first offset that the lake is owed.
+    std::shared_ptr<KeyBucket> keys;  ///< Of a primary-key table.
 
     /// Where tiering goes on, for a lake that is at `offsets`.
-    int64_t Next(const BucketOffsets& offsets) const { return std::max(origin, OffsetOf(offsets, log->key().id)); }
+    int64_t Next(const BucketOffsets& offsets) const {
+      return std::max(origin, OffsetOf(offsets, log->key().id));
+    }
   };
 
   TableRecord table;
+  KeyTablePtr key_table;  ///< Null for a log table.
   /// With those of dropped partitions that still owe the lake rows.
   std::map<BucketId, Bucket> buckets;
 
@@ -33,6 +38,8 @@ struct TieredStream {
   BucketOffsets Folded(const BucketOffsets& offsets) const;
   /// What a lake is at whose rows end at `scanned`. Its retired rows are taken on trust.
   BucketOffsets OffsetsOf(const NamedOffsets& scanned) const;
+  /// Whether the bucket goes to a lake that is at `offsets` as all of its keys, not as changes.
+  bool NeedsSeed(BucketId id, const BucketOffsets& offsets) const;
   /// For a message, such as "bucket 3 of partition '2026'".
   std::string NameOf(BucketId id) const;
 };

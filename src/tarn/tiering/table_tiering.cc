@@ -8,12 +8,16 @@
 namespace tarn {
 
 TableTiering::TableTiering(TieringSource source, Executor& executor)
-    : name_(source.stream->table.info.path.ToString()), clock_(source.clock), executor_(executor),
-      stream_(source.stream), rounds_(std::move(source), {}) {}
+    : name_(source.stream->table.info.path.ToString()),
+      clock_(source.clock),
+      executor_(executor),
+      stream_(source.stream),
+      rounds_(std::move(source), {}) {}
 
-Result<std::shared_ptr<TableTiering>> TableTiering::Start(TieringSource source, Executor& executor) {
+Result<std::shared_ptr<TableTiering>> TableTiering::Start(TieringSource source,
+                                                          Executor& executor) {
   std::shared_ptr<TableTiering> tiering(new TableTiering(std::move(source), executor));
-const std::scoped_lock lock(tiering->mutex_);
+  const std::scoped_lock lock(tiering->mutex_);
   ARROW_RETURN_NOT_OK(tiering->rounds_.Load());
   tiering->state_.progress = tiering->rounds_.progress();
   tiering->Schedule(Millis(0));
@@ -38,7 +42,7 @@ void TableTiering::Sync(std::function<void(const Status&)> done) {
     // Not the durable offset: with acks=1 a row is acknowledged before it is synced.
     if (const int64_t end = bucket.log->end_offset(); end > bucket.origin) waiter.targets[id] = end;
   }
-waiters_.push_back(std::move(waiter));
+  waiters_.push_back(std::move(waiter));
   if (!stop_) return Schedule(Millis(0));
   lock.unlock();
   Stop();
@@ -89,7 +93,7 @@ void TableTiering::RunRound() {
 
   lock.lock();
   running_ = false;
- idle_.notify_all();
+  idle_.notify_all();
   const Status& status = more.status();
   if (!stop_ && status.message() != state_.error.message()) {
     if (status.ok()) LogInfo("tiering of {} works again", name_);
@@ -106,7 +110,8 @@ void TableTiering::RunRound() {
   for (Waiter& waiter : waiters) {
     const bool reached = std::ranges::all_of(waiter.targets, [&](const auto& target) {
       // A bucket is deleted only once the lake has all of it.
- return OffsetOf(state_.progress.offsets, target.first) >= target.second || !stream_->buckets.contains(target.first);
+      return OffsetOf(state_.progress.offsets, target.first) >= target.second ||
+             !stream_->buckets.contains(target.first);
     });
     if (reached || !status.ok()) {
       answers.emplace_back(std::move(waiter), status);

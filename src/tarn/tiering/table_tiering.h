@@ -7,14 +7,14 @@
 #include <optional>
 #include <vector>
 
+#include <condition_variable>
 #include "tarn/base/executor.h"
 #include "tarn/tiering/rounds.h"
-#include <condition_variable>
 
 namespace tarn {
 
-/// Runs a table's rounds: one every `table.datalake.freshness`, more when asked or behind, and with growing pauses
-/// while they fail. Thread-safe; only AwaitIdle blocks.
+/// Runs a table's rounds: one every `table.datalake.freshness`, more when asked or behind, and with
+/// growing pauses while they fail. Thread-safe; only AwaitIdle blocks.
 class TableTiering : public std::enable_shared_from_this<TableTiering> {
  public:
   struct State {
@@ -28,7 +28,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   static Result<std::shared_ptr<TableTiering>> Start(TieringSource source, Executor& executor);
 
   /// The next round takes the table as DDL has left it.
- void Follow(std::shared_ptr<const TieredStream> stream);
+  void Follow(std::shared_ptr<const TieredStream> stream);
 
   /// Calls `done` once every row appended before this call is in the lake or set aside, or a
   /// round has failed.
@@ -52,19 +52,19 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
 
   TableTiering(TieringSource source, Executor& executor);
 
- Millis Freshness() const; ///< Needs mutex_.
+  Millis Freshness() const;  ///< Needs mutex_.
 
   /// Needs mutex_.
   void Schedule(Millis delay);
   void RunRound();
 
   const std::string name_;
-  
+
   const Clock& clock_;
-  
+
   Executor& executor_;
-  std::shared_ptr<const TieredStream> stream_; ///< Under mutex_.
- TieringRounds rounds_;
+  std::shared_ptr<const TieredStream> stream_;  ///< Under mutex_.
+  TieringRounds rounds_;
   std::atomic<bool> stop_ = false;
 
   mutable std::mutex mutex_;
@@ -72,7 +72,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   std::vector<Waiter> waiters_;
   Executor::Timer timer_;
   bool running_ = false;
- std::condition_variable idle_;
+  std::condition_variable idle_;
   Millis backoff_{0};
 };
 

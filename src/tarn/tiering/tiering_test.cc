@@ -46,7 +46,7 @@ class MeddlingStore final : public ObjectStore {
     return real_->List(directory, prefix);
   }
   Status Delete(const std::string& uri) override { return real_->Delete(uri); }
-Status DeleteAll(const std::string& directory) override { return real_->DeleteAll(directory); }
+  Status DeleteAll(const std::string& directory) override { return real_->DeleteAll(directory); }
 
  private:
   const std::unique_ptr<ObjectStore> real_;
@@ -71,7 +71,10 @@ class TieringTest : public testing::Test, public LogRig {
     return {catalog,
             time,
             random,
-            std::make_shared<TieredStream>(TieredStream{{table, "uuid"}, {{{kNoPartition, 0}, {Bucket(0)}}, {{kNoPartition, 1}, {Bucket(1)}}}}),
+            std::make_shared<TieredStream>(
+                TieredStream{{table, "uuid"},
+                             nullptr,
+                             {{{kNoPartition, 0}, {Bucket(0)}}, {{kNoPartition, 1}, {Bucket(1)}}}}),
             lakes->Open({table.path, "uuid", table.descriptor}),
             {store, "/set-aside"}};
   }
@@ -117,8 +120,8 @@ class TieringTest : public testing::Test, public LogRig {
     if (const Json* snapshot = iceberg::CurrentSnapshot(metadata)) {
       for (const auto& manifest :
            Must(iceberg::ReadManifestList(store, snapshot->at("manifest-list")))) {
-        std::ranges::copy(Must(iceberg::ReadLiveFiles(store, manifest.path)),
-                          std::back_inserter(files));
+        for (const auto& entry : Must(iceberg::ReadLiveFiles(store, manifest)))
+          files.push_back(entry.file.uri);
       }
     }
     return files;
@@ -327,7 +330,8 @@ TEST_F(TieringTest, EachRowArrivesOnceThroughFaultsPowerCutsRollbacksAndExpiry) 
 }
 
 TEST_F(TieringTest, RoundsFollowTheFreshnessAndHoldTheLogWhileTheyFail) {
-  const auto tiering = Must(TableTiering::Start(Source(), Millis(5000), time));
+  table.descriptor.properties[std::string(table_option::kLakeFreshness.key)] = "5s";
+  const auto tiering = Must(TableTiering::Start(Source(), time));
   time.Advance(Millis(0));
   Must(Append(NextBatch()));
   time.Advance(Millis(4999));

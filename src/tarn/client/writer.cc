@@ -1,49 +1,30 @@
-#include "tarn/client/appender.h"
+#include "tarn/client/writer.h"
 
 #include <algorithm>
 
-#include <arrow/record_batch.h>
-#include <arrow/util/compression.h>
-
+#include "tarn/base/random.h"
 #include "tarn/base/text.h"
-#include "tarn/model/table_options.h"
-#include "tarn/record/arrow_batch.h"
+#include "tarn/record/batch.h"
 
 namespace tarn::client {
-namespace {
 
-/// Each batch says how it is compressed, so a table that asks for LZ4 can be sent plain batches.
-/// Arrow's LZ4 frames link their blocks, which Fluss's Java reader refuses.
-Result<std::shared_ptr<arrow::util::Codec>> CodecFor(const Properties& options) {
-  if (table_option::kCompression.Text(options) != "zstd") return nullptr;
-  ARROW_RETURN_NOT_OK(table_option::kZstdLevel.Check(table_option::kZstdLevel.Text(options)));
-  return arrow::util::Codec::Create(arrow::Compression::ZSTD,
-                                    static_cast<int>(table_option::kZstdLevel.Number(options)));
-}
-
-}  // namespace
-
-Result<std::shared_ptr<Appender>> Appender::Open(std::shared_ptr<const OpenTable> table) {
-  ARROW_RETURN_NOT_OK(RowRouter::CheckTable(table->info));
-  const std::string& text = table->session->config().writer_acks;
+Result<std::unique_ptr<Writer>> Writer::Open(std::shared_ptr<OpenTable> table,
+                                             std::unique_ptr<const Format> format) {
+  const std::string& text = table->session().config().writer_acks;
   const int32_t acks = EqualsIgnoreCase(text, "all") ? -1 : ParseNumber<int32_t>(text).value_or(2);
-  if (acks < -1 || acks > 1) {
+  if (acks < -1 || acks > 1)
     return Error(Code::kInvalidAcks, "writer_acks must be all, -1, 0 or 1, not {}", Excerpt(text));
-  }
-  ARROW_ASSIGN_OR_RAISE(auto codec, CodecFor(table->info.descriptor.properties));
-  return std::shared_ptr<Appender>(new Appender(std::move(table), acks, std::move(codec)));
+  return std::unique_ptr<Writer>(new Writer(std::move(table), acks, std::move(format)));
 }
 
-Appender::Appender(std::shared_ptr<const OpenTable> table, int32_t acks,
-                   std::shared_ptr<arrow::util::Codec> codec)
+Writer::Writer(std::shared_ptr<OpenTable> table, int32_t acks, std::unique_ptr<const Format> format)
     : table_(std::move(table)),
-      config_(table_->session->config()),
+      config_(table_->session().config()),
       acks_(acks),
-      codec_(std::move(codec)),
-      router_(table_),
+      format_(std::move(format)),
       thread_([this] { Run(); }) {}
 
-Appender::~Appender() {
+Writer::~Writer() {
   {
     const Lock lock(mailbox_->mutex);
     closing_ = true;
@@ -52,67 +33,81 @@ Appender::~Appender() {
   thread_.join();
 }
 
-Result<PendingWrite> Appender::Append(const arrow::RecordBatch& rows) {
-  ARROW_ASSIGN_OR_RAISE(const auto parts, router_.Route(rows));
-  const auto ticket = std::make_shared<Ticket>();
-  PendingWrite write{ticket->promise.get_future().share()};
-
+Result<Writer::Turn> Writer::TakeTurn() {
   Lock lock(mailbox_->mutex);
+  std::optional<Instant> deadline;
   while (memory_ > 0 && std::cmp_greater_equal(memory_, config_.writer_buffer_memory_size)) {
+    if (!deadline) deadline = Now() + Bounded(config_.writer_buffer_wait_timeout_ms);
     SealAll();
-    mailbox_->room.wait(lock);
+    if (mailbox_->room.wait_until(lock, *deadline) == std::cv_status::timeout) {
+      return Error(Code::kClient,
+                   "the writer's buffer stayed full for writer_buffer_wait_timeout_ms, {}",
+                   config_.writer_buffer_wait_timeout_ms);
+    }
   }
   ARROW_RETURN_NOT_OK(unreported_);
-  for (const auto& [bucket, part] : parts) AddRows(bucket, part, ticket);
-  while (!outstanding_.empty() &&
-         outstanding_.front().wait_for(Millis(0)) == std::future_status::ready) {
-    outstanding_.pop_front();
-  }
-  outstanding_.push_back(write.outcome);
-  mailbox_->work.notify_one();
-  return write;
+  return Turn(*this, std::move(lock));
 }
 
-Status Appender::Flush() {
+Status Writer::Flush() {
   Lock lock(mailbox_->mutex);
   SealAll();
-  const auto earlier = outstanding_;
-  lock.unlock();
-  for (const auto& outcome : earlier) outcome.wait();
-  lock.lock();
-  Status status = std::exchange(unreported_, {});
-  for (const auto& outcome : earlier) status &= outcome.get();
-  if (!status.ok() && queues_.empty()) outstanding_.clear();
-  return status;
-}
-
-void Appender::AddRows(int32_t bucket, const RowsPtr& rows, const std::shared_ptr<Ticket>& ticket) {
-  constexpr int64_t kOverheadPerColumn = 256;
-  const int64_t limit = std::max(config_.writer_batch_size, 1);
-  const int64_t row_bytes = BytesOf(*rows) / rows->num_rows() + 1;
-  std::deque<BatchPtr>& queue = queues_[bucket];
-  for (int64_t start = 0; start < rows->num_rows();) {
-    if (queue.empty() || queue.back()->sealed)
-      queue.push_back(std::make_shared<Batch>(Batch{.started = Now()}));
-    Batch& batch = *queue.back();
-    const int64_t count =
-        std::clamp<int64_t>((limit - batch.memory) / row_bytes, 1, rows->num_rows() - start);
-    const int64_t memory = count * row_bytes + kOverheadPerColumn * rows->num_columns();
-    batch.rows.push_back(rows->Slice(start, count));
-    batch.tickets.push_back(ticket);
-    batch.memory += memory;
-    batch.sealed = batch.memory + row_bytes > limit;
-    memory_ += memory;
-    start += count;
+  std::vector<std::shared_future<Status>> earlier;
+  for (const auto& [bucket, queue] : queues_) {
+    for (const BatchPtr& batch : queue) earlier.push_back(batch->outcome);
   }
+  lock.unlock();
+  Status status;
+  for (const auto& outcome : earlier) status &= outcome.get();
+  lock.lock();
+  return std::exchange(unreported_, {}) & status;
 }
 
-void Appender::SealAll() {
+Writer::Batch* Writer::OpenBatchOf(BucketId bucket) const {
+  const auto queue = queues_.find(bucket);
+  return queue == queues_.end() || queue->second.back()->sealed ? nullptr
+                                                                : queue->second.back().get();
+}
+
+int64_t Writer::Turn::Room(BucketId bucket) const {
+  const Batch* batch = writer_->OpenBatchOf(bucket);
+  return writer_->config_.writer_batch_size - (batch == nullptr ? 0 : batch->memory);
+}
+
+BucketId Writer::Turn::Place(BucketId bucket, bool rotate) {
+  if (bucket.bucket != kAnyBucket) return bucket;
+  const auto [entry, is_new] = writer_->turns_.try_emplace(bucket.partition);
+  uint32_t& turn = entry->second;
+  if (is_new) turn = static_cast<uint32_t>(SystemRandom().Next());
+  const auto placed = [&] {
+    return BucketId{bucket.partition,
+                    static_cast<int32_t>(turn % writer_->table_->descriptor().bucket_count)};
+  };
+  if (rotate || writer_->OpenBatchOf(placed()) == nullptr) ++turn;
+  return placed();
+}
+
+Writer::Content& Writer::Turn::Add(BucketId bucket, int64_t bytes, PendingWrite* out) {
+  Batch* batch = writer_->OpenBatchOf(bucket);
+  const bool is_new = batch == nullptr;
+  if (is_new) {
+    batch = writer_->queues_[bucket].emplace_back(std::make_shared<Batch>()).get();
+    batch->started = Now();
+  }
+  batch->memory += bytes;
+  writer_->memory_ += bytes;
+  batch->sealed = batch->memory >= writer_->config_.writer_batch_size;
+  if (is_new || batch->sealed) writer_->mailbox_->work.notify_one();
+  if (out != nullptr) out->outcomes.push_back(batch->outcome);
+  return batch->content;
+}
+
+void Writer::SealAll() {
   for (auto& [bucket, queue] : queues_) queue.back()->sealed = true;
   mailbox_->work.notify_one();
 }
 
-void Appender::Run() {
+void Writer::Run() {
   Lock lock(mailbox_->mutex);
   while (!closing_ || !queues_.empty()) {
     for (const Mailbox::Reply& reply : std::exchange(mailbox_->replies, {})) OnReply(reply);
@@ -120,8 +115,8 @@ void Appender::Run() {
     bool worked = EncodeRipe(lock, wake);
     if (!queues_.empty() && Now() < retry_at_) {
       wake = std::min(wake, retry_at_);
-    } else if (!queues_.empty() && (leaders_.empty() || !writer_id_)) {
-      if (const Status status = Prepare(lock); !status.ok())
+    } else if (const auto buckets = WithoutLeader(); !buckets.empty()) {
+      if (const Status status = Prepare(lock, buckets); !status.ok())
         IsRetriable(status) ? RetryLater(status) : GiveUp(status);
       worked = true;
     } else {
@@ -132,7 +127,7 @@ void Appender::Run() {
   }
 }
 
-bool Appender::EncodeRipe(Lock& lock, Instant& wake) {
+bool Writer::EncodeRipe(Lock& lock, Instant& wake) {
   const Instant now = Now();
   const Millis linger = Bounded(std::max<int64_t>(config_.writer_batch_timeout_ms, 0));
   std::vector<BatchPtr> ripe;
@@ -156,8 +151,7 @@ bool Appender::EncodeRipe(Lock& lock, Instant& wake) {
   lock.unlock();
   const auto encode = [&]() -> Status {
     for (const BatchPtr& batch : ripe) {
-      ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConcatenateRows(std::exchange(batch->rows, {})));
-      ARROW_ASSIGN_OR_RAISE(batch->bytes, EncodeArrowBatch(*rows, table_->info.schema_id, codec_));
+      ARROW_ASSIGN_OR_RAISE(batch->bytes, format_->Encode(std::exchange(batch->content, {})));
       batch->state = Batch::State::kEncoded;
     }
     return Status::OK();
@@ -169,21 +163,32 @@ bool Appender::EncodeRipe(Lock& lock, Instant& wake) {
   return true;
 }
 
-void Appender::Charge(Batch& batch, int64_t memory) {
+void Writer::Charge(Batch& batch, int64_t memory) {
   memory_ += memory - std::exchange(batch.memory, memory);
   mailbox_->room.notify_all();
 }
 
-Status Appender::Prepare(Lock& lock) {
+std::vector<BucketId> Writer::WithoutLeader() const {
+  std::vector<BucketId> buckets;
+  for (const auto& [bucket, queue] : queues_) {
+    if (!leaders_.contains(bucket) || !writer_id_) buckets.push_back(bucket);
+  }
+  return buckets;
+}
+
+Status Writer::Prepare(Lock& lock, const std::vector<BucketId>& buckets) {
   lock.unlock();
   const auto prepare = [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(leaders_, table_->session->Leaders(table_->info));
+    for (const BucketId bucket : buckets) {
+      ARROW_ASSIGN_OR_RAISE(Address leader, table_->LeaderOf(bucket));
+      leaders_[bucket] = std::move(leader);
+    }
     if (!config_.writer_enable_idempotence) writer_id_ = kNoWriter;
     if (writer_id_) return Status::OK();
     pb::InitWriterRequest request;
-    ToMessage(table_->info.path, request.add_table_path());
+    ToMessage(table_->info().path, request.add_table_path());
     ARROW_ASSIGN_OR_RAISE(const auto response,
-                          table_->session->Call(api::kInitWriter, request, leaders_[0]));
+                          table_->session().Call(api::kInitWriter, request, leaders_[buckets[0]]));
     writer_id_ = response.writer_id();
     return Status::OK();
   };
@@ -192,7 +197,7 @@ Status Appender::Prepare(Lock& lock) {
   return status;
 }
 
-void Appender::SendEncoded() {
+void Writer::SendEncoded() {
   // The server remembers five batches, and without sequences it cannot keep a retry in order.
   const size_t window =
       writer_id_ == kNoWriter
@@ -205,8 +210,7 @@ void Appender::SendEncoded() {
       Batch& batch = *queue[place];
       if (!std::exchange(batch.numbered, true) && writer_id_ != kNoWriter) {
         int32_t& next = next_sequence_[bucket];
-        SetBatchWriter(batch.bytes, *writer_id_, std::exchange(next, NextSequence(next)));
-        FinishBatch(batch.bytes);
+        format_->Number(batch.bytes, *writer_id_, std::exchange(next, NextSequence(next)));
       }
       batch.state = Batch::State::kSent;
       batch.sent_as_first = place == 0;
@@ -222,36 +226,22 @@ void Appender::SendEncoded() {
   }
 }
 
-void Appender::SendRequest(const Address& leader, Sent sent) {
-  Session& session = *table_->session;
-  pb::ProduceLogRequest request;
-  request.set_acks(acks_);
-  request.set_table_id(table_->info.id);
-  request.set_timeout_ms(
-      static_cast<int32_t>(std::min<int64_t>(session.request_timeout().count(), INT32_MAX)));
-  for (const auto& [bucket, batch] : sent) {
-    pb::PbProduceLogReqForBucket& part = *request.add_buckets_req();
-    part.set_bucket_id(bucket);
-    part.set_records(batch->bytes);
-  }
-  session.Send(
-      leader, api::kProduceLog, request, session.request_timeout(),
-      [mailbox = mailbox_, sent = std::move(sent)](Result<pb::ProduceLogResponse> response) {
-        const Lock lock(mailbox->mutex);
-        mailbox->replies.push_back({sent, std::move(response)});
-        mailbox->work.notify_one();
-      });
+void Writer::SendRequest(const Address& leader, Sent sent) {
+  Request request{leader, acks_};
+  for (const auto& [bucket, batch] : sent) request.batches.emplace_back(bucket, batch->bytes);
+  request.done = [mailbox = mailbox_, sent = std::move(sent)](Request::Outcomes outcomes) {
+    const Lock lock(mailbox->mutex);
+    mailbox->replies.push_back({sent, std::move(outcomes)});
+    mailbox->work.notify_one();
+  };
+  format_->Send(std::move(request));
 }
 
-void Appender::OnReply(const Mailbox::Reply& reply) {
-  std::map<int32_t, Status> outcomes;
-  if (reply.response.ok()) {
-    for (const auto& part : reply.response->buckets_resp())
-      outcomes[part.bucket_id()] = ErrorOf(part);
-  }
-  const Status otherwise = reply.response.ok()
-                               ? Error(Code::kNetwork, "the server left a bucket out of its answer")
-                               : reply.response.status();
+void Writer::OnReply(const Mailbox::Reply& reply) {
+  std::map<BucketId, Status> outcomes =
+      reply.outcomes.ok() ? *reply.outcomes : std::map<BucketId, Status>();
+  const Status otherwise =
+      reply.outcomes.status() & Error(Code::kNetwork, "the server left a bucket out of its answer");
   for (const auto& [bucket, batch] : reply.sent) {
     // A batch that was given up on meanwhile is no longer in that state.
     if (batch->state == Batch::State::kSent)
@@ -259,7 +249,7 @@ void Appender::OnReply(const Mailbox::Reply& reply) {
   }
 }
 
-void Appender::OnOutcome(int32_t bucket, Batch& batch, const Status& status) {
+void Writer::OnOutcome(BucketId bucket, Batch& batch, const Status& status) {
   if (status.ok() || CodeOf(status) == Code::kDuplicateSequence) {
     End(batch, Status::OK());
     failing_since_.reset();
@@ -278,13 +268,13 @@ void Appender::OnOutcome(int32_t bucket, Batch& batch, const Status& status) {
   }
 }
 
-void Appender::End(Batch& batch, const Status& status) {
-  batch.state = Batch::State::kEnded;
-  for (const auto& ticket : std::exchange(batch.tickets, {})) ticket->status &= status;
+void Writer::End(Batch& batch, const Status& status) {
+  if (std::exchange(batch.state, Batch::State::kEnded) != Batch::State::kEnded)
+    batch.promise.set_value(status);
   Charge(batch, 0);
 }
 
-void Appender::RetryLater(const Status& cause) {
+void Writer::RetryLater(const Status& cause) {
   const Instant now = Now();
   if (!failing_since_) failing_since_ = now;
   // A destructor must return, so it has no more patience than a single request.
@@ -292,10 +282,11 @@ void Appender::RetryLater(const Status& cause) {
                                            closing_ ? config_.request_timeout_ms : UINT64_MAX));
   if (now - *failing_since_ >= patience) return GiveUp(cause);
   leaders_.clear();
+  table_->Forget();
   retry_at_ = now + kRetryPause;
 }
 
-void Appender::GiveUp(const Status& cause) {
+void Writer::GiveUp(const Status& cause) {
   unreported_ &= cause;
   for (const auto& [bucket, queue] : std::exchange(queues_, {})) {
     for (const BatchPtr& batch : queue) End(*batch, cause);
@@ -303,6 +294,8 @@ void Appender::GiveUp(const Status& cause) {
   // The sequences have a gap now, so later rows go under a new id.
   writer_id_.reset();
   next_sequence_.clear();
+  leaders_.clear();
+  table_->Forget();
   failing_since_.reset();
 }
 

@@ -1,0 +1,67 @@
+#include "tarn/client/log_decoder.h"
+
+#include <arrow/record_batch.h>
+#include <algorithm>
+#include <set>
+
+#include "tarn/client/value_column.h"
+
+namespace tarn::client {
+
+ScannedRows ScannedRows::Slice(int64_t start, int64_t count) const {
+  return {bucket, base_offset + start, timestamp, rows->Slice(start, count),
+          change_types.empty() ? "" : change_types.substr(start, count)};
+}
+
+LogDecoder::LogDecoder(std::shared_ptr<OpenTable> table, std::vector<int> columns, bool push_down)
+    : table_(std::move(table)), order_(std::move(columns)) {
+  if (!push_down || order_.empty() || LogRowFormatOf(table_->descriptor())) return;
+  const std::set<int> distinct(order_.begin(), order_.end());
+  projection_.assign(distinct.begin(), distinct.end());
+  for (int& column : order_)
+    column = static_cast<int>(std::ranges::lower_bound(projection_, column) - projection_.begin());
+  decoders_.try_emplace(0, std::nullopt, RowTypeOf(table_->columns(), projection_)->children);
+}
+
+Result<RowsPtr> LogDecoder::Select(const RowsPtr& rows) const {
+  return order_.empty() ? rows : rows->SelectColumns(order_);
+}
+
+Result<ScannedRows> LogDecoder::Decode(BucketId bucket, BatchView batch) {
+  // Fluss leaves the CRC of a projected batch stale.
+  if (projection_.empty() && batch.crc() != batch.ComputeCrc()) {
+    return Error(Code::kBadChecksum, "the batch at offset {} fails its CRC", batch.base_offset());
+  }
+  std::string plain;
+  if (batch.magic() == 1) {
+    plain = batch.bytes();
+    ARROW_RETURN_NOT_OK(DropStatistics(plain));
+    batch = BatchView(plain);
+  }
+  if (batch.magic() != 0)
+    return Error(Code::kClient, "the batch at offset {} has magic {}; this client reads 0 and 1",
+                 batch.base_offset(), batch.magic());
+  const int schema_id = projection_.empty() ? batch.schema_id() : 0;
+  if (!decoders_.contains(schema_id)) {
+    ARROW_ASSIGN_OR_RAISE(auto columns, table_->ColumnsOf(schema_id));
+    decoders_.try_emplace(schema_id, LogRowFormatOf(table_->descriptor()), std::move(columns));
+  }
+  ARROW_ASSIGN_OR_RAISE(DecodedBatch decoded, decoders_.at(schema_id).Decode(batch));
+  if (projection_.empty())
+    ARROW_RETURN_NOT_OK(InSchema(decoded.rows, table_->schema()).Value(&decoded.rows));
+  ARROW_ASSIGN_OR_RAISE(RowsPtr rows, Select(decoded.rows));
+  return ScannedRows{bucket, batch.base_offset(), batch.timestamp(), std::move(rows),
+                     std::move(decoded.change_types)};
+}
+
+Result<std::vector<BatchView>> WholeBatches(std::string_view records) {
+  size_t size = 0;
+  while (records.size() - size >= BatchView::kHeaderSize) {
+    const size_t next = BatchView(records.substr(size)).size();
+    if (next > records.size() - size) break;
+    size += next;
+  }
+  return SplitBatches(size == 0 ? records : records.substr(0, size));
+}
+
+}  // namespace tarn::client

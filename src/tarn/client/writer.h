@@ -1,0 +1,175 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <future>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "tarn/client/row_router.h"
+
+namespace tarn::client {
+
+/// What a fluss::WriteResult refers to: the outcome of each batch that holds the call's rows.
+struct PendingWrite {
+  std::vector<std::shared_future<Status>> outcomes;
+};
+
+/// Keeps a table's batches by bucket, and encodes, sends and retries them on a thread of its own.
+/// Thread-safe. fluss/writers.hpp says what it promises.
+class Writer {
+ public:
+  /// The rows of a batch, until it is encoded. A format uses the members that it needs.
+  struct Content {
+    arrow::RecordBatchVector parts;
+    std::unique_ptr<BatchBuilder> builder;  ///< Its rows follow the parts.
+    std::string records;
+    int32_t count = 0;
+  };
+
+  /// Batches on their way to one server.
+  struct Request {
+    using Outcomes = Result<std::map<BucketId, Status>>;
+
+    Address leader;
+    int32_t acks;
+    std::vector<std::pair<BucketId, std::string_view>> batches;
+    std::function<void(Outcomes)> done;
+  };
+
+  /// What differs between appends and upserts. Called on the writer's thread.
+  class Format {
+   public:
+    virtual ~Format() = default;
+    virtual Result<std::string> Encode(Content content) const = 0;
+    virtual void Number(std::string& batch, int64_t writer, int32_t sequence) const = 0;
+    virtual void Send(Request request) const = 0;
+  };
+
+  /// The right to add rows, once there is memory for them. It holds the writer's lock.
+  class Turn {
+   public:
+    /// How many bytes the bucket's open batch still takes, or a new batch if it has none.
+    int64_t Room(BucketId bucket) const;
+    /// Chooses a bucket for rows that have kAnyBucket. It moves on with each call if `rotate`, and
+    /// otherwise with each batch.
+    BucketId Place(BucketId bucket, bool rotate);
+    /// The content to add `bytes` of rows to. `out` may be null.
+    Content& Add(BucketId bucket, int64_t bytes, PendingWrite* out);
+
+   private:
+    friend class Writer;
+    Turn(Writer& writer, std::unique_lock<std::mutex> lock)
+        : writer_(&writer), lock_(std::move(lock)) {}
+
+    Writer* writer_;
+    std::unique_lock<std::mutex> lock_;
+  };
+
+  static Result<std::unique_ptr<Writer>> Open(std::shared_ptr<OpenTable> table,
+                                              std::unique_ptr<const Format> format);
+  ~Writer();
+
+  Result<Turn> TakeTurn();
+  Status Flush();
+
+ private:
+  struct Batch {
+    enum class State { kFilling, kEncoded, kSent, kEnded };
+
+    State state = State::kFilling;
+    Instant started;
+    Content content;
+    std::string bytes;
+    int64_t memory = 0;
+    std::promise<Status> promise;
+    std::shared_future<Status> outcome = promise.get_future();
+    bool sealed = false;         ///< It takes no more rows.
+    bool numbered = false;       ///< It has its sequence.
+    bool sent_as_first = false;  ///< No earlier batch was outstanding when it was last sent.
+    int64_t retries = 0;
+  };
+  using BatchPtr = std::shared_ptr<Batch>;
+  using Sent = std::map<BucketId, BatchPtr>;  ///< The batches of a request.
+
+  /// What the network's thread hands to ours. It may outlive the writer.
+  struct Mailbox {
+    struct Reply {
+      Sent sent;
+      Request::Outcomes outcomes;
+    };
+
+    std::mutex mutex;              ///< Also guards the writer's own state.
+    std::condition_variable work;  ///< For the writer's thread.
+    std::condition_variable room;  ///< For calls that wait for memory.
+    std::vector<Reply> replies;
+  };
+  using Lock = std::unique_lock<std::mutex>;
+
+  Writer(std::shared_ptr<OpenTable> table, int32_t acks, std::unique_ptr<const Format> format);
+
+  // All of these need the lock. Those that take it let go of it while they work.
+  Batch* OpenBatchOf(BucketId bucket) const;
+  void SealAll();
+  void Run();
+  /// Encodes the batches that are full or old enough, and tells if there were any. Lowers `wake` to
+  /// when the next will be.
+  bool EncodeRipe(Lock& lock, Instant& wake);
+  void Charge(Batch& batch, int64_t memory);
+  std::vector<BucketId> WithoutLeader() const;
+  /// Gets the buckets' leaders, and a writer id.
+  Status Prepare(Lock& lock, const std::vector<BucketId>& buckets);
+  void SendEncoded();
+  void SendRequest(const Address& leader, Sent sent);
+  void OnReply(const Mailbox::Reply& reply);
+  void OnOutcome(BucketId bucket, Batch& batch, const Status& status);
+  void End(Batch& batch, const Status& status);
+  void RetryLater(const Status& cause);
+  void GiveUp(const Status& cause);
+
+  const std::shared_ptr<OpenTable> table_;
+  const fluss::Configuration& config_;
+  const int32_t acks_;
+  const std::unique_ptr<const Format> format_;
+  const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+
+  std::map<BucketId, std::deque<BatchPtr>> queues_;  ///< Only buckets with batches.
+  std::map<int64_t, uint32_t> turns_;                ///< By partition, for rows with no key.
+  int64_t memory_ = 0;
+  std::map<BucketId, Address> leaders_;
+  std::optional<int64_t> writer_id_;
+  std::map<BucketId, int32_t> next_sequence_;
+  Instant retry_at_;
+  std::optional<Instant> failing_since_;
+  Status unreported_;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+/// Sends a ProduceLog or a PutKv, which may have fields of its own set already.
+template <typename Message, typename Response>
+void SendBatches(const OpenTable& table, Api<Message, Response> api, Message message,
+                 Writer::Request request) {
+  const Millis timeout = table.session().request_timeout();
+  message.set_acks(request.acks);
+  message.set_table_id(table.info().id);
+  message.set_timeout_ms(static_cast<int32_t>(std::min<int64_t>(timeout.count(), INT32_MAX)));
+  for (const auto& [bucket, bytes] : request.batches) {
+    auto& part = *message.add_buckets_req();
+    SetBucket(part, bucket);
+    part.set_records(bytes);
+  }
+  table.session().Send(request.leader, api, message, timeout,
+                       [done = std::move(request.done)](const Result<Response>& response) {
+                         if (!response.ok()) return done(response.status());
+                         std::map<BucketId, Status> outcomes;
+                         for (const auto& part : response->buckets_resp())
+                           outcomes[BucketOf(part)] = ErrorOf(part);
+                         done(std::move(outcomes));
+                       });
+}
+
+}  // namespace tarn::client

@@ -1,0 +1,144 @@
+#include "tarn/iceberg/deletes.h"
+
+#include <arrow/array.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <zlib.h>
+
+#include "tarn/lake/conform.h"
+#include <nlohmann/json.hpp>
+
+namespace tarn::iceberg {
+namespace {
+
+constexpr std::string_view kPuffinMagic = "PFA1";
+constexpr std::string_view kVectorMagic = "\xd1\xd3\x39\x64";
+/// The field that a deletion vector is about: `_pos`.
+constexpr int kRowPositionId = 2147483645;
+
+std::shared_ptr<arrow::Schema> DeletesSchema() {
+  return arrow::schema(
+      {arrow::field("file_path", arrow::utf8(), false, FieldIdMetadata(kDeletedPathId)),
+       arrow::field("pos", arrow::int64(), false, FieldIdMetadata(kDeletedRowId))});
+}
+
+uint32_t BigEndianCrc(std::string_view bytes) {
+  return __builtin_bswap32(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+Status ReadVector(ObjectStore& store, const FileEntry& deletes, roaring::Roaring64Map& positions) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, store.OpenForRead(deletes.file.uri));
+  ARROW_ASSIGN_OR_RAISE(const auto blob,
+                        file->ReadAt(deletes.vector->offset, deletes.vector->size));
+  ByteReader reader{std::string_view(*blob)};
+  const std::string_view body = reader.Take(__builtin_bswap32(reader.Get<uint32_t>()));
+  if (reader.Get<uint32_t>() != BigEndianCrc(body) || !reader.ok() ||
+      !body.starts_with(kVectorMagic)) {
+    return Error(Code::kCorrupt, "a deletion vector in {} is damaged", deletes.file.uri);
+  }
+  return Catching(Code::kCorrupt, deletes.file.uri, [&] {
+    positions |= roaring::Roaring64Map::readSafe(body.data() + kVectorMagic.size(),
+                                                 body.size() - kVectorMagic.size());
+    return Status::OK();
+  });
+}
+
+}  // namespace
+
+Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& positions) {
+  if (deletes.data_file && !positions.contains(*deletes.data_file)) return Status::OK();
+  if (deletes.vector)
+    return deletes.data_file ? ReadVector(store, deletes, positions.at(*deletes.data_file))
+                             : Error(Code::kCorrupt, "a deletion vector names no file");
+  const ColumnStats& paths = deletes.file.columns.at(0);
+  if (!paths.min.IsNull() && !paths.max.IsNull()) {
+    const auto first = positions.lower_bound(std::get<std::string>(paths.min));
+    if (first == positions.end() || first->first > std::get<std::string>(paths.max))
+      return Status::OK();
+  }
+  const auto schema = DeletesSchema();
+  return ReadParquetColumns(
+      store, deletes.file.uri, {kDeletedPathId, kDeletedRowId},
+      [&](const arrow::RecordBatch& read) -> Status {
+        ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConformRows(read, schema));
+        const auto& files = static_cast<const arrow::StringArray&>(*rows->columns()[0]);
+        const auto& numbers = static_cast<const arrow::Int64Array&>(*rows->columns()[1]);
+        auto target = positions.end();
+        for (int64_t i = 0; i < rows->num_rows(); ++i) {
+          if (i == 0 || files.GetView(i) != files.GetView(i - 1))
+            target = positions.find(files.GetString(i));
+          if (target != positions.end())
+            target->second.add(static_cast<uint64_t>(numbers.Value(i)));
+        }
+        return Status::OK();
+      });
+}
+
+Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& uri,
+                                       const Positions& positions) {
+  constexpr int64_t kRowsAtOnce = 16'384;
+  const ParquetSettings settings{DeletesSchema(), {"pos"}};
+  ARROW_ASSIGN_OR_RAISE(const auto file, ParquetWriter::Open(store, uri, settings));
+  ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(settings.schema));
+  const auto write = [&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, builder->Finish());
+    return file->Write(*rows);
+  };
+  for (const auto& [path, rows] : positions) {
+    std::vector<Datum> row{path, int64_t{0}};
+    for (const uint64_t position : rows) {
+      if (builder->rows() == kRowsAtOnce) ARROW_RETURN_NOT_OK(write());
+      row[1] = static_cast<int64_t>(position);
+      ARROW_RETURN_NOT_OK(builder->Append(row));
+    }
+  }
+  ARROW_RETURN_NOT_OK(write());
+  FileEntry entry{.content = FileEntry::kPositionDeletes};
+  ARROW_ASSIGN_OR_RAISE(entry.file, file->Finish());
+  if (positions.size() == 1) entry.data_file = positions.begin()->first;
+  return entry;
+}
+
+Result<std::vector<FileEntry>> WriteDeletionVectors(ObjectStore& store, const std::string& uri,
+                                                    Positions& positions) {
+  std::string bytes(kPuffinMagic);
+  Json blobs = Json::array();
+  std::vector<FileEntry> entries;
+  for (auto& [path, rows] : positions) {
+    rows.runOptimize();
+    std::string body(kVectorMagic);
+    body.resize(body.size() + rows.getSizeInBytes());
+    rows.write(&body[kVectorMagic.size()]);
+    const int64_t offset = std::ssize(bytes);
+    Put(bytes, __builtin_bswap32(body.size()));
+    bytes += body;
+    Put(bytes, BigEndianCrc(body));
+
+    FileEntry& entry =
+        entries.emplace_back(FileEntry{.content = FileEntry::kPositionDeletes,
+                                       .data_file = path,
+                                       .vector = {{offset, std::ssize(bytes) - offset}}});
+    entry.file = {uri, static_cast<int64_t>(rows.cardinality())};
+    blobs.push_back(
+        {{"type", "deletion-vector-v1"},
+         {"fields", {kRowPositionId}},
+         {"snapshot-id", -1},
+         {"sequence-number", -1},
+         {"offset", offset},
+         {"length", entry.vector->size},
+         {"properties",
+          {{"referenced-data-file", path}, {"cardinality", std::to_string(entry.file.rows)}}}});
+  }
+  const std::string footer =
+      DumpJson({{"blobs", blobs}, {"properties", {{"created-by", "Tarn " TARN_VERSION}}}});
+  bytes.append(kPuffinMagic).append(footer);
+  Put(bytes, static_cast<int32_t>(footer.size()));
+  Put(bytes, int32_t{0});
+  bytes += kPuffinMagic;
+  ARROW_RETURN_NOT_OK(store.Put(uri, bytes));
+  for (FileEntry& entry : entries) entry.file.bytes = std::ssize(bytes);
+  return entries;
+}
+
+}  // namespace tarn::iceberg

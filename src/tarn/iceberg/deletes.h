@@ -1,0 +1,27 @@
+// The two ways in which a lake table marks single rows as deleted.
+#pragma once
+
+#include <map>
+#include <roaring/roaring64map.hh>
+#include <string>
+#include <vector>
+
+#include "tarn/iceberg/manifest.h"
+
+namespace tarn::iceberg {
+
+/// By the path of a data file, positions in it.
+using Positions = std::map<std::string, roaring::Roaring64Map>;
+
+/// Adds the positions that a delete file or a deletion vector has for the files in `positions`.
+Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& positions);
+
+/// Stores a position delete file, for format version 2. Its partition is the caller's to set.
+Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& uri,
+                                       const Positions& positions);
+
+/// Stores a Puffin file with a deletion vector for each data file, and returns their entries.
+Result<std::vector<FileEntry>> WriteDeletionVectors(ObjectStore& store, const std::string& uri,
+                                                    Positions& positions);
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tarn/iceberg/deletes.h"
+#include "tarn/iceberg/table_state.h"
+#include "tarn/lake/key_index.h"
+#include "tarn/lake/row_keys.h"
+
+namespace tarn::iceberg {
+
+/// Finds the rows of a primary-key table's keys in the lake's head.
+///
+/// The index follows the lake, never a round: each data file that appears is read and entered,
+/// whoever wrote it. So a failed round, a crash or another engine's compaction costs only the files
+/// that are new, and only a rollback makes it start again.
+class RowFinder {
+ public:
+  RowFinder(const TableState& table, RocksDatabase& database)
+      : table_(table), index_(database, table.source.table_id) {}
+
+  /// Catches up with the table's last Refresh. It throws on malformed metadata.
+  Status Follow(const std::atomic<bool>& stop);
+
+  // These add to `found`, which may get rows that are deleted already.
+  Status Find(std::span<const std::string> keys, Positions& found);
+  Status FindAll(std::string_view prefix, Positions& found);
+
+  /// Their entries are dropped if this snapshot turns out to be the next.
+  void ExpectDeleted(int64_t snapshot, std::vector<std::string> keys) {
+    deleted_ = {snapshot, std::move(keys)};
+  }
+
+  const FileEntry& DataFile(const std::string& path) const { return *data_files_.at(path); }
+  /// The head's, by path.
+  const std::map<std::string, std::vector<FileEntry>>& manifests() const { return manifests_; }
+  /// Adds the rows that are deleted in these files.
+  Status AddDeleted(Positions& positions) const;
+
+ private:
+  Status ReadManifests();
+  Status Enter(const std::string& path, const roaring::Roaring64Map& deleted,
+               const std::atomic<bool>& stop);
+  void Add(KeyIndex::Place place, Positions& found) const;
+
+  const TableState& table_;
+  KeyIndex index_;
+  std::optional<int64_t> listed_;  ///< The snapshot that the next two are of.
+  std::map<std::string, std::vector<FileEntry>> manifests_;
+  std::map<std::string, const FileEntry*> data_files_;
+  std::pair<int64_t, std::vector<std::string>> deleted_;
+};
+
+}  // namespace tarn::iceberg

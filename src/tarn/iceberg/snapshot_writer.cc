@@ -1,0 +1,141 @@
+#include "tarn/iceberg/snapshot_writer.h"
+
+#include <arrow/record_batch.h>
+#include <algorithm>
+#include <functional>
+
+#include "tarn/iceberg/schema.h"
+#include "tarn/iceberg/transforms.h"
+#include "tarn/lake/conform.h"
+#include "tarn/record/batch.h"
+
+namespace tarn::iceberg {
+
+SnapshotWriter::SnapshotWriter(TableState& table, const std::atomic<bool>& stop)
+    : table_(table),
+      stop_(stop),
+      layout_(table.layout),
+      schema_(FileSchema(layout_.columns)),
+      fields_(LastColumnId(layout_.columns)),
+      round_id_(table.deps.random.NextUuid()),
+      data_(table.deps.store, std::bind_front(&SnapshotWriter::PartitionKeys, this),
+            std::bind_front(&SnapshotWriter::NextDataUri, this), {}) {}
+
+Status SnapshotWriter::Write(const LakeRows& rows) {
+  if (std::ranges::any_of(rows.change_types, [](uint8_t change) { return change > kInsert; })) {
+    return Error(Code::kInvalid, "a log table's lake takes no updates or deletes");
+  }
+  ARROW_ASSIGN_OR_RAISE(RowsPtr conformed, ConformRows(*rows.rows, schema_));
+  return data_.Write(std::move(conformed));
+}
+
+bool SnapshotWriter::IsFull() const {
+  // The statistics of each column of each file stay in memory until the manifest is written.
+  constexpr size_t kMaxColumnChunks = 100'000;
+  return data_.files_expected() * fields_ >= kMaxColumnChunks;
+}
+
+Status SnapshotWriter::Finish() {
+  ARROW_ASSIGN_OR_RAISE(auto files, data_.Finish());
+  std::vector<FileEntry> entries;
+  entries.reserve(files.size());
+  for (PartitionFile& file : files)
+    entries.push_back({std::move(file), FileEntry::kAdded, FileEntry::kData, layout_.spec_id});
+  return entries.empty() ? Status::OK() : AddManifest(entries);
+}
+
+Status SnapshotWriter::AddManifest(const std::vector<FileEntry>& entries) {
+  for (const FileEntry& entry : entries) {
+    if (entry.state == FileEntry::kExisting) continue;
+    FileCounts& counts = entry.state == FileEntry::kAdded ? added_ : removed_;
+    const bool is_data = entry.content == FileEntry::kData;
+    ++(is_data ? counts.data_files : counts.delete_files);
+    (is_data ? counts.rows : counts.deletes) += entry.file.rows;
+    counts.bytes += entry.vector ? entry.vector->size : entry.file.bytes;
+  }
+  ARROW_ASSIGN_OR_RAISE(const Spec spec, Catching(Code::kCorrupt, table_.Name(), [&] {
+                          return table_.SpecOf(entries[0].spec_id);
+                        }));
+  const std::string& uri = NewMetadataUri(fmt::format("{}-m{}.avro", round_id_, manifests_.size()));
+  return WriteManifest(table_.deps.store, uri, layout_, spec, entries, table_.deps.random)
+      .Value(&manifests_.emplace_back());
+}
+
+Result<CommitResult> SnapshotWriter::Commit(const LakeMark& mark) {
+  ARROW_ASSIGN_OR_RAISE(
+      Json next, Catching(Code::kCorrupt, table_.Name(), [&] { return NextMetadata(mark); }));
+  return table_.files.Commit(table_.head, std::move(next));
+}
+
+void SnapshotWriter::Discard() {
+  data_.Discard();
+  for (const std::string& uri : other_uris_) (void)table_.deps.store.Delete(uri);
+}
+
+Result<arrow::ArrayVector> SnapshotWriter::PartitionKeys(const arrow::RecordBatch& rows) const {
+  arrow::ArrayVector keys;
+  for (const PartitionField& field : layout_.partitioning.fields) {
+    ARROW_ASSIGN_OR_RAISE(keys.emplace_back(),
+                          ApplyTransform(field.term, rows.column(field.column)));
+  }
+  return keys;
+}
+
+// Readers take partition values from manifests, so a file's name needs only to be unique.
+Result<std::string> SnapshotWriter::NextDataUri() const {
+  if (stop_) return Error(Code::kCancelled, "tiering has stopped");
+  return fmt::format("{}/data/{}-{:05}.parquet", table_.location, round_id_, data_.files_started());
+}
+
+Result<std::string> SnapshotWriter::NewFileUri(std::string_view suffix) {
+  if (stop_) return Error(Code::kCancelled, "tiering has stopped");
+  return other_uris_.emplace_back(
+      fmt::format("{}/data/{}-{:05}{}", table_.location, round_id_, other_uris_.size(), suffix));
+}
+
+const std::string& SnapshotWriter::NewMetadataUri(std::string_view name) {
+  return other_uris_.emplace_back(fmt::format("{}/{}", table_.files.directory(), name));
+}
+
+Result<Json> SnapshotWriter::NextMetadata(const LakeMark& mark) {
+  const Json& base = *table_.head.metadata;
+  if (FindSnapshot(base, mark.commit_id) != nullptr)
+    return Error(Code::kInvalidTable, "{} was rolled back during a commit", table_.Name());
+  if (SchemaJson(table_.layout.columns, 0) != SchemaJson(layout_.columns, 0)) {
+    return Error(Code::kInvalidTable, "the columns of {} were replaced during a round",
+                 table_.Name());
+  }
+  if (table_.layout.format_version != layout_.format_version)
+    return Error(Code::kStale, "{} was upgraded during a round", table_.Name());
+  NewSnapshot snapshot{.ids = NextSnapshotIds(base, mark.commit_id),
+                       .added = added_,
+                       .removed = removed_,
+                       .source_uuid = table_.source.uuid,
+                       .offsets = mark.offsets};
+  const SnapshotIds& ids = snapshot.ids;
+  ARROW_ASSIGN_OR_RAISE(auto manifests, table_.CurrentManifests());
+  std::erase_if(manifests, [&](const ManifestInfo& manifest) {
+    return removed_manifests_.contains(manifest.path);
+  });
+  for (const ManifestInfo& manifest : manifests_) {
+    ManifestInfo& added = manifests.emplace_back(manifest);
+    added.added_snapshot_id = ids.id;
+    added.sequence = ids.sequence;
+    added.min_sequence = std::min(added.min_sequence, ids.sequence);
+  }
+  for (ManifestInfo& manifest : manifests) {
+    if (!ids.first_row_id || manifest.content != 0 || manifest.first_row_id) continue;
+    manifest.first_row_id = *ids.first_row_id + snapshot.numbered_rows;
+    snapshot.numbered_rows += manifest.added_rows + manifest.existing_rows;
+  }
+  snapshot.manifest_list =
+      NewMetadataUri(fmt::format("snap-{}-{}-{}.avro", ids.id, ++attempts_, round_id_));
+  ARROW_ASSIGN_OR_RAISE(const std::string list,
+                        EncodeManifestList(manifests, ids, table_.deps.random));
+  ARROW_RETURN_NOT_OK(table_.deps.store.Put(snapshot.manifest_list, list));
+  Json next = base;
+  AddSnapshot(next, snapshot, table_.deps.clock.NowMs());
+  return next;
+}
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tarn/iceberg/manifest_list.h"
+#include "tarn/iceberg/metadata.h"
+#include "tarn/iceberg/table.h"
+#include "tarn/iceberg/version_files.h"
+#include <nlohmann/json.hpp>
+
+namespace tarn::iceberg {
+
+/// A table, as of its last Refresh. The functions throw on malformed metadata.
+struct TableState {
+  std::string Name() const { return "the lake table at " + location; }
+
+  std::optional<int64_t> CurrentSnapshotId() const {
+    const Json* snapshot = CurrentSnapshot(*head.metadata);
+    return snapshot == nullptr ? std::nullopt
+                               : std::optional(snapshot->at("snapshot-id").get<int64_t>());
+  }
+
+  Result<std::vector<ManifestInfo>> CurrentManifests() const {
+    const Json* snapshot = CurrentSnapshot(*head.metadata);
+    if (snapshot == nullptr) return std::vector<ManifestInfo>();
+    return ReadManifestList(deps.store, snapshot->at("manifest-list"));
+  }
+
+  Result<Spec> SpecOf(int id) const {
+    return ReadSpec(Selected(*head.metadata, "partition-specs", "spec-id", id), layout.columns);
+  }
+
+  Dependencies deps;
+  std::string location;
+  LakeSource source;
+  VersionFiles files{deps.store, location};
+  VersionFiles::Version head;
+  WriteLayout layout;
+};
+
+}  // namespace tarn::iceberg

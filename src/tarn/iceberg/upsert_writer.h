@@ -1,0 +1,15 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "tarn/iceberg/row_finder.h"
+
+namespace tarn::iceberg {
+
+/// The writer of a primary-key table: it appends each key's last row, and deletes the one before by
+/// its position. The finder has followed the table's last Refresh.
+std::unique_ptr<LakeWriter> MakeUpsertWriter(TableState& table, RowFinder& finder,
+                                             const std::atomic<bool>& stop);
+
+}  // namespace tarn::iceberg

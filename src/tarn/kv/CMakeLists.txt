@@ -1,0 +1,1 @@
+tarn_module(kv USES log meta LINKS roaring::roaring)

@@ -1,0 +1,174 @@
+#include "tarn/kv/changes.h"
+
+#include <arrow/record_batch.h>
+
+#include "tarn/record/arrow_layout.h"
+
+namespace tarn {
+namespace {
+
+/// Cuts changes into batches.
+class ChangelogBuilder {
+ public:
+  ChangelogBuilder(const KeyTable& table, std::unique_ptr<BatchBuilder> rows)
+      : table_(table), rows_(std::move(rows)) {}
+
+  Status Add(Change change, const Row& row, size_t value_bytes) {
+    constexpr size_t kBatchBytes = 4 << 20;
+    // Arrow takes room for a null, too.
+    const size_t bytes = value_bytes + 8 * row.size();
+    changes_ += change;
+    bytes_ += bytes;
+    total_bytes_ += bytes;
+    if (total_bytes_ > kMaxDecodedBatchBytes) {
+      return Error(Code::kTooLarge, "the batch changes over {} MiB of rows; send smaller batches",
+                   kMaxDecodedBatchBytes >> 20);
+    }
+    ARROW_RETURN_NOT_OK(table_.AppendRow(row, *rows_));
+    return bytes_ >= kBatchBytes && change != kUpdateBefore ? EndBatch() : Status::OK();
+  }
+
+  Result<std::vector<std::string>> Finish(const KvBatch& sent) {
+    if (!changes_.empty()) ARROW_RETURN_NOT_OK(EndBatch());
+    if (batches_.empty()) return std::vector{EmptyChangelogBatch(table_, sent)};
+    SetBatchWriter(batches_.back(), sent.writer, sent.sequence);
+    FinishBatch(batches_.back());
+    return std::move(batches_);
+  }
+
+ private:
+  Status EndBatch() {
+    bytes_ = 0;
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, rows_->Finish());
+    if (BytesOf(*rows) > kMaxDecodedBatchBytes / 2)
+      return Error(Code::kTooLarge, "the changed rows are too large once decoded");
+    return table_.changelog()
+        .Encode(*rows, std::exchange(changes_, {}))
+        .Value(&batches_.emplace_back());
+  }
+
+  const KeyTable& table_;
+  const std::unique_ptr<BatchBuilder> rows_;
+  std::string changes_;
+  size_t bytes_ = 0;
+  size_t total_bytes_ = 0;
+  std::vector<std::string> batches_;
+};
+
+class PutPlanner {
+ public:
+  PutPlanner(const KeyTable& table, const KeyTable::Merger& merger, int schema_id,
+             ChangelogBuilder& changelog, KeyChanges& changes)
+      : table_(table),
+        merger_(merger),
+        schema_id_(schema_id),
+        changelog_(changelog),
+        changes_(changes),
+        parser_(table.NewParser()) {}
+
+  /// `stored` is the key's value from before the batch.
+  Status Apply(const KvBatch::Record& record, const std::optional<std::string>& stored) {
+    std::string key(record.key);
+    const auto changed = changes_.values.find(key);
+    const std::optional<std::string>& old_value =
+        changed == changes_.values.end() ? stored : changed->second;
+    Row old_row;
+    if (old_value) ARROW_RETURN_NOT_OK(table_.ParseStored(*old_value).Value(&old_row));
+    Row row = old_row;
+    ARROW_ASSIGN_OR_RAISE(const bool has_effect,
+                          record.row ? Upsert(record, row) : merger_.Delete(row));
+    if (!has_effect) return Status::OK();
+
+    std::optional<std::string> value;
+    if (row.empty()) {
+      ARROW_RETURN_NOT_OK(changelog_.Add(kDelete, old_row, old_value->size()));
+    } else {
+      ARROW_ASSIGN_OR_RAISE(value, table_.ValueOf(row));
+      if (old_value && table_.logs_rows_before_updates())
+        ARROW_RETURN_NOT_OK(changelog_.Add(kUpdateBefore, old_row, old_value->size()));
+      ARROW_RETURN_NOT_OK(changelog_.Add(old_value ? kUpdateAfter : kInsert, row, value->size()));
+    }
+    changes_.added_rows += (value ? 1 : 0) - (old_value ? 1 : 0);
+    changes_.values.insert_or_assign(std::move(key), std::move(value));
+    return Status::OK();
+  }
+
+ private:
+  Result<bool> Upsert(const KvBatch::Record& record, Row& row) {
+    ARROW_ASSIGN_OR_RAISE(Row given, table_.ParseRow(parser_, {schema_id_, *record.row}));
+    // Recovery finds each key from its row, so the two must agree.
+    ARROW_RETURN_NOT_OK(table_.key().Encode(given, derived_key_));
+    if (derived_key_ != record.key) {
+      return Error(
+          Code::kInvalid,
+          "its key is not that of its row; does a time in it have more digits than its column?");
+    }
+    return merger_.Upsert(std::move(given), row);
+  }
+
+  const KeyTable& table_;
+  const KeyTable::Merger& merger_;
+  const int schema_id_;
+  ChangelogBuilder& changelog_;
+  KeyChanges& changes_;
+  RowParser parser_;
+  std::string derived_key_;
+};
+
+}  // namespace
+
+std::string EmptyChangelogBatch(const KeyTable& table, const KvBatch& batch) {
+  std::string empty = StartBatch(table.info().schema_id, 0);
+  empty[BatchView::kAttributesAt] = 0;
+  SetBatchWriter(empty, batch.writer, batch.sequence);
+  FinishBatch(empty);
+  return empty;
+}
+
+Result<PutPlan> PlanPut(const KeyTable& table, const KvBatch& batch, const PutMode& mode,
+                        const KeyReader& read) {
+  // Old values are read this many at a time, which bounds what they take.
+  constexpr size_t kKeysAtOnce = 1024;
+  // Clients would retry kSchemaNotExist without end.
+  if (batch.schema_id < 1 || batch.schema_id > table.info().schema_id) {
+    return Error(Code::kInvalidTable, "the batch has schema id {}, but {} has 1 to {}",
+                 batch.schema_id, table.info().path.ToString(), table.info().schema_id);
+  }
+  ARROW_ASSIGN_OR_RAISE(const KeyTable::Merger merger, table.MergerFor(mode));
+  ARROW_ASSIGN_OR_RAISE(auto rows, BatchBuilder::Make(table.schema()));
+  PutPlan plan;
+  plan.changes.values.reserve(batch.records.size());
+  ChangelogBuilder changelog(table, std::move(rows));
+  PutPlanner planner(table, merger, batch.schema_id, changelog, plan.changes);
+  for (size_t start = 0; start < batch.records.size(); start += kKeysAtOnce) {
+    std::vector<std::string_view> keys(std::min(kKeysAtOnce, batch.records.size() - start));
+    for (size_t i = 0; i < keys.size(); ++i) keys[i] = batch.records[start + i].key;
+    ARROW_ASSIGN_OR_RAISE(const auto stored, read(keys));
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (const Status status = planner.Apply(batch.records[start + i], stored[i]); !status.ok()) {
+        return WithContext(status, fmt::format("record {} of the batch", start + i + 1));
+      }
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(plan.changelog, changelog.Finish(batch));
+  return plan;
+}
+
+Status ReplayChanges(const KeyTable& table, BatchView batch, KeyChanges& changes) {
+  if (batch.count() == 0) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, table.Decode(batch));
+  Row row;
+  std::string key;
+  for (int64_t i = 0; i < std::ssize(decoded.change_types); ++i) {
+    const char change = decoded.change_types[i];
+    if (change == kUpdateBefore) continue;
+    table.ReadRow(*decoded.rows, i, row);
+    ARROW_RETURN_NOT_OK(table.key().Encode(row, key));
+    std::optional<std::string>& value = changes.values[key] = std::nullopt;
+    if (change != kDelete) ARROW_RETURN_NOT_OK(table.ValueOf(row).Value(&value));
+    changes.added_rows += change == kInsert ? 1 : change == kDelete ? -1 : 0;
+  }
+  return Status::OK();
+}
+
+}  // namespace tarn

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tarn/kv/key_table.h"
+
+namespace tarn {
+
+/// What some rows of a changelog do to the stored keys.
+struct KeyChanges {
+  std::unordered_map<std::string, std::optional<std::string>> values;  ///< Nothing deletes the key.
+  int64_t added_rows = 0;
+};
+
+/// What a client's batch comes to.
+struct PutPlan {
+  KeyChanges changes;
+  /// At least one, and none so large that it is hard to read. The last has the writer's sequence.
+  std::vector<std::string> changelog;
+};
+
+/// The present value of each key.
+using KeyReader = std::function<Result<std::vector<std::optional<std::string>>>(
+    std::span<const std::string_view> keys)>;
+
+/// Changes nothing itself. Fails if any record is bad.
+Result<PutPlan> PlanPut(const KeyTable& table, const KvBatch& batch, const PutMode& mode,
+                        const KeyReader& read);
+
+/// Adds what a batch of the changelog did.
+Status ReplayChanges(const KeyTable& table, BatchView batch, KeyChanges& changes);
+
+/// A batch with no rows, which stands for a writer's sequence.
+std::string EmptyChangelogBatch(const KeyTable& table, const KvBatch& batch);
+
+}  // namespace tarn

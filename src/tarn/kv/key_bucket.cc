@@ -1,0 +1,266 @@
+#include "tarn/kv/key_bucket.h"
+
+#include <algorithm>
+#include "tarn/base/logging.h"
+
+namespace tarn {
+namespace {
+
+// docs/formats/keys.md describes these.
+constexpr char kStateTag = 's';
+constexpr char kRowTag = 'r';
+constexpr uint8_t kStateVersion = 1;
+
+std::string PrefixOf(const BucketKey& bucket, char tag) {
+  return OrderedId(bucket.owner()) + OrderedId(bucket.id.bucket).substr(4) + tag;
+}
+
+/// Leaves `offset` and `rows` as they are if the bucket has never been written.
+Status ReadBucketState(const RocksDatabase& database, const std::string& key,
+                       const RocksDatabase::Moment& moment, int64_t& offset, int64_t& rows) {
+  ARROW_ASSIGN_OR_RAISE(const auto state, database.Get(key, moment));
+  if (!state) return Status::OK();
+  ByteReader reader(*state);
+  const auto version = reader.Get<uint8_t>();
+  offset = reader.Get<int64_t>();
+  rows = reader.Get<int64_t>();
+  if (reader.ok() && version == kStateVersion) return Status::OK();
+  return Error(Code::kUnsupportedVersion,
+               "they are in format {}, and this Tarn reads {}; upgrade Tarn", version,
+               kStateVersion);
+}
+
+/// Where the batch at `offset` ends.
+Result<int64_t> EndOfBatch(const BucketLog& log, int64_t offset) {
+  if (offset < log.local_start_offset()) return log.local_start_offset();
+  ARROW_ASSIGN_OR_RAISE(const std::string batch, log.Read(offset, 0));
+  return BatchView(batch).next_offset();
+}
+
+}  // namespace
+
+Status KeyCursor::Next(const RocksDatabase::Visit& visit) {
+  bool wants_more = true;
+  at_end_ = true;
+  return database_->Scan(
+      prefix_, std::string(next_key_),
+      [&](std::string_view key, std::string_view value) {
+        if (!wants_more) {
+          next_key_ = key;
+          return at_end_ = false;
+        }
+        wants_more = visit(key, value);
+        return true;
+      },
+      moment_);
+}
+
+KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t first_offset,
+                     KeyTablePtr table)
+    : context_(context),
+      log_(std::move(log)),
+      state_key_(PrefixOf(log_->key(), kStateTag)),
+      prefix_(PrefixOf(log_->key(), kRowTag)),
+      table_(std::move(table)) {
+  const std::scoped_lock lock(mutex_);
+  const Status recovered = Recover(first_offset);
+  if (recovered.ok()) return;
+  // Clients would retry the codes of storage errors without end.
+  recovery_error_ = Recode(recovered, Code::kInvalidTable,
+                           fmt::format("the keys of {} of {} cannot be recovered",
+                                       log_->key().id.ToString(), table_->info().path.ToString()));
+  LogWarning("{}", recovery_error_.message());
+}
+
+Status KeyBucket::Recover(int64_t first_offset) {
+  constexpr size_t kReadBytes = 1 << 20;
+  int64_t offset = first_offset;
+  ARROW_RETURN_NOT_OK(ReadBucketState(context_.database, state_key_, {}, offset, rows_));
+  applied_ = flushed_ = offset;
+  const int64_t end = log_->durable_offset();
+  if (offset < log_->local_start_offset() || offset > end) {
+    return Error(Code::kCorrupt,
+                 "they stand at offset {}, but the changelog holds {} to {}; restore the data "
+                 "directory as a whole",
+                 offset, log_->local_start_offset(), end);
+  }
+  while (applied_ < end) {
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, log_->Read(applied_, kReadBytes));
+    ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
+    for (const BatchView batch : batches) {
+      Pending replayed{batch.next_offset()};
+      ARROW_RETURN_NOT_OK(ReplayChanges(*table_, batch, replayed.changes));
+      ARROW_RETURN_NOT_OK(Apply(replayed));
+    }
+  }
+  if (end > offset)
+    LogInfo("replayed offsets {} to {} of {} of {}", offset, end - 1, log_->key().id.ToString(),
+            table_->info().path.ToString());
+  return Status::OK();
+}
+
+void KeyBucket::Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done) {
+  const std::scoped_lock lock(queue_mutex_);
+  queue_.push_back({std::move(table), std::move(batch), std::move(mode), std::move(done)});
+  if (!std::exchange(running_, true))
+    context_.workers.Post([self = shared_from_this()] { self->RunRequests(); });
+}
+
+// One at a time, so that a busy bucket does not keep a worker from the others.
+void KeyBucket::RunRequests() {
+  std::unique_lock queue_lock(queue_mutex_);
+  Request request = std::move(queue_.front());
+  queue_.pop_front();
+  queue_lock.unlock();
+
+  const Status status = Catching(Code::kUnknown, "the write failed", [&] {
+    const std::scoped_lock lock(mutex_);
+    return Append(request);
+  });
+  if (!status.ok()) request.done(status);
+
+  queue_lock.lock();
+  running_ = !queue_.empty();
+  if (running_) context_.workers.Post([self = shared_from_this()] { self->RunRequests(); });
+}
+
+Status KeyBucket::Append(Request& request) {
+  ARROW_RETURN_NOT_OK(ApplyDurable());
+  // Stored rows may be in any schema that an earlier request knew.
+  if (request.table->info().schema_id >= table_->info().schema_id) table_ = request.table;
+  ARROW_ASSIGN_OR_RAISE(const KvBatch batch, KvBatch::Parse(request.batch));
+  PutPlan plan{.changelog = {EmptyChangelogBatch(*table_, batch)}};
+  ARROW_ASSIGN_OR_RAISE(const bool is_repeat, log_->IsRepeat(BatchView(plan.changelog[0])));
+  if (!is_repeat) {
+    auto planned =
+        PlanPut(*table_, batch, request.mode, std::bind_front(&KeyBucket::GetWithPending, this));
+    if (CodeOf(planned.status()) == Code::kCorrupt)
+      return Recode(planned.status(), Code::kInvalidTable, "the key store is damaged");
+    ARROW_ASSIGN_OR_RAISE(plan, std::move(planned));
+  }
+
+  const int64_t last_size = BatchView(plan.changelog.back()).last_delta() + 1;
+  std::vector<LogStore::Batch> batches;
+  batches.reserve(plan.changelog.size());
+  for (std::string& bytes : plan.changelog) batches.push_back({log_, std::move(bytes)});
+  const int64_t end_before = log_->end_offset();
+  context_.log.Append(std::move(batches), true,
+                      [self = shared_from_this(), done = request.done, is_repeat,
+                       last_size](std::vector<Result<int64_t>> results) {
+                        self->context_.workers.Post([self, done, is_repeat, last_size,
+                                                     base = std::move(results.back())] {
+                          if (const Status status = base.status() & self->CatchUp(); !status.ok())
+                            return done(status);
+                          done(is_repeat ? EndOfBatch(*self->log_, *base) : *base + last_size);
+                        });
+                      });
+  // Nothing else appends to this log. What it took becomes durable, even if `done` hears otherwise.
+  if (const int64_t end = log_->end_offset(); end > end_before)
+    pending_.push_back({end, std::move(plan.changes)});
+  return Status::OK();
+}
+
+Result<std::vector<std::optional<std::string>>> KeyBucket::GetWithPending(
+    std::span<const std::string_view> keys) const {
+  ARROW_ASSIGN_OR_RAISE(auto values, context_.database.GetAll(prefix_, keys));
+  std::string key;
+  for (size_t i = 0; i < keys.size() && !pending_.empty(); ++i) {
+    key = keys[i];
+    for (const Pending& pending : pending_) {
+      if (const auto found = pending.changes.values.find(key);
+          found != pending.changes.values.end())
+        values[i] = found->second;
+    }
+  }
+  return values;
+}
+
+Status KeyBucket::ApplyDurable() {
+  ARROW_RETURN_NOT_OK(recovery_error_);
+  if (closed_)
+    return Error(Code::kUnknownTableOrBucket, "{} has been dropped", log_->key().ToString());
+  for (; !pending_.empty() && pending_.front().end_offset <= log_->durable_offset();
+       pending_.pop_front()) {
+    ARROW_RETURN_NOT_OK(
+        Recode(Apply(pending_.front()), Code::kKvStorage, "the key store takes no writes"));
+  }
+  return Status::OK();
+}
+
+Status KeyBucket::Apply(const Pending& pending) {
+  // In key order, each insertion into the memtable starts beside the one before.
+  std::vector<const std::pair<const std::string, std::optional<std::string>>*> sorted;
+  sorted.reserve(pending.changes.values.size());
+  for (const auto& change : pending.changes.values) sorted.push_back(&change);
+  std::ranges::sort(sorted, {},
+                    [](const auto* change) -> std::string_view { return change->first; });
+  RocksDatabase::Batch batch;
+  for (const auto* change : sorted) {
+    change->second ? batch.Put(prefix_, change->first, *change->second)
+                   : batch.Delete(prefix_, change->first);
+  }
+  std::string state(1, kStateVersion);
+  tarn::Put(state, pending.end_offset);
+  tarn::Put(state, rows_ + pending.changes.added_rows);
+  batch.Put(state_key_, "", state);
+  ARROW_RETURN_NOT_OK(context_.database.Write(batch));
+  rows_ += pending.changes.added_rows;
+  applied_ = pending.end_offset;
+  return Status::OK();
+}
+
+Status KeyBucket::CatchUp() {
+  if (recovery_error_.ok() && !closed_ && applied_ >= log_->durable_offset()) return Status::OK();
+  const std::scoped_lock lock(mutex_);
+  return ApplyDurable();
+}
+
+// Each read checks again afterwards, as a drop may have taken the keys from under it.
+
+Result<std::vector<std::optional<std::string>>> KeyBucket::Get(
+    std::span<const std::string_view> keys) {
+  ARROW_RETURN_NOT_OK(CatchUp());
+  auto values = context_.database.GetAll(prefix_, keys);
+  if (closed_) ARROW_RETURN_NOT_OK(CatchUp());
+  return values;
+}
+
+Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix, int64_t max_rows,
+                                                        size_t max_bytes) {
+  ARROW_RETURN_NOT_OK(CatchUp());
+  std::vector<std::string> values;
+  size_t bytes = 0;
+  ARROW_RETURN_NOT_OK(context_.database.Scan(
+      prefix_ + std::string(prefix), "", [&](std::string_view, std::string_view value) {
+        if (std::ssize(values) < max_rows) bytes += values.emplace_back(value).size();
+        return std::ssize(values) < max_rows && bytes <= max_bytes;
+      }));
+  if (closed_) ARROW_RETURN_NOT_OK(CatchUp());
+  if (bytes <= max_bytes) return values;
+  return Error(Code::kTooLarge,
+               "the rows are too many for one answer; ask for fewer, or scan the table");
+}
+
+Result<KeyCursor> KeyBucket::OpenCursor() {
+  const std::scoped_lock lock(mutex_);
+  ARROW_RETURN_NOT_OK(ApplyDurable());
+  KeyCursor cursor;
+  cursor.database_ = &context_.database;
+  cursor.moment_ = context_.database.Now();
+  cursor.prefix_ = prefix_;
+  cursor.offset_ = applied_;
+  cursor.rows_ = rows_;
+  return cursor;
+}
+
+int64_t KeyBucket::PrepareFlush() {
+  (void)CatchUp();  // Readers and writers report a failure.
+  return applied_;
+}
+
+void KeyBucket::Close() {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+}
+
+}  // namespace tarn

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "tarn/base/executor.h"
+#include "tarn/kv/changes.h"
+#include "tarn/log/log_store.h"
+#include "tarn/rocks/database.h"
+
+namespace tarn {
+
+using KeyTablePtr = std::shared_ptr<const KeyTable>;
+
+/// A bucket's rows as of one offset of its changelog. For one thread at a time.
+class KeyCursor {
+ public:
+  int64_t offset() const { return offset_; }
+  int64_t rows() const { return rows_; }
+  bool AtEnd() const { return at_end_; }
+  /// Visits the next keys and values in order, for as long as `visit` asks for more.
+  Status Next(const RocksDatabase::Visit& visit);
+
+ private:
+  friend class KeyBucket;
+
+  const RocksDatabase* database_ = nullptr;
+  RocksDatabase::Moment moment_;
+  std::string prefix_, next_key_;
+  int64_t offset_ = 0;
+  int64_t rows_ = 0;
+  bool at_end_ = false;
+};
+
+/// The keys of one bucket. The changelog is their write-ahead log:
+///
+///     flushed_offset ... in RocksDB's memory ... | applied | durable | pending | the log's end
+///
+/// A change goes into RocksDB, where readers find it, only once its batch is durable. Until then it
+/// is pending, and later writes alone see it. Thread-safe; all but Put may block.
+class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
+ public:
+  struct Context {
+    RocksDatabase& database;
+    LogStore& log;
+    Executor& workers;
+  };
+
+  /// Gets the changelog's offset after the batch.
+  using PutDone = std::function<void(Result<int64_t>)>;
+
+  /// Reads how far RocksDB is, and replays the changelog from there. If that fails, so does every
+  /// later call, with the cause.
+  KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t first_offset,
+            KeyTablePtr table);
+
+  /// Applies a client's batch, all of it or nothing, in call order. `done` runs once it is durable
+  /// and readers see it. `table` is the latest that the caller knows.
+  void Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done);
+
+  Result<std::vector<std::optional<std::string>>> Get(std::span<const std::string_view> keys);
+  /// In key order. Fails with kTooLarge past `max_bytes`.
+  Result<std::vector<std::string>> GetByPrefix(std::string_view prefix, int64_t max_rows,
+                                               size_t max_bytes);
+  Result<KeyCursor> OpenCursor();
+
+  /// What recovery would start from, so the changelog must be kept from here on.
+  int64_t flushed_offset() const { return flushed_; }
+  /// Applies what is durable, and returns what a flush that starts now will cover.
+  int64_t PrepareFlush();
+  void MarkFlushed(int64_t offset) { flushed_ = offset; }
+  /// No write reaches RocksDB after this returns.
+  void Close();
+
+ private:
+  struct Request {
+    KeyTablePtr table;
+    std::string batch;
+    PutMode mode;
+    PutDone done;
+  };
+
+  struct Pending {
+    int64_t end_offset;
+    KeyChanges changes;
+  };
+
+  void RunRequests();
+  Status CatchUp();
+
+  // These need mutex_.
+  Status Recover(int64_t first_offset);
+  Status Append(Request& request);
+  Result<std::vector<std::optional<std::string>>> GetWithPending(
+      std::span<const std::string_view> keys) const;
+  Status ApplyDurable();
+  Status Apply(const Pending& pending);
+
+  const Context context_;
+  const std::shared_ptr<BucketLog> log_;
+  const std::string state_key_;
+  const std::string prefix_;
+  Status recovery_error_;  ///< Set by the constructor alone.
+  std::atomic<int64_t> applied_ = 0;
+  std::atomic<int64_t> flushed_ = 0;
+  std::atomic<bool> closed_ = false;
+
+  std::mutex queue_mutex_;
+  std::deque<Request> queue_;
+  bool running_ = false;
+
+  std::mutex mutex_;
+  KeyTablePtr table_;
+  int64_t rows_ = 0;
+  std::deque<Pending> pending_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,183 @@
+#include "tarn/kv/key_snapshots.h"
+
+#include <algorithm>
+#include <set>
+
+#include "tarn/base/logging.h"
+#include "tarn/kv/snapshot_export.h"
+#include "tarn/model/table_json.h"
+#include <nlohmann/json.hpp>
+
+namespace tarn {
+namespace {
+
+// docs/formats/metadata.md describes these.
+constexpr std::string_view kSnapshotPrefix = "kv-snapshot/";
+constexpr std::string_view kLeasePrefix = "kv-lease/";
+
+std::string SnapshotKey(int64_t id) { return fmt::format("{}{}", kSnapshotPrefix, id); }
+Json BucketJson(const BucketKey& bucket) {
+  return {bucket.table, bucket.id.partition, bucket.id.bucket};
+}
+BucketKey BucketOfJson(const Json& json) { return {json.at(0), {json.at(1), json.at(2)}}; }
+
+}  // namespace
+
+Status KeySnapshots::Load() {
+  ARROW_ASSIGN_OR_RAISE(const auto snapshots, deps_.meta.List(std::string(kSnapshotPrefix)));
+  ARROW_ASSIGN_OR_RAISE(const auto leases, deps_.meta.List(std::string(kLeasePrefix)));
+  const std::scoped_lock lock(lease_mutex_, mutex_);
+  return Catching(Code::kCorrupt, "the record of a key snapshot or a lease", [&] {
+    for (const MetaStore::Entry& entry : snapshots) {
+      const Json json = Json::parse(entry.value);
+      const KeySnapshot snapshot{json.at("id"),      BucketOfJson(json.at("bucket")),
+                                 json.at("offset"),  json.at("uri"),
+                                 json.at("files"),   json.at("made"),
+                                 deps_.clock.NowMs()};
+      snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
+    }
+    for (const MetaStore::Entry& entry : leases) {
+      const Json json = Json::parse(entry.value);
+      Lease& lease = leases_[entry.key.substr(kLeasePrefix.size())] = {json.at("ends")};
+      for (const Json& held : json.at("snapshots"))
+        lease.snapshots[BucketOfJson(held.at(0))] = held.at(1);
+    }
+    return RemoveTree(deps_.disk, options_.scratch);
+  });
+}
+
+Status KeySnapshots::Store(const KeySnapshot& snapshot) {
+  const Json json{{"id", snapshot.id},         {"bucket", BucketJson(snapshot.bucket)},
+                  {"offset", snapshot.offset}, {"uri", snapshot.uri},
+                  {"files", snapshot.files},   {"made", snapshot.made_ms}};
+  ARROW_RETURN_NOT_OK(deps_.meta.Apply({SnapshotKey(snapshot.id), DumpJson(json)}));
+  const std::scoped_lock lock(mutex_);
+  snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
+  return Status::OK();
+}
+
+Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
+                                                        const BucketLog& log, KeyBucket& keys) {
+  const BucketKey& bucket = log.key();
+  const int64_t now = deps_.clock.NowMs();
+  if (log.durable_offset() == 0) return std::nullopt;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto at = snapshots_.lower_bound({bucket, 0});
+         at != snapshots_.end() && at->first.first == bucket; ++at) {
+      KeySnapshot& old = at->second;
+      if (old.files.empty() ||
+          (old.offset < log.durable_offset() && now - old.made_ms >= options_.reuse_time.count()))
+        continue;
+      old.used_ms = now;
+      return old;
+    }
+  }
+  // The record comes first: it holds the changelog, and tells what a crash has left behind.
+  KeySnapshot snapshot{.bucket = bucket, .offset = keys.flushed_offset(), .made_ms = now};
+  ARROW_ASSIGN_OR_RAISE(snapshot.id, deps_.meta.AllocateIds("kv-snapshot", 1));
+  snapshot.uri = fmt::format("{}/kv/{}/{}/{}", options_.root, table.database, table.table,
+                             deps_.random.NextUuid());
+  ARROW_RETURN_NOT_OK(Store(snapshot));
+  ARROW_ASSIGN_OR_RAISE(KeyCursor cursor, keys.OpenCursor());
+  ARROW_ASSIGN_OR_RAISE(snapshot.files,
+                        ExportKeys(cursor, deps_.rocks, deps_.disk, options_.scratch, deps_.store,
+                                   snapshot.uri, stop_));
+  snapshot.offset = cursor.offset();
+  snapshot.used_ms = deps_.clock.NowMs();
+  ARROW_RETURN_NOT_OK(Store(snapshot));
+  return snapshot;
+}
+
+Result<KeySnapshot> KeySnapshots::Find(const BucketKey& bucket, int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = snapshots_.find({bucket, id});
+  if (found == snapshots_.end() || found->second.files.empty()) {
+    return Error(Code::kKvSnapshotNotExist,
+                 "{} has no snapshot {}; one that is neither leased nor read is deleted",
+                 bucket.ToString(), id);
+  }
+  found->second.used_ms = deps_.clock.NowMs();
+  return found->second;
+}
+
+Status KeySnapshots::StoreLease(const std::string& name, Lease lease) {
+  MetaStore::Change change{std::string(kLeasePrefix) + name};
+  Json json{{"ends", lease.ends_ms}};
+  for (const auto& [bucket, id] : lease.snapshots)
+    json["snapshots"].push_back(Json::array({BucketJson(bucket), id}));
+  if (!lease.snapshots.empty()) change.value = DumpJson(json);
+  ARROW_RETURN_NOT_OK(deps_.meta.Apply(std::move(change)));
+  leases_.erase(name);
+  if (!lease.snapshots.empty()) leases_[name] = std::move(lease);
+  return Status::OK();
+}
+
+Result<KeySnapshots::Ids> KeySnapshots::Acquire(const std::string& lease, Millis duration,
+                                                const Ids& snapshots) {
+  constexpr Millis kLongest = std::chrono::years(100);
+  const std::scoped_lock lock(lease_mutex_);
+  Lease next = leases_.contains(lease) ? leases_.at(lease) : Lease();
+  next.ends_ms = deps_.clock.NowMs() + std::clamp(duration, Millis(0), kLongest).count();
+  Ids gone;
+  for (const auto& [bucket, id] : snapshots)
+    (Find(bucket, id).ok() ? next.snapshots : gone)[bucket] = id;
+  ARROW_RETURN_NOT_OK(StoreLease(lease, std::move(next)));
+  return gone;
+}
+
+Status KeySnapshots::Release(const std::string& lease, const std::vector<BucketKey>& buckets) {
+  const std::scoped_lock lock(lease_mutex_);
+  if (!leases_.contains(lease)) return Status::OK();
+  Lease next = leases_.at(lease);
+  for (const BucketKey& bucket : buckets) next.snapshots.erase(bucket);
+  return StoreLease(lease, std::move(next));
+}
+
+Status KeySnapshots::DropLease(const std::string& lease) {
+  const std::scoped_lock lock(lease_mutex_);
+  return StoreLease(lease, {});
+}
+
+int64_t KeySnapshots::HeldOffset(const BucketKey& bucket) const {
+  const std::scoped_lock lock(mutex_);
+  int64_t offset = INT64_MAX;
+  for (auto at = snapshots_.lower_bound({bucket, 0});
+       at != snapshots_.end() && at->first.first == bucket; ++at)
+    offset = std::min(offset, at->second.offset);
+  return offset;
+}
+
+Status KeySnapshots::Delete(const KeySnapshot& snapshot) {
+  ARROW_RETURN_NOT_OK(Store(snapshot));
+  ARROW_RETURN_NOT_OK(deps_.store.DeleteAll(snapshot.uri));
+  ARROW_RETURN_NOT_OK(deps_.meta.Apply({SnapshotKey(snapshot.id)}));
+  const std::scoped_lock lock(mutex_);
+  snapshots_.erase({snapshot.bucket, snapshot.id});
+  return Status::OK();
+}
+
+Status KeySnapshots::Expire(const std::function<bool(const BucketKey&)>& exists) {
+  const int64_t now = deps_.clock.NowMs();
+  std::vector<KeySnapshot> unneeded;
+  {
+    const std::scoped_lock lease_lock(lease_mutex_);
+    std::set<Name> leased;
+    for (const auto& [name, lease] : std::map(leases_)) {
+      if (lease.ends_ms > now) leased.insert(lease.snapshots.begin(), lease.snapshots.end());
+      if (lease.ends_ms <= now) ARROW_RETURN_NOT_OK(StoreLease(name, {}));
+    }
+    const std::scoped_lock lock(mutex_);
+    for (auto& [name, snapshot] : snapshots_) {
+      const bool is_wanted =
+          leased.contains(name) || now - snapshot.used_ms < options_.idle_time.count();
+      if (is_wanted && !snapshot.files.empty() && exists(snapshot.bucket)) continue;
+      snapshot.files.clear();
+      unneeded.push_back(snapshot);
+    }
+  }
+  for (const KeySnapshot& snapshot : unneeded) ARROW_RETURN_NOT_OK(Delete(snapshot));
+  return Status::OK();
+}
+
+}  // namespace tarn

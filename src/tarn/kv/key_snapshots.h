@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tarn/base/random.h"
+#include "tarn/kv/key_bucket.h"
+#include "tarn/meta/meta_store.h"
+#include "tarn/store/object_store.h"
+
+namespace tarn {
+
+struct KeySnapshot {
+  int64_t id = 0;
+  BucketKey bucket;
+  int64_t offset = 0;  ///< Where the changelog goes on from it.
+  std::string uri;
+  std::vector<std::string> files;  ///< None until it is whole.
+  int64_t made_ms = 0;
+  int64_t used_ms = 0;  ///< Not stored: a start counts as a use.
+};
+
+/// Copies of buckets' keys that Fluss's Java client reads by itself, and the leases on them. One is
+/// made when a client asks, and kept with the changelog after it while it is leased or in use.
+/// Thread-safe. All but HeldOffset block.
+class KeySnapshots {
+ public:
+  struct Options {
+    std::string root;     ///< A URI.
+    std::string scratch;  ///< A local directory.
+    Millis reuse_time = std::chrono::minutes(10);
+    Millis idle_time = std::chrono::hours(1);
+  };
+
+  struct Dependencies {
+    MetaStore& meta;
+    RocksContext& rocks;
+    Disk& disk;
+    ObjectStore& store;
+    const Clock& clock;
+    Random& random;
+  };
+
+  /// By bucket, a snapshot's id.
+  using Ids = std::map<BucketKey, int64_t>;
+
+  KeySnapshots(Dependencies dependencies, Options options)
+      : deps_(dependencies), options_(std::move(options)) {}
+
+  /// Call it once, before any changelog can expire.
+  Status Load();
+  /// A running export ends soon.
+  void Stop() { stop_ = true; }
+
+  /// A recent snapshot, made now if there is none. Nothing if the bucket was never written. One
+  /// thread at a time.
+  Result<std::optional<KeySnapshot>> Latest(const TablePath& table, const BucketLog& log,
+                                            KeyBucket& keys);
+  /// kKvSnapshotNotExist if it has gone.
+  Result<KeySnapshot> Find(const BucketKey& bucket, int64_t id);
+
+  /// Makes or renews a lease, adds the snapshots to it, and returns those that have gone.
+  Result<Ids> Acquire(const std::string& lease, Millis duration, const Ids& snapshots);
+  Status Release(const std::string& lease, const std::vector<BucketKey>& buckets);
+  Status DropLease(const std::string& lease);
+
+  /// The changelog must be kept from here on.
+  int64_t HeldOffset(const BucketKey& bucket) const;
+  /// Ends the leases that have run out, and deletes the snapshots that nothing needs, or whose
+  /// bucket no longer `exists`. On the thread that calls Latest.
+  Status Expire(const std::function<bool(const BucketKey&)>& exists);
+
+ private:
+  struct Lease {
+    int64_t ends_ms = 0;
+    Ids snapshots;
+  };
+  using Name = std::pair<BucketKey, int64_t>;
+
+  Status Store(const KeySnapshot& snapshot);
+  /// Needs lease_mutex_. A lease with no snapshots is deleted.
+  Status StoreLease(const std::string& name, Lease lease);
+  Status Delete(const KeySnapshot& snapshot);
+
+  const Dependencies deps_;
+  const Options options_;
+  std::atomic<bool> stop_ = false;
+
+  std::mutex lease_mutex_;  ///< Taken before mutex_.
+  std::map<std::string, Lease> leases_;
+  mutable std::mutex mutex_;
+  std::map<Name, KeySnapshot> snapshots_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,74 @@
+#include "tarn/kv/key_store.h"
+
+#include "tarn/base/logging.h"
+#include "tarn/model/table_options.h"
+
+namespace tarn {
+
+Result<KeyTablePtr> KeyStore::OpenTable(const TableRecord& record) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<IdRange>& range = ids_[record.info.id];
+  if (range == nullptr) range = std::make_shared<IdRange>();
+  const int64_t count = table_option::kAutoIncrementCache.Number(record.info.descriptor.properties);
+  return KeyTable::Make(
+      record, [&catalog = catalog_, range, count, table = record.info.id]() -> Result<int64_t> {
+        const std::scoped_lock range_lock(range->mutex);
+        if (range->next == range->end) {
+          ARROW_ASSIGN_OR_RAISE(range->next, catalog.ReserveRowIds(table, count));
+          range->end = range->next + count;
+        }
+        return ++range->next;
+      });
+}
+
+std::shared_ptr<KeyBucket> KeyStore::OpenBucket(const std::shared_ptr<BucketLog>& log,
+                                                int64_t first_offset, const KeyTablePtr& table) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<KeyBucket>& bucket = buckets_[log->key()];
+  if (bucket == nullptr) bucket = std::make_shared<KeyBucket>(context_, log, first_offset, table);
+  return bucket;
+}
+
+void KeyStore::Drop(int64_t table, int64_t partition) {
+  const BucketKey first{table, {partition, 0}};
+  const std::scoped_lock lock(mutex_);
+  auto at = buckets_.lower_bound(first);
+  for (; at != buckets_.end() && at->first.owner() == first.owner(); at = buckets_.erase(at))
+    at->second->Close();
+  RocksDatabase::Batch batch;
+  batch.DeleteAll(OrderedId(first.owner()));
+  if (const Status status = database_->Write(batch); !status.ok()) {
+    LogWarning("the keys of a dropped table stay until the next start: {}", status.message());
+  }
+}
+
+void KeyStore::ForgetTable(int64_t table) {
+  const std::scoped_lock lock(mutex_);
+  ids_.erase(table);
+}
+
+Status KeyStore::Flush() {
+  const std::scoped_lock flush_lock(flush_mutex_);
+  std::unique_lock lock(mutex_);
+  const auto buckets = buckets_;
+  lock.unlock();
+  std::vector<std::pair<KeyBucket*, int64_t>> changed;
+  for (const auto& [key, bucket] : buckets) {
+    if (const int64_t offset = bucket->PrepareFlush(); offset > bucket->flushed_offset())
+      changed.emplace_back(bucket.get(), offset);
+  }
+  ARROW_RETURN_NOT_OK(database_->Flush());
+  for (const auto& [bucket, offset] : changed) bucket->MarkFlushed(offset);
+  return Status::OK();
+}
+
+void KeyStore::KeepFlushing(Executor& executor, Millis interval) {
+  executor.PostAfter(interval, [this, &executor, interval] {
+    if (const Status status = Flush(); !status.ok())
+      LogWarning("changelogs cannot expire until the key store can be flushed: {}",
+                 status.message());
+    KeepFlushing(executor, interval);
+  });
+}
+
+}  // namespace tarn

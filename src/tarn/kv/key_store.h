@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "tarn/kv/key_bucket.h"
+
+namespace tarn {
+
+/// The keys of all buckets of a node, in one RocksDB. Thread-safe. Calls block.
+class KeyStore {
+ public:
+  KeyStore(std::unique_ptr<RocksDatabase> database, Catalog& catalog, LogStore& log,
+           Executor& workers)
+      : database_(std::move(database)), catalog_(catalog), context_{*database_, log, workers} {}
+
+  /// Deletes the keys of all other tables and partitions. Call it once the log has recovered.
+  Status KeepOnly(const std::set<int64_t>& live) { return KeepOnlyIds(*database_, live); }
+
+  Result<KeyTablePtr> OpenTable(const TableRecord& record);
+  /// The first call for a bucket recovers it.
+  std::shared_ptr<KeyBucket> OpenBucket(const std::shared_ptr<BucketLog>& log, int64_t first_offset,
+                                        const KeyTablePtr& table);
+  /// For a table, or one of its partitions.
+  void Drop(int64_t table, int64_t partition);
+  void ForgetTable(int64_t table);
+
+  /// Writes out what RocksDB holds in memory, which lets the changelog before it expire.
+  Status Flush();
+  /// Does that at each interval from now on.
+  void KeepFlushing(Executor& executor, Millis interval);
+
+ private:
+  /// The values that are reserved for a table's auto-increment column.
+  struct IdRange {
+    std::mutex mutex;
+    int64_t next = 0;
+    int64_t end = 0;
+  };
+
+  const std::unique_ptr<RocksDatabase> database_;
+  Catalog& catalog_;
+  const KeyBucket::Context context_;
+
+  std::mutex flush_mutex_;
+  std::mutex mutex_;
+  std::map<BucketKey, std::shared_ptr<KeyBucket>> buckets_;
+  std::map<int64_t, std::shared_ptr<IdRange>> ids_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "tarn/kv/key_bucket.h"
+#include "tarn/store/object_store.h"
+
+namespace tarn {
+
+/// Stores the cursor's rows under `uri` as a RocksDB database that Fluss's Java client can open,
+/// and returns the names of its files. It is built in the local directory `scratch`.
+Result<std::vector<std::string>> ExportKeys(KeyCursor& cursor, RocksContext& rocks, Disk& disk,
+                                            const std::string& scratch, ObjectStore& store,
+                                            const std::string& uri, const std::atomic<bool>& stop);
+
+}  // namespace tarn

@@ -1,0 +1,116 @@
+#include "tarn/textio/change_reader.h"
+
+#include <algorithm>
+
+#include "tarn/base/text.h"
+#include "tarn/textio/value_parser.h"
+
+namespace tarn {
+namespace {
+
+/// A row with no key has no place. A delete needs nothing else.
+std::vector<Field> InputColumnsOf(const TableDescriptor& table) {
+  std::vector<Field> columns = table.schema.columns;
+  for (Field& column : columns) {
+    const auto is_in = [&](const auto& key) { return std::ranges::count(key, column.name) > 0; };
+    if (!table.schema.primary_key.empty()) column.type.nullable = true;
+    if (is_in(table.schema.primary_key) || is_in(table.bucket_keys) || is_in(table.partition_keys))
+      column.type.nullable = false;
+  }
+  std::ranges::copy(MetaColumns(), std::back_inserter(columns));
+  return columns;
+}
+
+}  // namespace
+
+const std::vector<Field>& MetaColumns() {
+  static const std::vector<Field> kColumns{{std::string(kBucketColumn), {TypeKind::kInt}},
+                                           {std::string(kOffsetColumn), {TypeKind::kBigInt}},
+                                           {std::string(kChangeColumn), {TypeKind::kString}}};
+  return kColumns;
+}
+
+ChangeReader::ChangeReader(const TableDescriptor& table, std::optional<InputFormat> format,
+                           int64_t skip, bool deleting, Take take)
+    : table_(table),
+      deleting_(deleting),
+      take_(std::move(take)),
+      namer_(table),
+      key_(FindFields(table.schema.columns, table.schema.primary_key, Code::kInvalid).ValueOr({})),
+      filled_in_(FindFields(table.schema.columns, table.schema.auto_increment, Code::kInvalid)
+                     .ValueOr({})),
+      reader_(InputColumnsOf(table), format, skip),
+      debezium_(table.schema.columns) {
+  RowReader::Hooks hooks{MetaColumns().size(),
+                         [this](std::string_view line) { return OnEvent(line); }};
+  if (format != InputFormat::kDebeziumJson)
+    hooks.check = [this](const auto& row) { return OnRow(row); };
+  reader_.SetHooks(std::move(hooks));
+}
+
+Status ChangeReader::Feed(std::string_view bytes) {
+  bytes.empty() ? reader_.EndInput() : reader_.Feed(bytes);
+  auto row = reader_.Next();
+  while (row.ok() && *row != nullptr) row = reader_.Next();
+  if (row.ok() && bytes.empty()) before_.reset();
+  return row.status();
+}
+
+Status ChangeReader::Check(const std::vector<Datum>& row, bool deletes) const {
+  if (!namer_.columns().empty())
+    ARROW_RETURN_NOT_OK(
+        Recode(namer_.OfRow(row).status(), Code::kInvalid, "the row has no partition"));
+  const std::vector<Field>& columns = table_.schema.columns;
+  for (int i = 0; i < std::ssize(columns) && !key_.empty(); ++i) {
+    if (deletes && std::ranges::count(key_, i) == 0) continue;
+    const bool is_filled_in = std::ranges::count(filled_in_, i) > 0;
+    if (is_filled_in && !row[i].IsNull())
+      return Error(Code::kInvalid, "column {}: the server fills it in, so leave it out",
+                   Excerpt(columns[i].name));
+    if (Datum unused; !is_filled_in && row[i].IsNull()) {
+      if (const Status status = SetNull(columns[i].type, unused); !status.ok())
+        return WithContext(status, "column " + Excerpt(columns[i].name));
+    }
+  }
+  return Status::OK();
+}
+
+Status ChangeReader::Write(const std::optional<std::vector<Datum>>& before,
+                           const std::vector<Datum>& row, bool deletes) {
+  ARROW_RETURN_NOT_OK(Check(row, deletes));
+  if (before && std::ranges::any_of(key_, [&](int i) {
+        return IsLess((*before)[i], row[i]) || IsLess(row[i], (*before)[i]);
+      })) {
+    ARROW_RETURN_NOT_OK(Check(*before, true));
+    ARROW_RETURN_NOT_OK(take_(*before, true));
+  }
+  return take_(row, deletes);
+}
+
+Status ChangeReader::OnRow(const std::vector<Datum>& row) {
+  const auto* given = std::get_if<std::string>(&row.back());
+  const std::string_view change = given == nullptr ? kChangeNames[0] : *given;
+  if (std::ranges::count(kChangeNames, change) == 0) {
+    return Error(Code::kInvalid, "{} is +A, +I, -U, +U or -D, not {}", kChangeColumn,
+                 Excerpt(change));
+  }
+  if (key_.empty() && change != "+A" && change != "+I") {
+    return Error(Code::kInvalid, "a log table takes appends only, not the change {}", change);
+  }
+  if (change == "-U" && !deleting_) {
+    ARROW_RETURN_NOT_OK(before_ ? Write({}, *before_, true) : Status::OK());
+    before_ = row;
+    return Status::OK();
+  }
+  ARROW_RETURN_NOT_OK(Write(before_, row, deleting_ || change == "-D"));
+  before_.reset();
+  return Status::OK();
+}
+
+Status ChangeReader::OnEvent(std::string_view line) {
+  ARROW_ASSIGN_OR_RAISE(const DebeziumParser::Event event, debezium_.Parse(line));
+  if (event.after) return Write(event.before, *event.after, deleting_);
+  return event.before ? Write({}, *event.before, true) : Status::OK();
+}
+
+}  // namespace tarn

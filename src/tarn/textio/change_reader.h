@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tarn/model/partition_name.h"
+#include "tarn/model/table.h"
+#include "tarn/textio/debezium.h"
+#include "tarn/textio/row_reader.h"
+
+namespace tarn {
+
+/// `__bucket`, `__offset` and `__change`, which say where a row of a log is and what it does.
+const std::vector<Field>& MetaColumns();
+/// "+A", "+I", "-U", "+U" and "-D", in the order of the protocol's numbers.
+inline constexpr std::string_view kChangeNames[] = {"+A", "+I", "-U", "+U", "-D"};
+
+/// Reads input as the writes that it asks of a table, and refuses there a row that the table would.
+class ChangeReader {
+ public:
+  /// The row starts with the table's columns.
+  using Take = std::function<Status(const std::vector<Datum>& row, bool deletes)>;
+
+  /// With `deleting`, every row deletes its key.
+  ChangeReader(const TableDescriptor& table, std::optional<InputFormat> format, int64_t skip,
+               bool deleting, Take take);
+  ChangeReader(const ChangeReader&) = delete;
+
+  /// Passes on the writes in these bytes, up to a bad row. No bytes end the input.
+  Status Feed(std::string_view bytes);
+
+  const RowReader& input() const { return reader_; }
+  /// How many rows from the input's start have been passed over, or had their writes passed on.
+  int64_t settled_rows() const { return reader_.rows() - (before_ ? 1 : 0); }
+
+ private:
+  Status OnRow(const std::vector<Datum>& row);
+  Status OnEvent(std::string_view line);
+  Status Check(const std::vector<Datum>& row, bool deletes) const;
+  /// An update's old row is deleted only if the update changes its key.
+  Status Write(const std::optional<std::vector<Datum>>& before, const std::vector<Datum>& row,
+               bool deletes);
+
+  const TableDescriptor table_;
+  const bool deleting_;
+  const Take take_;
+  const PartitionNamer namer_;
+  std::vector<int> key_, filled_in_;
+  RowReader reader_;
+  DebeziumParser debezium_;
+  std::optional<std::vector<Datum>> before_;  ///< A -U row, until the next row has come.
+};
+
+}  // namespace tarn
