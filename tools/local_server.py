@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("TARN_BUILD", ROOT / "build"))
 TARN = BUILD / "tarn"
 
 READY = re.compile(r"ready: clients on \S+:(\d+), HTTP on \S+:(\d+)")

@@ -25,6 +25,16 @@ def values(server, table, column, pyiceberg_filter=None, polars_filter=True):
     return sorted(first)
 
 
+def rows(server, table):
+    """All rows, without the system columns, on which PyIceberg and Polars must agree."""
+    lake = load(server, table)
+    names = [field.name for field in lake.schema().fields if not field.name.startswith("__")]
+    first = sorted(lake.scan().to_arrow().select(names).to_pylist(), key=repr)
+    second = pl.scan_iceberg(lake).select(names).collect().to_dicts()
+    assert first == sorted(second, key=repr)
+    return first
+
+
 def files(server, table):
     return [task.file for task in load(server, table).scan().plan_files()]
 
