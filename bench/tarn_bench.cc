@@ -13,6 +13,7 @@
 #include <parquet/arrow/writer.h>
 #include <parquet/metadata.h>
 
+#include <chrono>
 #include "tarn/base/text.h"
 #include "tarn/client/convert.h"
 #include "tarn/model/datum.h"
@@ -90,6 +91,31 @@ Status Load(const std::string& server, const std::string& name, int64_t rows, in
   return Status::OK();
 }
 
+/// Adds 1 to the balance of `rows` keys: in order if the seed is 0, and otherwise at random.
+Status Upsert(const std::string& server, const std::string& name, int64_t rows, int64_t keys,
+              uint64_t seed) {
+  using client::FromPublic;
+  fluss::Connection connection;
+  fluss::Table table;
+  fluss::UpsertWriter writer;
+  ARROW_RETURN_NOT_OK(FromPublic(fluss::Connection::Create({server}, connection)));
+  ARROW_RETURN_NOT_OK(FromPublic(connection.GetTable({"fluss", name}, table)));
+  ARROW_RETURN_NOT_OK(FromPublic(table.NewUpsert().CreateWriter(writer)));
+  std::mt19937_64 random(seed);
+  fluss::GenericRow row;
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t i = 0; i < rows; ++i) {
+    row.SetInt64(0, seed == 0 ? i : static_cast<int64_t>(random() % keys));
+    row.SetInt64(1, 1);
+    row.SetString(2, fmt::format("note {:016x}", random()));
+    ARROW_RETURN_NOT_OK(FromPublic(writer.Upsert(row)));
+  }
+  ARROW_RETURN_NOT_OK(FromPublic(writer.Flush()));
+  fmt::print("{{\"seconds\": {}}}\n",
+             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return Status::OK();
+}
+
 /// Decodes zstd Arrow batches from memory and encodes them as one Parquet stream that goes nowhere:
 /// no disk, checksums, validation, system columns or partitions.
 Status Bare(int64_t rows) {
@@ -136,9 +162,13 @@ Status Run(const std::vector<std::string>& args) {
     return std::max<int64_t>(ParseNumber<int64_t>(args[i]).value_or(1), 1);
   };
   if (args.size() == 5 && args[0] == "load") return Load(args[1], args[2], number(3), number(4));
+  if (args.size() == 6 && args[0] == "upsert")
+    return Upsert(args[1], args[2], number(3), number(4),
+                  ParseNumber<uint64_t>(args[5]).value_or(0));
   if (args.size() == 2 && args[0] == "bare") return Bare(number(1));
   return Error(Code::kInvalid,
-               "usage: tarn_bench load SERVER TABLE ROWS DAYS | tarn_bench bare ROWS");
+               "usage: tarn_bench load SERVER TABLE ROWS DAYS | upsert SERVER TABLE ROWS KEYS SEED "
+               "| bare ROWS");
 }
 
 }  // namespace

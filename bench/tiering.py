@@ -99,7 +99,7 @@ def measure_memory(rows: int) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev bench tiering", description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000, help="for each speed run")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--memory-rows", type=int, default=20_000_000)

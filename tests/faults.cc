@@ -3,11 +3,13 @@
 // FAULT_KILL="EVENT SUFFIX N" sends SIGKILL at the Nth such event on a path that ends with SUFFIX.
 // The events are before-link, after-link, before-sync, after-sync and after-rename.
 // FAULT_FULL_WHILE=PATH fails every write to a file with ENOSPC while PATH exists.
+// FAULT_HOLD_LINK_WHILE=PATH writes "held" to PATH, and holds one link until PATH is gone.
 
 #include <dlfcn.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <fcntl.h>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -41,6 +43,14 @@ extern "C" {
 
 int link(const char* from, const char* to) noexcept {
   Reach("before-link", to);
+  static std::atomic<bool> has_held = false;
+  if (const char* flag = std::getenv("FAULT_HOLD_LINK_WHILE");
+      flag != nullptr && access(flag, F_OK) == 0 && !has_held.exchange(true)) {
+    const int fd = open(flag, O_WRONLY);
+    if (write(fd, "held", 4) != 4) std::abort();
+    close(fd);
+    while (access(flag, F_OK) == 0) usleep(1000);
+  }
   const int result = Real<decltype(link)>("link")(from, to);
   Reach("after-link", to);
   return result;

@@ -1,36 +1,17 @@
 """Tiering beside other engines, outages, drops and expiry."""
 
-import json
 import shutil
 
 import polars as pl
 import pyarrow as pa
 import pytest
 from local_server import LocalServer
-from pyiceberg.catalog.noop import NoopCatalog
-from pyiceberg.table import CommitTableResponse, Table
-from pyiceberg.table.update import update_table_metadata
 from pyiceberg.types import StringType
 from support import cli, lake, wire
 
 
 def numbers(*bounds):
     return [{"n": n} for n in range(*bounds)]
-
-
-def writable(server, name):
-    """The lake table, for PyIceberg to change as another engine."""
-
-    class HadoopCommits(NoopCatalog):
-        def commit_table(self, table, requirements, updates):
-            metadata = update_table_metadata(table.metadata, updates)
-            lake.commit(server, name, json.loads(metadata.model_dump_json()))
-            return CommitTableResponse(metadata=metadata, metadata_location=table.metadata_location)
-
-    table = lake.load(server, name)
-    return Table(
-        ("fluss", name), table.metadata, table.metadata_location, table.io, HadoopCommits("other")
-    )
 
 
 @pytest.mark.parametrize("codec", ["gzip", "zstd", "null"])
@@ -40,7 +21,7 @@ def test_another_engine_rewrites_the_files_and_expires_our_snapshots(server, cod
     cli.tier(server, "t", numbers(20, 40))
     server.kill()
 
-    table = writable(server, "t")
+    table = lake.writable(server, "t")
     table.transaction().set_properties({"write.avro.compression-codec": codec}).commit_transaction()
     table.overwrite(table.scan().to_arrow())
     old = [s.snapshot_id for s in table.snapshots() if s != table.current_snapshot()]
@@ -56,7 +37,7 @@ def test_rows_that_a_rollback_took_are_tiered_again(shared, name):
     cli.create(shared, name, "n INT")
     cli.tier(shared, name, numbers(0, 3))
     cli.tier(shared, name, numbers(3, 6))
-    table = writable(shared, name)
+    table = lake.writable(shared, name)
     table.manage_snapshots().rollback_to_snapshot(table.snapshots()[0].snapshot_id).commit()
     assert lake.values(shared, name, "n") == [0, 1, 2]
     cli.tier(shared, name)
@@ -66,14 +47,14 @@ def test_rows_that_a_rollback_took_are_tiered_again(shared, name):
 def test_rows_that_another_engine_deleted_stay_deleted(shared, name):
     cli.create(shared, name, "n INT")
     cli.tier(shared, name, numbers(0, 4))
-    writable(shared, name).delete("n >= 2")
+    lake.writable(shared, name).delete("n >= 2")
     cli.tier(shared, name, numbers(4, 5))
     assert lake.values(shared, name, "n") == [0, 1, 4]
 
 
 def test_a_column_that_another_engine_added_is_left_null(shared, name):
     cli.create(shared, name, "n INT")
-    writable(shared, name).update_schema().add_column("note", StringType()).commit()
+    lake.writable(shared, name).update_schema().add_column("note", StringType()).commit()
     cli.tier(shared, name, numbers(2))
     assert lake.load(shared, name).scan().to_arrow()["note"].to_pylist() == [None, None]
 
@@ -94,7 +75,7 @@ def test_a_change_that_cannot_be_followed_pauses_that_table_alone(server, change
     for table in "sick", "well":
         cli.create(server, table, "n INT")
     before = lake.head(server, "sick")[1]
-    change(writable(server, "sick"))
+    change(lake.writable(server, "sick"))
     for table in "sick", "well":
         cli.produce(server, table, numbers(3))
     assert message in cli.failure(server, "lake", "sync")
@@ -138,7 +119,7 @@ def test_nothing_expires_before_it_is_tiered(tmp_path):
 
         cli.tier(server, "t", numbers(100, 103))
         cli.eventually(lambda: cli.status(server, "t")["rows_only_in_lake"] == 103)
-        table = writable(server, "t")
+        table = lake.writable(server, "t")
         table.manage_snapshots().rollback_to_snapshot(table.snapshots()[0].snapshot_id).commit()
         assert "lacks offsets 100 to 102 of bucket 0" in cli.failure(server, "lake", "sync", "t")
 

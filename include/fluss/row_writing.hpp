@@ -42,7 +42,7 @@ class Cells : public Handle<tarn::client::CellList> {
   void SetBytes(size_t idx, std::vector<uint8_t> v);
   void SetDate(size_t idx, Date d);
   /// Times and timestamps are rounded down to the unit that their column's Arrow type has. Only
-/// a lookup gives the milliseconds of a TIME(0) back.
+  /// a lookup gives the milliseconds of a TIME(0) back.
   void SetTime(size_t idx, Time t);
   void SetTimestampNtz(size_t idx, Timestamp ts);
   void SetTimestampLtz(size_t idx, Timestamp ts);

@@ -35,6 +35,10 @@ def consume(server, table, *args):
     return [json.loads(line) for line in server.run("consume", table, *args).split("\n") if line]
 
 
+def lookup(server, table, *key):
+    return [json.loads(line) for line in server.run("lookup", table, *key).splitlines()]
+
+
 def status(server, table):
     return json.loads(server.attempt("lake", "status", table, "--format", "json").stdout)
 

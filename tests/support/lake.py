@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import polars as pl
+from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.expressions import AlwaysTrue
-from pyiceberg.table import StaticTable
+from pyiceberg.table import CommitTableResponse, StaticTable, Table
+from pyiceberg.table.update import update_table_metadata
 
 
 def load(server, table):
@@ -60,3 +62,18 @@ def commit(server, table, metadata):
     (folder / f"v{number}.metadata.json").hardlink_to(draft)
     draft.unlink()
     (folder / "version-hint.text").write_text(str(number))
+
+
+def writable(server, name):
+    """The lake table, for PyIceberg to change as another engine."""
+
+    class HadoopCommits(NoopCatalog):
+        def commit_table(self, table, requirements, updates):
+            metadata = update_table_metadata(table.metadata, updates)
+            commit(server, name, json.loads(metadata.model_dump_json()))
+            return CommitTableResponse(metadata=metadata, metadata_location=table.metadata_location)
+
+    table = load(server, name)
+    return Table(
+        ("fluss", name), table.metadata, table.metadata_location, table.io, HadoopCommits("other")
+    )

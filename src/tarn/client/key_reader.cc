@@ -98,7 +98,8 @@ Result<std::shared_ptr<const ValueColumn>> KeyReader::Find(const CellList& cells
   if (CodeOf(values.status()) == Code::kPartitionNotExist) return nullptr;
   ARROW_RETURN_NOT_OK(values);
   if (values->empty()) return nullptr;
-  ARROW_ASSIGN_OR_RAISE(RowsPtr rows, table_->RowsOfValues({values->begin(), values->end()}, table_->stored_columns()));
+  ARROW_ASSIGN_OR_RAISE(RowsPtr rows, table_->RowsOfValues({values->begin(), values->end()},
+                                                           table_->stored_columns()));
   return ValueColumn::Of(std::move(rows), row_type_);
 }
 

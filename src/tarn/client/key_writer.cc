@@ -62,7 +62,8 @@ Result<std::shared_ptr<KeyWriter>> KeyWriter::Open(const std::shared_ptr<OpenTab
   return opened;
 }
 
-Result<KeyWriter::Encoded> KeyWriter::Encode(const std::vector<Field>& columns, const std::vector<Datum>& row, bool deletes) const {
+Result<KeyWriter::Encoded> KeyWriter::Encode(const std::vector<Field>& columns,
+                                             const std::vector<Datum>& row, bool deletes) const {
   std::string key, value;
   ARROW_RETURN_NOT_OK(key_.Encode(row, key));
   if (!deletes) ARROW_RETURN_NOT_OK(PutRow(format_, columns, row, value));

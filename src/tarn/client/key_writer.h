@@ -33,7 +33,8 @@ class KeyWriter {
         key_(std::move(key)),
         format_(KvRowFormatOf(table_->descriptor())) {}
 
-  Result<Encoded> Encode(const std::vector<Field>& columns, const std::vector<Datum>& row, bool deletes) const;
+  Result<Encoded> Encode(const std::vector<Field>& columns, const std::vector<Datum>& row,
+                         bool deletes) const;
   Status Add(std::span<const Encoded> records, PendingWrite* out);
 
   const std::shared_ptr<OpenTable> table_;

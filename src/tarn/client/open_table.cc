@@ -2,20 +2,21 @@
 
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <thread>
 #include "tarn/model/partition_name.h"
 #include "tarn/model/table_json.h"
 #include "tarn/record/arrow_layout.h"
 #include "tarn/record/kv_batch.h"
 #include "tarn/record/stored_times.h"
-#include <algorithm>
 
 namespace tarn::client {
 
 OpenTable::OpenTable(std::shared_ptr<Session> session, TableInfo info)
     : session_(std::move(session)),
       info_(std::move(info)),
-      schema_(ToArrowSchema(columns())), stored_columns_(StoredColumnsOf(columns(), descriptor().schema.primary_key)),
+      schema_(ToArrowSchema(columns())),
+      stored_columns_(StoredColumnsOf(columns(), descriptor().schema.primary_key)),
       schemas_{{info_.schema_id, columns()}} {}
 
 Result<std::shared_ptr<OpenTable>> OpenTable::Open(std::shared_ptr<Session> session,
@@ -137,8 +138,9 @@ Result<std::vector<Field>> OpenTable::ColumnsOf(int schema_id) {
   return schemas_[schema_id] = std::move(schema.columns);
 }
 
-Result<RowsPtr> OpenTable::RowsOfValues(const std::vector<std::string_view>& values, const std::vector<Field>& wanted) {
-ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(ToArrowSchema(wanted)));
+Result<RowsPtr> OpenTable::RowsOfValues(const std::vector<std::string_view>& values,
+                                        const std::vector<Field>& wanted) {
+  ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(ToArrowSchema(wanted)));
   RowParser parser(KvRowFormatOf(descriptor()), kMaxDecodedBatchBytes);
   std::map<int, std::vector<Field>> others;
   for (const std::string_view bytes : values) {
@@ -146,8 +148,8 @@ ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(ToArrowSchema(wante
     const bool is_own = value.schema_id == info_.schema_id;
     if (!is_own && !others.contains(value.schema_id)) {
       ARROW_ASSIGN_OR_RAISE(others[value.schema_id], ColumnsOf(value.schema_id));
-std::vector<Field>& other = others[value.schema_id];
-std::copy_n(wanted.begin(), std::min(wanted.size(), other.size()), other.begin());
+      std::vector<Field>& other = others[value.schema_id];
+      std::copy_n(wanted.begin(), std::min(wanted.size(), other.size()), other.begin());
     }
     ARROW_ASSIGN_OR_RAISE(auto row,
                           parser.Parse(is_own ? wanted : others[value.schema_id], value.row));

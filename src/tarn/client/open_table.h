@@ -40,8 +40,9 @@ class OpenTable {
   /// The columns of an earlier or a later schema.
   Result<std::vector<Field>> ColumnsOf(int schema_id);
   /// A primary-key table's values, of any schema, as rows of the one that was opened, in its
-/// `columns()` or its `stored_columns()`.
-Result<RowsPtr> RowsOfValues(const std::vector<std::string_view>& values, const std::vector<Field>& wanted);
+  /// `columns()` or its `stored_columns()`.
+  Result<RowsPtr> RowsOfValues(const std::vector<std::string_view>& values,
+                               const std::vector<Field>& wanted);
 
  private:
   OpenTable(std::shared_ptr<Session> session, TableInfo info);

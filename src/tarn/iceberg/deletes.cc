@@ -6,8 +6,8 @@
 #include <arrow/type.h>
 #include <zlib.h>
 
-#include "tarn/lake/conform.h"
 #include <nlohmann/json.hpp>
+#include "tarn/lake/conform.h"
 
 namespace tarn::iceberg {
 namespace {

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
 #include "tarn/iceberg/manifest_list.h"
 #include "tarn/iceberg/metadata.h"
 #include "tarn/iceberg/table.h"
 #include "tarn/iceberg/version_files.h"
-#include <nlohmann/json.hpp>
 
 namespace tarn::iceberg {
 

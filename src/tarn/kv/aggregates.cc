@@ -12,7 +12,8 @@ Status Overflow(const Field& column) {
 }
 
 arrow::Decimal256 Widened(Int128 value) {
-  return arrow::BasicDecimal256(arrow::Decimal128(static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value)));
+  return arrow::BasicDecimal256(
+      arrow::Decimal128(static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value)));
 }
 
 Status Calculate(bool adds, const Field& column, const Datum& value, Datum& total) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include <nlohmann/json.hpp>
 #include "tarn/base/logging.h"
 #include "tarn/kv/snapshot_export.h"
 #include "tarn/model/table_json.h"
-#include <nlohmann/json.hpp>
 
 namespace tarn {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include "tarn/kv/aggregates.h"
 #include "tarn/model/table_options.h"
 #include "tarn/record/arrow_layout.h"
 #include "tarn/record/stored_times.h"
-#include <arrow/record_batch.h>
-#include <arrow/type.h>
 
 namespace tarn {
 
@@ -22,8 +22,8 @@ Result<std::shared_ptr<const KeyTable>> KeyTable::Make(const TableRecord& record
   ARROW_ASSIGN_OR_RAISE(table->changelog_, BatchEncoder::For(record.info));
   table->format_ = KvRowFormatOf(descriptor);
   table->logs_before_ = table_option::kChangelogImage.Text(descriptor.properties) == "full";
-table->stored_columns_ = StoredColumnsOf(schema.columns, schema.primary_key);
-table->has_finer_times_ = !ToArrowSchema(table->stored_columns_)->Equals(*table->schema_);
+  table->stored_columns_ = StoredColumnsOf(schema.columns, schema.primary_key);
+  table->has_finer_times_ = !ToArrowSchema(table->stored_columns_)->Equals(*table->schema_);
   for (int i = 0; const Field& column : schema.columns) {
     table->stored_columns_[i].type.nullable = true;
     table->is_key_.push_back(std::ranges::count(schema.primary_key, column.name) > 0);
@@ -146,7 +146,8 @@ Status KeyTable::AppendRow(const Row& row, BatchBuilder& out) const {
 void KeyTable::ReadRow(const arrow::RecordBatch& rows, int64_t index, Row& out) const {
   const arrow::ArrayVector& arrays = rows.columns();
   out.resize(arrays.size());
-  for (size_t column = 0; column < out.size(); ++column) out[column] = DatumAt(*arrays[column], index);
+  for (size_t column = 0; column < out.size(); ++column)
+    out[column] = DatumAt(*arrays[column], index);
   if (has_finer_times_) ConvertTimes(columns(), stored_columns_, out);
 }
 

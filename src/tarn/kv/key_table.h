@@ -88,7 +88,7 @@ class KeyTable {
   RowFormat format_ = RowFormat::kCompacted;
   bool logs_before_ = true;
   std::vector<Field> stored_columns_;  ///< All of them take nulls.
-bool has_finer_times_ = false;
+  bool has_finer_times_ = false;
   std::vector<bool> is_key_;
   std::vector<Aggregate> aggregates_;
   std::optional<int> version_column_, id_column_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tarn/model/table_json.h"
 #include <nlohmann/json.hpp>
+#include "tarn/model/table_json.h"
 
 namespace tarn {
 namespace {

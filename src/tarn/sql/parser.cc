@@ -155,8 +155,8 @@ class Parser {
   }
 
   Result<Body> AlterTableRest() {
-AlterTable alter;
-alter.if_exists = tokens_.Accept("IF EXISTS");
+    AlterTable alter;
+    alter.if_exists = tokens_.Accept("IF EXISTS");
     ARROW_ASSIGN_OR_RAISE(alter.path, Path());
     const Token start = tokens_.Peek();
     if (tokens_.Accept("ADD IF NOT EXISTS")) return PartitionsRest({alter.path, false, true});

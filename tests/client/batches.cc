@@ -1,79 +1,10 @@
-// The C++ client against a real server, named by TARN_SERVER. test_client.py runs it.
-
-#include <cstdlib>
+// Tables, and Arrow batches in and out.
 #include <map>
 #include <thread>
 
-#include <arrow/array.h>
-#include <arrow/json/from_string.h>
-#include <arrow/record_batch.h>
-#include <arrow/scalar.h>
-#include <gmock/gmock.h>
-
-#include <fluss.hpp>
+#include "fixture.h"
 
 namespace {
-
-using fluss::DataType;
-using fluss::ErrorCode;
-using testing::ElementsAre;
-using testing::HasSubstr;
-
-void Must(const fluss::Result& result) {
-  if (!result.Ok()) throw std::runtime_error(result.error_message);
-}
-
-class ClientTest : public testing::Test {
- protected:
-  void Open(int buckets) {
-    const char* server = std::getenv("TARN_SERVER");
-    ASSERT_NE(server, nullptr);
-    config.bootstrap_servers = server;
-    Must(fluss::Connection::Create(config, connection));
-    Must(connection.GetAdmin(admin));
-    const auto schema = fluss::Schema::NewBuilder()
-                            .AddColumn("k", DataType::Int().NotNull())
-                            .AddColumn("v", DataType::String(), "a value")
-                            .Build();
-    Must(admin.CreateTable(path, fluss::TableDescriptor::NewBuilder()
-                                     .SetSchema(schema)
-                                     .SetBucketCount(buckets)
-                                     .SetBucketKeys({"k"})
-                                     .Build()));
-    Must(connection.GetTable(path, table));
-    Must(table.NewAppend().CreateWriter(writer));
-  }
-
-  std::shared_ptr<arrow::RecordBatch> Rows(const std::string& json) {
-    const auto type = arrow::struct_(table.GetArrowSchema()->fields());
-    return *arrow::RecordBatch::FromStructArray(*arrow::json::ArrayFromJSONString(type, json));
-  }
-
-  /// The values of the first column that the scanner gives, until there are `count`.
-  static std::vector<std::string> Poll(fluss::LogScanner& scanner, size_t count) {
-    std::vector<std::string> values;
-    for (int idle = 0; values.size() < count && idle < 30;) {
-      fluss::ArrowRecordBatches batches;
-      Must(scanner.PollRecordBatch(1000, batches));
-      idle += batches.Empty() ? 1 : 0;
-      for (const auto& batch : batches) {
-        const auto column = batch->GetArrowRecordBatch()->column(0);
-        for (int64_t i = 0; i < column->length(); ++i)
-          values.push_back((*column->GetScalar(i))->ToString());
-      }
-    }
-    return values;
-  }
-
-  const fluss::TablePath path{"fluss",
-                              testing::UnitTest::GetInstance()->current_test_info()->name()};
-  fluss::Configuration config;
-  fluss::Connection connection;
-  fluss::Admin admin;
-  fluss::Table table;
-  fluss::AppendWriter writer;
-  fluss::LogScanner scanner;
-};
 
 TEST_F(ClientTest, DescribesWhatWasCreated) {
   Open(3);

@@ -1,0 +1,295 @@
+"""Primary-key tables through the command line, and through hand-made batches."""
+
+import base64
+import json
+import shutil
+import struct
+
+import pytest
+from local_server import LocalServer
+from pyroaring import BitMap
+from support import cli, wire
+
+KV = "k INT PRIMARY KEY NOT ENFORCED, v STRING"
+PUT = 1016
+
+
+def changes(server, table):
+    return [(row["__change"], row["k"], row["v"]) for row in cli.consume(server, table, "--meta")]
+
+
+def record(key, row=b""):
+    return struct.pack("<ib", 1 + len(key) + len(row), len(key)) + key + row
+
+
+def put(connection, table, *records, schema_id=1, writer=-1, sequence=-1):
+    """The changelog's offset after the batch."""
+    covered = struct.pack("<hbqii", schema_id, 0, writer, sequence, len(records)) + b"".join(
+        records
+    )
+    batch = struct.pack("<ibI", 5 + len(covered), 0, wire.crc32c(covered)) + covered
+    request = wire.encode((1, -1), (2, table), (3, 30_000), (5, wire.encode((2, 0), (3, batch))))
+    return wire.checked(wire.decode(connection.call(PUT, request, version=1)[1][0]), 3)[5][0]
+
+
+@pytest.mark.parametrize("log_format", ["arrow", "compacted", "indexed"])
+@pytest.mark.parametrize("image", ["full", "wal"])
+def test_the_changelog_tells_each_change(shared, name, image, log_format):
+    formats = {"table_log_format": log_format}
+    if log_format == "indexed":
+        formats["table_kv_format"] = "indexed"
+    cli.create(shared, name, KV, lake=False, table_changelog_image=image, **formats)
+    shared.run("produce", name, stdin="k,v\n1,a\n1,b\n2,c\n")
+    shared.run("produce", name, "--delete", stdin="k\n9\n")
+    shared.run("produce", name, "--delete", stdin="k\n2\n")
+    before = [("-U", 1, "a")] if image == "full" else []
+    assert changes(shared, name) == [
+        ("+I", 1, "a"),
+        *before,
+        ("+U", 1, "b"),
+        ("+I", 2, "c"),
+        ("-D", 2, "c"),
+    ]
+    assert cli.lookup(shared, name, "k=1") == [{"k": 1, "v": "b"}]
+    assert cli.lookup(shared, name, "k=2") == []
+
+
+@pytest.mark.parametrize("lake_format", [None, "paimon", "iceberg"])
+def test_a_prefix_finds_its_own_rows_under_every_lake_format(shared, name, lake_format):
+    options = {"table_datalake_format": lake_format} if lake_format else {}
+    columns = "a STRING, b STRING, PRIMARY KEY (a, b) NOT ENFORCED"
+    cli.create(shared, name, columns, lake=False, bucket_key="a", **options)
+    values = ["1234567", "12345678"]
+    cli.produce(shared, name, [{"a": a, "b": b} for a in values for b in values])
+    for a in values:
+        assert cli.lookup(shared, name, f"a={a}") == [{"a": a, "b": b} for b in values]
+        assert cli.lookup(shared, name, f"b={a}", f"a={a}") == [{"a": a, "b": a}]
+    assert "or of its prefix, (a)" in cli.failure(shared, "lookup", name, "b=1")
+
+
+@pytest.mark.parametrize("lake_format", [None, "paimon", "iceberg"])
+@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("DECIMAL(20, 2)", "-1.50"),
+        ("TIMESTAMP(6)", "1969-12-31T23:59:59.000001"),
+        ("BYTES", "/w=="),
+    ],
+)
+def test_keys_are_found_again_after_a_replay(server, lake_format, version, kind, text):
+    options = {"table.kv.format-version": version}
+    options |= {"table_datalake_format": lake_format} if lake_format else {}
+    cli.create(server, "t", f"k {kind} PRIMARY KEY, v INT", lake=False, bucket_num="3", **options)
+    server.run("produce", "t", stdin=f"k,v\n{text},1\n")
+    server.kill()
+    server.start()
+    assert "replayed offsets 0 to 0" in server.log()
+    assert [row["v"] for row in cli.lookup(server, "t", f"k={text}")] == [1]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"table.merge-engine": "first_row"}, "a"),
+        ({"table.merge-engine": "versioned", "table.merge-engine.versioned.ver-column": "at"}, "c"),
+        ({"table.delete.behavior": "ignore"}, "e"),
+    ],
+)
+def test_a_merge_engine_chooses_the_row(shared, name, options, expected):
+    cli.create(shared, name, f"{KV}, at BIGINT", lake=False, **options)
+    shared.run("produce", name, stdin="k,v,at\n1,a,\n1,b,5\n1,c,5\n1,d,4\n1,e,\n")
+    assert "had no effect" in shared.attempt("produce", name, "--delete", stdin="k\n1\n").stderr
+    assert cli.lookup(shared, name, "k=1")[0]["v"] == expected
+
+
+def bitmap(*values):
+    return base64.b64encode(BitMap(values).serialize()).decode()
+
+
+@pytest.mark.parametrize(
+    ("function", "kind", "values", "expected"),
+    [
+        ("sum", "INT", [1, None, 2], 3),
+        ("sum", "DOUBLE", [0.5, 0.25], 0.75),
+        ("product", "DECIMAL(5, 2)", [1.25, -0.5], -0.63),
+        ("max", "STRING", ["b", "é", None, "c"], "é"),
+        ("min", "DATE", [None, "2026-01-02", "1960-01-01"], "1960-01-01"),
+        ("last_value", "INT", [1, None], None),
+        ("last_value_ignore_nulls", "INT", [1, 2, None], 2),
+        ("first_value_ignore_nulls", "INT", [None, 1, 2], 1),
+        ("listagg", "STRING", ["a", None, "b"], "a,b"),
+        ("bool_and", "BOOLEAN", [True, False, True], False),
+        ("bool_or", "BOOLEAN", [False, True, False], True),
+        ("rbm32", "BYTES", [bitmap(1, 70_000), bitmap(9)], bitmap(1, 9, 70_000)),
+    ],
+)
+def test_aggregates(shared, name, function, kind, values, expected):
+    options = {"table.merge-engine": "aggregation", "fields.v.agg": function}
+    cli.create(shared, name, f"k INT PRIMARY KEY, v {kind}", lake=False, **options)
+    cli.produce(shared, name, [{"k": 1, "v": value} for value in values])
+    assert cli.lookup(shared, name, "k=1") == [{"k": 1, "v": expected}]
+
+
+@pytest.mark.parametrize(
+    ("function", "kind", "value", "words"),
+    [("sum", "TINYINT", 100, "does not fit TINYINT"), ("rbm32", "BYTES", "AAAA", "not a 32-bit")],
+)
+def test_an_aggregate_that_cannot_be_right_is_refused(shared, name, function, kind, value, words):
+    options = {"table.merge-engine": "aggregation", "fields.v.agg": function}
+    cli.create(shared, name, f"k INT PRIMARY KEY, v {kind}", lake=False, **options)
+    assert words in cli.failure(shared, "produce", name, stdin=f"k,v\n1,{value}\n1,{value}\n")
+    assert changes(shared, name) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"table.merge-engine": "versioned"}, "need each other"),
+        ({"table.merge-engine": "first_row", "table.delete.behavior": "allow"}, "'ignore' or"),
+        ({"table.merge-engine": "aggregation", "table.changelog.image": "wal"}, "'full'"),
+        ({"table.merge-engine": "aggregation", "fields.v.agg": "sum"}, "cannot aggregate a STRING"),
+        ({"table.merge-engine": "aggregation", "fields.v.agg": "rbm64"}, "is not one of"),
+        ({"table.merge-engine": "aggregation", "fields.w.agg": "max"}, "names no column"),
+        ({"fields.v.agg": "max"}, "= 'aggregation'"),
+        ({"auto-increment.fields": "v"}, "an INT or a BIGINT"),
+    ],
+)
+def test_rules_that_do_not_fit_are_refused(shared, name, options, words):
+    with pytest.raises(RuntimeError, match=words):
+        cli.create(shared, name, KV, lake=False, **options)
+
+
+def test_show_create_table_gives_the_rules_back(shared, name):
+    options = {"table.merge-engine": "aggregation", "auto-increment.fields": "id"}
+    options |= {"fields.v.agg": "listagg", "fields.v.listagg.delimiter": "; "}
+    cli.create(shared, name, f"{KV}, id BIGINT", lake=False, **options)
+    statement = shared.sql(f"SHOW CREATE TABLE {name}")
+    shared.sql(f"DROP TABLE {name}; {statement}")
+    shared.run("produce", name, stdin="k,v\n1,a\n1,b\n")
+    assert cli.lookup(shared, name, "k=1") == [{"k": 1, "v": "a; b", "id": 1}]
+
+
+def test_an_auto_increment_value_is_kept_and_never_given_twice(server):
+    cli.create(server, "t", f"{KV}, id BIGINT", lake=False, **{"auto-increment.fields": "id"})
+    server.run("produce", "t", stdin="k,v\n1,a\n2,b\n1,c\n")
+    server.kill()
+    server.start()
+    server.run("produce", "t", stdin="k,v\n3,d\n")
+    first, second, third = (cli.lookup(server, "t", f"k={k}")[0]["id"] for k in (1, 2, 3))
+    assert (first, second) == (1, 2)
+    assert third > 2
+    assert "leave it out" in cli.failure(server, "produce", "t", stdin="k,id\n4,9\n")
+    server.run("produce", "t", "--delete", stdin="k\n1\n")
+    assert cli.lookup(server, "t", "k=1") == []
+
+
+@pytest.mark.parametrize("text_format", ["json", "csv"])
+def test_a_changelog_is_piped_into_another_table(shared, name, text_format):
+    cli.create(shared, name, KV, lake=False)
+    cli.create(shared, f"{name}_copy", KV, lake=False)
+    cli.create(shared, f"{name}_by_v", "k INT NOT NULL, v STRING PRIMARY KEY", lake=False)
+    cli.create(shared, f"{name}_log", "k INT, v STRING", lake=False)
+    shared.run("produce", name, stdin="k,v,__change\n1,a,\n2,b,+I\n1,c,+U\n2,,-D\n")
+    text = shared.run("consume", name, "--meta", "--format", text_format)
+    for copy in ("copy", "by_v"):
+        shared.run("produce", f"{name}_{copy}", stdin=text)
+    assert changes(shared, f"{name}_copy") == changes(shared, name)
+    assert [bool(cli.lookup(shared, f"{name}_by_v", f"v={v}")) for v in "abc"] == [
+        False,
+        False,
+        True,
+    ]
+    assert "appends only" in cli.failure(shared, "produce", f"{name}_log", stdin=text)
+
+
+def test_debezium_events_are_applied(shared, name):
+    cli.create(shared, name, "k INT PRIMARY KEY, day DATE NOT NULL, at TIMESTAMP(6)", lake=False)
+    row = {"k": 1, "day": 20_000, "at": 1_700_000_000_000_001}
+    events = [
+        {"op": "r", "after": row, "source": {"db": "x"}, "ts_ms": 1},
+        {"schema": {}, "payload": {"op": "c", "before": None, "after": row | {"k": 2}}},
+        {"op": "u", "before": row, "after": row | {"k": 3, "at": "2026-01-01T00:00:00Z"}},
+        {"op": "u", "before": None, "after": row | {"k": 4}},
+        {"op": "d", "before": {"k": 2}, "after": None},
+        None,
+    ]
+    debezium = ("produce", name, "--format", "debezium-json")
+    shared.run(*debezium, stdin=cli.json_lines(events))
+    assert [cli.lookup(shared, name, f"k={k}") for k in (1, 2, 3, 4)] == [
+        [],
+        [],
+        [{"k": 3, "day": "2024-10-04", "at": "2026-01-01T00:00:00"}],
+        [{"k": 4, "day": "2024-10-04", "at": "2023-11-14T22:13:20.000001"}],
+    ]
+    for event, words in [
+        ({"op": "t"}, "not 't'"),
+        ({"op": "d", "after": row}, "needs a row in 'before'"),
+        ({"op": "c", "after": {"k": 5}}, "column 'day'"),
+        ({"op": "c", "after": row | {"at": 1_700_000_000_000}}, "not in the unit"),
+        ({"schema": {"name": "org.apache.kafka.connect.data.Decimal"}}, "decimal.handling.mode"),
+    ]:
+        assert words in cli.failure(shared, *debezium, stdin=json.dumps(event))
+
+
+@pytest.mark.parametrize(
+    ("bad", "schema_id", "words"),
+    [
+        (record(b"\x02", b"\x01\x01b"), 1, "'k' cannot be null"),
+        (record(b"\x02", b"\x00\x02\x01b"), 2, "schema id 2"),
+        (record(b"\x02", b"\x00\x02\x09b"), 1, "does not fit"),
+        (record(b"\x02", b"\x00\x02\x01\xff"), 1, "not UTF-8"),
+        (record(b"\x02", b"\x00\x03\x01b"), 1, "not that of its row"),
+        (record(b"\x02", b"\x00\x02\x01b")[:-1], 1, "cut short"),
+    ],
+)
+def test_a_bad_record_fails_its_own_batch_and_changes_nothing(shared, name, bad, schema_id, words):
+    cli.create(shared, name, KV, lake=False)
+    good = record(b"\x01", b"\x00\x01\x01a")
+    with wire.Wire(shared) as connection:
+        table = connection.table_id(name)
+        with pytest.raises(wire.Refused, match=words) as refusal:
+            put(connection, table, good, bad, schema_id=schema_id)
+        assert refusal.value.code in (-1, 15)  # Clients do not retry these.
+        assert cli.lookup(shared, name, "k=1") == []
+        assert put(connection, table, good) == 1
+
+
+def test_a_retried_batch_is_applied_once_even_after_a_kill(server):
+    options = {"table.merge-engine": "aggregation", "fields.v.agg": "sum"}
+    cli.create(server, "t", "k INT PRIMARY KEY, v INT", lake=False, **options)
+    five = record(b"\x01", b"\x00\x01\x05")
+    with wire.Wire(server) as connection:
+        table, writer = connection.table_id("t"), connection.new_writer()
+    for _ in range(2):
+        with wire.Wire(server) as connection:
+            ends = [
+                put(connection, table, five, five, writer=writer, sequence=n) for n in (0, 1, 0)
+            ]
+            assert ends == [3, 7, 3]
+        assert cli.lookup(server, "t", "k=1") == [{"k": 1, "v": 20}]
+        server.kill()
+        server.start()
+
+
+def test_keys_outlive_their_changelog_and_only_its_tail_is_replayed(tmp_path):
+    with LocalServer(tmp_path, {"log.retention.check-interval": "100ms"}) as server:
+        cli.create(server, "t", KV, lake=False, table_log_ttl="1ms")
+        cli.produce(server, "t", [{"k": k, "v": "old"} for k in range(100)])
+        cli.eventually(lambda: server.attempt("consume", "t").stdout == "")
+        server.kill()
+        server.settings.clear()
+        server.start()
+        cli.produce(server, "t", [{"k": 0, "v": "new"}])
+        server.kill()
+        server.start()
+        assert "replayed offsets 100 to 101" in server.log()
+        assert [cli.lookup(server, "t", f"k={k}")[0]["v"] for k in (0, 99)] == ["new", "old"]
+
+        cli.create(server, "whole", KV, lake=False)
+        cli.produce(server, "whole", [{"k": 1, "v": "a"}])
+        server.stop()
+        shutil.rmtree(server.data_dir / "keys")
+        server.start()
+        assert "cannot be recovered" in cli.failure(server, "lookup", "t", "k=99")
+        assert cli.lookup(server, "whole", "k=1") == [{"k": 1, "v": "a"}]
