@@ -1,0 +1,143 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.UUID;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.PartitionKey;
+import org.apache.iceberg.RewriteFiles;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.data.IcebergGenerics;
+import org.apache.iceberg.data.InternalRecordWrapper;
+import org.apache.iceberg.data.Record;
+import org.apache.iceberg.data.parquet.GenericParquetWriter;
+import org.apache.iceberg.expressions.Expression;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.hadoop.HadoopTables;
+import org.apache.iceberg.io.DataWriter;
+import org.apache.iceberg.parquet.Parquet;
+
+/** Reads and maintains the Iceberg table at a request's "location", as another engine would. */
+public final class Lakes {
+    private static final HadoopTables TABLES = new HadoopTables(new Configuration());
+
+    private Lakes() {}
+
+    /** The rows whose columns have the values in "where". Times and decimals become text. */
+    public static Object read(JsonNode request) throws IOException {
+        Expression filter = Expressions.alwaysTrue();
+        for (var term : request.path("where").properties()) {
+            JsonNode json = term.getValue();
+            Object value = json.isNumber() ? json.asLong() : json.asText();
+            filter = Expressions.and(filter, Expressions.equal(term.getKey(), value));
+        }
+        return records(load(request), filter).stream().map(Lakes::json).toList();
+    }
+
+    /** What a scan would open. */
+    public static Object describe(JsonNode request) throws IOException {
+        Table table = load(request);
+        List<FileScanTask> tasks = tasks(table);
+        List<Long> snapshots = new ArrayList<>();
+        table.snapshots().forEach(snapshot -> snapshots.add(snapshot.snapshotId()));
+        return Requests.object(
+                "snapshots", snapshots,
+                "specs", tasks.stream().map(task -> task.spec().specId()).distinct().toList(),
+                "delete_formats", deletes(tasks).stream().map(DeleteFile::format).distinct().toList());
+    }
+
+    /**
+     * Replaces all files by one for each partition. Rows are written backwards, so that a position
+     * from before is wrong afterwards.
+     */
+    public static void compact(JsonNode request) throws IOException {
+        Table table = load(request);
+        RewriteFiles rewrite =
+                table.newRewrite().validateFromSnapshot(table.currentSnapshot().snapshotId());
+        List<FileScanTask> tasks = tasks(table);
+        tasks.forEach(task -> rewrite.deleteFile(task.file()));
+        deletes(tasks).forEach(rewrite::deleteFile);
+
+        List<Record> records = records(table, Expressions.alwaysTrue());
+        Collections.reverse(records);
+        Map<PartitionKey, List<Record>> partitions = new HashMap<>();
+        for (Record record : records) {
+            PartitionKey key = new PartitionKey(table.spec(), table.schema());
+            key.partition(new InternalRecordWrapper(table.schema().asStruct()).wrap(record));
+            partitions.computeIfAbsent(key, unused -> new ArrayList<>()).add(record);
+        }
+        for (var partition : partitions.entrySet()) {
+            rewrite.addFile(write(table, partition.getKey(), partition.getValue()));
+        }
+        rewrite.commit();
+    }
+
+    public static void rewriteManifests(JsonNode request) {
+        load(request).rewriteManifests().clusterBy(file -> 0).commit();
+    }
+
+    /** Leaves the current snapshot alone, and deletes the files that it does not need. */
+    public static void expire(JsonNode request) {
+        load(request).expireSnapshots().expireOlderThan(Long.MAX_VALUE).retainLast(1).commit();
+    }
+
+    private static Table load(JsonNode request) {
+        return TABLES.load(request.get("location").asText());
+    }
+
+    private static List<Record> records(Table table, Expression filter) throws IOException {
+        List<Record> records = new ArrayList<>();
+        try (var scan = IcebergGenerics.read(table).where(filter).build()) {
+            scan.forEach(records::add);
+        }
+        return records;
+    }
+
+    private static List<FileScanTask> tasks(Table table) throws IOException {
+        List<FileScanTask> tasks = new ArrayList<>();
+        try (var planned = table.newScan().planFiles()) {
+            planned.forEach(tasks::add);
+        }
+        return tasks;
+    }
+
+    private static List<DeleteFile> deletes(List<FileScanTask> tasks) {
+        Map<String, DeleteFile> distinct = new TreeMap<>();
+        for (FileScanTask task : tasks) {
+            task.deletes().forEach(file -> distinct.put(file.location() + file.contentOffset(), file));
+        }
+        return List.copyOf(distinct.values());
+    }
+
+    private static DataFile write(Table table, PartitionKey key, List<Record> records)
+            throws IOException {
+        String location = table.locationProvider().newDataLocation(UUID.randomUUID() + ".parquet");
+        DataWriter<Record> writer = Parquet.writeData(table.io().newOutputFile(location))
+                .forTable(table)
+                .withPartition(key)
+                .createWriterFunc(GenericParquetWriter::create)
+                .build();
+        try (writer) {
+            records.forEach(writer::write);
+        }
+        return writer.toDataFile();
+    }
+
+    private static Map<String, Object> json(Record record) {
+        Map<String, Object> row = new LinkedHashMap<>();
+        for (var field : record.struct().fields()) {
+            Object value = record.getField(field.name());
+            boolean plain = value == null || value instanceof Integer || value instanceof Long;
+            row.put(field.name(), plain ? value : value.toString());
+        }
+        return row;
+    }
+}

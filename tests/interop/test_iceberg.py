@@ -1,0 +1,98 @@
+"""Iceberg's Java library reads our lake tables, and maintains them between our commits."""
+
+import pytest
+from support import cli
+from support.key_model import LAYOUTS, KeyModel, by_key
+
+
+class JavaLake:
+    def __init__(self, driver, server, table):
+        self.driver, self.location = driver, server.lake_path(table).as_uri()
+
+    def call(self, call, **arguments):
+        return self.driver.call(call, location=self.location, **arguments)
+
+    def read(self, **where):
+        return self.call("read", where=where)
+
+    def delete_formats(self):
+        return set(self.call("describe")["delete_formats"])
+
+
+@pytest.fixture
+def java_lake(iceberg, server):
+    return JavaLake(iceberg, server, "t")
+
+
+def change_and_check(model, java_lake, rounds):
+    for _ in range(rounds):
+        model.write()
+        cli.tier(model.server, model.table)
+        assert by_key(java_lake.read()) == model.rows
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_java_s_reader_agrees_with_the_model(server, java_lake, layout):
+    model = KeyModel(server, "t", layout, seed=7)
+    model.run(20, java_lake.read)
+    vectors = LAYOUTS[layout][1].get("iceberg.format-version") == "3"
+    assert java_lake.delete_formats() == {"PUFFIN" if vectors else "PARQUET"}
+    for n in range(0, 30, 7):
+        expected = {key: row for key, row in model.rows.items() if key[1] == n}
+        assert by_key(java_lake.read(id=n)) == expected
+
+
+def test_a_partitioned_log_is_read_across_an_added_column_and_a_new_spec(server, java_lake):
+    def rows(ids, **more):
+        return [
+            {"region": "ns"[n % 2], "id": n, "day": f"2026-05-0{n % 3 + 1}", **more} for n in ids
+        ]
+
+    def read(**where):
+        names = ("region", "id", "day", "note")
+        found = [{name: row[name] for name in names} for row in java_lake.read(**where)]
+        return sorted(found, key=lambda row: row["id"])
+
+    columns = "region STRING, id INT, `day` DATE"
+    cli.create(server, "t", columns, distribution="PARTITIONED BY (region)")
+    cli.tier(server, "t", rows(range(6)))
+    server.sql("ALTER TABLE t ADD note STRING")
+    cli.tier(server, "t", rows(range(6, 12), note="added"))
+    spec = "'table.datalake.iceberg.partition-spec' = 'days(`day`), bucket(4, id)'"
+    server.sql(f"ALTER TABLE t SET ({spec})")
+    cli.tier(server, "t", rows(range(12, 18), note="moved"))
+
+    expected = rows(range(6), note=None)
+    expected += rows(range(6, 12), note="added") + rows(range(12, 18), note="moved")
+    assert read() == expected
+    assert len(java_lake.call("describe")["specs"]) == 2
+    for column, value in (("region", "s"), ("day", "2026-05-02"), ("id", 13), ("note", "added")):
+        assert read(**{column: value}) == [row for row in expected if row[column] == value]
+
+
+@pytest.mark.parametrize("layout", ["mirrored", "moving"])
+def test_position_deletes_still_count_after_an_upgrade_to_version_3(server, java_lake, layout):
+    model = KeyModel(server, "t", layout, seed=3)
+    change_and_check(model, java_lake, 5)
+    assert java_lake.delete_formats() == {"PARQUET"}
+    server.sql("ALTER TABLE t SET ('iceberg.format-version' = '3')")
+    change_and_check(model, java_lake, 5)
+    assert "PUFFIN" in java_lake.delete_formats()
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["running", "stopped"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_changes_are_tiered_after_java_compacts_and_expires(server, java_lake, layout, restart):
+    model = KeyModel(server, "t", layout, seed=5)
+    change_and_check(model, java_lake, 4)
+    assert java_lake.delete_formats()
+    for work in ("compact", "rewriteManifests"):
+        if restart:
+            server.stop()
+        java_lake.call(work)
+        java_lake.call("expire")
+        assert len(java_lake.call("describe")["snapshots"]) == 1
+        assert by_key(java_lake.read()) == model.rows
+        if restart:
+            server.start()
+        change_and_check(model, java_lake, 3)
