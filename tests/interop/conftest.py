@@ -34,7 +34,7 @@ def java(driver, shared):
 def ours(shared, tmp_path):
     """Our C++ client, connected to the shared server."""
     with Driver([BUILD / "tests" / "typed_rows"], tmp_path) as driver:
-        yield Client(driver, shared).__enter__()
+        yield Client(driver, shared).open()
 
 
 @pytest.fixture(scope="session")

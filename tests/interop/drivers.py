@@ -154,8 +154,7 @@ class Client:
         self.driver, self.server, self.settings = driver, server, settings or {}
 
     def __enter__(self):
-        self.connect(server=self.server.address, settings=self.settings)
-        return self
+        return self.open()
 
     def __exit__(self, *_):
         self.disconnect()
@@ -168,9 +167,13 @@ class Client:
 
         return call
 
+    def open(self):
+        self.connect(server=self.server.address, settings=self.settings)
+        return self
+
     def reconnect(self):
-        self.__exit__()
-        self.__enter__()
+        self.disconnect()
+        self.open()
 
     def buckets(self, table):
         """Each as [table id, partition id or None, number]."""

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from drivers import EARLIEST, NEWER, Client, ClientError
+from drivers import EARLIEST, NEWER, OLDER, Client, ClientError
 from local_server import LocalServer
 from support import cli, lake
 
@@ -61,22 +61,20 @@ def test_a_table_s_options_are_set_and_reset(java, name):
 
 
 @pytest.mark.parametrize("log_format", ["arrow", "indexed", "compacted"])
-@pytest.mark.parametrize("reader_name", ["java", "ours"])
-def test_an_old_writer_goes_on_after_a_column_is_added(
-    request, java, ours, name, log_format, reader_name
-):
+def test_an_old_writer_goes_on_after_a_column_is_added(java, ours, name, version, log_format):
     java.create_table(name, columns=COLUMNS, options={"table.log.format": log_format})
     java.write(name, rows=[[1, "before"]])
     java.alter_table(name, add={"extra": "BIGINT"})
     java.write_again(rows=[[2, "old writer"]])
-    java.write(name, rows=[[3, "new writer", 30]])
-    ours.write(name, rows=[[4, "ours", 40]])
-    assert request.getfixturevalue(reader_name).rows(name, 4) == [
-        [1, "before", None],
-        [2, "old writer", None],
-        [3, "new writer", 30],
-        [4, "ours", 40],
-    ]
+    rows = [[1, "before", None], [2, "old writer", None], [3, "java", 30], [4, "ours", 40]]
+    java.write(name, rows=rows[2:3])
+    ours.write(name, rows=rows[3:])
+    assert ours.rows(name, 4) == rows
+    if (version, log_format) == (OLDER, "compacted"):  # It has no way to ask for an old schema.
+        with pytest.raises(ClientError, match=r"NullPointerException.*SchemaGetter"):
+            java.rows(name, 4)
+    else:
+        assert java.rows(name, 4) == rows
 
 
 @pytest.mark.parametrize("key", [{}, {"key": ["id"]}], ids=["log", "changelog"])
@@ -190,4 +188,4 @@ def test_only_the_right_password_lets_a_client_in(driver, tmp_path):
             assert java.rows("t", 3) == numbered(range(3))
         for refused in (login("wrong"), {}):
             with pytest.raises(ClientError, match="AuthenticationException"):
-                Client(driver, server, refused).__enter__()
+                Client(driver, server, refused).open()

@@ -1,6 +1,9 @@
 """Iceberg's Java library reads our lake tables, and maintains them between our commits."""
 
+from datetime import date
+
 import pytest
+from samples import NESTED, SCALARS, exact, table_of
 from support import cli
 from support.key_model import LAYOUTS, KeyModel, by_key
 
@@ -42,6 +45,19 @@ def test_java_s_reader_agrees_with_the_model(server, java_lake, layout):
         assert by_key(java_lake.read(id=n)) == expected
 
 
+@pytest.mark.parametrize("key", ["", ", PRIMARY KEY (id) NOT ENFORCED"], ids=["log", "keys"])
+def test_java_reads_every_type_that_iceberg_holds_exactly(iceberg, ours, shared, name, key):
+    samples = SCALARS | NESTED
+    nanoseconds = ("TIMESTAMP(9)", "TIMESTAMP_LTZ(9)")
+    exact_types = [each for each in samples if not any(part in each for part in nanoseconds)]
+    columns, rows = table_of({each: samples[each] for each in exact_types})
+    cli.create(shared, name, ", ".join(map(" ".join, columns.items())) + key)
+    ours.write(name, rows=rows)
+    cli.tier(shared, name)
+    found = sorted(JavaLake(iceberg, shared, name).read(), key=lambda row: row["id"])
+    assert exact(columns, [[row[c] for c in columns] for row in found]) == exact(columns, rows)
+
+
 def test_a_partitioned_log_is_read_across_an_added_column_and_a_new_spec(server, java_lake):
     def rows(ids, **more):
         return [
@@ -51,6 +67,8 @@ def test_a_partitioned_log_is_read_across_an_added_column_and_a_new_spec(server,
     def read(**where):
         names = ("region", "id", "day", "note")
         found = [{name: row[name] for name in names} for row in java_lake.read(**where)]
+        for row in found:
+            row["day"] = date.fromordinal(date(1970, 1, 1).toordinal() + row["day"]).isoformat()
         return sorted(found, key=lambda row: row["id"])
 
     columns = "region STRING, id INT, `day` DATE"
@@ -78,6 +96,17 @@ def test_position_deletes_still_count_after_an_upgrade_to_version_3(server, java
     server.sql("ALTER TABLE t SET ('iceberg.format-version' = '3')")
     change_and_check(model, java_lake, 5)
     assert "PUFFIN" in java_lake.delete_formats()
+
+
+def test_expiry_keeps_a_vector_whose_neighbour_was_replaced(server, java_lake):
+    columns = "id INT, shelf STRING, n INT, PRIMARY KEY (id) NOT ENFORCED"
+    cli.create(server, "t", columns, spec="shelf", **{"iceberg.format-version": "3"})
+    # The second round gives both first files a vector, and the third replaces one of the two.
+    for n, ids in enumerate([range(6), [0, 1], [2], [6]]):
+        cli.tier(server, "t", [{"id": i, "shelf": "xy"[i % 2], "n": n} for i in ids])
+    java_lake.call("expire")
+    found = sorted((row["id"], row["n"]) for row in java_lake.read())
+    assert found == list(enumerate([1, 1, 2, 0, 0, 0, 3]))
 
 
 @pytest.mark.parametrize("restart", [False, True], ids=["running", "stopped"])

@@ -103,7 +103,7 @@ def test_versioned_keeps_the_last_row_of_the_highest_version(java, name, version
 # A function with its parameters, a type, four values in turn, and the result.
 AGGREGATES = [
     (["sum"], "INT", [1, None, 2, -10], -7),
-    (["sum"], "TINYINT", [127, 1, None, None], -128),
+    (["sum"], "TINYINT", [126, 1, None, None], 127),
     (["sum"], "DOUBLE", [None, 0.5, 0.25, 1.0], 1.75),
     (["sum"], "DECIMAL(20, 2)", ["1.10", "2.25", None, "-0.05"], "3.30"),
     (["product"], "BIGINT", [2, 3, None, -4], -24),
@@ -114,7 +114,7 @@ AGGREGATES = [
     (["min"], "FLOAT", [1.5, -2.0, None, 0.0], -2.0),
     (["last_value"], "INT", [1, 2, 3, None], None),
     (["last_value_ignore_nulls"], "INT", [1, 2, 3, None], 3),
-    (["first_value"], "INT", [None, 2, 3, 4], None),
+    (["first_value"], "INT", [None, 2, 3, 4], 2),  # Fluss too passes over nulls here.
     (["first_value_ignore_nulls"], "INT", [None, 2, 3, 4], 2),
     (["listagg"], "STRING", ["a", None, "b", "c"], "a,b,c"),
     (["string_agg", {"delimiter": "; "}], "STRING", [None, "a", "b", None], "a; b"),
@@ -136,6 +136,16 @@ def test_each_aggregation_function_merges_its_column(java, name):
     assert java.get(name, [1]) == [[1, *results]]
     java.write(name, rows=rows[:1], overwrite=True)
     assert java.get(name, [1]) == rows[:1]
+
+
+def test_a_sum_that_overflows_is_refused_and_the_writer_goes_on(java, name):
+    columns = {"id": "INT", "n": "TINYINT"}
+    create(java, name, columns, aggregates={"n": ["sum"]}, options=AGGREGATION)
+    java.write(name, rows=[[1, 127]])
+    with pytest.raises(ClientError, match="the sum of column 'n' does not fit TINYINT"):
+        java.write_again(rows=[[1, 1]])
+    java.write_again(rows=[[1, -7]])
+    assert java.get(name, [1]) == [[1, 120]]
 
 
 def test_rbm32_unites_java_s_bitmaps(java, name):

@@ -49,6 +49,12 @@ def key_types(hash_name):
     return [name for name in KEY_TYPES if not name.startswith(refused)]
 
 
+def keys_of(key_type, hash_name):
+    """Java refuses a key that has no bytes, which only Iceberg's encoding can make."""
+    refused = ("", []) if hash_name == "iceberg" else ()
+    return [[value] for value in SCALARS[key_type] if value not in refused]
+
+
 def named(table, type_name):
     return table + "_" + "_".join("".join(c if c.isalnum() else " " for c in type_name).split())
 
@@ -59,7 +65,7 @@ def test_a_key_of_any_type_goes_to_the_same_bucket(java, ours, name, hash_name):
         table, columns = named(name, key_type), {"k": key_type, "n": "INT"}
         options = HASHES[hash_name]
         java.create_table(table, columns=columns, bucket_key=["k"], buckets=13, options=options)
-        assert_same_places(java, ours, table, [[value] for value in SCALARS[key_type]])
+        assert_same_places(java, ours, table, keys_of(key_type, hash_name))
 
 
 @pytest.mark.parametrize("hash_name", ["fluss", "paimon"])
@@ -84,10 +90,13 @@ def test_a_key_of_any_type_is_found_by_the_other_client(
     java, ours, name, hash_name, format_version
 ):
     options = HASHES[hash_name] | {"table.kv.format-version": format_version}
-    for key_type in key_types(hash_name):
+    types = key_types(hash_name)
+    if hash_name == "iceberg":  # The lake's microseconds would not tell such keys apart.
+        types.remove("TIMESTAMP(9)")
+    for key_type in types:
         table, columns = named(name, key_type), {"k": key_type, "n": "INT"}
         java.create_table(table, columns=columns, key=["k"], buckets=3, options=options)
-        assert_same_keys(java, ours, table, [[value] for value in SCALARS[key_type]])
+        assert_same_keys(java, ours, table, keys_of(key_type, hash_name))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Each client reads every type as the other wrote it, in every format."""
 
 import pytest
+from drivers import ClientError
 from samples import NESTED, SCALARS, exact, table_of
 
 LOG_FORMATS = {
@@ -70,3 +71,24 @@ def test_large_batches_are_read_whole_and_projected(java, ours, writer, name, co
     reader = ours if writer is java else java
     assert reader.rows(name, 40) == rows
     assert reader.rows(name, 40, columns=["list", "id"]) == [[[n], n] for n in range(40)]
+
+
+@pytest.mark.parametrize("log_format", ["zstd", "indexed", "compacted"])
+def test_fractions_of_a_millisecond_before_1970_are_kept(java, ours, writer, name, log_format):
+    columns = {"micros": "TIMESTAMP(6)", "nanos": "TIMESTAMP_LTZ(9)"}
+    java.create_table(name, columns=columns, options=LOG_FORMATS[log_format])
+    rows = [[[-1, 999_000], [-2_208_988_800_000, 1]]]
+    writer.write(name, rows=rows)
+    assert ours.rows(name, 1) == rows
+    if log_format == "zstd":  # Java's Arrow reader takes a negative remainder for the fraction.
+        with pytest.raises(ClientError, match="IllegalArgumentException"):
+            java.rows(name, 1)
+    else:
+        assert java.rows(name, 1) == rows
+
+
+def test_only_java_strips_the_last_zeros_of_a_binary_in_an_indexed_row(java, ours, writer, name):
+    java.create_table(name, columns={"b": "BINARY(3)"}, options=LOG_FORMATS["indexed"])
+    writer.write(name, rows=[[[1, 0, 0]]])
+    assert ours.rows(name, 1) == [[[1, 0, 0]]]
+    assert java.rows(name, 1) == [[[1]]]

@@ -1,6 +1,15 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import java.io.IOException;
+import java.math.BigDecimal;
+import java.nio.ByteBuffer;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.LocalTime;
+import java.time.OffsetDateTime;
+import java.time.ZoneOffset;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -8,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.UUID;
+import java.util.stream.IntStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
@@ -31,7 +41,7 @@ public final class Lakes {
 
     private Lakes() {}
 
-    /** The rows whose columns have the values in "where". Times and decimals become text. */
+    /** The rows whose columns have the values in "where". */
     public static Object read(JsonNode request) throws IOException {
         Expression filter = Expressions.alwaysTrue();
         for (var term : request.path("where").properties()) {
@@ -39,7 +49,7 @@ public final class Lakes {
             Object value = json.isNumber() ? json.asLong() : json.asText();
             filter = Expressions.and(filter, Expressions.equal(term.getKey(), value));
         }
-        return records(load(request), filter).stream().map(Lakes::json).toList();
+        return records(load(request), filter).stream().map(Lakes::row).toList();
     }
 
     /** What a scan would open. */
@@ -131,13 +141,42 @@ public final class Lakes {
         return writer.toDataFile();
     }
 
-    private static Map<String, Object> json(Record record) {
+    private static Map<String, Object> row(Record record) {
         Map<String, Object> row = new LinkedHashMap<>();
         for (var field : record.struct().fields()) {
-            Object value = record.getField(field.name());
-            boolean plain = value == null || value instanceof Integer || value instanceof Long;
-            row.put(field.name(), plain ? value : value.toString());
+            row.put(field.name(), json(record.getField(field.name())));
         }
         return row;
+    }
+
+    /** As samples.py describes. */
+    private static Object json(Object value) {
+        if (value instanceof Float real) {
+            return real.doubleValue();
+        } else if (value instanceof BigDecimal decimal) {
+            return decimal.toPlainString();
+        } else if (value instanceof ByteBuffer bytes) {
+            return IntStream.range(bytes.position(), bytes.limit())
+                    .map(i -> Byte.toUnsignedInt(bytes.get(i)))
+                    .toArray();
+        } else if (value instanceof LocalDate date) {
+            return date.toEpochDay();
+        } else if (value instanceof LocalTime time) {
+            return time.toNanoOfDay() / 1_000_000;
+        } else if (value instanceof LocalDateTime time) {
+            return json(time.atOffset(ZoneOffset.UTC));
+        } else if (value instanceof OffsetDateTime time) {
+            Instant instant = time.toInstant();
+            return List.of(instant.toEpochMilli(), instant.getNano() % 1_000_000);
+        } else if (value instanceof List<?> elements) {
+            return elements.stream().map(Lakes::json).toList();
+        } else if (value instanceof Map<?, ?> map) {
+            return map.entrySet().stream()
+                    .map(entry -> Arrays.asList(json(entry.getKey()), json(entry.getValue())))
+                    .toList();
+        } else if (value instanceof Record record) {
+            return row(record).values();
+        }
+        return value;
     }
 }
