@@ -13,3 +13,7 @@ set_target_properties(header_check PROPERTIES CXX_STANDARD 17)
 
 # So that the examples get the project's warnings and lints.
 target_sources(header_check PRIVATE ../examples/key_table.cc ../examples/log_table.cc)
+
+add_executable(typed_rows interop/typed_rows.cc)
+target_link_libraries(typed_rows PRIVATE tarn_client_shared nlohmann_json::nlohmann_json)
+target_compile_options(typed_rows PRIVATE -O0)

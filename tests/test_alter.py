@@ -26,7 +26,7 @@ def test_rows_of_two_schemas_share_a_round(shared, name):
     assert rows["tags"].to_pylist() == expected
     assert len(lake.load(shared, name).snapshots()) == 1
     for columns in (None, ["tags"]):
-        assert [row["tags"] for row in stock.scan(shared, name, columns)] == expected
+        assert [row.get("tags") for row in stock.scan(shared, name, columns)] == expected
 
 
 def test_a_new_partition_spec_rewrites_no_file(shared, name):
@@ -130,8 +130,9 @@ def test_a_delayed_commit_never_mixes_into_a_new_table(tmp_path, drop):
         server.run("lake", "sync")
         cli.produce(server, "t", [{"n": 1}])
         hold.touch()
-        with subprocess.Popen(server.command("lake", "sync"), stderr=subprocess.DEVNULL):
+        with subprocess.Popen(server.command("lake", "sync"), stderr=subprocess.DEVNULL) as sync:
             cli.eventually(lambda: hold.read_text() == "held")
+            sync.kill()
             with subprocess.Popen(server.command("sql", "-e", drop)) as dropping:
                 cli.eventually(lambda: "dropped table" in server.log())
                 if "PURGE" in drop:

@@ -219,7 +219,7 @@ def test_debezium_events_are_applied(shared, name):
     assert [cli.lookup(shared, name, f"k={k}") for k in (1, 2, 3, 4)] == [
         [],
         [],
-        [{"k": 3, "day": "2024-10-04", "at": "2026-01-01T00:00:00"}],
+        [{"k": 3, "day": "2024-10-04", "at": "2026-01-01T00:00:00.000000"}],
         [{"k": 4, "day": "2024-10-04", "at": "2023-11-14T22:13:20.000001"}],
     ]
     for event, words in [

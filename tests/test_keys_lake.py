@@ -55,6 +55,18 @@ def test_a_round_leaves_each_keys_last_row(shared, name, version):
     assert sorted(first["v"].to_pylist()) == ["b", "y"]
 
 
+def test_a_file_of_vectors_is_marked_deleted_only_with_its_last_one(shared, name):
+    create(shared, name, "3", spec="v")
+    change(shared, name, (1, "a"), (2, "a"), (3, "b"), (4, "b"))
+    change(shared, name, (1,), (3,))
+    for key, marked in ((2, 0), (4, 1)):
+        change(shared, name, (key,))
+        table = lake.load(shared, name)
+        manifests = table.current_snapshot().manifests(table.io)
+        assert sum(manifest.deleted_files_count for manifest in manifests) == marked
+        assert table.current_snapshot().summary["total-delete-files"] == "2"
+
+
 def test_deleting_a_missing_key_leaves_no_lag_and_no_file(shared, name):
     cli.create(shared, name, KV, table_datalake_freshness="1s")
     change(shared, name, (1,))

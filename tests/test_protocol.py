@@ -59,10 +59,10 @@ def test_half_a_frame_and_a_hangup_store_nothing(shared, name, client, table):
     ("key", "version", "body", "message"),
     [
         (4242, 0, b"", "2: unknown API key 4242"),
-        (wire.PRODUCE, 3, b"", "2: API key 1014 has version 0 only, not 3"),
+        (wire.PRODUCE, 3, b"", "2: API key 1014 goes up to version 0, not 3"),
         (wire.PRODUCE, 0, b"\xff\xff\xff", "the ProduceLogRequest is not valid protobuf"),
         (wire.FETCH, 0, b"", "the FetchLogRequest lacks a required field"),
-        (1038, 0, wire.encode((1, "PLAIN"), (2, "")), "46: this listener takes PLAINTEXT"),
+        (1038, 0, wire.encode((1, "PLAIN"), (2, "")), "46: .* this listener takes PLAINTEXT"),
     ],
     ids=range(5),
 )

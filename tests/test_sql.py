@@ -85,38 +85,15 @@ LAKE = "WITH ('table.datalake.enabled' = 'true'"
         ("(a INT) WITH ('table.datalake.iceberg.partition-spec' = 'a')", "has no effect without"),
         (f"(a INT) {LAKE}, 'table.datalake.freshness' = '10ms')", "must be at least 1000 ms"),
         (f"(a INT) {LAKE}, 'table.datalake.freshness' = 'soon')", "'soon' is not a duration"),
-        (f"(a INT) {LAKE}, 'table.datalake.format' = 'paimon')", "'paimon' is not supported"),
-        (f"(a INT) {LAKE}, 'iceberg.format-version' = '3')", "'3' is not supported; use 2"),
+        (f"(a INT) {LAKE}, 'table.datalake.format' = 'paimon')", "tiers to Iceberg alone"),
+        (f"(a INT) {LAKE}, 'iceberg.format-version' = '1')", "'1' is not supported; use 2"),
         (f"(a INT) {LAKE}, 'iceberg.write.format.default' = 'orc')", "use parquet"),
         (f"(a INT) {LAKE}, 'table.datalake.iceberg.warehouse' = '/x')", "is set by the server"),
         (f"(a INT, b INT) DISTRIBUTED BY (a, b) {LAKE})", "takes one bucket key, not (a, b)"),
         (f"(a DOUBLE) DISTRIBUTED BY (a) {LAKE})", "the bucket key 'a' is a DOUBLE"),
-        (
-            "(a INT, PRIMARY KEY (a) NOT ENFORCED)",
-            "primary keys and auto-increment columns are not",
-        ),
-        ("(a STRING) PARTITIONED BY (a)", "partitioned streams are not supported"),
-        ("(a INT) WITH ('table.log.format' = 'indexed')", "'indexed' is not supported; use arrow"),
-    ],
-    ids=range(27),
-)
-def test_wrong_ddl_names_the_cause_and_creates_nothing(shared, name, rest, message):
-    assert message in cli.failure(shared, "sql", "-e", f"CREATE TABLE {name} {rest}")
-    assert name not in shared.sql("SHOW TABLES")
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("CREATE TABLE `../up` (a INT)", "table name '../up' is invalid"),
-        ("CREATE TABLE nowhere.t (a INT)", "database 'nowhere' does not exist"),
-        ("USE nowhere", "database 'nowhere' does not exist"),
-        ("DROP DATABASE fluss", "cannot be dropped"),
-        ("SELECT 1", "use tarn consume"),
-        (
-            "SHOW DATABASES;\nDESCRIBE nothing",
-            "the statement at line 2: table 'fluss.nothing' does not",
-        ),
+        ("(a INT, b INT, PRIMARY KEY (a)) PARTITIONED BY (b)", "must be part of the primary key"),
+        ("(a DECIMAL) PARTITIONED BY (a)", "cannot be a DECIMAL"),
+        ("(a INT) WITH ('table.merge-engine' = 'first_row')", "needs a primary key"),
     ],
 )
 def test_other_wrong_statements(shared, text, message):

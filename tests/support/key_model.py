@@ -111,9 +111,10 @@ class KeyModel:
 
     def kill(self, during_round):
         command = self.server.command("lake", "sync", self.table) if during_round else ["true"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL):
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as sync:
             time.sleep(self.random.uniform(0.02, 0.09) if during_round else 0)
             self.server.kill()
+            sync.kill()
         self.server.start()
 
     def looked_up(self):

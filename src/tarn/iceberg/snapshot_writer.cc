@@ -44,15 +44,17 @@ Status SnapshotWriter::Finish() {
   return entries.empty() ? Status::OK() : AddManifest(entries);
 }
 
+void SnapshotWriter::Count(const FileEntry& entry) {
+  if (entry.state == FileEntry::kExisting) return;
+  FileCounts& counts = entry.state == FileEntry::kAdded ? added_ : removed_;
+  const bool is_data = entry.content == FileEntry::kData;
+  ++(is_data ? counts.data_files : counts.delete_files);
+  (is_data ? counts.rows : counts.deletes) += entry.file.rows;
+  counts.bytes += entry.vector ? entry.vector->size : entry.file.bytes;
+}
+
 Status SnapshotWriter::AddManifest(const std::vector<FileEntry>& entries) {
-  for (const FileEntry& entry : entries) {
-    if (entry.state == FileEntry::kExisting) continue;
-    FileCounts& counts = entry.state == FileEntry::kAdded ? added_ : removed_;
-    const bool is_data = entry.content == FileEntry::kData;
-    ++(is_data ? counts.data_files : counts.delete_files);
-    (is_data ? counts.rows : counts.deletes) += entry.file.rows;
-    counts.bytes += entry.vector ? entry.vector->size : entry.file.bytes;
-  }
+  for (const FileEntry& entry : entries) Count(entry);
   ARROW_ASSIGN_OR_RAISE(const Spec spec, Catching(Code::kCorrupt, table_.Name(), [&] {
                           return table_.SpecOf(entries[0].spec_id);
                         }));

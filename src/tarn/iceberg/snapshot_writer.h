@@ -28,6 +28,8 @@ class SnapshotWriter final : public LakeWriter {
   /// The entries are all of data or all of deletes, and of one spec.
   Status AddManifest(const std::vector<FileEntry>& entries);
   void RemoveManifest(const std::string& path) { removed_manifests_.insert(path); }
+  /// In the summary. AddManifest does this for its entries.
+  void Count(const FileEntry& entry);
 
  private:
   Result<arrow::ArrayVector> PartitionKeys(const arrow::RecordBatch& rows) const;

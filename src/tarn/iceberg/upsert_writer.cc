@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 #include <algorithm>
 
+#include <set>
 #include "tarn/iceberg/snapshot_writer.h"
 #include "tarn/lake/change_window.h"
 
@@ -121,12 +122,23 @@ class UpsertWriter final : public LakeWriter {
     const auto is_replaced = [&](const FileEntry& entry) {
       return entry.data_file && replaced_.contains(*entry.data_file);
     };
+    std::set<std::string_view> files_in_use;
+    for (const auto& [path, entries] : finder_.manifests()) {
+      for (const FileEntry& entry : entries) {
+        if (entry.vector && !is_replaced(entry)) files_in_use.insert(entry.file.uri);
+      }
+    }
     for (const auto& [path, entries] : finder_.manifests()) {
       if (std::ranges::none_of(entries, is_replaced)) continue;
       snapshot_.RemoveManifest(path);
-      for (const FileEntry& entry : entries) {
-        deletes_[entry.spec_id].emplace_back(entry).state =
-            is_replaced(entry) ? FileEntry::kDeleted : FileEntry::kExisting;
+      for (FileEntry entry : entries) {
+        entry.state = is_replaced(entry) ? FileEntry::kDeleted : FileEntry::kExisting;
+        // Iceberg's snapshot expiry removes the file of any deleted entry, with all of its vectors.
+        if (is_replaced(entry) && files_in_use.contains(entry.file.uri)) {
+          snapshot_.Count(entry);
+        } else {
+          deletes_[entry.spec_id].push_back(std::move(entry));
+        }
       }
     }
     return Status::OK();

@@ -14,7 +14,10 @@ using rocksdb::Slice;
 IOStatus ToRocks(const Status& status) {
   if (status.ok()) return IOStatus::OK();
   if (CodeOf(status) == Code::kNotFound) return IOStatus::PathNotFound(status.message());
-  return IOStatus::IOError(status.message());
+  IOStatus error = IOStatus::IOError(status.message());
+  // RocksDB then writes a failed table file again, instead of refusing all writes until a restart.
+  error.SetRetryable(true);
+  return error;
 }
 
 IOStatus ReadInto(File& file, uint64_t position, size_t size, Slice* result, char* scratch) {

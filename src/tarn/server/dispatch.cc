@@ -88,7 +88,7 @@ void Dispatch(Services& services, const RequestFrame& request, const Call& call)
     return call.Fail(Error(Code::kUnsupportedVersion, "unknown API key {}", request.api_key));
   }
   if (request.api_version < 0 || request.api_version > route->max_version) {
-    return call.Fail(Error(Code::kUnsupportedVersion, "API key {} has versions 0 to {}, not {}",
+    return call.Fail(Error(Code::kUnsupportedVersion, "API key {} goes up to version {}, not {}",
                            request.api_key, route->max_version, request.api_version));
   }
   const Listener& listener = services.listeners[call.caller().listener];
