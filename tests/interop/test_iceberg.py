@@ -109,6 +109,16 @@ def test_expiry_keeps_a_vector_whose_neighbour_was_replaced(server, java_lake):
     assert found == list(enumerate([1, 1, 2, 0, 0, 0, 3]))
 
 
+def test_java_trusts_the_version_hint_that_we_write_after_its_own(server, java_lake, iceberg):
+    cli.create(server, "t", "id INT")
+    cli.tier(server, "t", [{"id": 1}])
+    java_lake.call("rewriteManifests")
+    cli.tier(server, "t", [{"id": 2}])
+    earlier = iceberg.log_path.read_text()
+    assert sorted(row["id"] for row in java_lake.read()) == [1, 2]
+    assert "ChecksumException" not in iceberg.log_path.read_text().removeprefix(earlier)
+
+
 @pytest.mark.parametrize("restart", [False, True], ids=["running", "stopped"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_changes_are_tiered_after_java_compacts_and_expires(server, java_lake, layout, restart):

@@ -14,8 +14,9 @@ public final class NewerCalls {
     /** An option that is null is reset. */
     public static void alterDatabase(JsonNode request) {
         List<DatabaseChange> changes = new ArrayList<>();
-        request.get("options").forEachEntry((key, value) -> changes.add(
-                value.isNull() ? DatabaseChange.reset(key) : DatabaseChange.set(key, value.asText())));
+        request.get("options").forEachEntry((key, value) -> changes.add(value.isNull()
+                ? DatabaseChange.reset(key)
+                : DatabaseChange.set(key, value.asText())));
         Session.admin().alterDatabase(request.get("database").asText(), changes, false).join();
     }
 

@@ -43,7 +43,7 @@ public final class Positions {
         KvSnapshots found = asked.join();
         List<Object> snapshots = new ArrayList<>();
         for (int number : found.getBucketIds().stream().sorted().toList()) {
-            TableBucket bucket = new TableBucket(found.getTableId(), found.getPartitionId(), number);
+            var bucket = new TableBucket(found.getTableId(), found.getPartitionId(), number);
             snapshots.add(Requests.object(
                     "bucket", Session.json(bucket),
                     "id", found.getSnapshotId(number).stream().boxed().findAny().orElse(null),

@@ -80,9 +80,11 @@ public final class Reads {
                 ? scan.createBatchScanner(bucket, request.get("snapshot").asLong())
                 : scan.createBatchScanner(bucket)) {
             Duration wait = Duration.ofSeconds(1);
-            for (var batch = scanner.pollBatch(wait); batch != null; batch = scanner.pollBatch(wait)) {
+            var batch = scanner.pollBatch(wait);
+            while (batch != null) {
                 batch.forEachRemaining(row -> rows.add(Values.json(row, type)));
                 batch.close();
+                batch = scanner.pollBatch(wait);
             }
         }
         return rows;
@@ -115,11 +117,13 @@ public final class Reads {
 
     private static Scan scan(Table table, JsonNode request) {
         Scan scan = table.newScan();
-        return request.has("columns") ? scan.project(Requests.strings(request.get("columns"))) : scan;
+        JsonNode columns = request.get("columns");
+        return columns == null ? scan : scan.project(Requests.strings(columns));
     }
 
     private static RowType projected(Table table, JsonNode request) {
         RowType type = table.getTableInfo().getRowType();
-        return request.has("columns") ? type.project(Requests.strings(request.get("columns"))) : type;
+        JsonNode columns = request.get("columns");
+        return columns == null ? type : type.project(Requests.strings(columns));
     }
 }

@@ -46,7 +46,8 @@ public final class Session {
     }
 
     static TablePath path(JsonNode request) {
-        return TablePath.of(request.path("database").asText("fluss"), request.get("table").asText());
+        String database = request.path("database").asText("fluss");
+        return TablePath.of(database, request.get("table").asText());
     }
 
     static Table table(JsonNode request) {

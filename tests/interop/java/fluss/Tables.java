@@ -76,8 +76,8 @@ public final class Tables {
                 schema.column(name, type);
             } else {
                 AggFunctionType function = AggFunctionType.fromString(aggregate.get(0).asText());
-                schema.column(
-                        name, type, AggFunctions.of(function, Requests.settings(aggregate.path(1))));
+                Map<String, String> parameters = Requests.settings(aggregate.path(1));
+                schema.column(name, type, AggFunctions.of(function, parameters));
             }
         });
         if (request.has("key")) {
@@ -94,9 +94,9 @@ public final class Tables {
         List<TableChange> changes = new ArrayList<>();
         request.path("options").forEachEntry((key, value) -> changes.add(
                 value.isNull() ? TableChange.reset(key) : TableChange.set(key, value.asText())));
+        var last = TableChange.ColumnPosition.last();
         Requests.settings(request.path("add")).forEach((name, type) -> changes.add(
-                TableChange.addColumn(
-                        name, DataTypeParser.parse(type), null, TableChange.ColumnPosition.last())));
+                TableChange.addColumn(name, DataTypeParser.parse(type), null, last)));
         Session.admin().alterTable(Session.path(request), changes, false).join();
     }
 

@@ -61,7 +61,7 @@ public final class Lakes {
         return Requests.object(
                 "snapshots", snapshots,
                 "specs", tasks.stream().map(task -> task.spec().specId()).distinct().toList(),
-                "delete_formats", deletes(tasks).stream().map(DeleteFile::format).distinct().toList());
+                "delete_formats", deletes(tasks).stream().map(DeleteFile::format).toList());
     }
 
     /**
@@ -122,7 +122,9 @@ public final class Lakes {
     private static List<DeleteFile> deletes(List<FileScanTask> tasks) {
         Map<String, DeleteFile> distinct = new TreeMap<>();
         for (FileScanTask task : tasks) {
-            task.deletes().forEach(file -> distinct.put(file.location() + file.contentOffset(), file));
+            for (DeleteFile file : task.deletes()) {
+                distinct.put(file.location() + file.contentOffset(), file);
+            }
         }
         return List.copyOf(distinct.values());
     }
