@@ -46,7 +46,7 @@ def test_both_clients_log_in(secured, name, monkeypatch, user, password):
     assert name in stock.run(secured, tables, security_sasl_password=password, **login)
     with pytest.raises(fluss.FlussError, match="Authentication failed"):
         stock.run(secured, tables, security_sasl_password=password[:-1], **login)
-    assert "cret" not in secured.log()
+    assert "se; " not in secured.log()
 
 
 def test_the_command_line_says_what_is_missing(secured, monkeypatch):

@@ -3,33 +3,18 @@
 import base64
 import json
 import shutil
-import struct
 
 import pytest
 from local_server import LocalServer
 from pyroaring import BitMap
 from support import cli, wire
+from support.wire import put, record
 
 KV = "k INT PRIMARY KEY NOT ENFORCED, v STRING"
-PUT = 1016
 
 
 def changes(server, table):
     return [(row["__change"], row["k"], row["v"]) for row in cli.consume(server, table, "--meta")]
-
-
-def record(key, row=b""):
-    return struct.pack("<ib", 1 + len(key) + len(row), len(key)) + key + row
-
-
-def put(connection, table, *records, schema_id=1, writer=-1, sequence=-1):
-    """The changelog's offset after the batch."""
-    covered = struct.pack("<hbqii", schema_id, 0, writer, sequence, len(records)) + b"".join(
-        records
-    )
-    batch = struct.pack("<ibI", 5 + len(covered), 0, wire.crc32c(covered)) + covered
-    request = wire.encode((1, -1), (2, table), (3, 30_000), (5, wire.encode((2, 0), (3, batch))))
-    return wire.checked(wire.decode(connection.call(PUT, request, version=1)[1][0]), 3)[5][0]
 
 
 @pytest.mark.parametrize("log_format", ["arrow", "compacted", "indexed"])
@@ -293,3 +278,41 @@ def test_keys_outlive_their_changelog_and_only_its_tail_is_replayed(tmp_path):
         server.start()
         assert "cannot be recovered" in cli.failure(server, "lookup", "t", "k=99")
         assert cli.lookup(server, "whole", "k=1") == [{"k": 1, "v": "a"}]
+
+
+def test_no_change_of_options_changes_how_keys_are_encoded(shared, name):
+    options = {"table.kv.format-version": "1", "table.datalake.format": "paimon"}
+    cli.create(
+        shared,
+        name,
+        "k INT, v STRING, PRIMARY KEY (k, v)",
+        None,
+        "DISTRIBUTED BY (k)",
+        False,
+        **options,
+    )
+    cli.produce(shared, name, [{"k": 1, "v": "a"}])
+    shared.sql(f"ALTER TABLE {name} RESET ('table.kv.format-version')")
+    assert cli.lookup(shared, name, "k=1", "v=a") == [{"k": 1, "v": "a"}]
+
+
+def test_changes_that_would_come_out_wrong_are_refused(shared, name):
+    options = {"table.merge-engine": "aggregation", "fields.v.agg": "sum"}
+    cli.create(shared, name, "k INT PRIMARY KEY, v INT", lake=False, **options)
+    assert "would aggregate" in cli.failure(shared, "produce", name, stdin="k,v,__change\n1,5,+U\n")
+    cli.create(shared, f"{name}_plain", KV, lake=False)
+    said = cli.failure(shared, "produce", f"{name}_plain", stdin="k,v,__change\n1,a,+I\n1,a,-U\n")
+    assert "ends with a -U row" in said
+    assert "Wrote 1 row " in said
+
+
+def test_one_answer_to_lookups_is_bounded(shared, name):
+    cli.create(shared, name, KV, lake=False)
+    cli.produce(shared, name, [{"k": 1, "v": "x" * 1_000_000}])
+    with wire.Wire(shared) as connection:
+        bucket = wire.encode((2, 0), *[(3, b"\x01")] * 10_000)
+        answer = connection.call(
+            wire.LOOKUP, wire.encode((1, connection.table_id(name)), (2, bucket))
+        )
+        with pytest.raises(wire.Refused, match="fewer keys"):
+            wire.checked(wire.decode(answer[1][0]), 3)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from local_server import LocalServer
 from pyiceberg.manifest import DataFileContent
-from support import cli, lake, stock
+from support import cli, lake, stock, wire
 
 KV = "k INT PRIMARY KEY NOT ENFORCED, v STRING"
 VERSIONS = pytest.mark.parametrize("version", ["2", "3"])
@@ -187,13 +187,26 @@ def test_a_lake_starts_from_the_keys_and_heals_a_gap_from_them(tmp_path, version
 
 def test_a_partition_that_is_made_again_replaces_its_old_keys(shared, name):
     columns = "k INT, v STRING, p STRING, PRIMARY KEY (k, p)"
-    cli.create(shared, name, columns, distribution="PARTITIONED BY (p)")
+    cli.create(shared, name, columns, distribution="DISTRIBUTED INTO 8 BUCKETS PARTITIONED BY (p)")
     shared.run("lake", "sync", name)
     shared.run("produce", name, stdin="k,v,p\n1,old,x\n2,old,x\n")
     shared.sql(f"ALTER TABLE {name} DROP PARTITION (p = 'x')")
     cli.tier(shared, name, [{"k": 1, "v": "new", "p": "x"}])
-    assert held(shared, name) == [(1, "new"), (2, "old")]
+    assert held(shared, name) == [(1, "new")]
     assert cli.lookup(shared, name, "k=2", "p=x") == []
+
+
+def test_a_row_that_the_lake_cannot_hold_stops_tiering_until_it_is_mended(shared, name):
+    cli.create(shared, name, "k INT PRIMARY KEY, v TIMESTAMP(3)")
+    with wire.Wire(shared) as connection:
+        wire.put(
+            connection,
+            connection.table_id(name),
+            wire.record(b"\x01", b"\x00\x01" + wire.varint(2**63 - 1)),
+        )
+    assert "overwrite or delete it" in cli.failure(shared, "lake", "sync", name)
+    change(shared, name, (1, None), (2, None))
+    assert held(shared, name) == [(1, None), (2, None)]
 
 
 def test_a_composite_key_gets_one_bucket_key_and_is_told_so(shared, name):

@@ -95,6 +95,26 @@ LAKE = "WITH ('table.datalake.enabled' = 'true'"
         ("(a DECIMAL) PARTITIONED BY (a)", "cannot be a DECIMAL"),
         ("(a INT) WITH ('table.merge-engine' = 'first_row')", "needs a primary key"),
     ],
+    ids=range(27),
+)
+def test_wrong_ddl_names_the_cause_and_creates_nothing(shared, name, rest, message):
+    assert message in cli.failure(shared, "sql", "-e", f"CREATE TABLE {name} {rest}")
+    assert name not in shared.sql("SHOW TABLES")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("CREATE TABLE `../up` (a INT)", "table name '../up' is invalid"),
+        ("CREATE TABLE nowhere.t (a INT)", "database 'nowhere' does not exist"),
+        ("USE nowhere", "database 'nowhere' does not exist"),
+        ("DROP DATABASE fluss", "cannot be dropped"),
+        ("SELECT 1", "use tarn consume"),
+        (
+            "SHOW DATABASES;\nDESCRIBE nothing",
+            "the statement at line 2: table 'fluss.nothing' does not",
+        ),
+    ],
 )
 def test_other_wrong_statements(shared, text, message):
     assert message in cli.failure(shared, "sql", "-e", text)

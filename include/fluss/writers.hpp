@@ -34,9 +34,10 @@ class WriteResult : public detail::Handle<tarn::client::PendingWrite> {
 // Both writers send rows in the background, in order within each bucket, and create the partitions
 // that their rows need. A call that refuses its rows has taken none of them.
 //
-// When a writer gives up on a batch, it fails all rows that it holds. Some of them may have been
-// stored. Writes then fail too, until a Flush has reported the error, which only one Flush does.
-// The destructor flushes, but cannot report.
+// A batch that the server refuses fails with those after it in its bucket, and the other buckets go
+// on. When a writer runs out of retries, it fails all rows that it holds, of which some may have
+// been stored. After either, writes fail too, until a Flush has reported the error, which only one
+// Flush does. The destructor flushes, but cannot report.
 
 class AppendWriter : public detail::Handle<tarn::client::LogWriter> {
  public:

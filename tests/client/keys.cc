@@ -81,6 +81,17 @@ TEST_F(KeyClientTest, ARefusedDeleteFailsItsBatchAndChangesNothing) {
   EXPECT_EQ(ValueOf(1), "c");
 }
 
+TEST_F(KeyClientTest, ARefusedBatchLeavesTheOtherBucketsTheirOutcomes) {
+  config.writer_batch_timeout_ms = 3'600'000;
+  OpenKeyed(8, {{"table.delete.behavior", "disable"}});
+  Must(upserts.Delete(Row(0, "")));
+  std::vector<fluss::WriteResult> written(30);
+  for (int k = 0; k < 30; ++k) Must(upserts.Upsert(Row(k, "a"), written[k]));
+  EXPECT_FALSE(upserts.Flush().Ok());
+  for (int k = 0; k < 30; ++k) EXPECT_EQ(ValueOf(k), written[k].Wait().Ok() ? "a" : "none");
+  EXPECT_GT(std::ranges::count_if(written, [](auto& result) { return result.Wait().Ok(); }), 15);
+}
+
 TEST_F(KeyClientTest, OneColumnThatWasAddedIsUpdatedAlone) {
   OpenKeyed(1, {{"table.datalake.enabled", "true"}});
   Must(upserts.Upsert(Row(1, "a")));

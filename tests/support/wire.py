@@ -7,7 +7,7 @@ from collections import defaultdict
 import pyarrow as pa
 
 API_VERSIONS, CREATE_TABLE, TABLE_INFO, PRODUCE, FETCH = 1000, 1005, 1007, 1014, 1015
-LIST_OFFSETS, INIT_WRITER, LAKE_SNAPSHOT = 1021, 1026, 1032
+PUT, LOOKUP, LIST_OFFSETS, INIT_WRITER, LAKE_SNAPSHOT = 1016, 1017, 1021, 1026, 1032
 
 
 def varint(value):
@@ -156,3 +156,17 @@ def fetch_request(table_id, offset, wait_ms=0, min_bytes=1, max_bytes=1 << 20, p
 def fetched(response):
     """The records in a response for one bucket."""
     return checked(decode(decode(response[1][0])[2][0]), 3)[8][0]
+
+
+def record(key, row=b""):
+    return struct.pack("<ib", 1 + len(key) + len(row), len(key)) + key + row
+
+
+def put(connection, table, *records, schema_id=1, writer=-1, sequence=-1):
+    """The changelog's offset after the batch."""
+    covered = struct.pack("<hbqii", schema_id, 0, writer, sequence, len(records)) + b"".join(
+        records
+    )
+    batch = struct.pack("<ibI", 5 + len(covered), 0, crc32c(covered)) + covered
+    request = encode((1, -1), (2, table), (3, 30_000), (5, encode((2, 0), (3, batch))))
+    return checked(decode(connection.call(PUT, request, version=1)[1][0]), 3)[5][0]

@@ -114,7 +114,7 @@ Status Produce(const ClientArgs& client, const ProduceArgs& args) {
   const Status pumped = Pump(input, changes, sender);
   const Status failure = sender.WaitUntilInFlight(0) & pumped;
 
-  for (const std::string& note : reader.Notes(!args.deleting)) PrintNote("note: " + note);
+  for (const std::string& note : changes.Notes()) PrintNote("note: " + note);
   if (sender.has_deleted() &&
       table_option::kDeleteBehavior.Text(descriptor.properties) == "ignore") {
     PrintNote(fmt::format("note: the deletes had no effect, as '{}' is 'ignore'",
@@ -134,9 +134,11 @@ Status Produce(const ClientArgs& client, const ProduceArgs& args) {
   const int64_t unknown = sender.sent() - sender.durable();
   std::string advice = fmt::format(". To resume, run the command again with --skip {}", resume);
   if (unknown > 0) {
-    advice += fmt::format(
-        ". The next {} went out without an answer, so resuming may store some of them twice",
-        RowCount(unknown));
+    advice += fmt::format(". The next {} went out {}, so resuming may store some of them twice",
+                          RowCount(unknown),
+                          client::ToPublic(failure).IsRetriable()
+                              ? "without an answer"
+                              : "in batches of which only the bad one is sure to have failed");
   } else if (CodeOf(failure) == Code::kInvalid) {
     advice = reader.in_rows()
                  ? fmt::format(

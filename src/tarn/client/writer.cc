@@ -60,6 +60,10 @@ Status Writer::Flush() {
   Status status;
   for (const auto& outcome : earlier) status &= outcome.get();
   lock.lock();
+  while (!unreported_.ok() && !queues_.empty()) {
+    SealAll();
+    mailbox_->room.wait(lock);
+  }
   return std::exchange(unreported_, {}) & status;
 }
 
@@ -253,18 +257,17 @@ void Writer::OnOutcome(BucketId bucket, Batch& batch, const Status& status) {
   if (status.ok() || CodeOf(status) == Code::kDuplicateSequence) {
     End(batch, Status::OK());
     failing_since_.reset();
-    std::deque<BatchPtr>& queue = queues_[bucket];
-    while (!queue.empty() && queue.front()->state == Batch::State::kEnded) queue.pop_front();
-    if (queue.empty()) queues_.erase(bucket);
-    return;
+    return DropEnded(bucket);
   }
   batch.state = Batch::State::kEncoded;
   if (CodeOf(status) == Code::kOutOfOrderSequence && !batch.sent_as_first) {
     retry_at_ = Now() + kRetryPause;  // An earlier batch failed, and goes first.
   } else if (IsRetriable(status) && batch.retries++ < config_.writer_retries) {
     RetryLater(status);
-  } else {
+  } else if (IsRetriable(status)) {
     GiveUp(status);
+  } else {
+    Refuse(bucket, batch, status);
   }
 }
 
@@ -286,17 +289,29 @@ void Writer::RetryLater(const Status& cause) {
   retry_at_ = now + kRetryPause;
 }
 
-void Writer::GiveUp(const Status& cause) {
-  unreported_ &= cause;
-  for (const auto& [bucket, queue] : std::exchange(queues_, {})) {
-    for (const BatchPtr& batch : queue) End(*batch, cause);
-  }
-  // The sequences have a gap now, so later rows go under a new id.
+void Writer::DropEnded(BucketId bucket) {
+  std::deque<BatchPtr>& queue = queues_[bucket];
+  std::erase_if(queue, [](const BatchPtr& batch) { return batch->state == Batch::State::kEnded; });
+  if (queue.empty()) queues_.erase(bucket);
+  if (!queues_.empty() || !std::exchange(has_gap_, false)) return;
   writer_id_.reset();
   next_sequence_.clear();
+  failing_since_.reset();
   leaders_.clear();
   table_->Forget();
-  failing_since_.reset();
+}
+
+void Writer::Refuse(BucketId bucket, const Batch& batch, const Status& cause) {
+  unreported_ &= cause;
+  has_gap_ = true;
+  const std::deque<BatchPtr>& queue = queues_.at(bucket);
+  for (auto at = std::ranges::find(queue, &batch, &BatchPtr::get); at != queue.end(); ++at)
+    End(**at, cause);
+  DropEnded(bucket);
+}
+
+void Writer::GiveUp(const Status& cause) {
+  while (!queues_.empty()) Refuse(queues_.begin()->first, *queues_.begin()->second.front(), cause);
 }
 
 }  // namespace tarn::client

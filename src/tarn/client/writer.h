@@ -129,6 +129,9 @@ class Writer {
   void End(Batch& batch, const Status& status);
   void RetryLater(const Status& cause);
   void GiveUp(const Status& cause);
+  /// Fails a batch that the server has refused, and those after it in its bucket.
+  void Refuse(BucketId bucket, const Batch& batch, const Status& cause);
+  void DropEnded(BucketId bucket);
 
   const std::shared_ptr<OpenTable> table_;
   const fluss::Configuration& config_;
@@ -145,6 +148,7 @@ class Writer {
   Instant retry_at_;
   std::optional<Instant> failing_since_;
   Status unreported_;
+  bool has_gap_ = false;  ///< In the sequences, so later rows need a new writer id.
   bool closing_ = false;
   std::thread thread_;
 };

@@ -35,6 +35,7 @@ Result<VersionFiles::Version> VersionFiles::Load() {
   // PyIceberg trusts the hint, and takes bare digits only.
   const std::string hint_uri = directory_ + "/version-hint.text";
   if (const std::string hint = std::to_string(head); store_.Get(hint_uri).ValueOr("") != hint) {
+    (void)store_.Delete(directory_ + "/.version-hint.text.crc");  // Hadoop's, of its own hint.
     ARROW_RETURN_NOT_OK(store_.Put(hint_uri, hint));
   }
   for (const auto& [number, old] : uris) {

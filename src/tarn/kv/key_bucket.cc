@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "tarn/base/logging.h"
+#include "tarn/record/arrow_layout.h"
 
 namespace tarn {
 namespace {
@@ -162,7 +163,8 @@ Status KeyBucket::Append(Request& request) {
 
 Result<std::vector<std::optional<std::string>>> KeyBucket::GetWithPending(
     std::span<const std::string_view> keys) const {
-  ARROW_ASSIGN_OR_RAISE(auto values, context_.database.GetAll(prefix_, keys));
+  size_t room = kMaxDecodedBatchBytes;
+  ARROW_ASSIGN_OR_RAISE(auto values, context_.database.GetAll(prefix_, keys, room));
   std::string key;
   for (size_t i = 0; i < keys.size() && !pending_.empty(); ++i) {
     key = keys[i];
@@ -218,9 +220,9 @@ Status KeyBucket::CatchUp() {
 // Each read checks again afterwards, as a drop may have taken the keys from under it.
 
 Result<std::vector<std::optional<std::string>>> KeyBucket::Get(
-    std::span<const std::string_view> keys) {
+    std::span<const std::string_view> keys, size_t& room) {
   ARROW_RETURN_NOT_OK(CatchUp());
-  auto values = context_.database.GetAll(prefix_, keys);
+  auto values = context_.database.GetAll(prefix_, keys, room);
   if (closed_) ARROW_RETURN_NOT_OK(CatchUp());
   return values;
 }

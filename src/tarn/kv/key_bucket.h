@@ -60,7 +60,9 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   /// and readers see it. `table` is the latest that the caller knows.
   void Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done);
 
-  Result<std::vector<std::optional<std::string>>> Get(std::span<const std::string_view> keys);
+  /// The values are taken off `room`; past that it is kTooLarge.
+  Result<std::vector<std::optional<std::string>>> Get(std::span<const std::string_view> keys,
+                                                      size_t& room);
   /// In key order. Fails with kTooLarge past `max_bytes`.
   Result<std::vector<std::string>> GetByPrefix(std::string_view prefix, int64_t max_rows,
                                                size_t max_bytes);

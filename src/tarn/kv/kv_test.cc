@@ -61,7 +61,8 @@ class KeyTest : public testing::Test, public LogRig {
 
   std::optional<int64_t> Find(int64_t k) {
     const std::string key = KeyOf(k);
-    const auto value = Must(bucket->Get(std::array<std::string_view, 1>{key}))[0];
+    size_t room = SIZE_MAX;
+    const auto value = Must(bucket->Get(std::array<std::string_view, 1>{key}, room))[0];
     return value ? std::optional(std::get<int64_t>(Must(table->ParseStored(*value))[1]))
                  : std::nullopt;
   }

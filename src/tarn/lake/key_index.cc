@@ -63,7 +63,8 @@ const std::string* KeyIndex::PathOf(uint64_t file) const {
 
 Result<std::vector<std::optional<KeyIndex::Place>>> KeyIndex::Find(
     std::span<const std::string_view> keys) {
-  const auto values = database_.GetAll(key_prefix_, keys);
+  size_t room = SIZE_MAX;
+  const auto values = database_.GetAll(key_prefix_, keys, room);
   ARROW_RETURN_NOT_OK(Noting(values.status()));
   std::vector<std::optional<Place>> places;
   for (const auto& value : *values)

@@ -125,7 +125,7 @@ Result<std::optional<std::string>> RocksDatabase::Get(std::string_view key,
 }
 
 Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
-    std::string_view prefix, std::span<const std::string_view> keys) const {
+    std::string_view prefix, std::span<const std::string_view> keys, size_t& room) const {
   // A value pins its block in the cache until it is copied.
   constexpr size_t kKeysAtOnce = 256;
   std::vector<std::optional<std::string>> found(keys.size());
@@ -145,6 +145,10 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
     for (size_t i = 0; i < count; ++i) {
       if (statuses[i].IsNotFound()) continue;
       ARROW_RETURN_NOT_OK(FromRocks(statuses[i]));
+      if (values[i].size() > room)
+        return Error(Code::kTooLarge,
+                     "the keys' rows are too large together; send fewer keys at once");
+      room -= values[i].size();
       found[order[start + i]] = values[i].ToString();
     }
   }

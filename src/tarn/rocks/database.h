@@ -83,9 +83,10 @@ class RocksDatabase {
 
   Moment Now() const;
   Result<std::optional<std::string>> Get(std::string_view key, const Moment& moment = {}) const;
-  /// Each key follows the prefix.
-  Result<std::vector<std::optional<std::string>>> GetAll(
-      std::string_view prefix, std::span<const std::string_view> keys) const;
+  /// Each key follows the prefix. The values are taken off `room`; past that it is kTooLarge.
+  Result<std::vector<std::optional<std::string>>> GetAll(std::string_view prefix,
+                                                         std::span<const std::string_view> keys,
+                                                         size_t& room) const;
   /// Visits the keys under the prefix in order, from `from` on.
   Status Scan(std::string_view prefix, std::string_view from, const Visit& visit,
               const Moment& moment = {}) const;

@@ -22,37 +22,24 @@ Result<TablePtr> KeyTableOf(const Services& services, int64_t table_id, const Ca
   return table;
 }
 
-/// Leaves `out` without values if it fails.
-Status FillValues(KeyBucket& bucket, std::span<const std::string_view> keys,
+Status FillValues(KeyBucket& bucket, std::span<const std::string_view> keys, size_t& room,
                   pb::PbLookupRespForBucket& out) {
-  constexpr size_t kKeysAtOnce = 256;
-  size_t bytes = 0;
-  out.clear_values();
-  pb::PbLookupRespForBucket found;
-  for (size_t start = 0; start < keys.size(); start += kKeysAtOnce) {
-    ARROW_ASSIGN_OR_RAISE(
-        auto values, bucket.Get(keys.subspan(start, std::min(kKeysAtOnce, keys.size() - start))));
-    for (std::optional<std::string>& value : values) {
-      pb::PbValue& added = *found.add_values();
-      if (value) added.set_values(*std::move(value));
-      bytes += added.values().size();
-    }
-    if (bytes > kMaxLookupBytes && keys.size() > 1)
-      return Error(Code::kTooLarge,
-                   "the rows are too large for one answer; look up fewer keys at once");
+  ARROW_ASSIGN_OR_RAISE(auto values, bucket.Get(keys, room));
+  for (std::optional<std::string>& value : values) {
+    pb::PbValue& added = *out.add_values();
+    if (value) added.set_values(*std::move(value));
   }
-  out.mutable_values()->Swap(found.mutable_values());
   return Status::OK();
 }
 
 Status LookUpBucket(const TablePtr& table,
                     const std::shared_ptr<const pb::PbLookupReqForBucket>& asked, bool inserts,
-                    const std::shared_ptr<pb::PbLookupRespForBucket>& out) {
+                    size_t& room, const std::shared_ptr<pb::PbLookupRespForBucket>& out) {
   if (asked->has_original_partition_name())
     return Error(Code::kPartitionNotExist, "partitions that have expired cannot be looked up");
   ARROW_ASSIGN_OR_RAISE(const auto bucket, table->KeysOf(BucketOf(*asked)));
   const std::vector<std::string_view> keys(asked->keys().begin(), asked->keys().end());
-  ARROW_RETURN_NOT_OK(FillValues(*bucket, keys, *out));
+  ARROW_RETURN_NOT_OK(FillValues(*bucket, keys, room, *out));
   std::vector<std::string_view> missing;
   for (int i = 0; inserts && i < out->values_size(); ++i) {
     if (!out->values(i).has_values()) missing.push_back(keys[i]);
@@ -62,7 +49,9 @@ Status LookUpBucket(const TablePtr& table,
   ARROW_ASSIGN_OR_RAISE(auto insertion, InsertionOf(*table, BucketOf(*asked), missing));
   bucket->Put(table->key_table, std::move(insertion.first), std::move(insertion.second),
               [bucket, asked, keys, out](const Result<int64_t>& put) {
-                SetError(*out, put.ok() ? FillValues(*bucket, keys, *out) : put.status());
+                size_t room_again = kMaxLookupBytes;
+                SetError(*out,
+                         put.ok() ? FillValues(*bucket, keys, room_again, *out) : put.status());
               });
   return Status::OK();
 }
@@ -96,14 +85,15 @@ void Handle(Services& services, pb::LookupRequest& request, const Call& call) {
                          asked = std::make_shared<const pb::LookupRequest>(std::move(request))] {
     const auto response = AnsweredAtLast<pb::LookupResponse>(call);
     const Result<TablePtr> table = KeyTableOf(services, asked->table_id(), call);
+    size_t room = kMaxLookupBytes;
     for (const pb::PbLookupReqForBucket& part : asked->buckets_req()) {
       const std::shared_ptr<pb::PbLookupRespForBucket> out(response, response->add_buckets_resp());
       SetBucket(*out, BucketOf(part));
       if (part.has_original_partition_name())
         out->set_original_partition_name(part.original_partition_name());
-      SetError(*out, table.ok()
-                         ? LookUpBucket(*table, {asked, &part}, asked->insert_if_not_exists(), out)
-                         : table.status());
+      SetError(*out, table.ok() ? LookUpBucket(*table, {asked, &part},
+                                               asked->insert_if_not_exists(), room, out)
+                                : table.status());
     }
   });
 }

@@ -25,7 +25,7 @@ Result<std::vector<std::string>> ReadByPrefix(const Table& table, BucketId bucke
   std::vector<std::string> values;
   if (bucket_key == stored) {
     // Iceberg's encoding has no lengths, so "a" would find "ab" too.
-    ARROW_ASSIGN_OR_RAISE(auto found, keys->Get({&prefix, 1}));
+    ARROW_ASSIGN_OR_RAISE(auto found, keys->Get({&prefix, 1}, room));
     if (found[0]) values.push_back(*std::move(found[0]));
   } else if (std::ranges::mismatch(bucket_key, stored).in1 != bucket_key.end() ||
              table.key_table->key().encoding() != KeyEncoding::kCompacted) {
@@ -35,8 +35,8 @@ Result<std::vector<std::string>> ReadByPrefix(const Table& table, BucketId bucke
                  table_option::kKvFormatVersion.key);
   } else {
     ARROW_ASSIGN_OR_RAISE(values, keys->GetByPrefix(prefix, INT64_MAX, room));
+    for (const std::string& value : values) room -= value.size();
   }
-  for (const std::string& value : values) room -= std::min(room, value.size());
   return values;
 }
 

@@ -70,10 +70,17 @@ Result<LakeProgress> SnapshotForConnectors(const Table& table) {
   const std::string name = table.info.path.ToString();
   if (!table.lake) return Error(Code::kLakeSnapshotNotExist, "table {} has no lake", name);
   const TableTiering::State state = table.lake->tiering->state();
+  const TieredStream& stream = *table.lake->stream;
+  const bool lacks_keys = std::ranges::any_of(stream.buckets, [&](const auto& entry) {
+    const auto& [id, bucket] = entry;
+    return table.LogOf(id).ok() && bucket.log->end_offset() > 0 &&
+           stream.NeedsSeed(id, state.progress.offsets);
+  });
   const char* obstacle = !table.lake->layout.mirrored        ? "its lake is laid out independently"
                          : state.progress.set_aside_rows > 0 ? "some of its rows are set aside"
                          : !state.progress.snapshot_id       ? "nothing has been tiered yet"
-                                                             : nullptr;
+                         : lacks_keys ? "the keys of a bucket have yet to be tiered"
+                                      : nullptr;
   if (obstacle == nullptr) {
     LakeProgress progress = state.progress;
     std::erase_if(progress.offsets,

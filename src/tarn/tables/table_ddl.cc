@@ -23,7 +23,7 @@ Status CompleteKeys(TableDescriptor& table) {
   }
   if (table.bucket_keys.empty()) table.bucket_keys = StoredKeyOf(table);
   if (kMergeEngine.IsSet(table.properties)) table.properties.emplace(kDeleteBehavior.key, "ignore");
-  table.properties.emplace(kKvFormatVersion.key, "2");
+
   return Status::OK();
 }
 
@@ -31,6 +31,8 @@ Status CompleteNewTable(const Tables& tables, TableDescriptor& table) {
   const Tables::Options& options = tables.options();
   ARROW_RETURN_NOT_OK(ValidateDescriptor(table));
   ARROW_RETURN_NOT_OK(CompleteKeys(table));
+  if (!table.schema.primary_key.empty())
+    table.properties.emplace(table_option::kKvFormatVersion.key, "2");
   if (table.bucket_count == 0) table.bucket_count = options.default_buckets;
   if (table.bucket_count > options.max_buckets) {
     return Error(Code::kTooManyBuckets, "{} buckets are more than max.bucket.num, which is {}",

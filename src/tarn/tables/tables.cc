@@ -85,9 +85,16 @@ Result<std::shared_ptr<Table>> Tables::Load(const TableRecord& record) {
       partition.logs.push_back(
           deps_.log.OpenBucket({record.info.id, {stored.id, bucket}}, stored.FirstOffset(bucket)));
       if (stored.dropped) deps_.log.Seal(*partition.logs.back());
-      if (table->key_table)
-        partition.keys.push_back(deps_.keys.OpenBucket(
-            partition.logs.back(), stored.FirstOffset(bucket), table->key_table));
+      if (!table->key_table) continue;
+      const int64_t first = stored.FirstOffset(bucket);
+      const auto& keys = partition.keys.emplace_back(
+          deps_.keys.OpenBucket(partition.logs.back(), first, table->key_table));
+      // A round goes only to buckets that have moved, and this one has a namesake's rows to
+      // replace.
+      if (first > 0 && !stored.dropped && partition.logs.back()->end_offset() == first) {
+        keys->Put(table->key_table, MakeKvBatch(record.info.schema_id, 0, ""), {},
+                  [](const auto&) {});
+      }
     }
   }
   return table;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/text.h"
+#include "tarn/model/table_options.h"
 #include "tarn/textio/value_parser.h"
 
 namespace tarn {
@@ -52,7 +53,8 @@ Status ChangeReader::Feed(std::string_view bytes) {
   bytes.empty() ? reader_.EndInput() : reader_.Feed(bytes);
   auto row = reader_.Next();
   while (row.ok() && *row != nullptr) row = reader_.Next();
-  if (row.ok() && bytes.empty()) before_.reset();
+  if (row.ok() && bytes.empty() && before_)
+    return Error(Code::kInvalid, "the input ends with a -U row, which needs the +U row after it");
   return row.status();
 }
 
@@ -73,6 +75,13 @@ Status ChangeReader::Check(const std::vector<Datum>& row, bool deletes) const {
     }
   }
   return Status::OK();
+}
+
+Status ChangeReader::CheckTakesUpdates() const {
+  if (deleting_ || table_option::kMergeEngine.Text(table_.properties) != "aggregation")
+    return Status::OK();
+  return Error(Code::kInvalid,
+               "this is an update, whose whole new row the table would aggregate with the old one");
 }
 
 Status ChangeReader::Write(const std::optional<std::vector<Datum>>& before,
@@ -97,6 +106,7 @@ Status ChangeReader::OnRow(const std::vector<Datum>& row) {
   if (key_.empty() && change != "+A" && change != "+I") {
     return Error(Code::kInvalid, "a log table takes appends only, not the change {}", change);
   }
+  if (change.ends_with('U')) ARROW_RETURN_NOT_OK(CheckTakesUpdates());
   if (change == "-U" && !deleting_) {
     ARROW_RETURN_NOT_OK(before_ ? Write({}, *before_, true) : Status::OK());
     before_ = row;
@@ -109,8 +119,18 @@ Status ChangeReader::OnRow(const std::vector<Datum>& row) {
 
 Status ChangeReader::OnEvent(std::string_view line) {
   ARROW_ASSIGN_OR_RAISE(const DebeziumParser::Event event, debezium_.Parse(line));
+  if (event.is_update) ARROW_RETURN_NOT_OK(CheckTakesUpdates());
   if (event.after) return Write(event.before, *event.after, deleting_);
   return event.before ? Write({}, *event.before, true) : Status::OK();
+}
+
+std::vector<std::string> ChangeReader::Notes() const {
+  std::vector<std::string> notes = reader_.Notes(!deleting_);
+  for (const auto& [column, unit] : debezium_.assumed_units()) {
+    notes.push_back(fmt::format("the numbers in column {} were read as {}, by its precision",
+                                Excerpt(column), unit));
+  }
+  return notes;
 }
 
 }  // namespace tarn

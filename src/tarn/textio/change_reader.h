@@ -30,6 +30,8 @@ class ChangeReader {
   Status Feed(std::string_view bytes);
 
   const RowReader& input() const { return reader_; }
+  /// What a user should know about how the input was read.
+  std::vector<std::string> Notes() const;
   /// How many rows from the input's start have been passed over, or had their writes passed on.
   int64_t settled_rows() const { return reader_.rows() - (before_ ? 1 : 0); }
 
@@ -37,6 +39,7 @@ class ChangeReader {
   Status OnRow(const std::vector<Datum>& row);
   Status OnEvent(std::string_view line);
   Status Check(const std::vector<Datum>& row, bool deletes) const;
+  Status CheckTakesUpdates() const;
   /// An update's old row is deleted only if the update changes its key.
   Status Write(const std::optional<std::vector<Datum>>& before, const std::vector<Datum>& row,
                bool deletes);

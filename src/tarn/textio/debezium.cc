@@ -56,6 +56,12 @@ Result<std::optional<std::vector<Datum>>> DebeziumParser::ParseRow(const Datum& 
   for (size_t i = 0; i < row.size(); ++i) {
     const auto* value = std::get_if<std::string>(&row[i]);
     if (value == nullptr || !IsDateOrTime(columns_[i].type)) continue;
+    if (const DataType& type = columns_[i].type;
+        type.kind != TypeKind::kDate && ParseNumber<int64_t>(*value)) {
+      assumed_units_.try_emplace(columns_[i].name, type.precision <= 3   ? "milliseconds"
+                                                   : type.precision <= 6 ? "microseconds"
+                                                                         : "nanoseconds");
+    }
     ARROW_RETURN_NOT_OK(WithContext(ParseDateOrTime(std::string(*value), columns_[i].type, row[i]),
                                     "column " + Excerpt(columns_[i].name)));
   }
@@ -92,7 +98,7 @@ Result<DebeziumParser::Event> DebeziumParser::Parse(std::string_view line) {
                  "the event lacks a large value that did not change; set the source table's "
                  "REPLICA IDENTITY to FULL");
   }
-  Event event;
+  Event event{.is_update = op == "u"};
   ARROW_ASSIGN_OR_RAISE(event.before, ParseRow(members[kBefore]));
   if (op != "d") ARROW_RETURN_NOT_OK(ParseRow(members[kAfter]).Value(&event.after));
   return event;

@@ -53,6 +53,10 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
   LakeMark mark{source_.random.NextId(), progress_.offsets};
   Status status = WriteFiles(*writer, targets, mark.offsets, stop);
   if (!status.ok()) writer->Discard();
+  // The keys will be rid of a row that the lake cannot hold once it is mended. The changelog never
+  // is.
+  if (status.ok() || CodeOf(status) == Code::kInvalid)
+    reseeding_ = !status.ok() && stream().key_table;
   if (status.ok() && mark.offsets != progress_.offsets) status = Commit(*writer, mark, started_ms);
   constexpr int kMostStaleRounds = 5;
   stale_rounds_ = CodeOf(status) == Code::kStale ? stale_rounds_ + 1 : 0;
@@ -170,9 +174,10 @@ Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& target
     const uint64_t share = std::max<uint64_t>(budget / (behind.size() - i), 1);
     int64_t offset = bucket.Next(offsets);
     uint64_t used = 0;
-    const bool seeds = stream().NeedsSeed(id, offsets);
+    const bool seeds = reseeding_ || stream().NeedsSeed(id, offsets);
     ARROW_RETURN_NOT_OK(writer.StartBucket(bucket.partition, id.bucket, seeds));
     if (seeds) ARROW_RETURN_NOT_OK(WriteKeys(writer, decoder, id, stop).Value(&offset));
+    if (seeds) target = offset;
     while (offset < target && used < share && !writer.IsFull()) {
       if (stop) return Error(Code::kCancelled, "tiering has stopped");
       ARROW_ASSIGN_OR_RAISE(const std::string bytes,

@@ -92,6 +92,7 @@ class TieringRounds {
   LakeProgress progress_;
   std::optional<BucketId> full_at_;  ///< Where the last round's writer filled up.
   int stale_rounds_ = 0;             ///< In a row.
+  bool reseeding_ = false;
 };
 
 }  // namespace tarn

@@ -23,9 +23,11 @@ BucketOffsets TieredStream::OffsetsOf(const NamedOffsets& scanned) const {
 bool TieredStream::NeedsSeed(BucketId id, const BucketOffsets& offsets) const {
   const Bucket& bucket = buckets.at(id);
   if (bucket.keys == nullptr) return false;
+  if (bucket.Next(offsets) < bucket.log->local_start_offset()) return true;
+  // A partition that follows a dropped one of its name must take that one's rows out of the lake.
   const auto last_seeded = table.lake_record.last_seeded;
-  return bucket.Next(offsets) < bucket.log->local_start_offset() ||
-         (last_seeded && id.partition <= *last_seeded && !offsets.contains(id));
+  return !offsets.contains(id) &&
+         (bucket.origin > 0 || (last_seeded && id.partition <= *last_seeded));
 }
 
 std::string TieredStream::NameOf(BucketId id) const {
