@@ -37,7 +37,7 @@ class Accounts:
     def write(self, rows: int, seed: int) -> float:
         """Seed 0 goes through the keys in order. Returns the seconds that it took."""
         arguments = [self.server.address, self.table, rows, self.keys, seed]
-        command = [BUILD / "bench" / "tarn_bench", "upsert", *map(str, arguments)]
+        command = [str(BUILD / "bench" / "tarn_bench"), "upsert", *map(str, arguments)]
         self.writes += rows
         return float(json.loads(subprocess.check_output(command))["seconds"])
 
