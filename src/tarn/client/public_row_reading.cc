@@ -17,7 +17,7 @@ using ColumnPtr = std::shared_ptr<const ValueColumn>;
 /// The array, if it is of a kind from `first` to `last`, or of the kind `also`, and has a value.
 template <typename Array = arrow::Array>
 const Array& ArrayWithValue(const ValueColumn& column, int64_t row, TypeKind first, TypeKind last,
-                            TypeKind also = {}) {
+                            std::optional<TypeKind> also = {}) {
   const TypeKind kind = column.type->kind;
   if ((kind < first || kind > last) && kind != also) {
     throw std::runtime_error(

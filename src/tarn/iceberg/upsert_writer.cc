@@ -86,8 +86,8 @@ class UpsertWriter final : public LakeWriter {
     ARROW_RETURN_NOT_OK(finder_.Find(std::exchange(net.written, {}), replaced_));
     ARROW_RETURN_NOT_OK(finder_.Find(net.deleted, replaced_));
     for (std::string& key : net.deleted)
-      deleted_bytes_ +=
-          static_cast<int64_t>(sizeof key + deleted_keys_.emplace_back(std::move(key)).size());
+      deleted_bytes_ += static_cast<int64_t>(sizeof(std::string) +
+                                             deleted_keys_.emplace_back(std::move(key)).size());
     for (RowsPtr& rows : net.rows) ARROW_RETURN_NOT_OK(WriteRows(std::exchange(rows, nullptr)));
     return Status::OK();
   }

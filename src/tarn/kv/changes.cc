@@ -17,7 +17,7 @@ class ChangelogBuilder {
     constexpr size_t kBatchBytes = 4 << 20;
     // Arrow takes room for a null, too.
     const size_t bytes = value_bytes + 8 * row.size();
-    changes_ += change;
+    changes_ += static_cast<char>(change);
     bytes_ += bytes;
     total_bytes_ += bytes;
     if (total_bytes_ > kMaxDecodedBatchBytes) {

@@ -32,7 +32,7 @@ Status KeyIndex::Noting(const Status& status) {
 
 Status KeyIndex::Load() {
   if (loaded_) return Status::OK();
-  const Status status = Noting(Read());
+  Status status = Noting(Read());
   if (damaged_) return Clear();
   loaded_ = status.ok();
   return status;

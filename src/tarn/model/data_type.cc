@@ -236,8 +236,7 @@ Result<DataType> TypeOfArrow(const arrow::DataType& type) {
       break;
   }
   for (int kind = 1; kind <= static_cast<int>(TypeKind::kDate); ++kind) {
-    if (const DataType plain{static_cast<TypeKind>(kind)}; plain.ToArrow()->Equals(type))
-      return plain;
+    if (DataType plain{static_cast<TypeKind>(kind)}; plain.ToArrow()->Equals(type)) return plain;
   }
   return Error(Code::kInvalid, "no column type is held as Arrow's {}", type.ToString());
 }

@@ -93,7 +93,7 @@ Status KeyEncoder::Decode(std::string_view key, std::span<Datum> row) const {
     PutCompacted({TypeKind::kBytes}, std::string(key), compacted);
   } else if (key.size() == sizeof(int64_t) && type.kind != TypeKind::kDouble &&
              type.kind != TypeKind::kFloat) {
-    const auto number = Load<int64_t>(key.data());
+    const auto number = Load<int64_t>(&key[0]);
     PutCompacted(type,
                  type.HasPrecision()
                      ? MillisAndNanos::Of(number, 6).Count(type.precision).value_or(0)

@@ -112,7 +112,7 @@ void SetKvBatchWriter(std::string& batch, int64_t writer, int32_t sequence) {
 Result<KvValue> KvValue::Parse(std::string_view bytes) {
   if (bytes.size() < sizeof(int16_t))
     return Error(Code::kCorrupt, "a key's value has no schema id");
-  return KvValue{Load<int16_t>(bytes.data()), bytes.substr(sizeof(int16_t))};
+  return KvValue{Load<int16_t>(&bytes[0]), bytes.substr(sizeof(int16_t))};
 }
 
 std::string KvValue::ToString() const {

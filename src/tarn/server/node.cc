@@ -50,6 +50,7 @@ struct Node::Parts {
     ARROW_ASSIGN_OR_RAISE(directory, DataDirectory::Open(*disk, config.data_dir));
     listeners = config.listeners;
     std::vector<Address> addresses;
+    addresses.reserve(listeners.size());
     for (const Listener& listener : listeners) addresses.push_back(listener.bind);
     ARROW_ASSIGN_OR_RAISE(
         rpc, RpcServer::Listen(addresses, config.network_threads, config.max_request_bytes));

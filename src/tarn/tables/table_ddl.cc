@@ -188,7 +188,7 @@ Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
     ARROW_RETURN_NOT_OK(stored & editor.Align(path));
   }
   ARROW_RETURN_NOT_OK(editor.AwaitLastRound(path));
-  const Status dropped =
+  Status dropped =
       (owned ? lakes.CatalogOf(table->info.descriptor) : lakes.DefaultCatalog())->Drop(path);
   if (dropped.ok()) LogInfo("deleted the lake table of {}", path.ToString());
   if (CodeOf(dropped) != Code::kTableNotExist) return dropped;

@@ -69,9 +69,9 @@ void Tables::StopTiering() {
 
 Result<std::shared_ptr<Table>> Tables::Load(const TableRecord& record) {
   const TableDescriptor& descriptor = record.info.descriptor;
-  const auto table = std::make_shared<Table>(record, TableToJson(descriptor),
-                                             ArrowLayout(*ToArrowSchema(descriptor.schema.columns)),
-                                             LogRowFormatOf(descriptor));
+  auto table = std::make_shared<Table>(record, TableToJson(descriptor),
+                                       ArrowLayout(*ToArrowSchema(descriptor.schema.columns)),
+                                       LogRowFormatOf(descriptor));
   ARROW_ASSIGN_OR_RAISE(table->auto_partitioning, AutoPartitioning::Of(descriptor));
   if (table->HasPrimaryKey())
     ARROW_RETURN_NOT_OK(deps_.keys.OpenTable(record).Value(&table->key_table));

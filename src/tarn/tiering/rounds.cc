@@ -106,7 +106,7 @@ Result<BucketOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
     if (record.pending && record.pending->id == id) return record.pending->offsets;
   }
   ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, source_.lake->ScanOffsets());
-  const BucketOffsets offsets = stream().OffsetsOf(scanned);
+  BucketOffsets offsets = stream().OffsetsOf(scanned);
   // A row's values name its partition only if its writer sent it there, so they need a witness.
   const auto agrees = [&](const auto& commit) {
     return commit && stream().Folded(commit->offsets) == offsets;
