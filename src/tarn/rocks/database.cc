@@ -46,6 +46,9 @@ std::string EndOfPrefix(std::string_view prefix) {
 void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
              rocksdb::BlockBasedTableOptions& tables) {
   if (kind == RocksDatabase::Kind::kDurable) return;
+  // Write and Flush resume after an error. RocksDB's own retries would shut them out, and each
+  // flush that was asked for meanwhile would put those retries off again.
+  options.max_bgerror_resume_count = 0;
   options.write_buffer_size = 32 << 20;
   options.compression = rocksdb::kLZ4Compression;
   if (kind == RocksDatabase::Kind::kOldFormat) {
