@@ -202,7 +202,7 @@ def test_a_row_that_the_lake_cannot_hold_stops_tiering_until_it_is_mended(shared
         wire.put(
             connection,
             connection.table_id(name),
-            wire.record(b"\x01", b"\x00\x01" + wire.varint(2**63 - 1)),
+            wire.record((1).to_bytes(8, "little"), b"\x00\x01" + wire.varint(2**63 - 1)),
         )
     assert "overwrite or delete it" in cli.failure(shared, "lake", "sync", name)
     change(shared, name, (1, None), (2, None))
