@@ -5,6 +5,8 @@ from local_server import LocalServer
 
 pytest.register_assert_rewrite("support")
 
+from support import stores  # noqa: E402
+
 
 @pytest.fixture
 def server(tmp_path):
@@ -24,3 +26,9 @@ def shared(tmp_path_factory):
 def name(request):
     """A table name that no other test uses."""
     return re.sub(r"\W", "_", request.node.name, flags=re.ASCII)[:80] + f"_{id(request.node):x}"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with stores.minio(tmp_path_factory.mktemp("minio")) as url:
+        yield url

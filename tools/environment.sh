@@ -4,6 +4,8 @@
 cache=${TARN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tarn}
 toolchain=$cache/toolchain-$(sha256sum <environment.yml | cut -c1-12)
 venv=$cache/python-$(cat environment.yml requirements.txt | sha256sum | cut -c1-12)
+azurite_release=3.37.0
+servers=$cache/servers-$(sha256sum <tests/servers.yml | cut -c1-12)-$azurite_release
 
 micromamba_release=2.9.0-0
 micromamba_sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
@@ -34,21 +36,33 @@ fetch_micromamba() {
   mv "$target.part" "$target"
 }
 
-install_toolchain() {
+# Takes a prefix, and the file that lists its packages.
+install_packages() {
   [[ $(uname -sm) == "Linux x86_64" ]] || die "the toolchain is pinned for Linux on x86-64"
-  local manager packages
+  local prefix=$1 list=$2 manager packages
   if ! manager=$(command -v micromamba || command -v mamba || command -v conda); then
     manager=$cache/micromamba-$micromamba_release
     [[ -x $manager ]] || fetch_micromamba "$manager"
     export MAMBA_ROOT_PREFIX=$cache/mamba
   fi
   # Package names on the command line are the one form that all three managers take.
-  mapfile -t packages < <(sed -n 's/^  - \(.*=.*\)$/\1/p' environment.yml)
-  echo "Installing the toolchain (about 2.5 GB) in $toolchain" >&2
-  rm -rf "$toolchain"
-  "$manager" create --yes --quiet --prefix "$toolchain" --override-channels \
+  mapfile -t packages < <(sed -n 's/^  - \(.*=.*\)$/\1/p' "$list")
+  rm -rf "$prefix"
+  "$manager" create --yes --quiet --prefix "$prefix" --override-channels \
     --channel conda-forge "${packages[@]}" ||
-    die "$manager could not install environment.yml; check that it can reach conda-forge"
+    die "$manager could not install $list; check that it can reach conda-forge"
+}
+
+install_toolchain() {
+  echo "Installing the toolchain (about 2.5 GB) in $toolchain" >&2
+  install_packages "$toolchain" environment.yml
+}
+
+install_servers() {
+  echo "Installing MinIO, SeaweedFS and Azurite in $servers" >&2
+  install_packages "$servers" tests/servers.yml
+  PATH=$servers/bin:$PATH npm install --global --prefix "$servers" --silent --ignore-scripts \
+    --no-audit --no-fund --no-update-notifier "azurite@$azurite_release"
 }
 
 install_python() {
@@ -78,4 +92,9 @@ use_toolchain() {
 use_python() {
   install_once "$venv" install_python
   export PATH=$venv/bin:$PATH
+}
+
+use_servers() {
+  install_once "$servers" install_servers
+  export PATH=$PATH:$servers/bin
 }

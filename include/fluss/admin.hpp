@@ -22,6 +22,13 @@ struct DatabaseDescriptor {
   std::unordered_map<std::string, std::string> properties;
 };
 
+/// Tarn only.
+struct ClusterSetting {
+  std::string key;
+  std::string value;
+  bool is_dynamic{false};  ///< Set while the cluster ran, not at its start.
+};
+
 /// Tarn only. How a table's tiering stands.
 struct LakeStatus {
   TablePath table_path;
@@ -139,6 +146,10 @@ class Admin : public detail::Handle<tarn::client::Session> {
   /// Tarn only. Deletes a lake table and its files. With `with_table` the table goes too; otherwise
   /// it must have been dropped, or not be tiered.
   Result DropLake(const TablePath& table_path, bool with_table);
+  /// Tarn only. The settings that the cluster was given, with secrets masked.
+  Result GetClusterConfig(std::vector<ClusterSetting>& out);
+  /// Tarn only. Changes `datalake.*` settings together. No value takes a change back.
+  Result AlterClusterConfig(const std::map<std::string, std::optional<std::string>>& changes);
 };
 
 }  // namespace fluss

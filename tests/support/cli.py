@@ -1,9 +1,10 @@
 """Short ways to drive the tarn command."""
 
 import json
+import subprocess
 import time
 
-from local_server import BUILD
+from local_server import BUILD, TARN
 
 
 def create(server, table, columns, spec=None, distribution="", lake=True, **options):
@@ -62,3 +63,10 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.02)
     return value
+
+
+def doctor(settings):
+    """Its exit code, and all that it printed."""
+    command = [str(TARN), "doctor", *(f"-D{key}={value}" for key, value in settings.items())]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return done.returncode, done.stdout + done.stderr

@@ -61,7 +61,7 @@ Result<int64_t> ParseByteSize(std::string_view text) {
 }
 
 Status Option::Check(std::string_view value) const {
-  if (kind == Kind::kText) return Status::OK();
+  if (kind == Kind::kText || kind == Kind::kSecret) return Status::OK();
   if (kind == Kind::kFlag || kind == Kind::kChoice) {
     const auto allowed = SplitList(kind == Kind::kFlag ? "true,false" : choices);
     if (std::ranges::count(allowed, ToLower(Trim(value))) > 0) return Status::OK();
@@ -79,7 +79,7 @@ Status Option::Check(std::string_view value) const {
 std::string Option::Text(const Properties& values) const {
   const auto found = values.find(key);
   const std::string_view text = found == values.end() ? fallback : found->second;
-  return kind == Kind::kText ? std::string(text) : ToLower(Trim(text));
+  return kind == Kind::kText || kind == Kind::kSecret ? std::string(text) : ToLower(Trim(text));
 }
 
 bool Option::Flag(const Properties& values) const { return Text(values) == "true"; }

@@ -21,7 +21,7 @@ Result<int64_t> ParseByteSize(std::string_view text);
 
 /// One key of the server's configuration or of a table's options.
 struct Option {
-  enum class Kind { kText, kFlag, kCount, kDuration, kBytes, kChoice };
+  enum class Kind { kText, kSecret, kFlag, kCount, kDuration, kBytes, kChoice };
 
   std::string_view key;
   Kind kind = Kind::kText;
@@ -29,6 +29,13 @@ struct Option {
   std::string_view choices = "";   ///< For kChoice: lower case, between commas.
   int64_t min = 0;                 ///< For kCount, kDuration (ms) and kBytes.
   int64_t max = INT64_MAX;
+  std::string_view help = "";  ///< Markdown, for the keys that docs/configuration.md lists.
+
+  constexpr Option Meaning(std::string_view text) const {
+    Option described = *this;
+    described.help = text;
+    return described;
+  }
 
   /// Fails with kInvalidConfig, naming the key, the value and what was expected.
   Status Check(std::string_view value) const;

@@ -17,6 +17,7 @@ struct ServeArgs {
   std::vector<std::string> settings;  ///< Each is key=value.
   std::optional<int> port;
   std::optional<int> http_port;
+  bool list_settings = false;
 };
 
 /// What the commands that talk to a server share.
@@ -56,6 +57,10 @@ struct LookupArgs {
 };
 
 Status Serve(const ServeArgs& args);
+Status Doctor(const ServeArgs& args);
+Status ConfigGet(const ClientArgs& client, const std::optional<std::string>& key);
+/// `words` are keys, each followed by its value if `set`.
+Status ConfigChange(const ClientArgs& client, const std::vector<std::string>& words, bool set);
 Status Sql(const ClientArgs& client, const SqlArgs& args);
 Status Produce(const ClientArgs& client, const ProduceArgs& args);
 Status Consume(const ClientArgs& client, const ConsumeArgs& args);

@@ -11,16 +11,31 @@ std::optional<fluss::TablePath> OptionalPath(const std::optional<std::string>& t
   return table ? std::optional(PathOf(*table)) : std::nullopt;
 }
 
+std::string PythonString(std::string_view text) {
+  std::string quoted;
+  AppendJsonString(quoted, text);
+  return quoted;
+}
+
 std::string ReaderSnippet(const fluss::LakeStatus& status) {
-  std::string location;
-  AppendJsonString(location, status.location);  // Also a Python string.
-  return fmt::format(
-      "import polars as pl\n"
-      "from pyiceberg.table import StaticTable\n"
-      "\n"
-      "table = StaticTable.from_metadata({})\n"
-      "print(pl.scan_iceberg(table).head().collect())\n",
-      location);
+  const std::string_view location = status.location;
+  const std::string opening =
+      location.starts_with("http")
+          ? fmt::format(
+                "from pyiceberg.catalog import load_catalog\n\n"
+                "# .pyiceberg.yaml gives the catalog 'lake' its warehouse and credentials.\n"
+                "table = load_catalog(\"lake\", uri={}).load_table({})",
+                PythonString(location.substr(0, location.find('#'))),
+                PythonString(status.table_path.ToString()))
+          : fmt::format(
+                "from pyiceberg.table import StaticTable\n\n{}table = "
+                "StaticTable.from_metadata({})",
+                location.starts_with("file:")
+                    ? ""
+                    : "# Give the store's address and keys as a second argument, a dict.\n",
+                PythonString(location));
+  return fmt::format("import polars as pl\n{}\nprint(pl.scan_iceberg(table).head().collect())\n",
+                     opening);
 }
 
 std::vector<Datum> StatusRow(const fluss::LakeStatus& status) {

@@ -19,6 +19,9 @@ class CommandLine {
     AddConsume();
     AddLookup();
     AddLake();
+    AddConfig();
+    AddSettingsOptions(Add(app_, "doctor", "Try a configuration's stores and catalog",
+                           [this] { return Doctor(serve_); }));
   }
 
   /// 0 for success, 1 for a failure, and 2 for a wrong command line.
@@ -59,13 +62,18 @@ class CommandLine {
         ->check(CLI::IsMember({"table", "csv", "json"}));
   }
 
+  void AddSettingsOptions(CLI::App& command) {
+    command.add_option("--config", serve_.config_file, "A YAML file of settings");
+    command.add_option("-D", serve_.settings, "A setting, as key=value; may be repeated")
+        ->allow_extra_args(false);
+  }
+
   void AddServe() {
     CLI::App& serve = Add(app_, "serve", "Run a server", [this] { return Serve(serve_); });
     serve.add_option("--data-dir", serve_.data_dir,
                      "Where data is kept; the default is ./tarn-data");
-    serve.add_option("--config", serve_.config_file, "A YAML file of settings");
-    serve.add_option("-D", serve_.settings, "A setting, as key=value; may be repeated")
-        ->allow_extra_args(false);
+    AddSettingsOptions(serve);
+    serve.add_flag("--list-settings", serve_.list_settings, "Print all settings, and exit");
     serve
         .add_option("--port", serve_.port,
                     "For clients; the default is 9123, and 0 picks a free one")
@@ -143,6 +151,24 @@ class CommandLine {
     AddClientOptions(drop);
   }
 
+  void AddConfig() {
+    CLI::App& config =
+        *app_.add_subcommand("config", "Work with the cluster's settings")->require_subcommand(1);
+    CLI::App& get = Add(config, "get", "Show the settings, with secrets masked",
+                        [this] { return ConfigGet(client_, config_key_); });
+    get.add_option("key", config_key_, "One setting; by default, all that were given");
+    AddOutputOptions(get, "table");
+    CLI::App& set = Add(config, "set", "Change datalake.* settings, for good",
+                        [this] { return ConfigChange(client_, config_words_, true); });
+    set.add_option("settings", config_words_, "KEY VALUE, or several pairs that change together")
+        ->required();
+    AddClientOptions(set);
+    CLI::App& unset = Add(config, "unset", "Go back to the settings from the start",
+                          [this] { return ConfigChange(client_, config_words_, false); });
+    unset.add_option("keys", config_words_, "One or more")->required();
+    AddClientOptions(unset);
+  }
+
   CLI::App app_{"Streaming storage that keeps its own lakehouse.", "tarn"};
   std::function<Status()> command_;
   ClientArgs client_;
@@ -152,6 +178,8 @@ class CommandLine {
   ConsumeArgs consume_;
   LookupArgs lookup_;
   std::optional<std::string> lake_table_;
+  std::optional<std::string> config_key_;
+  std::vector<std::string> config_words_;
 };
 
 }  // namespace

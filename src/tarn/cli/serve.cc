@@ -6,32 +6,12 @@
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/cli/commands.h"
+#include "tarn/cli/settings.h"
 #include "tarn/cli/terminal.h"
 #include "tarn/server/node.h"
 
 namespace tarn::cli {
 namespace {
-
-/// The file, then -D, then the flags: each overrides what came before.
-Result<ServerConfig> ConfigOf(const ServeArgs& args) {
-  Properties values;
-  if (args.config_file) {
-    ARROW_ASSIGN_OR_RAISE(Input input, Input::Open(*args.config_file));
-    ARROW_ASSIGN_OR_RAISE(const std::string text, input.ReadAll());
-    ARROW_ASSIGN_OR_RAISE(values, ParseConfigYaml(text, *args.config_file));
-  }
-  for (const std::string& setting : args.settings) {
-    const size_t equals = setting.find('=');
-    if (equals == std::string::npos)
-      return Error(Code::kInvalidConfig, "-D takes key=value, not {}", Excerpt(setting));
-    values[setting.substr(0, equals)] = setting.substr(equals + 1);
-  }
-  if (args.data_dir) values["data.dir"] = *args.data_dir;
-  ARROW_ASSIGN_OR_RAISE(ServerConfig config, ServerConfig::From(values));
-  config.listeners[0].bind.port = args.port.value_or(config.listeners[0].bind.port);
-  config.http.port = args.http_port.value_or(config.http.port);
-  return config;
-}
 
 /// The usual soft limit of 1,024 is there for programs that use select().
 void RaiseFileLimit() {
@@ -44,6 +24,7 @@ void RaiseFileLimit() {
 }  // namespace
 
 Status Serve(const ServeArgs& args) {
+  if (args.list_settings) return PrintResult(SettingsAsMarkdown());
   ARROW_ASSIGN_OR_RAISE(const ServerConfig config, ConfigOf(args));
   RaiseFileLimit();
   std::signal(SIGPIPE, SIG_IGN);

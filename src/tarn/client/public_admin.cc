@@ -243,6 +243,30 @@ Result Admin::DropLake(const TablePath& table_path, bool with_table) {
   return Run(*this, [&] { return state_->Call(api::kDropLake, request).status(); });
 }
 
+Result Admin::GetClusterConfig(std::vector<ClusterSetting>& out) {
+  return Run(*this, [&]() -> tarn::Status {
+    ARROW_ASSIGN_OR_RAISE(const auto response, state_->Call(api::kDescribeClusterConfigs,
+                                                            pb::DescribeClusterConfigsRequest()));
+    out.clear();
+    for (const pb::PbDescribeConfig& entry : response.configs())
+      out.push_back({entry.config_key(), entry.config_value(),
+                     entry.config_source() == "DYNAMIC_SERVER_CONFIG"});
+    return tarn::Status::OK();
+  });
+}
+
+Result Admin::AlterClusterConfig(const std::map<std::string, std::optional<std::string>>& changes) {
+  pb::AlterClusterConfigsRequest request;
+  for (const auto& [key, value] : changes) {
+    pb::PbAlterConfig& change = *request.add_alter_configs();
+    change.set_config_key(key);
+    if (value) change.set_config_value(*value);
+    change.set_op_type(
+        static_cast<int>(value ? tarn::ConfigOperation::kSet : tarn::ConfigOperation::kUnset));
+  }
+  return Run(*this, [&] { return state_->Call(api::kAlterClusterConfigs, request).status(); });
+}
+
 Result Admin::ListOffsets(const TablePath& table_path, const std::vector<int32_t>& bucket_ids,
                           const OffsetSpec& offset_spec,
                           std::unordered_map<int32_t, int64_t>& out) {

@@ -32,23 +32,15 @@ class HadoopCatalog final : public LakeCatalog {
   Status Drop(const TablePath& path) override {
     const std::string location = LocationOf(path);
     ARROW_ASSIGN_OR_RAISE(const auto head, VersionFiles(deps_.store, location).Load());
-    if (head.metadata == nullptr)
-      return Error(Code::kTableNotExist, "there is no lake table at {}", location);
-    ARROW_ASSIGN_OR_RAISE(const std::string owner, Catching(Code::kCorrupt, location, [&] {
-                            return Result<std::string>(SourceUuidOf(*head.metadata));
-                          }));
-    if (owner.empty()) {
-      return Error(Code::kInvalidTable,
-                   "Tarn did not make the lake table at {}, and leaves it alone", location);
-    }
+    ARROW_RETURN_NOT_OK(CheckCanDrop(head, location));
     // The metadata goes last, as it shows a second attempt whose files these are.
     ARROW_RETURN_NOT_OK(deps_.store.DeleteAll(location + "/data"));
     return deps_.store.DeleteAll(location);
   }
 
   std::unique_ptr<LakeTable> Open(LakeSource source) override {
-    std::string location = LocationOf(source.path);
-    return OpenTable(deps_, std::move(location), std::move(source));
+    auto files = std::make_unique<VersionFiles>(deps_.store, LocationOf(source.path));
+    return OpenTable(deps_, std::move(files), std::move(source));
   }
 
  private:
@@ -60,20 +52,8 @@ class HadoopCatalog final : public LakeCatalog {
     for (int attempt = 0;; ++attempt) {
       ARROW_ASSIGN_OR_RAISE(const auto head, files.Load());
       if (head.metadata != nullptr) {
-        const std::string owner = SourceUuidOf(*head.metadata);
-        if (owner == source.uuid) return Status::OK();
-        if (owner.empty() || !head.metadata->value("snapshots", Json::array()).empty()) {
-          return Error(
-              Code::kLakeTableExists,
-              "the lake already has a table at {}, and its rows must not mix with a new "
-              "table's. Choose another name, or {}",
-              location,
-              owner.empty()
-                  ? "remove it with the engine that made it"
-                  : fmt::format(
-                        "delete it for good with `DROP TABLE {0} PURGE` or `tarn lake drop {0}`",
-                        source.path.ToString()));
-        }
+        if (SourceUuidOf(*head.metadata) == source.uuid) return Status::OK();
+        ARROW_RETURN_NOT_OK(CheckCanReplace(*head.metadata, location, source.path));
       }
       if (attempt == kAttempts)
         return WithContext(cause, "cannot create the lake table at " + location);

@@ -66,7 +66,7 @@ Status SnapshotWriter::AddManifest(const std::vector<FileEntry>& entries) {
 Result<CommitResult> SnapshotWriter::Commit(const LakeMark& mark) {
   ARROW_ASSIGN_OR_RAISE(
       Json next, Catching(Code::kCorrupt, table_.Name(), [&] { return NextMetadata(mark); }));
-  return table_.files.Commit(table_.head, std::move(next));
+  return table_.catalog->Commit(table_.head, std::move(next));
 }
 
 void SnapshotWriter::Discard() {
@@ -86,17 +86,18 @@ Result<arrow::ArrayVector> SnapshotWriter::PartitionKeys(const arrow::RecordBatc
 // Readers take partition values from manifests, so a file's name needs only to be unique.
 Result<std::string> SnapshotWriter::NextDataUri() const {
   if (stop_) return Error(Code::kCancelled, "tiering has stopped");
-  return fmt::format("{}/data/{}-{:05}.parquet", table_.location, round_id_, data_.files_started());
+  return fmt::format("{}/data/{}-{:05}.parquet", table_.head.location, round_id_,
+                     data_.files_started());
 }
 
 Result<std::string> SnapshotWriter::NewFileUri(std::string_view suffix) {
   if (stop_) return Error(Code::kCancelled, "tiering has stopped");
-  return other_uris_.emplace_back(
-      fmt::format("{}/data/{}-{:05}{}", table_.location, round_id_, other_uris_.size(), suffix));
+  return other_uris_.emplace_back(fmt::format("{}/data/{}-{:05}{}", table_.head.location, round_id_,
+                                              other_uris_.size(), suffix));
 }
 
 const std::string& SnapshotWriter::NewMetadataUri(std::string_view name) {
-  return other_uris_.emplace_back(fmt::format("{}/{}", table_.files.directory(), name));
+  return other_uris_.emplace_back(fmt::format("{}/metadata/{}", table_.head.location, name));
 }
 
 Result<Json> SnapshotWriter::NextMetadata(const LakeMark& mark) {

@@ -19,8 +19,11 @@ namespace {
 
 class IcebergTable final : public LakeTable {
  public:
-  IcebergTable(Dependencies dependencies, std::string location, LakeSource source)
-      : state_{dependencies, std::move(location), std::move(source)} {}
+  IcebergTable(Dependencies dependencies, std::unique_ptr<MetadataSource> metadata,
+               LakeSource source)
+      : state_{{metadata->store(), dependencies.clock, dependencies.random, dependencies.key_index},
+               std::move(metadata),
+               std::move(source)} {}
 
   void Follow(TableDescriptor descriptor) override {
     state_.source.descriptor = std::move(descriptor);
@@ -31,7 +34,7 @@ class IcebergTable final : public LakeTable {
     ARROW_ASSIGN_OR_RAISE(const WriteLayout planned, PlanLayout(state_.source.descriptor));
     Status cause = Error(Code::kStorage, "other writers keep committing first");
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      ARROW_ASSIGN_OR_RAISE(auto head, state_.files.Load());
+      ARROW_ASSIGN_OR_RAISE(auto head, state_.catalog->Load());
       if (head.metadata == nullptr) {
         return Error(Code::kNotFound, "{} is missing; put it back, and tiering goes on",
                      state_.Name());
@@ -44,7 +47,7 @@ class IcebergTable final : public LakeTable {
         state_.head = std::move(head);
         return Inspect([&] { return HistoryOf(*state_.head.metadata, state_.source.uuid); });
       }
-      const CommitResult result = state_.files.Commit(head, *std::move(evolved));
+      const CommitResult result = state_.catalog->Commit(head, *std::move(evolved));
       if (!result.cause.ok()) cause = result.cause;
     }
     return WithContext(cause, "cannot alter " + state_.Name());
@@ -135,9 +138,9 @@ class IcebergTable final : public LakeTable {
 
 }  // namespace
 
-std::unique_ptr<LakeTable> OpenTable(Dependencies dependencies, std::string location,
-                                     LakeSource source) {
-  return std::make_unique<IcebergTable>(dependencies, std::move(location), std::move(source));
+std::unique_ptr<LakeTable> OpenTable(Dependencies dependencies,
+                                     std::unique_ptr<MetadataSource> metadata, LakeSource source) {
+  return std::make_unique<IcebergTable>(dependencies, std::move(metadata), std::move(source));
 }
 
 }  // namespace tarn::iceberg

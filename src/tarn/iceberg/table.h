@@ -5,6 +5,7 @@
 
 #include "tarn/base/clock.h"
 #include "tarn/base/random.h"
+#include "tarn/iceberg/metadata_source.h"
 #include "tarn/lake/lake.h"
 #include "tarn/store/object_store.h"
 
@@ -22,7 +23,7 @@ struct Dependencies {
 };
 
 /// An Iceberg table of format version 2 or 3.
-std::unique_ptr<LakeTable> OpenTable(Dependencies dependencies, std::string location,
-                                     LakeSource source);
+std::unique_ptr<LakeTable> OpenTable(Dependencies dependencies,
+                                     std::unique_ptr<MetadataSource> metadata, LakeSource source);
 
 }  // namespace tarn::iceberg

@@ -7,13 +7,12 @@
 #include "tarn/iceberg/manifest_list.h"
 #include "tarn/iceberg/metadata.h"
 #include "tarn/iceberg/table.h"
-#include "tarn/iceberg/version_files.h"
 
 namespace tarn::iceberg {
 
 /// A table, as of its last Refresh. The functions throw on malformed metadata.
 struct TableState {
-  std::string Name() const { return "the lake table at " + location; }
+  std::string Name() const { return "the lake table at " + catalog->Place(); }
 
   std::optional<int64_t> CurrentSnapshotId() const {
     const Json* snapshot = CurrentSnapshot(*head.metadata);
@@ -32,10 +31,9 @@ struct TableState {
   }
 
   Dependencies deps;
-  std::string location;
+  std::unique_ptr<MetadataSource> catalog;
   LakeSource source;
-  VersionFiles files{deps.store, location};
-  VersionFiles::Version head;
+  MetadataSource::Version head;
   WriteLayout layout;
 };
 

@@ -41,7 +41,7 @@ Result<VersionFiles::Version> VersionFiles::Load() {
   for (const auto& [number, old] : uris) {
     if (number < head - kKeptVersions) (void)store_.Delete(old);  // The next Load tries again.
   }
-  return Version{head, std::make_shared<const Json>(std::move(metadata))};
+  return Version{head, std::make_shared<const Json>(std::move(metadata)), location_};
 }
 
 CommitResult VersionFiles::Commit(const Version& base, Json metadata) {

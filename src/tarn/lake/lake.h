@@ -58,7 +58,7 @@ enum class CommitOutcome {
 
 struct CommitResult {
   CommitOutcome outcome;
-  Status cause;  ///< Of an unknown outcome.
+  Status cause;  ///< Of an unknown outcome, or of a refusal that is no mere conflict.
 };
 
 /// Consecutive rows of one bucket, with the columns of LakeColumns.

@@ -49,8 +49,10 @@ inline constexpr Option kLakeEnabled{"table.datalake.enabled", kFlag, "false"};
 inline constexpr Option kLakeFormat{"table.datalake.format", kChoice, "", "iceberg,paimon"};
 inline constexpr Option kLakeFreshness{"table.datalake.freshness", kDuration, "30s", "", 1000};
 inline constexpr Option kIcebergPartitionSpec{"table.datalake.iceberg.partition-spec"};
-// The server sets these two, and connectors find the lake through them.
-inline constexpr Option kIcebergCatalogType{"table.datalake.iceberg.type", kChoice, "", "hadoop"};
+// The server sets these three, and connectors find the lake through them.
+inline constexpr Option kIcebergCatalogType{"table.datalake.iceberg.type", kChoice, "",
+                                            "hadoop,rest"};
+inline constexpr Option kIcebergUri{"table.datalake.iceberg.uri"};
 inline constexpr Option kIcebergWarehouse{"table.datalake.iceberg.warehouse"};
 
 inline constexpr const Option* kAll[] = {&kReplicationFactor,
@@ -81,6 +83,7 @@ inline constexpr const Option* kAll[] = {&kReplicationFactor,
                                          &kLakeFreshness,
                                          &kIcebergPartitionSpec,
                                          &kIcebergCatalogType,
+                                         &kIcebergUri,
                                          &kIcebergWarehouse};
 
 /// What ALTER TABLE cannot change: stored rows, keys or partition names depend on these.
@@ -88,6 +91,6 @@ inline constexpr const Option* kFixed[] = {
     &kLogFormat,           &kKvFormat,          &kKvFormatVersion,  &kMergeEngine,
     &kVersionColumn,       &kChangelogImage,    &kAutoPartitionKey, &kAutoPartitionUnit,
     &kAutoPartitionFormat, &kAutoPartitionZone, &kLakeFormat,       &kIcebergCatalogType,
-    &kIcebergWarehouse};
+    &kIcebergUri,          &kIcebergWarehouse};
 
 }  // namespace tarn::table_option

@@ -58,6 +58,10 @@ inline constexpr Api<pb::CreatePartitionRequest, pb::CreatePartitionResponse> kC
 inline constexpr Api<pb::DropPartitionRequest, pb::DropPartitionResponse> kDropPartition{1037};
 inline constexpr Api<pb::AuthenticateRequest, pb::AuthenticateResponse> kAuthenticate{1038};
 inline constexpr Api<pb::AlterTableRequest, pb::AlterTableResponse> kAlterTable{1044};
+inline constexpr Api<pb::DescribeClusterConfigsRequest, pb::DescribeClusterConfigsResponse>
+    kDescribeClusterConfigs{1045};
+inline constexpr Api<pb::AlterClusterConfigsRequest, pb::AlterClusterConfigsResponse>
+    kAlterClusterConfigs{1046};
 inline constexpr Api<pb::RegisterProducerOffsetsRequest, pb::RegisterProducerOffsetsResponse>
     kRegisterProducerOffsets{1053};
 inline constexpr Api<pb::GetProducerOffsetsRequest, pb::GetProducerOffsetsResponse>

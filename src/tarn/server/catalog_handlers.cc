@@ -10,30 +10,13 @@
 namespace tarn {
 namespace {
 
-template <typename Request>
-Result<OptionChanges> OptionChangesOf(const Request& request) {
-  OptionChanges changes;
-  for (const pb::PbAlterConfig& change : request.config_changes()) {
-    const auto operation = static_cast<ConfigOperation>(change.op_type());
-    if (operation == ConfigOperation::kUnset) {
-      changes[change.config_key()] = std::nullopt;
-    } else if (operation == ConfigOperation::kSet && change.has_config_value()) {
-      changes[change.config_key()] = change.config_value();
-    } else {
-      return Error(Code::kInvalidAlter, "{} can only be set to a value, or reset",
-                   Excerpt(change.config_key()));
-    }
-  }
-  return changes;
-}
-
 Result<TableChange> TableChangeOf(const pb::AlterTableRequest& request) {
   if (request.drop_columns_size() + request.rename_columns_size() + request.modify_columns_size() >
       0) {
     return Error(Code::kInvalidAlter, "columns can be added, but not dropped, renamed or modified");
   }
   TableChange change;
-  ARROW_ASSIGN_OR_RAISE(change.options, OptionChangesOf(request));
+  ARROW_ASSIGN_OR_RAISE(change.options, OptionChangesOf(request.config_changes()));
   for (const pb::PbAddColumn& column : request.add_columns()) {
     if (column.column_position_type() != 0)
       return Error(Code::kInvalidAlter, "a column can be added only as the last one");
@@ -67,7 +50,7 @@ Status Handle(Services& services, const pb::DropDatabaseRequest& request,
 
 Status Handle(Services& services, const pb::AlterDatabaseRequest& request,
               pb::AlterDatabaseResponse&) {
-  ARROW_ASSIGN_OR_RAISE(const OptionChanges changes, OptionChangesOf(request));
+  ARROW_ASSIGN_OR_RAISE(const OptionChanges changes, OptionChangesOf(request.config_changes()));
   const auto alter = [&](DatabaseDescriptor& database) {
     ApplyOptions(changes, database.custom_properties);
     if (request.has_comment()) database.comment = request.comment();

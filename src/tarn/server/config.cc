@@ -5,31 +5,58 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <cstdlib>
 #include "tarn/base/text.h"
-#include "tarn/store/local_object_store.h"
+#include "tarn/store/routed_store.h"
 
 namespace tarn {
 namespace server_option {
 
 using enum Option::Kind;
 
-constexpr Option kDataDir{"data.dir", kText, "tarn-data"};
-constexpr Option kHttp{"http.listener", kText, "127.0.0.1:9124"};
-constexpr Option kDefaultBuckets{"default.bucket.number", kCount, "1", "", 1, INT32_MAX};
-constexpr Option kMaxBuckets{"max.bucket.num", kCount, "128000", "", 1, INT32_MAX};
-constexpr Option kMaxPartitions{"max.partition.num", kCount, "1000", "", 1, INT32_MAX};
-constexpr Option kPartitionCheck{"auto-partition.check.interval", kDuration, "1min", "", 100};
-constexpr Option kNetworkThreads{"netty.server.num-network-threads", kCount, "", "", 1, 256};
-constexpr Option kWorkerThreads{"netty.server.num-worker-threads", kCount, "4", "", 1, 256};
-constexpr Option kTieringThreads{"lake.tiering.threads", kCount, "2", "", 1, 256};
-constexpr Option kMaxRequest{"netty.server.max-request-size", kBytes, "100mb", "", 1024, 1 << 30};
-constexpr Option kSegmentSize{"log.segment.file-size", kBytes, "128mb", "", 1024};
-constexpr Option kRetentionCheck{"log.retention.check-interval", kDuration, "1min", "", 100};
-constexpr Option kKeyMemory{"kv.memory.size", kBytes, "384mb", "", 16 << 20};
-constexpr Option kSnapshotReuse{"kv.snapshot.interval", kDuration, "10min"};
-constexpr Option kSnapshotIdle{"kv.snapshot.idle-time", kDuration, "1h", "", 100};
-constexpr Option kRemoteDir{"remote.data.dir"};
-constexpr Option kWriterExpiry{"server.writer-id.expiration-time", kDuration, "7d", "", 1000};
+constexpr Option kDataDir = Option{"data.dir", kText, "tarn-data"}.Meaning(
+    "The [data directory](formats/README.md). Its path cannot hold `#`, `?` or `%`, which lake "
+    "readers take for URI syntax.");
+constexpr Option kHttp = Option{"http.listener", kText, "127.0.0.1:9124"}.Meaning("For `/readyz`");
+constexpr Option kDefaultBuckets =
+    Option{"default.bucket.number", kCount, "1", "", 1, INT32_MAX}.Meaning(
+        "For a table that names none");
+constexpr Option kMaxBuckets = Option{"max.bucket.num", kCount, "128000", "", 1, INT32_MAX}.Meaning(
+    "Per table, over all of its partitions");
+constexpr Option kMaxPartitions =
+    Option{"max.partition.num", kCount, "1000", "", 1, INT32_MAX}.Meaning("Per table");
+constexpr Option kPartitionCheck =
+    Option{"auto-partition.check.interval", kDuration, "1min", "", 100}.Meaning(
+        "How often partitions are made ahead and expired");
+constexpr Option kNetworkThreads =
+    Option{"netty.server.num-network-threads", kCount, "", "", 1, 256}.Meaning(
+        "By default half the cores, from 1 to 4");
+constexpr Option kWorkerThreads =
+    Option{"netty.server.num-worker-threads", kCount, "4", "", 1, 256}.Meaning(
+        "For fetches, upserts, lookups and DDL");
+constexpr Option kTieringThreads = Option{"lake.tiering.threads", kCount, "2", "", 1, 256}.Meaning(
+    "How many tables are tiered at once");
+constexpr Option kMaxRequest =
+    Option{"netty.server.max-request-size", kBytes, "100mb", "", 1024, 1 << 30}.Meaning(
+        "A larger frame ends its connection");
+constexpr Option kSegmentSize = Option{"log.segment.file-size", kBytes, "128mb", "", 1024}.Meaning(
+    "The size at which a segment is closed");
+constexpr Option kRetentionCheck =
+    Option{"log.retention.check-interval", kDuration, "1min", "", 100}.Meaning(
+        "The longest time between checkpoints, which also apply `table.log.ttl`; likewise between "
+        "flushes of keys");
+constexpr Option kKeyMemory = Option{"kv.memory.size", kBytes, "384mb", "", 16 << 20}.Meaning(
+    "For all of RocksDB's caches and write buffers");
+constexpr Option kSnapshotReuse = Option{"kv.snapshot.interval", kDuration, "10min"}.Meaning(
+    "A [key snapshot](keys.md#key-snapshots) younger than this is given out again");
+constexpr Option kSnapshotIdle = Option{"kv.snapshot.idle-time", kDuration, "1h", "", 100}.Meaning(
+    "How long one is kept after its last use, unless it is leased");
+constexpr Option kRemoteDir = Option{"remote.data.dir"}.Meaning(
+    "A local path or a [store](stores.md) for key snapshots, by default `DATA_DIR/remote`. Java "
+    "clients read them from there.");
+constexpr Option kWriterExpiry =
+    Option{"server.writer-id.expiration-time", kDuration, "7d", "", 1000}.Meaning(
+        "How long an idle writer's sequences are remembered");
 
 constexpr const Option* kAll[] = {
     &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kHttp,           &kDefaultBuckets,
@@ -41,11 +68,70 @@ constexpr const Option* kAll[] = {
 
 namespace {
 
-Status CheckKeys(Properties values) {
-  std::erase_if(values, [](const auto& entry) { return IsKeyOfOneListener(entry.first); });
+std::vector<const Option*> NodeOptions() {
   std::vector<const Option*> known(std::begin(server_option::kAll), std::end(server_option::kAll));
   std::ranges::copy(ListenerOptions(), std::back_inserter(known));
-  return CheckOptions(known, values, "configuration key");
+  return known;
+}
+
+/// Whether a key is for Fluss's JVM, ZooKeeper, replicas or Hadoop classes.
+bool HasNoUse(std::string_view key) {
+  constexpr std::string_view kPrefixes[] = {"env.",
+                                            "zookeeper.",
+                                            "plugin.",
+                                            "metrics.reporter",
+                                            "tablet-server.id",
+                                            "tablet-server.rack",
+                                            "default.replication.factor",
+                                            "s3.impl",
+                                            "s3.assumed.role.",
+                                            "s3.connection.maximum",
+                                            "s3.threads.",
+                                            "s3.fast.upload",
+                                            "s3.buffer.dir",
+                                            "fs.abfs.impl",
+                                            "fs.abfss.impl",
+                                            "fs.azure.account.auth.type",
+                                            "fs.azure.account.oauth.provider.type",
+                                            "fs.azure.account.keyprovider"};
+  const std::string canonical = CanonicalStoreKey(StorePartOf(key));
+  return std::ranges::any_of(
+      kPrefixes, [&](std::string_view prefix) { return canonical.starts_with(prefix); });
+}
+
+/// Sorts the keys into the configuration's parts, and checks each.
+Status TakeKeys(const Properties& values, ServerConfig& config) {
+  Properties rest;
+  for (const auto& [key, value] : values) {
+    if (HasNoUse(key)) {
+      config.ignored.push_back(key);
+      continue;
+    }
+    config.given.emplace(key, value);
+    if (IsLakeKey(key) || IsKeyOfOneListener(key)) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool taken, config.remote.Take(key, key, value));
+    if (!taken) rest.emplace(key, value);
+  }
+  std::vector<const Option*> known = NodeOptions();
+  std::ranges::copy(store_option::kAll, std::back_inserter(known));
+  std::ranges::copy(lake_option::kAll, std::back_inserter(known));
+  return CheckOptions(known, rest, "configuration key") & config.remote.Check();
+}
+
+/// Replaces each ${NAME} with that environment variable.
+Result<std::string> Substituted(const std::string& key, std::string value) {
+  for (size_t at = 0; (at = value.find("${", at)) != std::string::npos;) {
+    const size_t end = value.find('}', at);
+    if (end == std::string::npos) break;
+    const std::string name = value.substr(at + 2, end - at - 2);
+    const char* found = std::getenv(name.c_str());
+    if (found == nullptr)
+      return Error(Code::kInvalidConfig, "{} needs the environment variable {}, which is not set",
+                   Excerpt(key), Excerpt(name));
+    value.replace(at, end + 1 - at, found);
+    at += std::string_view(found).size();
+  }
+  return value;
 }
 
 Status Flatten(const YAML::Node& map, const std::string& prefix, Properties& out) {
@@ -67,10 +153,12 @@ Status Flatten(const YAML::Node& map, const std::string& prefix, Properties& out
 
 Result<ServerConfig> ServerConfig::From(const Properties& values) {
   using namespace server_option;
-  ARROW_RETURN_NOT_OK(CheckKeys(values));
+  ServerConfig config;
+  ARROW_RETURN_NOT_OK(TakeKeys(values, config));
+  ARROW_RETURN_NOT_OK(LakeConfig::From(config.given));
   const auto count = [&](const Option& option) { return static_cast<int>(option.Number(values)); };
 
-  ServerConfig config{.data_dir = kDataDir.Text(values)};
+  config.data_dir = kDataDir.Text(values);
   if (config.data_dir.empty()) return Error(Code::kInvalidConfig, "'{}' is empty", kDataDir.key);
   ARROW_ASSIGN_OR_RAISE(config.listeners, ListenersFrom(values));
   const auto http = ParseListener(kHttp.Text(values));
@@ -89,9 +177,9 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
   config.snapshots = {.reuse_time = kSnapshotReuse.Duration(values),
                       .idle_time = kSnapshotIdle.Duration(values)};
   if (kRemoteDir.IsSet(values)) {
-    const auto path = LocalPathOf(kRemoteDir.Text(values));
-    ARROW_RETURN_NOT_OK(WithContext(path.status(), Quote(kRemoteDir.key, '\'')));
-    config.snapshots.root = "file://" + *path;
+    ARROW_RETURN_NOT_OK(
+        WithContext(NormalizedUri(kRemoteDir.Text(values)).Value(&config.snapshots.root),
+                    Quote(kRemoteDir.key, '\'')));
   }
   config.tables = {count(kDefaultBuckets), count(kMaxBuckets), count(kMaxPartitions),
                    kPartitionCheck.Duration(values)};
@@ -106,8 +194,32 @@ Result<Properties> ParseConfigYaml(const std::string& text, const std::string& n
     }
     Properties values;
     ARROW_RETURN_NOT_OK(WithContext(Flatten(root, "", values), name));
+    for (auto& [key, value] : values)
+      ARROW_RETURN_NOT_OK(WithContext(Substituted(key, value).Value(&value), name));
     return values;
   });
+}
+
+bool IsSecretKey(std::string_view key) {
+  const auto* const lake = std::ranges::find(lake_option::kAll, key, &Option::key);
+  const Option* option = lake != std::end(lake_option::kAll)
+                             ? *lake
+                             : StoreOptionOf(CanonicalStoreKey(StorePartOf(key)));
+  return key.ends_with(".jaas.config") || key.ends_with(".credentials") ||
+         (option != nullptr && option->kind == Option::Kind::kSecret);
+}
+
+std::string SettingsAsMarkdown() {
+  std::vector<const Option*> all = NodeOptions();
+  std::ranges::copy(lake_option::kAll, std::back_inserter(all));
+  std::ranges::copy(store_option::kAll, std::back_inserter(all));
+  std::ranges::sort(all, {}, &Option::key);
+  std::string text = "| Key | Default | Meaning |\n|---|---|---|\n";
+  for (const Option* option : all) {
+    text += fmt::format("| `{}` | {} | {} |\n", option->key,
+                        option->fallback.empty() ? "" : Quote(option->fallback, '`'), option->help);
+  }
+  return text;
 }
 
 }  // namespace tarn

@@ -24,12 +24,23 @@ struct ServerConfig {
   KeySnapshots::Options snapshots;  ///< Its root is empty for the data directory's own.
   LogOptions log;
   Tables::Options tables;
+  StoreSettings remote;  ///< For `remote.data.dir`.
+  Properties
+      given;  ///< The keys as they were written, the lake's among them, but for those ignored.
+  std::vector<std::string> ignored;  ///< Keys of Fluss that mean nothing here.
 
   /// Fails with kInvalidConfig, naming the key.
   static Result<ServerConfig> From(const Properties& values);
 };
 
-/// Reads YAML, flat or nested, into keys with dots. `name` goes into messages.
+/// Reads YAML, flat or nested, into keys with dots, and fills in each ${VARIABLE}. `name` goes into
+/// messages.
 Result<Properties> ParseConfigYaml(const std::string& text, const std::string& name);
+
+/// Whether a known key's value must never be shown.
+bool IsSecretKey(std::string_view key);
+
+/// The table of docs/configuration.md.
+std::string SettingsAsMarkdown();
 
 }  // namespace tarn

@@ -36,6 +36,8 @@ std::span<const Route> Routes() {
       RouteOf(api::kAuthenticate, kNone, kCluster),
       RouteOf(api::kGetMetadata, kDescribe, kTable),
       RouteOf(api::kGetFileSystemSecurityToken, kNone, kCluster),
+      RouteOf(api::kDescribeClusterConfigs, kDescribe, kCluster),
+      RouteOf(api::kAlterClusterConfigs, kAlter, kCluster),
 
       RouteOf(api::kCreateDatabase, kCreate, kCluster),
       RouteOf(api::kDropDatabase, kDrop, kDatabase),

@@ -10,6 +10,7 @@
 #include "tarn/meta/producer_offsets.h"
 #include "tarn/rpc/api.h"
 #include "tarn/server/call.h"
+#include "tarn/server/cluster_config.h"
 #include "tarn/server/listeners.h"
 #include "tarn/tables/appends.h"
 #include "tarn/tables/fetches.h"
@@ -21,6 +22,7 @@ namespace tarn {
 struct Services {
   Catalog& catalog;
   Tables& tables;
+  ClusterConfig& config;
   LogStore& log;
   Fetches& fetches;
   WriterIds& writer_ids;
@@ -55,6 +57,13 @@ Status Handle(Services&, const pb::GetTableInfoRequest&, pb::GetTableInfoRespons
 Status Handle(Services&, const pb::ListTablesRequest&, pb::ListTablesResponse&);
 Status Handle(Services&, const pb::TableExistsRequest&, pb::TableExistsResponse&);
 Status Handle(Services&, const pb::GetTableSchemaRequest&, pb::GetTableSchemaResponse&);
+
+// config_handlers.cc
+Result<OptionChanges> OptionChangesOf(
+    const google::protobuf::RepeatedPtrField<pb::PbAlterConfig>& asked);
+Status Handle(Services&, const pb::DescribeClusterConfigsRequest&,
+              pb::DescribeClusterConfigsResponse&);
+Status Handle(Services&, const pb::AlterClusterConfigsRequest&, pb::AlterClusterConfigsResponse&);
 
 // partition_handlers.cc
 Status Handle(Services&, const pb::ListPartitionInfosRequest&, pb::ListPartitionInfosResponse&);

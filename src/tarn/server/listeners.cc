@@ -7,14 +7,24 @@
 namespace tarn {
 namespace {
 
-constexpr Option kBindListeners{"bind.listeners", Option::Kind::kText, "FLUSS://127.0.0.1:9123"};
-constexpr Option kAdvertisedListeners{"advertised.listeners"};
-constexpr Option kInternalListener{"internal.listener.name"};
-constexpr Option kProtocols{"security.protocol.map"};
-constexpr Option kMechanisms{"security.sasl.enabled.mechanisms", Option::Kind::kChoice, "plain",
-                             "plain"};
-constexpr Option kJaas{"security.sasl.plain.jaas.config"};
-constexpr Option kCredentials{"security.sasl.plain.credentials"};
+constexpr Option kBindListeners =
+    Option{"bind.listeners", Option::Kind::kText, "FLUSS://127.0.0.1:9123"}.Meaning(
+        "Listeners for clients, between commas. `--port` sets the first one's port.");
+constexpr Option kAdvertisedListeners = Option{"advertised.listeners"}.Meaning(
+    "Where each listener's clients are told to connect; by default as bound, or the host's name "
+    "for a wildcard");
+constexpr Option kInternalListener =
+    Option{"internal.listener.name"}.Meaning("Must name a listener, and has no effect");
+constexpr Option kProtocols = Option{"security.protocol.map"}.Meaning(
+    "`LISTENER:SASL` or `LISTENER:PLAINTEXT`, the default, between commas");
+constexpr Option kMechanisms =
+    Option{"security.sasl.enabled.mechanisms", Option::Kind::kChoice, "plain", "plain"}.Meaning(
+        "`PLAIN` alone");
+constexpr Option kJaas = Option{"security.sasl.plain.jaas.config"}.Meaning(
+    "More users: `org.apache.fluss.security.auth.sasl.plain.PlainLoginModule required "
+    "user_NAME=\"PASSWORD\";`");
+constexpr Option kCredentials =
+    Option{"security.sasl.plain.credentials"}.Meaning("`USER:PASSWORD`, between commas");
 constexpr std::string_view kOwnJaasPrefix = "security.sasl.listener.name.";
 constexpr std::string_view kOwnJaasSuffix = ".plain.jaas.config";
 

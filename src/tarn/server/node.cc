@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tarn/base/logging.h"
+#include "tarn/base/text.h"
 #include "tarn/log/local_journal.h"
 #include "tarn/meta/embedded_store.h"
 #include "tarn/server/data_directory.h"
@@ -11,6 +12,7 @@
 #include "tarn/server/http_server.h"
 #include "tarn/server/rpc_server.h"
 #include "tarn/store/local_object_store.h"
+#include "tarn/store/routed_store.h"
 #include "tarn/tables/partition_ddl.h"
 
 namespace tarn {
@@ -75,6 +77,8 @@ struct Node::Parts {
     ARROW_RETURN_NOT_OK(OpenKeys(config));
     lakes.emplace(iceberg::Dependencies{*objects, clock, random, key_index.get()}, *disk,
                   directory.warehouse(), directory.set_aside());
+    cluster_config.emplace(config.given, *meta, *catalog, *lakes);
+    ARROW_RETURN_NOT_OK(cluster_config->Load());
     tables.emplace(
         Tables::Dependencies{*catalog, *log, *keys, *snapshots, *lakes, tiering, clock, random},
         config.tables);
@@ -91,7 +95,8 @@ struct Node::Parts {
     KeySnapshots::Options options = config.snapshots;
     if (options.root.empty()) options.root = "file://" + directory.remote();
     options.scratch = directory.scratch();
-    snapshots.emplace(KeySnapshots::Dependencies{*meta, rocks, *disk, *objects, clock, random},
+    remote = MakeRoutedStore(*objects, [settings = config.remote] { return settings; });
+    snapshots.emplace(KeySnapshots::Dependencies{*meta, rocks, *disk, *remote, clock, random},
                       std::move(options));
     return OpenKeyIndex(rocks, *disk, directory.key_index()).Value(&key_index);
   }
@@ -106,8 +111,8 @@ struct Node::Parts {
   }
 
   void Serve(Millis upkeep_interval) {
-    services.emplace(*catalog, *tables, *log, *fetches, *writer_ids, *scans, *snapshots, *producers,
-                     *ownership, listeners, clock, workers, exports);
+    services.emplace(*catalog, *tables, *cluster_config, *log, *fetches, *writer_ids, *scans,
+                     *snapshots, *producers, *ownership, listeners, clock, workers, exports);
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
     KeepTendingPartitions(*tables, workers);
@@ -139,6 +144,7 @@ struct Node::Parts {
   SystemRandom random;
   std::unique_ptr<Disk> disk = MakePosixDisk();
   std::unique_ptr<ObjectStore> objects = MakeLocalObjectStore(*disk, random);
+  std::unique_ptr<ObjectStore> remote;
   DataDirectory directory;
   std::vector<Listener> listeners;
   std::unique_ptr<RpcServer> rpc;
@@ -163,6 +169,7 @@ struct Node::Parts {
   std::optional<ProducerOffsets> producers;
   std::unique_ptr<RocksDatabase> key_index;
   std::optional<Lakes> lakes;
+  std::optional<ClusterConfig> cluster_config;
   std::optional<Tables> tables;
   std::optional<Fetches> fetches;
   std::optional<Services> services;
@@ -174,6 +181,8 @@ Node::~Node() { parts_->StopThreads(); }
 
 Result<std::unique_ptr<Node>> Node::Start(const ServerConfig& config) {
   std::unique_ptr<Node> node(new Node());
+  if (!config.ignored.empty())
+    LogInfo("these settings of Fluss have no use here: {}", Join(config.ignored));
   node->parts_ = std::make_unique<Parts>(config);
   ARROW_RETURN_NOT_OK(node->parts_->Listen(config));
   ARROW_RETURN_NOT_OK(node->parts_->Recover(config));

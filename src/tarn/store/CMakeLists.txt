@@ -1,1 +1,3 @@
-tarn_module(store USES base)
+tarn_module(store USES base
+            LINKS ${AWSSDK_LINK_LIBRARIES} Azure::azure-storage-blobs Azure::azure-identity
+            ALONE azure_client.cc s3_client.cc)

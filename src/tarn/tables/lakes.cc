@@ -1,22 +1,93 @@
 #include "tarn/tables/lakes.h"
 
 #include "tarn/iceberg/hadoop_catalog.h"
+#include "tarn/iceberg/rest_catalog.h"
 #include "tarn/lake/key_index.h"
 #include "tarn/model/table_options.h"
 #include "tarn/store/local_object_store.h"
+#include "tarn/store/routed_store.h"
 
 namespace tarn {
 
+namespace {
+
+constexpr const Option* kPlaceOptions[] = {&table_option::kIcebergCatalogType,
+                                           &table_option::kIcebergUri,
+                                           &table_option::kIcebergWarehouse};
+
+Status CheckClusterAllowsLake(const LakeConfig& cluster, const Properties& table) {
+  using namespace lake_option;
+  const Option& own = table_option::kLakeFormat;
+  if (!cluster.configured) return Status::OK();
+  if (cluster.format.empty())
+    return Error(Code::kInvalidTable, "the cluster has no '{}', so no table can have a lake",
+                 kFormat.key);
+  if (cluster.enabled == false) {
+    return Error(Code::kInvalidTable,
+                 "the cluster has '{0}' = 'false'; allow lakes with `tarn config set {0} true`",
+                 kEnabled.key);
+  }
+  if (!own.IsSet(table)) {
+    return Error(Code::kInvalidTable,
+                 "the table has no '{}', as it is older than the cluster's '{}', and its buckets "
+                 "may not match a lake's; copy its rows to a new table",
+                 own.key, kFormat.key);
+  }
+  if (own.Text(table) == cluster.format) return Status::OK();
+  return Error(Code::kInvalidTable, "the table's '{}' is {}, but the cluster's '{}' is {}", own.key,
+               own.Text(table), kFormat.key, cluster.format);
+}
+
+}  // namespace
+
+Lakes::Lakes(iceberg::Dependencies dependencies, Disk& disk, const std::string& warehouse_root,
+             std::string set_aside_root)
+    : local_(dependencies.store),
+      routed_(MakeRoutedStore(local_, [this] { return config()->rest.store; })),
+      deps_{*routed_, dependencies.clock, dependencies.random, dependencies.key_index},
+      disk_(disk),
+      warehouse_(warehouse_root + "/iceberg"),
+      set_aside_root_(std::move(set_aside_root)) {}
+
+void Lakes::Configure(LakeConfig config) {
+  const std::scoped_lock lock(mutex_);
+  config_ = std::make_shared<LakeConfig>(std::move(config));
+  rest_clients_.clear();
+  probed_.clear();
+}
+
+std::shared_ptr<const LakeConfig> Lakes::config() const {
+  const std::scoped_lock lock(mutex_);
+  return config_;
+}
+
+Properties Lakes::DefaultPlace() const {
+  using namespace table_option;
+  const auto cluster = config();
+  const bool is_rest = cluster->type == "rest";
+  Properties place;
+  place.emplace(kIcebergCatalogType.key, cluster->type);
+  place.emplace(kIcebergWarehouse.key, is_rest || !cluster->warehouse.empty()
+                                           ? cluster->warehouse
+                                           : "file://" + warehouse_);
+  if (is_rest) place.emplace(kIcebergUri.key, cluster->rest.uri);
+  return place;
+}
+
 Status Lakes::BindNew(TableDescriptor& descriptor) const {
-  using table_option::kIcebergWarehouse;
-  const std::string warehouse = "file://" + warehouse_;
-  if (HasLakeTable(descriptor) && kIcebergWarehouse.Text(descriptor.properties) != warehouse) {
-    return Error(Code::kInvalidConfig, "'{}' is set by the server, to {}; leave it out",
-                 kIcebergWarehouse.key, warehouse);
+  const Properties place = DefaultPlace();
+  Properties& options = descriptor.properties;
+  for (const Option* option : kPlaceOptions) {
+    if (option->IsSet(options) && option->Text(options) != option->Text(place)) {
+      return Error(Code::kInvalidConfig, "'{}' is set by the server, to {}; leave it out",
+                   option->key, option->IsSet(place) ? option->Text(place) : "nothing");
+    }
   }
   const bool replayed = HasLakeTable(descriptor);  // From SHOW CREATE TABLE.
   Unbind(descriptor);
-  return Bind(descriptor, true, !replayed);
+  if (const auto cluster = config(); !cluster->format.empty())
+    options.emplace(table_option::kLakeFormat.key, cluster->format);
+  return Bind(descriptor, true, !replayed, table_option::kLakeEnabled.Flag(options));
 }
 
 Status Lakes::BindAltered(const TableDescriptor& before, TableDescriptor& after) const {
@@ -26,13 +97,20 @@ Status Lakes::BindAltered(const TableDescriptor& before, TableDescriptor& after)
     return Error(Code::kInvalidAlter, "'{}' can be raised, but not lowered", kVersion.key);
   }
   const Option& spec = table_option::kIcebergPartitionSpec;
+  const Option& enabled = table_option::kLakeEnabled;
   return Bind(after, after.bucket_keys.empty(),
-              spec.Text(before.properties) != spec.Text(after.properties));
+              spec.Text(before.properties) != spec.Text(after.properties),
+              enabled.Flag(after.properties) && !enabled.Flag(before.properties));
 }
 
-Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new) const {
+Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new,
+                   bool turns_on) const {
   using namespace table_option;
   Properties& options = descriptor.properties;
+  // A lake that only pauses has its place already, whatever the cluster has become since.
+  const auto cluster = config();
+  if (turns_on && (!HasLakeTable(descriptor) || cluster->enabled == false))
+    ARROW_RETURN_NOT_OK(CheckClusterAllowsLake(*cluster, options));
   if (kLakeFormat.Text(options) == "paimon") {
     if (!kLakeEnabled.Flag(options) && !kIcebergPartitionSpec.IsSet(options)) return Status::OK();
     return Error(Code::kInvalidConfig,
@@ -41,8 +119,8 @@ Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_
   }
   if (kLakeEnabled.Flag(options) && !HasLakeTable(descriptor)) {
     if (may_change_hash) options[std::string(kLakeFormat.key)] = "iceberg";
-    options[std::string(kIcebergCatalogType.key)] = "hadoop";
-    options[std::string(kIcebergWarehouse.key)] = "file://" + warehouse_;
+    options.merge(DefaultPlace());
+    ARROW_RETURN_NOT_OK(CheckWritable(descriptor));
   }
   if (!HasLakeTable(descriptor) && spec_is_new && kIcebergPartitionSpec.IsSet(options)) {
     return Error(Code::kInvalidConfig, "'{}' has no effect without '{}' = 'true'",
@@ -53,8 +131,7 @@ Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_
 }
 
 void Lakes::Unbind(TableDescriptor& descriptor) {
-  descriptor.properties.erase(std::string(table_option::kIcebergCatalogType.key));
-  descriptor.properties.erase(std::string(table_option::kIcebergWarehouse.key));
+  for (const Option* option : kPlaceOptions) descriptor.properties.erase(std::string(option->key));
 }
 
 bool Lakes::HasLakeTable(const TableDescriptor& descriptor) {
@@ -66,17 +143,49 @@ std::string Lakes::FormatOf(const TableDescriptor& descriptor) {
 }
 
 std::unique_ptr<LakeCatalog> Lakes::CatalogOf(const TableDescriptor& descriptor) const {
-  return iceberg::MakeHadoopCatalog(deps_,
-                                    table_option::kIcebergWarehouse.Text(descriptor.properties));
+  return CatalogAt(descriptor.properties);
 }
 
-std::unique_ptr<LakeCatalog> Lakes::DefaultCatalog() const {
-  return iceberg::MakeHadoopCatalog(deps_, "file://" + warehouse_);
+std::unique_ptr<LakeCatalog> Lakes::DefaultCatalog() const { return CatalogAt(DefaultPlace()); }
+
+std::unique_ptr<LakeCatalog> Lakes::CatalogAt(const Properties& place) const {
+  using namespace table_option;
+  const std::string warehouse = kIcebergWarehouse.Text(place);
+  if (kIcebergCatalogType.Text(place) != "rest")
+    return iceberg::MakeHadoopCatalog(deps_, warehouse);
+  const std::string uri = kIcebergUri.Text(place);
+  return iceberg::MakeRestCatalog(
+      {local_, deps_.clock, deps_.random, deps_.key_index}, uri, [this, uri, warehouse] {
+        const std::scoped_lock lock(mutex_);
+        auto& client = rest_clients_[{uri, warehouse}];
+        if (client == nullptr) {
+          iceberg::RestSettings settings = config_->rest;
+          settings.uri = uri;
+          client =
+              std::make_shared<iceberg::RestClient>(std::move(settings), warehouse, deps_.clock);
+        }
+        return client;
+      });
 }
 
-Status Lakes::CheckOwnership(const TableDescriptor& descriptor) const {
-  ARROW_ASSIGN_OR_RAISE(const std::string recorded,
-                        LocalPathOf(table_option::kIcebergWarehouse.Text(descriptor.properties)));
+Status Lakes::CheckWritable(const TableDescriptor& descriptor) const {
+  if (table_option::kIcebergCatalogType.Text(descriptor.properties) == "rest") return Status::OK();
+  const std::string warehouse = table_option::kIcebergWarehouse.Text(descriptor.properties);
+  if (const auto path = LocalPathOf(warehouse); path.ok()) {
+    const bool is_embedded =
+        path->ends_with("/warehouse/iceberg") && warehouse != config()->warehouse;
+    return is_embedded ? CheckOwnership(*path) : Status::OK();
+  }
+  if (const std::scoped_lock lock(mutex_);
+      config_->rest.store.single_writer || probed_.contains(warehouse))
+    return Status::OK();
+  ARROW_RETURN_NOT_OK(CheckPutIfAbsent(*routed_, warehouse, deps_.random));
+  const std::scoped_lock lock(mutex_);
+  probed_.insert(warehouse);
+  return Status::OK();
+}
+
+Status Lakes::CheckOwnership(const std::string& recorded) const {
   if (recorded == warehouse_) return Status::OK();
   const auto theirs = disk_.Stat(recorded);
   const auto ours = disk_.Stat(warehouse_);
@@ -84,7 +193,8 @@ Status Lakes::CheckOwnership(const TableDescriptor& descriptor) const {
   return Error(Code::kInvalidConfig,
                "the lake was created in {}, but this data directory's warehouse is {}. Lake files "
                "hold absolute paths: serve the directory from its old place, or make that a "
-               "symbolic link to this one",
+               "symbolic link to this one. If it is a warehouse of its own, name it in "
+               "'datalake.iceberg.warehouse'",
                recorded, warehouse_);
 }
 

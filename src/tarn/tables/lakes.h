@@ -3,10 +3,13 @@
 #include <memory>
 #include <string>
 
+#include <map>
+#include <mutex>
 #include <set>
 #include "tarn/iceberg/table.h"
 #include "tarn/lake/lake.h"
 #include "tarn/store/disk.h"
+#include "tarn/tables/lake_config.h"
 #include "tarn/tiering/set_aside.h"
 
 namespace tarn {
@@ -16,15 +19,14 @@ class Lakes {
  public:
   /// The paths are absolute. `warehouse_root` has a folder for each format.
   Lakes(iceberg::Dependencies dependencies, Disk& disk, const std::string& warehouse_root,
-        std::string set_aside_root)
-      : deps_(dependencies),
-        disk_(disk),
-        warehouse_(warehouse_root + "/iceberg"),
-        set_aside_root_(std::move(set_aside_root)) {}
+        std::string set_aside_root);
+
+  /// New tables follow it. Old ones keep their catalog and warehouse, and take its credentials.
+  void Configure(LakeConfig config);
 
   /// Checks a new table's lake options, and records in them the format, catalog and warehouse that
-  /// it keeps for life. A table that asks for no lake gets no format, since a format changes how
-  /// clients hash keys.
+  /// it keeps for life. With the embedded default, a table that asks for no lake gets no format,
+  /// since a format changes how clients hash keys.
   Status BindNew(TableDescriptor& descriptor) const;
   /// Likewise after ALTER TABLE, where a table with a bucket key keeps its hash and gets no format.
   Status BindAltered(const TableDescriptor& before, TableDescriptor& after) const;
@@ -40,9 +42,10 @@ class Lakes {
   /// Where new lake tables go.
   std::unique_ptr<LakeCatalog> DefaultCatalog() const;
 
-  /// Fails if the table's lake is in another data directory. A copy of a directory has the same
-  /// absolute paths and UUIDs, and would otherwise write to the original's lake.
-  Status CheckOwnership(const TableDescriptor& descriptor) const;
+  /// Fails if commits to the table's lake would not be safe. That is so on a store that ignores a
+  /// put's condition, and in another data directory: a copy of a directory has the same absolute
+  /// paths and UUIDs, and would write to the original's lake. It may block.
+  Status CheckWritable(const TableDescriptor& descriptor) const;
 
   SetAside SetAsideOf(const TableInfo& table) const;
 
@@ -51,11 +54,27 @@ class Lakes {
   void DropIndexOf(int64_t table) const;
 
  private:
-  Status Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new) const;
+  Status Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new,
+              bool turns_on) const;
+  std::shared_ptr<const LakeConfig> config() const;
+  /// The table options that name the catalog for new lakes.
+  Properties DefaultPlace() const;
+  std::unique_ptr<LakeCatalog> CatalogAt(const Properties& place) const;
+  Status CheckOwnership(const std::string& recorded) const;
+
+  ObjectStore& local_;
+  const std::unique_ptr<ObjectStore> routed_;
   const iceberg::Dependencies deps_;
   Disk& disk_;
   const std::string warehouse_;
   const std::string set_aside_root_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const LakeConfig> config_ = std::make_shared<LakeConfig>();
+  /// By URI and warehouse.
+  mutable std::map<std::pair<std::string, std::string>, std::shared_ptr<iceberg::RestClient>>
+      rest_clients_;
+  mutable std::set<std::string> probed_;  ///< Warehouses that honour a put's condition.
 };
 
 }  // namespace tarn

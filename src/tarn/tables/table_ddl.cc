@@ -104,8 +104,8 @@ Status DropStream(Tables& tables, Tables::Editor& editor, const TablePath& path)
 Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descriptor) {
   const Tables::Dependencies& deps = tables.deps();
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
+  Tables::Editor editor(tables);  // The cluster's lake format changes under it too.
   ARROW_RETURN_NOT_OK(CompleteNewTable(tables, descriptor));
-  Tables::Editor editor(tables);
   ARROW_RETURN_NOT_OK(deps.catalog.GetDatabase(path.database));
   ARROW_RETURN_NOT_OK(editor.Align(path));
   if (tables.Find(path).ok())
@@ -169,7 +169,7 @@ Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
   ARROW_RETURN_NOT_OK(editor.Align(path));
   const TablePtr table = tables.Find(path).ValueOr(nullptr);
   const bool owned = table != nullptr && Lakes::HasLakeTable(table->info.descriptor);
-  if (owned) ARROW_RETURN_NOT_OK(lakes.CheckOwnership(table->info.descriptor));
+  if (owned) ARROW_RETURN_NOT_OK(lakes.CheckWritable(table->info.descriptor));
   // The table lets go of its lake first. After a crash between the two, the lake is a leftover.
   if (table != nullptr && with_stream) {
     ARROW_RETURN_NOT_OK(DropStream(tables, editor, path));

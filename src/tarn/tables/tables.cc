@@ -109,7 +109,7 @@ TieringSource Tables::SourceOf(const Table& table) const {
           deps_.lakes.CatalogOf(descriptor)
               ->Open({table.info.path, table.uuid, descriptor, table.info.id}),
           deps_.lakes.SetAsideOf(table.info),
-          [&lakes = deps_.lakes, descriptor] { return lakes.CheckOwnership(descriptor); }};
+          [&lakes = deps_.lakes, descriptor] { return lakes.CheckWritable(descriptor); }};
 }
 
 Status Tables::AttachLake(Table& table, const Table* before) {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tarn/cli/commands.h"
+#include "tarn/server/config.h"
+
+namespace tarn::cli {
+
+/// The file, then -D, then the flags: each overrides what came before.
+Result<ServerConfig> ConfigOf(const ServeArgs& args);
+
+}  // namespace tarn::cli

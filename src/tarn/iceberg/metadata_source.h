@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "tarn/lake/lake.h"
+#include "tarn/model/table_json.h"
+#include "tarn/store/object_store.h"
+
+namespace tarn::iceberg {
+
+/// Where one table's metadata is kept, and replaced. For one thread at a time.
+class MetadataSource {
+ public:
+  struct Version {
+    int64_t number = 0;                    ///< The catalog's own.
+    std::shared_ptr<const Json> metadata;  ///< Null if there is no table.
+    std::string location;                  ///< Where the table's files go.
+  };
+
+  virtual ~MetadataSource() = default;
+
+  /// For messages.
+  virtual std::string Place() const = 0;
+  /// What reaches the table's files, for as long as this lives.
+  virtual ObjectStore& store() = 0;
+
+  virtual Result<Version> Load() = 0;
+  /// Replaces `base`, unless something else has. Only a Load shows whether that counts.
+  virtual CommitResult Commit(const Version& base, Json metadata) = 0;
+};
+
+/// Fails with kLakeTableExists unless the table that was found can give way to a new one.
+Status CheckCanReplace(const Json& found, const std::string& place, const TablePath& path);
+/// Fails unless there is a table, and Tarn made it.
+Status CheckCanDrop(const MetadataSource::Version& found, const std::string& place);
+
+}  // namespace tarn::iceberg

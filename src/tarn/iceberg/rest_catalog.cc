@@ -1,0 +1,189 @@
+#include "tarn/iceberg/rest_catalog.h"
+
+#include <nlohmann/json.hpp>
+
+#include "tarn/base/text.h"
+#include "tarn/iceberg/evolution.h"
+#include "tarn/iceberg/rest_commit.h"
+#include "tarn/store/routed_store.h"
+
+namespace tarn::iceberg {
+namespace {
+
+/// Names need no escaping: they hold letters, digits, '_' and '-' alone.
+std::string RestPathOf(const TablePath& path) {
+  return fmt::format("namespaces/{}/tables/{}", path.database, path.table);
+}
+
+class RestTable final : public MetadataSource {
+ public:
+  RestTable(const Dependencies& deps, std::string place, RestClientSource client,
+            const TablePath& path)
+      : clock_(deps.clock),
+        place_(std::move(place)),
+        client_(std::move(client)),
+        path_(RestPathOf(path)),
+        store_(MakeRoutedStore(deps.store, [this] { return CurrentSettings(); })) {}
+
+  std::string Place() const override { return place_; }
+  ObjectStore& store() override { return *store_; }
+
+  Result<RestClient::Response> Send(const char* method, const std::string& path,
+                                    const std::string& body = "") const {
+    ARROW_ASSIGN_OR_RAISE(const auto client, client_());
+    return client->Send(method, path, body);
+  }
+
+  Result<Version> Load() override {
+    ARROW_ASSIGN_OR_RAISE(const auto response, Send("GET", path_));
+    if (response.status == 404) return Version{};
+    if (response.status != 200) return response.AsError();
+    // The parser's message would quote the text, which may hold credentials.
+    Json loaded = ParseJson(response.body, Code::kCorrupt, "").ValueOr(nullptr);
+    return Catching(Code::kCorrupt, "the catalog's answer is malformed", [&]() -> Result<Version> {
+      ARROW_ASSIGN_OR_RAISE(std::string location,
+                            NormalizedUri(loaded.at("metadata").at("location").get<std::string>()));
+      TakeCredentials(loaded, location);
+      return Version{0, std::make_shared<const Json>(std::move(loaded.at("metadata"))),
+                     std::move(location)};
+    });
+  }
+
+  CommitResult Commit(const Version& base, Json metadata) override {
+    const auto response = Send("POST", path_, DumpJson(CommitRequest(*base.metadata, metadata)));
+    if (!response.ok()) return {CommitOutcome::kUnknown, response.status()};
+    if (response->status == 200) return {CommitOutcome::kCommitted};
+    if (response->status == 409) return {CommitOutcome::kConflict};
+    const bool is_refused = response->status / 100 == 4 && response->status != 408;
+    return {is_refused ? CommitOutcome::kConflict : CommitOutcome::kUnknown, response->AsError()};
+  }
+
+ private:
+  void TakeCredentials(const Json& loaded, const std::string& location) {
+    const auto member = [&](const char* key, const Json& fallback) {
+      return loaded.value(key, Json()).is_null() ? fallback : loaded.at(key);
+    };
+    vended_ = member("config", Json::object());
+    const Json* best = nullptr;
+    const Json listed = member("storage-credentials", Json::array());
+    for (const Json& credential : listed) {
+      const std::string prefix = credential.at("prefix");
+      if ((location + "/").starts_with(prefix) &&
+          (best == nullptr || prefix.size() > best->at("prefix").get<std::string>().size()))
+        best = &credential;
+    }
+    if (best != nullptr) {
+      for (const auto& [key, value] : best->at("config").items()) vended_[key] = value;
+    }
+    const int64_t now = clock_.NowMs();
+    renew_at_ms_ = INT64_MAX;
+    for (const auto& [key, value] : vended_) {
+      const auto ends = key.find("token-expires-at-ms") == std::string::npos
+                            ? std::nullopt
+                            : ParseNumber<int64_t>(value);
+      if (ends)
+        renew_at_ms_ =
+            std::min(renew_at_ms_, *ends - std::clamp<int64_t>((*ends - now) / 2, 0, 300'000));
+    }
+  }
+
+  Result<StoreSettings> CurrentSettings() {
+    if (clock_.NowMs() >= renew_at_ms_) ARROW_RETURN_NOT_OK(Load());
+    ARROW_ASSIGN_OR_RAISE(const auto client, client_());
+    return client->StoreOf(vended_);
+  }
+
+  const Clock& clock_;
+  const std::string place_;
+  const RestClientSource client_;
+  const std::string path_;
+  const std::unique_ptr<ObjectStore> store_;
+  Properties vended_;
+  int64_t renew_at_ms_ = INT64_MAX;
+};
+
+Json CreateRequest(const LakeSource& source, const WriteLayout& layout) {
+  Json metadata = NewTableMetadata(source, layout, "", "", 0);
+  NoteApplied(metadata, source, layout);
+  metadata["properties"]["format-version"] = std::to_string(layout.format_version);
+  return {{"name", source.path.table},
+          {"schema", metadata["schemas"][0]},
+          {"partition-spec", metadata["partition-specs"][0]},
+          {"write-order", metadata["sort-orders"][0]},
+          {"properties", metadata["properties"]}};
+}
+
+class RestCatalog final : public LakeCatalog {
+ public:
+  RestCatalog(Dependencies dependencies, std::string uri, RestClientSource client)
+      : deps_(dependencies), uri_(std::move(uri)), client_(std::move(client)) {}
+
+  Result<LakeLayout> Plan(const TableDescriptor& descriptor) const override {
+    ARROW_ASSIGN_OR_RAISE(const WriteLayout layout, PlanLayout(descriptor));
+    return layout.partitioning.layout;
+  }
+
+  std::string LocationOf(const TablePath& path) const override {
+    return fmt::format("{}#{}", uri_, path.ToString());
+  }
+
+  Status Create(const LakeSource& source) override {
+    ARROW_ASSIGN_OR_RAISE(const WriteLayout layout, PlanLayout(source.descriptor));
+    const auto table = TableAt(source.path);
+    ARROW_ASSIGN_OR_RAISE(const auto found, table->Load());
+    if (found.metadata != nullptr) {
+      ARROW_RETURN_NOT_OK(Catching(Code::kLakeTableExists, table->Place(), [&] {
+        return CheckCanReplace(*found.metadata, table->Place(), source.path);
+      }));
+      ARROW_RETURN_NOT_OK(Unlist(*table, source.path));
+    }
+    // A namespace that is there, or that may not be made, shows in the table's answer.
+    ARROW_RETURN_NOT_OK(table->Send(
+        "POST", "namespaces",
+        DumpJson({{"namespace", {source.path.database}}, {"properties", Json::object()}})));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto created,
+        table->Send("POST", fmt::format("namespaces/{}/tables", source.path.database),
+                    DumpJson(CreateRequest(source, layout))));
+    return created.status == 200 ? Status::OK()
+                                 : WithContext(created.AsError(), "cannot create the lake table");
+  }
+
+  Status Drop(const TablePath& path) override {
+    const auto table = TableAt(path);
+    ARROW_ASSIGN_OR_RAISE(const auto found, table->Load());
+    ARROW_RETURN_NOT_OK(CheckCanDrop(found, table->Place()));
+    // The catalog must still be able to load the table, should this have to be done again.
+    ARROW_RETURN_NOT_OK(table->store().DeleteAll(found.location + "/data"));
+    ARROW_RETURN_NOT_OK(Unlist(*table, path));
+    return table->store().DeleteAll(found.location + "/metadata");
+  }
+
+  std::unique_ptr<LakeTable> Open(LakeSource source) override {
+    auto table = TableAt(source.path);
+    return OpenTable(deps_, std::move(table), std::move(source));
+  }
+
+ private:
+  std::unique_ptr<RestTable> TableAt(const TablePath& path) const {
+    return std::make_unique<RestTable>(deps_, LocationOf(path), client_, path);
+  }
+
+  static Status Unlist(const RestTable& table, const TablePath& path) {
+    ARROW_ASSIGN_OR_RAISE(const auto response, table.Send("DELETE", RestPathOf(path)));
+    return response.status / 100 == 2 || response.status == 404 ? Status::OK() : response.AsError();
+  }
+
+  const Dependencies deps_;
+  const std::string uri_;
+  const RestClientSource client_;
+};
+
+}  // namespace
+
+std::unique_ptr<LakeCatalog> MakeRestCatalog(Dependencies dependencies, std::string uri,
+                                             RestClientSource client) {
+  return std::make_unique<RestCatalog>(dependencies, std::move(uri), std::move(client));
+}
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "tarn/iceberg/rest_client.h"
+#include "tarn/iceberg/table.h"
+
+namespace tarn::iceberg {
+
+/// Asked before each request, so that the settings can change under a table that is open.
+using RestClientSource = std::function<Result<std::shared_ptr<RestClient>>()>;
+
+/// A REST catalog, with a namespace for each database. The dependencies' store is for local files.
+std::unique_ptr<LakeCatalog> MakeRestCatalog(Dependencies dependencies, std::string uri,
+                                             RestClientSource client);
+
+}  // namespace tarn::iceberg

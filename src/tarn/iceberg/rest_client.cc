@@ -1,0 +1,194 @@
+#include "tarn/iceberg/rest_client.h"
+
+#include <curl/curl.h>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "tarn/base/text.h"
+
+namespace tarn::iceberg {
+namespace {
+
+std::string UrlEncoded(std::string_view text) {
+  const std::unique_ptr<char, decltype(&curl_free)> encoded(
+      curl_easy_escape(nullptr, text.empty() ? "" : text.data(), static_cast<int>(text.size())),
+      curl_free);
+  return encoded.get();
+}
+
+size_t CollectBody(char* data, size_t, size_t size, void* body) {
+  constexpr size_t kMaxBytes = 256 << 20;
+  return static_cast<std::string*>(body)->append(data, size).size() <= kMaxBytes ? size : 0;
+}
+
+}  // namespace
+
+Status RestClient::Response::AsError() const {
+  const Json json = ParseJson(body, Code::kCorrupt, "").ValueOr(nullptr);
+  const Json::json_pointer place("/error/message");
+  const std::string message = json.is_object() && json.contains(place) && json[place].is_string()
+                                  ? json[place].get<std::string>()
+                                  : "";
+  const std::string said = fmt::format("the catalog answers {}{}{}", status,
+                                       message.empty() ? "" : ": ", Utf8Prefix(message, 300));
+  if (message.find("roleArn") != std::string::npos) {
+    return Error(Code::kStorage,
+                 "{}; in the catalog, give the warehouse's storage a role, or turn off its vending "
+                 "of credentials",
+                 said);
+  }
+  if (status != 401 && status != 403 && status != 419) return MakeError(Code::kStorage, said);
+  return Error(Code::kAuthentication,
+               "the catalog answers {}; check 'datalake.iceberg.credential' and "
+               "'datalake.iceberg.scope', 'datalake.iceberg.token', or the keys that sign requests",
+               status);
+}
+
+Result<RestClient::Response> RestClient::Http(const char* method, const std::string& url,
+                                              const std::string& body, const std::string& token,
+                                              const char* type) const {
+  using namespace store_option;
+  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> owner(
+      kStarted == CURLE_OK ? curl_easy_init() : nullptr, curl_easy_cleanup);
+  CURL* curl = owner.get();
+  if (curl == nullptr) return Error(Code::kStorage, "cannot start libcurl");
+  const Properties& keys = settings_.store.values;
+  std::vector<std::string> lines{fmt::format("Content-Type: {}", type),
+                                 "X-Iceberg-Access-Delegation: vended-credentials", "Expect:"};
+  if (!token.empty()) lines.push_back("Authorization: Bearer " + token);
+  if (!settings_.signing_name.empty()) {
+    curl_easy_setopt(
+        curl, CURLOPT_AWS_SIGV4,
+        fmt::format("aws:amz:{}:{}", settings_.signing_region, settings_.signing_name).c_str());
+    curl_easy_setopt(curl, CURLOPT_USERNAME, kS3AccessKey.Text(keys).c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, kS3SecretKey.Text(keys).c_str());
+    if (kS3Token.IsSet(keys)) lines.push_back("X-Amz-Security-Token: " + kS3Token.Text(keys));
+  }
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
+  for (const std::string& line : lines)
+    headers.reset(curl_slist_append(headers.release(), line.c_str()));
+
+  Response response;
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, kTimeout.Number(keys));
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, CollectBody);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &response.body);
+  if (!body.empty()) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.c_str());
+  if (!settings_.ca_file.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.ca_file.c_str());
+  if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
+    const bool is_trust =
+        code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+    return Error(Code::kStorage,
+                 "no answer from the catalog at {} ({}); check 'datalake.iceberg.{}'",
+                 settings_.uri, curl_easy_strerror(code), is_trust ? "ca-file" : "uri");
+  }
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
+  return response;
+}
+
+Result<std::string> RestClient::Token(const std::string& refused) {
+  if (settings_.credential.empty()) return settings_.token;
+  const std::scoped_lock lock(token_mutex_);
+  const int64_t now = clock_.NowMs();
+  if (now < renew_at_ms_ && token_ != refused) return token_;
+  const std::string_view credential = settings_.credential;
+  const size_t colon = credential.find(':');
+  const std::string form =
+      fmt::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
+                  UrlEncoded(credential.substr(0, colon)), UrlEncoded(credential.substr(colon + 1)),
+                  UrlEncoded(settings_.scope));
+  ARROW_ASSIGN_OR_RAISE(
+      const Response response,
+      Http("POST",
+           settings_.token_uri.empty() ? settings_.uri + "/v1/oauth/tokens" : settings_.token_uri,
+           form, "", "application/x-www-form-urlencoded"));
+  if (response.status >= 500) return response.AsError();
+  // The answer is not shown, as it may repeat the secret or hold a token.
+  const Json json = ParseJson(response.body, Code::kCorrupt, "").ValueOr(nullptr);
+  if (response.status != 200 || !json.is_object() ||
+      !json.value("access_token", Json()).is_string()) {
+    const bool is_scope = json.is_object() && json.value("error", Json()) == "invalid_scope";
+    return Error(Code::kAuthentication,
+                 "the catalog gives no access token ({}); check 'datalake.iceberg.{}'",
+                 response.status,
+                 is_scope                 ? "scope"
+                 : response.status == 404 ? "oauth2-server-uri"
+                                          : "credential");
+  }
+  const Json lifetime = json.value("expires_in", Json());
+  const int64_t lifetime_ms =
+      1000 * (lifetime.is_number() ? std::clamp<int64_t>(lifetime, 0, INT32_MAX) : 3600);
+  renew_at_ms_ = now + lifetime_ms - std::min<int64_t>(lifetime_ms / 10, 300'000);
+  return token_ = json.at("access_token").get<std::string>();
+}
+
+Result<RestClient::Response> RestClient::SendWithToken(const char* method, const std::string& url,
+                                                       const std::string& body) {
+  ARROW_ASSIGN_OR_RAISE(const std::string token, Token(""));
+  ARROW_ASSIGN_OR_RAISE(Response response, Http(method, url, body, token, "application/json"));
+  if ((response.status != 401 && response.status != 419) || settings_.credential.empty())
+    return response;
+  ARROW_ASSIGN_OR_RAISE(const std::string fresh, Token(token));
+  return Http(method, url, body, fresh, "application/json");
+}
+
+Status RestClient::Configure() {
+  const std::scoped_lock lock(mutex_);
+  if (base_) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(
+      const Response response,
+      SendWithToken("GET",
+                    settings_.uri + "/v1/config" +
+                        (warehouse_.empty() ? "" : "?warehouse=" + UrlEncoded(warehouse_)),
+                    ""));
+  if (response.status == 400 || response.status == 404) {
+    return Error(Code::kStorage,
+                 "{}; check 'datalake.iceberg.warehouse' and 'datalake.iceberg.uri'",
+                 response.AsError().message());
+  }
+  if (response.status != 200) return response.AsError();
+  const Json config = ParseJson(response.body, Code::kCorrupt, "").ValueOr(nullptr);
+  return Catching(Code::kStorage, "'datalake.iceberg.uri' gives no catalog's configuration", [&] {
+    defaults_ = config.value("defaults", Properties());
+    overrides_ = config.value("overrides", Properties());
+    std::string prefix = overrides_.contains("prefix") ? overrides_["prefix"]
+                         : settings_.prefix.empty()    ? defaults_["prefix"]
+                                                       : settings_.prefix;
+    base_ = fmt::format("{}/v1/{}{}", settings_.uri, prefix, prefix.empty() ? "" : "/");
+    return Status::OK();
+  });
+}
+
+Result<RestClient::Response> RestClient::Send(const char* method, const std::string& path,
+                                              const std::string& body) {
+  ARROW_RETURN_NOT_OK(Configure());
+  return SendWithToken(method, *base_ + path, body);
+}
+
+Result<StoreSettings> RestClient::StoreOf(const Properties& vended) {
+  ARROW_RETURN_NOT_OK(Configure());
+  StoreSettings store{{}, settings_.store.scope, settings_.store.spellings};
+  for (const Properties* layer : std::initializer_list<const Properties*>{
+           &defaults_, &settings_.store.values, &overrides_, &vended}) {
+    Properties known;
+    for (const auto& [key, value] : *layer) {
+      const std::string canonical = CanonicalStoreKey(key);
+      if (const Option* option = StoreOptionOf(canonical);
+          option != nullptr && option->Check(value).ok())
+        known[canonical] = value;
+    }
+    // A token belongs to the keys that it came with.
+    if (store_option::kS3AccessKey.IsSet(known))
+      store.values.erase(std::string(store_option::kS3Token.key));
+    known.merge(store.values);
+    store.values = std::move(known);
+  }
+  return store;
+}
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,95 @@
+#include "tarn/server/cluster_config.h"
+
+#include "tarn/base/text.h"
+#include "tarn/model/table_options.h"
+#include "tarn/server/config.h"
+
+namespace tarn {
+namespace {
+
+const std::string kSettingPrefix = "config/";
+const std::string kLastFormatKey = "lake-format";
+
+bool IsSameSetting(std::string_view a, std::string_view b) {
+  return IsLakeKey(a) == IsLakeKey(b) &&
+         CanonicalStoreKey(StorePartOf(a)) == CanonicalStoreKey(StorePartOf(b));
+}
+
+void EraseSetting(Properties& values, std::string_view key) {
+  std::erase_if(values, [&](const auto& entry) { return IsSameSetting(entry.first, key); });
+}
+
+}  // namespace
+
+Status ClusterConfig::Load() {
+  ARROW_ASSIGN_OR_RAISE(const Properties dynamic, Stored());
+  const Status status = Apply(dynamic, {});
+  return dynamic.empty() ? status : WithContext(status, "with the settings of `tarn config set`");
+}
+
+Status ClusterConfig::Alter(const Tables::Editor&, const OptionChanges& changes) {
+  ARROW_ASSIGN_OR_RAISE(const Properties before, Stored());
+  Properties after = before;
+  for (const auto& [key, value] : changes) {
+    if (!IsLakeKey(key))
+      return Error(Code::kInvalidConfig,
+                   "only 'datalake.*' keys can change while the server runs, not {}", Excerpt(key));
+    const size_t erased =
+        std::erase_if(after, [&](const auto& entry) { return IsSameSetting(entry.first, key); });
+    if (value) after[key] = *value;
+    if (!value && erased == 0)
+      return Error(Code::kInvalidConfig,
+                   "{} was not set while the server ran, so it cannot be unset", Excerpt(key));
+  }
+  MetaStore::Transaction change;
+  for (const auto& [key, value] : before) {
+    if (!after.contains(key)) change.changes.push_back({kSettingPrefix + key, std::nullopt});
+  }
+  for (const auto& [key, value] : after) change.changes.push_back({kSettingPrefix + key, value});
+  return Apply(after, std::move(change));
+}
+
+Result<std::vector<ClusterConfig::Entry>> ClusterConfig::Describe() {
+  ARROW_ASSIGN_OR_RAISE(const Properties dynamic, Stored());
+  std::vector<Entry> entries;
+  for (const auto& [key, value] : Effective(dynamic))
+    entries.push_back({key, IsSecretKey(key) ? "******" : value, dynamic.contains(key)});
+  return entries;
+}
+
+Result<Properties> ClusterConfig::Stored() {
+  ARROW_ASSIGN_OR_RAISE(const auto entries, meta_.List(kSettingPrefix));
+  Properties values;
+  for (const MetaStore::Entry& entry : entries)
+    values[entry.key.substr(kSettingPrefix.size())] = entry.value;
+  return values;
+}
+
+Properties ClusterConfig::Effective(const Properties& dynamic) const {
+  Properties values = initial_;
+  for (const auto& [key, value] : dynamic) EraseSetting(values, key);
+  values.insert(dynamic.begin(), dynamic.end());
+  return values;
+}
+
+Status ClusterConfig::Apply(const Properties& dynamic, MetaStore::Transaction change) {
+  ARROW_ASSIGN_OR_RAISE(LakeConfig config, LakeConfig::From(Effective(dynamic)));
+  ARROW_ASSIGN_OR_RAISE(const auto last, meta_.Get(kLastFormatKey));
+  if (!config.format.empty() && (!last || last->value != config.format)) {
+    ARROW_ASSIGN_OR_RAISE(const auto tables, catalog_.ListTables());
+    for (const TableRecord& table : tables) {
+      if (last && table_option::kLakeFormat.Text(table.info.descriptor.properties) == last->value) {
+        return Error(Code::kInvalidConfig,
+                     "'{}' cannot change from {} to {}, as the table {} is bound to it",
+                     lake_option::kFormat.key, last->value, config.format,
+                     table.info.path.ToString());
+      }
+    }
+    change.changes.push_back({kLastFormatKey, config.format});
+  }
+  if (!change.changes.empty()) ARROW_RETURN_NOT_OK(meta_.Commit(change));
+  lakes_.Configure(std::move(config));
+  return Status::OK();
+}
+
+}  // namespace tarn

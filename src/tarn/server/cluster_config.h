@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tarn/meta/meta_store.h"
+#include "tarn/model/table_change.h"
+#include "tarn/tables/tables.h"
+
+namespace tarn {
+
+/// The lake's settings, which can change while the node runs. Changes are stored, and win over the
+/// configuration file. Thread-safe; calls block.
+class ClusterConfig {
+ public:
+  struct Entry {
+    std::string key;
+    std::string value;  ///< A secret is masked.
+    bool is_dynamic = false;
+  };
+
+  ClusterConfig(Properties initial, MetaStore& meta, Catalog& catalog, Lakes& lakes)
+      : initial_(std::move(initial)), meta_(meta), catalog_(catalog), lakes_(lakes) {}
+
+  /// Configures the lakes from what is stored. Call it before any table is opened.
+  Status Load();
+  /// Makes all the changes, or none. The editor keeps tables from being created meanwhile.
+  Status Alter(const Tables::Editor& editor, const OptionChanges& changes);
+  Result<std::vector<Entry>> Describe();
+
+ private:
+  Result<Properties> Stored();
+  Properties Effective(const Properties& dynamic) const;
+  /// Checks the settings, and commits `change` if they hold.
+  Status Apply(const Properties& dynamic, MetaStore::Transaction change);
+
+  const Properties initial_;
+  MetaStore& meta_;
+  Catalog& catalog_;
+  Lakes& lakes_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,202 @@
+#include <azure/core/base64.hpp>
+#include <azure/core/http/curl_transport.hpp>
+#include <azure/identity/client_secret_credential.hpp>
+#include <azure/storage/blobs.hpp>
+
+#include "tarn/base/text.h"
+#include "tarn/store/blob_client.h"
+
+namespace tarn {
+namespace {
+
+namespace blobs = Azure::Storage::Blobs;
+using namespace store_option;
+
+class AzureClient final : public BlobClient {
+ public:
+  AzureClient(blobs::BlobContainerClient container, std::string advice, std::string endpoint_key,
+              Millis timeout)
+      : container_(std::move(container)),
+        advice_(std::move(advice)),
+        endpoint_key_(std::move(endpoint_key)),
+        timeout_(timeout) {}
+
+  Result<int64_t> Size(const std::string& key) override {
+    return Try<int64_t>(
+        [&](const auto& context) { return Blob(key).GetProperties({}, context).Value.BlobSize; });
+  }
+
+  Result<std::string> Read(const std::string& key, std::optional<Range> range) override {
+    blobs::DownloadBlobOptions options;
+    if (range) options.Range = Azure::Core::Http::HttpRange{range->start, range->size};
+    return Try<std::string>([&](const auto& context) {
+      const std::vector<uint8_t> bytes =
+          Blob(key).Download(options, context).Value.BodyStream->ReadToEnd(context);
+      return std::string(bytes.begin(), bytes.end());
+    });
+  }
+
+  Status Put(const std::string& key, std::string_view bytes, bool if_absent) override {
+    blobs::UploadBlockBlobOptions options;
+    if (if_absent) options.AccessConditions.IfNoneMatch = Azure::ETag::Any();
+    auto body = StreamOf(bytes);
+    return Do([&](const auto& context) { Blob(key).Upload(body, options, context); });
+  }
+
+  Status Delete(const std::string& key) override {
+    return Do([&](const auto& context) { Blob(key).Delete({}, context); });
+  }
+
+  Result<std::vector<std::string>> List(const std::string& prefix, bool recursive) override {
+    blobs::ListBlobsOptions options;
+    options.Prefix = prefix;
+    std::vector<std::string> keys;
+    do {
+      ARROW_RETURN_NOT_OK(Do([&](const auto& context) {
+        const auto take = [&](const auto& page) {
+          for (const auto& blob : page.Blobs) keys.push_back(blob.Name);
+          options.ContinuationToken = page.NextPageToken;
+        };
+        if (recursive) return take(container_.ListBlobs(options, context));
+        const auto page = container_.ListBlobsByHierarchy("/", options, context);
+        take(page);
+        keys.insert(keys.end(), page.BlobPrefixes.begin(), page.BlobPrefixes.end());
+      }));
+    } while (!options.ContinuationToken.ValueOr("").empty());
+    return keys;
+  }
+
+  // Blocks that are never committed expire by themselves.
+  Result<std::string> StartUpload(const std::string&) override { return std::string(); }
+  Status AbortUpload(const std::string&, const std::string&) override { return Status::OK(); }
+
+  Result<std::string> PutPart(const std::string& key, const std::string&, int number,
+                              std::string_view bytes) override {
+    const std::string digits = fmt::format("{:06}", number);
+    const std::string id = Azure::Core::Convert::Base64Encode({digits.begin(), digits.end()});
+    auto body = StreamOf(bytes);
+    ARROW_RETURN_NOT_OK(
+        Do([&](const auto& context) { Blob(key).StageBlock(id, body, {}, context); }));
+    return id;
+  }
+
+  Status FinishUpload(const std::string& key, const std::string&,
+                      const std::vector<std::string>& parts) override {
+    return Do([&](const auto& context) { Blob(key).CommitBlockList(parts, {}, context); });
+  }
+
+ private:
+  static Azure::Core::IO::MemoryBodyStream StreamOf(std::string_view bytes) {
+    return Azure::Core::IO::MemoryBodyStream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                             bytes.size());
+  }
+
+  blobs::BlockBlobClient Blob(const std::string& key) const {
+    return container_.GetBlockBlobClient(key);
+  }
+
+  template <typename T, typename Call>
+  Result<T> Try(const Call& call) const {
+    T result{};
+    ARROW_RETURN_NOT_OK(Do([&](const auto& context) { result = call(context); }));
+    return result;
+  }
+
+  template <typename Call>
+  Status Do(const Call& call) const {
+    try {
+      call(Azure::Core::Context().WithDeadline(std::chrono::system_clock::now() +
+                                               timeout_ * (kRetries + 1)));
+      return Status::OK();
+    } catch (const Azure::Storage::StorageException& error) {
+      const int http = static_cast<int>(error.StatusCode);
+      const std::string said = fmt::format("the store answers {} {}", http, error.ErrorCode);
+      if (error.ErrorCode == "ContainerNotFound")
+        return Error(Code::kStorage, "{}; create the container", said);
+      if (http == 401 || http == 403) return Error(Code::kAuthentication, "{}; {}", said, advice_);
+      return MakeError(http == 404 ? Code::kNotFound
+                       : http == 412 || error.ErrorCode == "BlobAlreadyExists"
+                           ? Code::kAlreadyExists
+                           : Code::kStorage,
+                       said);
+    } catch (const Azure::Core::Credentials::AuthenticationException&) {
+      return Error(Code::kAuthentication, "no token could be had; {}", advice_);
+    } catch (const std::exception& error) {
+      // What follows a '?' may be a signature.
+      const std::string_view text = error.what();
+      return Error(Code::kStorage, "cannot reach the store ({}); check the account's name and {}",
+                   text.substr(0, text.find('?')), endpoint_key_);
+    }
+  }
+
+  const blobs::BlobContainerClient container_;
+  const std::string advice_, endpoint_key_;
+  const Millis timeout_;
+};
+
+Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings,
+                                                   const std::string& container,
+                                                   const std::string& host) {
+  const std::string account = host.substr(0, host.find('.'));
+  std::string url = settings.ForAccount(kAzureEndpoint, host);
+  if (url.empty()) {
+    url = "https://" + host;
+    if (const size_t service = url.find(".dfs."); service != std::string::npos)
+      url.replace(service, 5, ".blob.");
+  }
+  url.append(url.ends_with('/') ? "" : "/").append(container);
+  const Millis timeout = kTimeout.Duration(settings.values);
+  blobs::BlobClientOptions options;
+  options.Retry.MaxRetries = BlobClient::kRetries;
+  options.Retry.RetryDelay = Millis(100);
+  Azure::Core::Http::CurlTransportOptions transport;
+  transport.ConnectionTimeout = timeout;
+  options.Transport.Transport = std::make_shared<Azure::Core::Http::CurlTransport>(transport);
+  const auto client = [&](blobs::BlobContainerClient made, const Option& option) {
+    return std::make_shared<AzureClient>(
+        std::move(made),
+        fmt::format("check that {} is for the account '{}'", settings.NameOf(option), account),
+        settings.NameOf(kAzureEndpoint), timeout);
+  };
+
+  if (const std::string sas = settings.ForAccount(kAzureSas, host); !sas.empty()) {
+    return client(
+        blobs::BlobContainerClient(url + (sas.starts_with('?') ? "" : "?") + sas, options),
+        kAzureSas);
+  }
+  if (const std::string key = settings.ForAccount(kAzureKey, host); !key.empty()) {
+    if (key.size() % 4 != 0)
+      return Error(Code::kAuthentication, "{} is not base64", settings.NameOf(kAzureKey));
+    return client(
+        blobs::BlobContainerClient(
+            url, std::make_shared<Azure::Storage::StorageSharedKeyCredential>(account, key),
+            options),
+        kAzureKey);
+  }
+  // "https:", "", the host, the tenant, and the rest.
+  const std::vector<std::string> login = SplitList(settings.ForAccount(kAzureLogin, host), '/');
+  if (settings.ForAccount(kAzureClient, host).empty() || login.size() < 4) {
+    return Error(Code::kAuthentication,
+                 "the account '{}' needs {}, {}, or {} with its secret and endpoint", account,
+                 settings.NameOf(kAzureKey), settings.NameOf(kAzureSas),
+                 settings.NameOf(kAzureClient));
+  }
+  Azure::Identity::ClientSecretCredentialOptions identity;
+  identity.AuthorityHost = fmt::format("{}//{}/", login[0], login[2]);
+  const auto credential = std::make_shared<Azure::Identity::ClientSecretCredential>(
+      login[3], settings.ForAccount(kAzureClient, host), settings.ForAccount(kAzureSecret, host),
+      identity);
+  return client(blobs::BlobContainerClient(url, credential, options), kAzureSecret);
+}
+
+}  // namespace
+
+Result<std::shared_ptr<BlobClient>> MakeAzureClient(const StoreSettings& settings,
+                                                    const std::string& authority) {
+  const size_t at = authority.find('@');
+  return Catching(Code::kInvalidConfig, "the Azure settings", [&] {
+    return ConnectToAzure(settings, authority.substr(0, at), authority.substr(at + 1));
+  });
+}
+
+}  // namespace tarn

@@ -1,0 +1,130 @@
+#include "tarn/tables/lake_config.h"
+
+#include <algorithm>
+
+#include "tarn/base/text.h"
+#include "tarn/store/routed_store.h"
+
+namespace tarn {
+namespace {
+
+constexpr std::string_view kIcebergPrefix = "datalake.iceberg.";
+constexpr std::string_view kStorePrefixes[] = {"datalake.iceberg.iceberg.hadoop.",
+                                               "datalake.iceberg.hadoop.", kIcebergPrefix};
+
+Status UnknownLakeKey(const std::string& key) {
+  std::vector<std::string> known;
+  for (const Option* option : lake_option::kAll) known.emplace_back(option->key);
+  const std::string prefix = key.substr(0, key.size() - StorePartOf(key).size());
+  for (const Option* option : store_option::kAll) {
+    known.push_back(prefix + std::string(option->key));
+    if (option->key.starts_with("s3."))
+      known.push_back(fmt::format("{}fs.s3a.{}", prefix, option->key.substr(3)));
+  }
+  return Error(Code::kInvalidConfig, "unknown configuration key {}{}",
+               Quote(Utf8Prefix(key, 200), '\''), DidYouMean(key, known));
+}
+
+Result<std::string> CatalogTypeOf(const Properties& values) {
+  using namespace lake_option;
+  constexpr std::string_view kIoClasses[] = {"", "HadoopFileIO", "S3FileIO", "ADLSFileIO",
+                                             "ResolvingFileIO"};
+  const auto class_of = [&](const Option& option) {
+    const std::string name = option.Text(values);
+    return name.substr(name.rfind('.') + 1);
+  };
+  if (std::ranges::count(kIoClasses, class_of(kIoClass)) == 0) {
+    return Error(Code::kInvalidConfig,
+                 "'{}': {} is not supported; Tarn stores to local disk, S3 and Azure", kIoClass.key,
+                 Excerpt(class_of(kIoClass)));
+  }
+  if (!kCatalogClass.IsSet(values)) return kType.Text(values);
+  const std::string name = class_of(kCatalogClass);
+  if (name != "HadoopCatalog" && name != "RESTCatalog") {
+    return Error(Code::kInvalidConfig,
+                 "'{}': {} is not supported; use HadoopCatalog or RESTCatalog", kCatalogClass.key,
+                 Excerpt(name));
+  }
+  const std::string type = name == "RESTCatalog" ? "rest" : "hadoop";
+  if (!kType.IsSet(values) || kType.Text(values) == type) return type;
+  return Error(Code::kInvalidConfig, "'{}' and '{}' name different catalogs", kType.key,
+               kCatalogClass.key);
+}
+
+Status ReadRestSettings(const Properties& values, iceberg::RestSettings& rest) {
+  using namespace lake_option;
+  rest.uri = kUri.Text(values);
+  while (rest.uri.ends_with('/')) rest.uri.pop_back();
+  // It goes into tables' options, which clients see, so it must hold no password.
+  if ((!rest.uri.starts_with("http://") && !rest.uri.starts_with("https://")) ||
+      rest.uri.find_first_of("@?#") != std::string::npos) {
+    return Error(Code::kInvalidConfig, "a REST catalog needs '{}', as http[s]://HOST[:PORT][/PATH]",
+                 kUri.key);
+  }
+  rest.credential = kCredential.Text(values);
+  if (kCredential.IsSet(values) && (rest.credential.find(':') == std::string::npos ||
+                                    rest.credential.find("://") != std::string::npos)) {
+    return Error(Code::kInvalidConfig, "'{}' must read CLIENT_ID:CLIENT_SECRET", kCredential.key);
+  }
+  rest.scope = kScope.Text(values);
+  rest.token_uri = kTokenUri.Text(values);
+  rest.token = kToken.Text(values);
+  rest.prefix = kPrefix.Text(values);
+  rest.ca_file = kCaFile.Text(values);
+  if (!kSigV4.Flag(values)) return Status::OK();
+  if (!store_option::kS3AccessKey.IsSet(rest.store.values) || kCredential.IsSet(values) ||
+      kToken.IsSet(values)) {
+    return Error(Code::kInvalidConfig, "'{}' needs {}, and goes with neither '{}' nor '{}'",
+                 kSigV4.key, rest.store.NameOf(store_option::kS3AccessKey), kCredential.key,
+                 kToken.key);
+  }
+  rest.signing_name = kSigningName.Text(values);
+  rest.signing_region = kSigningRegion.IsSet(values)
+                            ? kSigningRegion.Text(values)
+                            : store_option::kS3Region.Text(rest.store.values);
+  return Status::OK();
+}
+
+}  // namespace
+
+std::string_view StorePartOf(std::string_view key) {
+  for (const std::string_view prefix : kStorePrefixes) {
+    if (key.starts_with(prefix)) return key.substr(prefix.size());
+  }
+  return key;
+}
+
+Result<LakeConfig> LakeConfig::From(const Properties& values) {
+  using namespace lake_option;
+  LakeConfig config;
+  StoreSettings& store = config.rest.store;
+  store.scope = kIcebergPrefix;
+  for (const auto& [key, value] : values) {
+    if (!IsLakeKey(key)) continue;
+    config.configured = true;
+    if (const auto* const option = std::ranges::find(kAll, key, &Option::key);
+        option != std::end(kAll)) {
+      ARROW_RETURN_NOT_OK((*option)->Check(value));
+      continue;
+    }
+    ARROW_ASSIGN_OR_RAISE(const bool taken, store.Take(key, StorePartOf(key), value));
+    if (!taken) return UnknownLakeKey(key);
+  }
+  ARROW_RETURN_NOT_OK(store.Check());
+  store.single_writer = kSingleWriter.Flag(values);
+  config.format = kFormat.Text(values);
+  if (kEnabled.IsSet(values)) config.enabled = kEnabled.Flag(values);
+  if (config.enabled && config.format.empty())
+    return Error(Code::kInvalidConfig, "'{}' needs '{}'", kEnabled.key, kFormat.key);
+  ARROW_ASSIGN_OR_RAISE(config.type, CatalogTypeOf(values));
+  config.warehouse = kWarehouse.Text(values);
+  if (config.type == "rest") {
+    ARROW_RETURN_NOT_OK(ReadRestSettings(values, config.rest));
+  } else if (kWarehouse.IsSet(values)) {
+    ARROW_RETURN_NOT_OK(WithContext(NormalizedUri(kWarehouse.Text(values)).Value(&config.warehouse),
+                                    Quote(kWarehouse.key, '\'')));
+  }
+  return config;
+}
+
+}  // namespace tarn

@@ -1,0 +1,227 @@
+"""SeaweedFS's Iceberg REST catalog, by itself and behind a proxy that adds OAuth2 and faults."""
+
+import subprocess
+import time
+
+import pytest
+from local_server import LocalServer
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.table import StaticTable
+from pyiceberg.types import StringType
+from support import stores
+from support.cli import create, doctor, eventually, failure, produce, tier
+from support.proxy import CatalogProxy, as_json
+
+SCOPE = "PRINCIPAL_ROLE:ALL"
+
+
+@pytest.fixture(scope="module")
+def seaweed(tmp_path_factory):
+    with stores.seaweed(tmp_path_factory.mktemp("seaweed")) as urls:
+        yield urls
+
+
+@pytest.fixture
+def proxy(seaweed):
+    with CatalogProxy(seaweed[0]) as running:
+        yield running
+
+
+def settings_for(uri, s3):
+    settings = {
+        "type": "rest",
+        "uri": uri,
+        "warehouse": "sales",
+        "credential": CatalogProxy.CREDENTIAL,
+        "scope": SCOPE,
+        "io-impl": "org.apache.iceberg.hadoop.HadoopFileIO",
+        "iceberg.hadoop.fs.s3a.access.key": stores.ACCESS_KEY,
+        "iceberg.hadoop.fs.s3a.secret.key": stores.SECRET_KEY,
+        "iceberg.hadoop.fs.s3a.endpoint": s3,
+        "iceberg.hadoop.fs.s3a.path.style.access": "true",
+    }
+    return {"datalake.format": "iceberg"} | {
+        f"datalake.iceberg.{key}": value for key, value in settings.items()
+    }
+
+
+@pytest.fixture
+def server(tmp_path, proxy, seaweed):
+    settings = {**settings_for(proxy.url, seaweed[1]), "log.retention.check-interval": "200ms"}
+    with LocalServer(tmp_path, settings) as running:
+        yield running
+
+
+def load(proxy, s3, table):
+    proxy.tokens.add("reader")
+    catalog = RestCatalog(
+        "lake", uri=proxy.url, warehouse="sales", token="reader", **stores.s3_reader(s3)
+    )
+    return catalog.load_table(f"fluss.{table}")
+
+
+def ids(start, end):
+    return [{"id": i} for i in range(start, end)]
+
+
+def ids_of(table: StaticTable):
+    return sorted(table.scan().to_arrow()["id"].to_pylist())
+
+
+def is_commit(request):
+    return request.command == "POST" and b"add-snapshot" in request.body
+
+
+def test_tables_are_created_altered_and_dropped(server, proxy, seaweed, name):
+    create(server, name, "id INT, at TIMESTAMP(6)", "days(at)")
+    tier(server, name, [{"id": 0, "at": "2026-01-01T00:00:00"}])
+    proxy.tokens.clear()  # They have expired.
+    server.sql(f"ALTER TABLE {name} ADD note STRING")
+    server.sql(f"ALTER TABLE {name} SET ('table.datalake.iceberg.partition-spec' = 'months(at)')")
+    tier(server, name, [{"id": 1, "at": "2026-02-01T00:00:00", "note": "new"}])
+    lake = load(proxy, seaweed[1], name)
+    found = lake.scan(row_filter="at >= '2026-01-15T00:00:00'", selected_fields=("id", "note"))
+    assert found.to_arrow().to_pylist() == [{"id": 1, "note": "new"}]
+    assert ids_of(lake) == [0, 1]
+    assert [str(field.transform) for field in lake.spec().fields] == ["month"]
+    shown = server.sql(f"SHOW CREATE TABLE {name}") + server.run("config", "get") + server.log()
+    assert proxy.url in shown
+    assert "a-client-secret" not in shown
+    assert "load_catalog" in server.run("lake", "status", name)
+    server.sql(f"DROP TABLE {name}")
+    with pytest.raises(RuntimeError, match="PURGE"):
+        create(server, name, "id INT")
+    server.run("lake", "drop", name)
+    create(server, name, "id INT PRIMARY KEY NOT ENFORCED")
+    tier(server, name, ids(5, 9))
+    tier(server, name, ids(7, 11))
+    assert ids_of(load(proxy, seaweed[1], name)) == list(range(5, 11))
+
+
+def test_requests_can_be_signed(tmp_path, proxy, seaweed, minio, name):
+    settings = settings_for(*seaweed)
+    del settings["datalake.iceberg.credential"]
+    settings["datalake.iceberg.warehouse"] = settings["datalake.iceberg.prefix"] = "warehouse"
+    settings["datalake.iceberg.rest.signing-name"] = "s3"
+    settings["datalake.iceberg.rest.sigv4-enabled"] = "true"
+    # SeaweedFS takes any signature. MinIO checks it before it finds that there is no such object.
+    checked = {**settings, "datalake.iceberg.uri": f"{minio}/lake"}
+    assert "answers 404" in doctor(checked)[1]
+    checked["datalake.iceberg.iceberg.hadoop.fs.s3a.secret.key"] = "wrong"
+    assert "answers 403" in doctor(checked)[1]
+    with LocalServer(tmp_path, settings) as tarn:
+        create(tarn, name, "id INT")
+        tier(tarn, name, ids(0, 3))
+    assert ids_of(load(proxy, seaweed[1], name)) == [0, 1, 2]
+
+
+def test_a_bearer_token_goes_over_tls_with_a_custom_authority(tmp_path, seaweed):
+    pem = tmp_path / "catalog.pem"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=catalog"]
+    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run(command, check=True, capture_output=True)
+    with CatalogProxy(seaweed[0], pem) as proxy:
+        proxy.tokens.add("fixed")
+        settings = {**settings_for(proxy.url, seaweed[1]), "datalake.iceberg.token": "fixed"}
+        del settings["datalake.iceberg.credential"]
+        assert "'datalake.iceberg.ca-file'" in doctor(settings)[1]
+        code, text = doctor({**settings, "datalake.iceberg.ca-file": pem})
+        assert code == 0, text
+
+
+def test_vended_keys_win_over_static_ones_and_are_renewed(tmp_path, proxy, minio, name):
+    proxy.vend_from = minio
+    settings = settings_for(proxy.url, minio)
+    settings["datalake.iceberg.iceberg.hadoop.fs.s3a.secret.key"] = "wrong"
+    with LocalServer(tmp_path, settings) as server:
+        create(server, name, "id INT", **{"table.datalake.freshness": "1h"})
+        asked = []
+        for start, lifetime_ms in ((0, 3_600_000), (3, 0)):
+            proxy.vended_lifetime_ms, before = lifetime_ms, len(proxy.vended)
+            tier(server, name, ids(start, start + 3))
+            asked.append(len(proxy.vended) - before)
+        assert asked[1] > asked[0]
+    assert ids_of(load(proxy, minio, name)) == list(range(6))
+
+
+@pytest.mark.parametrize("answer", [None, (503, {}, b"")], ids=["hang_up", "unavailable"])
+def test_a_commit_whose_answer_is_lost_counts_once(server, proxy, seaweed, name, answer):
+    create(server, name, "id INT")
+    lost = []
+
+    def lose(request, real):
+        if is_commit(request):
+            lost.append(real[0])
+            return answer
+        return real
+
+    proxy.rewrite = lose
+    tier(server, name, ids(0, 10))
+    tier(server, name, ids(10, 20))
+    assert lost == [200, 200]
+    assert ids_of(load(proxy, seaweed[1], name)) == list(range(20))
+
+
+def test_a_commit_that_loses_to_another_engine_is_made_again(server, proxy, seaweed, name):
+    create(server, name, "id INT")
+    tier(server, name, ids(0, 3))
+    forward, answers = proxy.forward, []
+
+    def get_in_first(request):
+        if not is_commit(request):
+            return forward(request)
+        proxy.forward = forward
+        other = load(proxy, seaweed[1], name)
+        other.append(other.scan().to_arrow().slice(0, 0))
+        answers.append(forward(request))
+        return answers[0]
+
+    proxy.forward = get_in_first
+    tier(server, name, ids(3, 6))
+    assert answers[0][0] == 409
+    assert ids_of(load(proxy, seaweed[1], name)) == list(range(6))
+
+
+def test_another_engines_column_keeps_rows_right(server, proxy, seaweed, name):
+    create(server, name, "id INT")
+    tier(server, name, ids(0, 3))
+    with load(proxy, seaweed[1], name).update_schema() as update:
+        update.add_column("theirs", StringType())
+    tier(server, name, ids(3, 6))
+    found = load(proxy, seaweed[1], name).scan(selected_fields=("id", "theirs")).to_arrow()
+    assert found.sort_by("id").to_pylist() == [{"id": i, "theirs": None} for i in range(6)]
+
+
+def test_nothing_expires_while_the_catalog_is_down(server, proxy, seaweed, name):
+    create(server, name, "id INT", **{"table.log.ttl": "2s", "table.datalake.freshness": "1s"})
+    proxy.down = True
+    produce(server, name, ids(0, 50))
+    server.stop()
+    server.start()
+    produce(server, name, ids(50, 100))
+    time.sleep(10)
+    assert "no answer from the catalog" in failure(server, "lake", "status", name)
+    proxy.down = False
+    eventually(lambda: ids_of(load(proxy, seaweed[1], name)) == list(range(100)))
+
+
+def test_doctor_names_the_key_to_fix(proxy, seaweed):
+    settings = settings_for(proxy.url, seaweed[1])
+    code, text = doctor(settings)
+    assert code == 0, text
+    for key, value in (
+        ("credential", "client:not-the-secret"),
+        ("credential", "not-the-secret"),
+        ("scope", "other"),
+        ("warehouse", "absent"),
+    ):
+        code, text = doctor({**settings, f"datalake.iceberg.{key}": value})
+        assert (code, f"'datalake.iceberg.{key}'" in text) == (1, True), text
+        assert "not-the-secret" not in text
+    no_role = {
+        "error": {"message": "Failed to get subscoped credentials: roleArn must not be null"}
+    }
+    proxy.rewrite = lambda asked, real: as_json(400, no_role) if "tables" in asked.path else real
+    assert "give the warehouse's storage a role" in doctor(settings)[1]
+    proxy.down = True
+    assert "'datalake.iceberg.uri'" in doctor(settings)[1]

@@ -1,0 +1,203 @@
+"""Hadoop catalogs on MinIO and Azurite."""
+
+import os
+import time
+
+import pytest
+from local_server import LocalServer
+from pyiceberg.io.pyarrow import PyArrowFileIO
+from pyiceberg.table import StaticTable
+from support import stores
+from support.cli import consume, create, doctor, eventually, failure, produce, status, tier
+from support.proxy import Proxy
+
+HADOOP = "datalake.iceberg.iceberg.hadoop."
+
+
+def s3_settings(endpoint, prefix=HADOOP, scheme="s3a"):
+    return {
+        "datalake.format": "iceberg",
+        "datalake.iceberg.type": "hadoop",
+        "datalake.iceberg.metastore": "filesystem",
+        "datalake.iceberg.warehouse": f"{scheme}://lake/wh",
+        f"{prefix}fs.s3a.endpoint": endpoint,
+        f"{prefix}fs.s3a.access.key": stores.ACCESS_KEY,
+        f"{prefix}fs.s3a.secret.key": stores.SECRET_KEY,
+        f"{prefix}fs.s3a.region": "us-east-1",
+        f"{prefix}fs.s3a.path.style.access": "true",
+        f"{prefix}fs.s3a.aws.credentials.provider": (
+            "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+        ),
+    }
+
+
+def ids(start, end):
+    return [{"id": i} for i in range(start, end)]
+
+
+def lake_ids(minio, table):
+    lake = StaticTable.from_metadata(f"s3a://lake/wh/fluss/{table}", stores.s3_reader(minio))
+    return sorted(lake.scan().to_arrow()["id"].to_pylist())
+
+
+def large_rows():
+    """More than two parts of an upload, even when compressed."""
+    return [{"id": i, "body": os.urandom(4000).hex()} for i in range(3000)]
+
+
+@pytest.fixture
+def proxy(minio):
+    with Proxy(minio) as running:
+        yield running
+
+
+@pytest.fixture
+def proxied(tmp_path, proxy):
+    settings = {**s3_settings(proxy.url), "log.retention.check-interval": "200ms"}
+    with LocalServer(tmp_path, settings) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("prefix", "scheme"), [(HADOOP, "s3a"), ("datalake.iceberg.hadoop.", "s3")], ids=["a", "b"]
+)
+def test_log_and_key_tables_reach_s3(tmp_path, minio, name, prefix, scheme):
+    rows = large_rows()
+    with LocalServer(tmp_path, s3_settings(minio, prefix, scheme)) as server:
+        create(server, name, "id INT, body STRING")
+        tier(server, name, rows)
+        create(server, f"{name}_k", "id INT PRIMARY KEY NOT ENFORCED")
+        tier(server, f"{name}_k", ids(0, 10))
+        server.run("produce", f"{name}_k", "--delete", stdin='{"id": 9}\n')
+        tier(server, f"{name}_k", ids(0, 5))
+        lake = StaticTable.from_metadata(status(server, name)["location"], stores.s3_reader(minio))
+        assert lake.scan(selected_fields=("id", "body")).to_arrow().to_pylist() == rows
+        assert lake_ids(minio, f"{name}_k") == list(range(9))
+        assert max(stores.objects(minio, f"lake/wh/fluss/{name}").values()) > 10 << 20
+        shown = server.sql(f"SHOW CREATE TABLE {name}") + server.run("config", "get") + server.log()
+        assert stores.SECRET_KEY not in shown
+        server.sql(f"DROP TABLE {name} PURGE")
+    assert stores.objects(minio, f"lake/wh/fluss/{name}") == {}
+    assert lake_ids(minio, f"{name}_k") == list(range(9))
+
+
+def test_the_default_chain_takes_keys_from_the_environment(tmp_path, minio, name):
+    settings = {k: v for k, v in s3_settings(minio).items() if not k.endswith(("key", "provider"))}
+    env = {"AWS_ACCESS_KEY_ID": stores.ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": stores.SECRET_KEY}
+    server = LocalServer(tmp_path, settings).start(env)
+    try:
+        create(server, name, "id INT")
+        tier(server, name, ids(0, 3))
+    finally:
+        server.stop()
+    assert lake_ids(minio, name) == [0, 1, 2]
+
+
+class AzureIO(PyArrowFileIO):
+    """Arrow wants the container alone at the start of a path."""
+
+    @staticmethod
+    def parse_location(location, properties=None):
+        scheme, netloc, path = PyArrowFileIO.parse_location(location)
+        return scheme, netloc, path.replace(netloc, netloc.partition("@")[0], 1)
+
+
+def test_a_table_reaches_azure(tmp_path, name):
+    rows = large_rows()
+    with stores.azurite(tmp_path) as address:
+        settings = {
+            "datalake.format": "iceberg",
+            "datalake.iceberg.warehouse": f"abfs://lake@{stores.ACCOUNT}.dfs.core.windows.net/wh",
+            f"{HADOOP}fs.azure.account.key": stores.ACCOUNT_KEY,
+            f"{HADOOP}fs.azure.endpoint": f"http://{address}/{stores.ACCOUNT}",
+        }
+        assert doctor(settings)[0] == 0
+        code, text = doctor({**settings, f"{HADOOP}fs.azure.account.key": "d3Jvbmch"})
+        assert code == 1
+        assert f"'{HADOOP}fs.azure.account.key' is for the account '{stores.ACCOUNT}'" in text
+        with LocalServer(tmp_path, settings) as server:
+            create(server, name, "id INT PRIMARY KEY NOT ENFORCED, body STRING")
+            tier(server, name, [{"id": 1, "body": "old"}])
+            tier(server, name, rows)
+            reader = {
+                "py-io-impl": f"{__name__}.AzureIO",
+                "adls.account-name": stores.ACCOUNT,
+                "adls.account-key": stores.ACCOUNT_KEY,
+            }
+            for service in ("blob", "dfs"):
+                reader[f"adls.{service}-storage-authority"] = address
+                reader[f"adls.{service}-storage-scheme"] = "http"
+            lake = StaticTable.from_metadata(status(server, name)["location"], reader)
+            found = lake.scan(selected_fields=("id", "body")).to_arrow().sort_by("id")
+            assert found.to_pylist() == rows
+            server.sql(f"DROP TABLE {name} PURGE")
+        assert not stores.azure_files(address).get_file_info(f"lake/wh/fluss/{name}").type
+
+
+@pytest.mark.parametrize("answer", [None, (503, {}, b"")], ids=["hang_up", "unavailable"])
+def test_a_commit_whose_answer_is_lost_counts_once(proxied, proxy, minio, name, answer):
+    create(proxied, name, "id INT")
+    lost = []
+
+    def lose(request, real):
+        if request.command == "PUT" and request.path.endswith(".metadata.json") and real[0] == 200:
+            lost.append(request.path)
+            return answer
+        return real
+
+    proxy.rewrite = lose
+    tier(proxied, name, ids(0, 10))
+    tier(proxied, name, ids(10, 20))
+    assert len(lost) == 2
+    assert lake_ids(minio, name) == list(range(20))
+
+
+def test_writes_go_on_and_nothing_expires_while_the_store_is_down(proxied, proxy, minio, name):
+    options = {"table.log.ttl": "1s", "table.datalake.freshness": "1s"}
+    create(proxied, name, "id INT", **options)
+    proxy.down = True
+    produce(proxied, name, ids(0, 50))
+    proxied.stop()
+    proxied.start()
+    produce(proxied, name, ids(50, 100))
+    assert "cannot reach the store" in failure(proxied, "lake", "sync", name)
+    assert "cannot reach the store" in failure(proxied, "lake", "status", name)
+    time.sleep(2)
+    assert len(consume(proxied, name)) == 100
+    proxy.down = False
+    eventually(lambda: lake_ids(minio, name) == list(range(100)))
+
+
+def test_wrong_keys_are_named_and_can_be_put_right_while_running(proxied, minio, name):
+    key = f"{HADOOP}fs.s3a.secret.key"
+    create(proxied, name, "id INT")
+    proxied.run("config", "set", key, "a-wrong-secret")
+    produce(proxied, name, ids(0, 3))
+    error = failure(proxied, "lake", "sync", name)
+    assert key in error
+    assert "a-wrong-secret" not in error + proxied.log() + proxied.run("config", "get")
+    proxied.run("config", "unset", key)
+    tier(proxied, name)
+    assert lake_ids(minio, name) == [0, 1, 2]
+
+
+def test_a_store_with_no_conditional_put_needs_a_single_writer(proxied, proxy, minio, name):
+    proxy.rewrite = lambda _, answer: (200, {}, b"") if answer[0] == 412 else answer
+    with pytest.raises(RuntimeError, match=r"no conditional put.*single-writer"):
+        create(proxied, name, "id INT")
+    assert "FAILED  datalake.iceberg.warehouse: conditional write" in doctor(proxied.settings)[1]
+    proxied.run("config", "set", "datalake.iceberg.single-writer", "true")
+    create(proxied, name, "id INT")
+    tier(proxied, name, ids(0, 3))
+    assert lake_ids(minio, name) == [0, 1, 2]
+
+
+def test_doctor_tries_both_stores_and_leaves_nothing(minio):
+    settings = {**s3_settings(minio), "datalake.iceberg.warehouse": "s3a://lake/doctor/wh"}
+    settings |= {"remote.data.dir": "s3://lake/doctor/remote", "s3.path-style-access": "true"}
+    settings |= stores.s3_reader(minio)
+    code, text = doctor(settings)
+    assert (code, text.count("ok  ")) == (0, 10), text
+    assert stores.objects(minio, "lake/doctor") == {}
+    assert "create the bucket 'absent'" in doctor({**settings, "remote.data.dir": "s3://absent"})[1]
+    assert "'s3.secret-access-key'" in doctor({**settings, "s3.secret-access-key": "wrong"})[1]
