@@ -7,11 +7,12 @@ import pytest
 from local_server import LocalServer
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import StaticTable
-from support import stores
+from support import stores, wire
 from support.cli import consume, create, doctor, eventually, failure, produce, status, tier
 from support.proxy import Proxy
 
 HADOOP = "datalake.iceberg.iceberg.hadoop."
+LATEST_KEY_SNAPSHOTS = 1023
 
 
 def s3_settings(endpoint, prefix=HADOOP, scheme="s3a"):
@@ -201,3 +202,14 @@ def test_doctor_tries_both_stores_and_leaves_nothing(minio):
     assert stores.objects(minio, "lake/doctor") == {}
     assert "create the bucket 'absent'" in doctor({**settings, "remote.data.dir": "s3://absent"})[1]
     assert "'s3.secret-access-key'" in doctor({**settings, "s3.secret-access-key": "wrong"})[1]
+
+
+def test_a_key_snapshot_goes_to_remote_storage(tmp_path, minio, name):
+    settings = {"remote.data.dir": "s3://lake/remote", "s3.path-style-access": "true"}
+    with LocalServer(tmp_path, settings | stores.s3_reader(minio)) as server:
+        create(server, name, "id INT PRIMARY KEY NOT ENFORCED", lake=False)
+        produce(server, name, ids(0, 10))
+        with wire.Wire(server) as connection:
+            connection.call(LATEST_KEY_SNAPSHOTS, wire.encode((1, wire.table_path(name))))
+    stored = stores.objects(minio, f"lake/remote/kv/fluss/{name}")
+    assert [size > 0 for path, size in stored.items() if path.endswith(".sst")] == [True]

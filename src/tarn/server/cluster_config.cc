@@ -7,8 +7,8 @@
 namespace tarn {
 namespace {
 
-const std::string kSettingPrefix = "config/";
-const std::string kLastFormatKey = "lake-format";
+constexpr char kSettingPrefix[] = "config/";
+constexpr char kLastFormatKey[] = "lake-format";
 
 bool IsSameSetting(std::string_view a, std::string_view b) {
   return IsLakeKey(a) == IsLakeKey(b) &&
@@ -61,7 +61,7 @@ Result<Properties> ClusterConfig::Stored() {
   ARROW_ASSIGN_OR_RAISE(const auto entries, meta_.List(kSettingPrefix));
   Properties values;
   for (const MetaStore::Entry& entry : entries)
-    values[entry.key.substr(kSettingPrefix.size())] = entry.value;
+    values[entry.key.substr(std::string_view(kSettingPrefix).size())] = entry.value;
   return values;
 }
 

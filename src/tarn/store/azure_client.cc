@@ -73,7 +73,7 @@ class AzureClient final : public BlobClient {
   Result<std::string> PutPart(const std::string& key, const std::string&, int number,
                               std::string_view bytes) override {
     const std::string digits = fmt::format("{:06}", number);
-    const std::string id = Azure::Core::Convert::Base64Encode({digits.begin(), digits.end()});
+    std::string id = Azure::Core::Convert::Base64Encode({digits.begin(), digits.end()});
     auto body = StreamOf(bytes);
     ARROW_RETURN_NOT_OK(
         Do([&](const auto& context) { Blob(key).StageBlock(id, body, {}, context); }));

@@ -45,7 +45,7 @@ Result<std::string> CatalogTypeOf(const Properties& values) {
                  "'{}': {} is not supported; use HadoopCatalog or RESTCatalog", kCatalogClass.key,
                  Excerpt(name));
   }
-  const std::string type = name == "RESTCatalog" ? "rest" : "hadoop";
+  std::string type = name == "RESTCatalog" ? "rest" : "hadoop";
   if (!kType.IsSet(values) || kType.Text(values) == type) return type;
   return Error(Code::kInvalidConfig, "'{}' and '{}' name different catalogs", kType.key,
                kCatalogClass.key);
