@@ -9,7 +9,7 @@ from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable
 from pyiceberg.types import StringType
 from support import stores
-from support.cli import create, doctor, eventually, failure, produce, tier
+from support.cli import create, doctor, eventually, failure, ids, produce, tier
 from support.proxy import CatalogProxy, as_json
 
 SCOPE = "PRINCIPAL_ROLE:ALL"
@@ -58,10 +58,6 @@ def load(proxy, s3, table):
         "lake", uri=proxy.url, warehouse="sales", token="reader", **stores.s3_reader(s3)
     )
     return catalog.load_table(f"fluss.{table}")
-
-
-def ids(start, end):
-    return [{"id": i} for i in range(start, end)]
 
 
 def ids_of(table: StaticTable):

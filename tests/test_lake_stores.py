@@ -8,7 +8,7 @@ from local_server import LocalServer
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import StaticTable
 from support import stores, wire
-from support.cli import consume, create, doctor, eventually, failure, produce, status, tier
+from support.cli import consume, create, doctor, eventually, failure, ids, produce, status, tier
 from support.proxy import Proxy
 
 HADOOP = "datalake.iceberg.iceberg.hadoop."
@@ -30,10 +30,6 @@ def s3_settings(endpoint, prefix=HADOOP, scheme="s3a"):
             "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
         ),
     }
-
-
-def ids(start, end):
-    return [{"id": i} for i in range(start, end)]
 
 
 def lake_ids(minio, table):

@@ -17,6 +17,10 @@ def create(server, table, columns, spec=None, distribution="", lake=True, **opti
     server.sql(f"CREATE TABLE {table} ({columns}) {distribution} WITH ({listed})")
 
 
+def ids(start, end):
+    return [{"id": i} for i in range(start, end)]
+
+
 def json_lines(rows):
     return "".join(json.dumps(row, default=str) + "\n" for row in rows)
 

@@ -15,8 +15,10 @@ bool IsSameSetting(std::string_view a, std::string_view b) {
          CanonicalStoreKey(StorePartOf(a)) == CanonicalStoreKey(StorePartOf(b));
 }
 
-void EraseSetting(Properties& values, std::string_view key) {
-  std::erase_if(values, [&](const auto& entry) { return IsSameSetting(entry.first, key); });
+/// Whether it was there, in any spelling.
+bool EraseSetting(Properties& values, std::string_view key) {
+  const auto is_same = [&](const auto& entry) { return IsSameSetting(entry.first, key); };
+  return std::erase_if(values, is_same) > 0;
 }
 
 }  // namespace
@@ -34,10 +36,9 @@ Status ClusterConfig::Alter(const Tables::Editor&, const OptionChanges& changes)
     if (!IsLakeKey(key))
       return Error(Code::kInvalidConfig,
                    "only 'datalake.*' keys can change while the server runs, not {}", Excerpt(key));
-    const size_t erased =
-        std::erase_if(after, [&](const auto& entry) { return IsSameSetting(entry.first, key); });
+    const bool was_set = EraseSetting(after, key);
     if (value) after[key] = *value;
-    if (!value && erased == 0)
+    if (!value && !was_set)
       return Error(Code::kInvalidConfig,
                    "{} was not set while the server ran, so it cannot be unset", Excerpt(key));
   }

@@ -68,9 +68,11 @@ constexpr const Option* kAll[] = {
 
 namespace {
 
-std::vector<const Option*> NodeOptions() {
+std::vector<const Option*> AllSettings() {
   std::vector<const Option*> known(std::begin(server_option::kAll), std::end(server_option::kAll));
   std::ranges::copy(ListenerOptions(), std::back_inserter(known));
+  std::ranges::copy(store_option::kAll, std::back_inserter(known));
+  std::ranges::copy(lake_option::kAll, std::back_inserter(known));
   return known;
 }
 
@@ -112,10 +114,7 @@ Status TakeKeys(const Properties& values, ServerConfig& config) {
     ARROW_ASSIGN_OR_RAISE(const bool taken, config.remote.Take(key, key, value));
     if (!taken) rest.emplace(key, value);
   }
-  std::vector<const Option*> known = NodeOptions();
-  std::ranges::copy(store_option::kAll, std::back_inserter(known));
-  std::ranges::copy(lake_option::kAll, std::back_inserter(known));
-  return CheckOptions(known, rest, "configuration key") & config.remote.Check();
+  return CheckOptions(AllSettings(), rest, "configuration key") & config.remote.Check();
 }
 
 /// Replaces each ${NAME} with that environment variable.
@@ -210,9 +209,7 @@ bool IsSecretKey(std::string_view key) {
 }
 
 std::string SettingsAsMarkdown() {
-  std::vector<const Option*> all = NodeOptions();
-  std::ranges::copy(lake_option::kAll, std::back_inserter(all));
-  std::ranges::copy(store_option::kAll, std::back_inserter(all));
+  std::vector<const Option*> all = AllSettings();
   std::ranges::sort(all, {}, &Option::key);
   std::string text = "| Key | Default | Meaning |\n|---|---|---|\n";
   for (const Option* option : all) {
