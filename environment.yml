@@ -35,4 +35,9 @@ dependencies:
   - flatbuffers=25.12.19
   - croaring=4.7.0
   - libcurl=8.23.0
+  - libduckdb=1.5.1
+  - libedit=3.1.20260512
+  - prometheus-cpp=1.3.0
+  - aws-sdk-cpp=1.11.833
+  - azure-storage-blobs-cpp=12.18.0
   - gtest=1.17.0

@@ -1,4 +1,4 @@
-# The object stores and the catalog that the tests start. ./dev installs them outside the checkout.
+# The servers and tools that the tests run. ./dev installs them outside the checkout.
 name: tarn-servers
 channels:
   - conda-forge
@@ -6,3 +6,5 @@ dependencies:
   - minio-server=2025.01.20.14.49.07
   - seaweedfs=4.18
   - nodejs=22.22.3
+  - etcd=3.4.16
+  - kubernetes-helm=4.2.0

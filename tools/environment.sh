@@ -53,13 +53,27 @@ install_packages() {
     die "$manager could not install $list; check that it can reach conda-forge"
 }
 
+# conda-forge has DuckDB's library, but not this release's headers. Its makers' source archive does.
+install_duckdb_headers() {
+  local release folder=$toolchain/include/duckdb-source
+  release=$(sed -n 's/^  - libduckdb=//p' environment.yml)
+  mkdir -p "$folder"
+  "$toolchain/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
+    --no-binary duckdb --dest "$folder" "duckdb==$release" ||
+    die "pip could not fetch the source archive of DuckDB $release"
+  tar -xzf "$folder/duckdb-$release.tar.gz" -C "$folder" --strip-components 5 \
+    "duckdb-$release/external/duckdb/src/include"
+  rm "$folder/duckdb-$release.tar.gz"
+}
+
 install_toolchain() {
   echo "Installing the toolchain (about 2.5 GB) in $toolchain" >&2
   install_packages "$toolchain" environment.yml
+  install_duckdb_headers
 }
 
 install_servers() {
-  echo "Installing MinIO, SeaweedFS and Azurite in $servers" >&2
+  echo "Installing MinIO, SeaweedFS, Azurite, etcd and Helm in $servers" >&2
   install_packages "$servers" tests/servers.yml
   PATH=$servers/bin:$PATH npm install --global --prefix "$servers" --silent --ignore-scripts \
     --no-audit --no-fund --no-update-notifier "azurite@$azurite_release"

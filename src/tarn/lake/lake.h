@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tarn/lake/reading.h"
 #include "tarn/model/table.h"
 #include "tarn/record/split.h"
 
@@ -30,12 +32,16 @@ struct LakeLayout {
   /// Laid out as Fluss would, so that its connectors can read the lake and the log together.
   bool mirrored = true;
   std::string partition_spec;  ///< For people to read.
+  std::string mode;            ///< Likewise, of a format that has several.
 };
 
 /// What a commit of Tarn's carries, and makes true at the same instant as its rows.
 struct LakeMark {
   int64_t commit_id = 0;  ///< Random and positive.
   BucketOffsets offsets;  ///< Of all buckets, not only those that moved.
+  /// Of a log table: how many of those offsets have no row on purpose. They belong to empty batches,
+  /// to batches that were set aside, and to partitions that retention has dropped.
+  int64_t absent_rows = 0;
 };
 
 /// The ancestry of the lake's head, as far back as it is needed or known.
@@ -92,6 +98,33 @@ class LakeWriter {
   virtual void Discard() = 0;
 };
 
+/// What `tarn lake compact` asks for. The default is what runs unasked.
+struct CompactionRequest {
+  bool full = false;                 ///< Merge all that can be, whether or not it is due.
+  std::vector<std::string> sort_by;  ///< Rewrite all of a log table in this order.
+  bool z_order = false;
+  /// For spill files, on local disk. It is this compaction's alone, and is deleted afterwards.
+  std::string scratch;
+};
+
+/// A change of the lake's files that leaves its offsets as they are: a merge of files, or the
+/// dropping of old partitions.
+class LakeCompaction {
+ public:
+  virtual ~LakeCompaction() = default;
+
+  /// The heavy part. It runs on another thread, beside the table's rounds, so it touches nothing
+  /// that they change. The table outlives it.
+  virtual Status Rewrite(const std::atomic<bool>& stop) = 0;
+  /// How many live rows the commit takes out of the table, for `table.datalake.partition-retention`.
+  virtual int64_t dropped_rows() const { return 0; }
+  /// As LakeWriter's, on the table's thread. Rounds and other engines may have committed since the
+  /// plan. kStale means that they have made this work useless.
+  virtual Result<CommitResult> Commit(const LakeMark& mark) = 0;
+  /// As LakeWriter's.
+  virtual void Discard() = 0;
+};
+
 /// An open lake table. One thread at a time uses it and its writers.
 class LakeTable {
  public:
@@ -112,6 +145,22 @@ class LakeTable {
   virtual Status Prepare(const std::atomic<bool>& stop) = 0;
   /// After a Refresh. Once `stop` is set, the writer's calls fail soon, with kCancelled.
   virtual Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) = 0;
+
+  /// After a Refresh, the next bounded piece of work, or null if there is none. A table has one at
+  /// a time, and is asked again after each, except that one piece does all of a `sort_by`. When
+  /// nothing has changed, the answer costs next to no I/O.
+  virtual Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const CompactionRequest&) {
+    return nullptr;
+  }
+  /// After a Refresh, whether the next round must wait for compaction to catch up.
+  virtual bool AwaitsCompaction() const { return false; }
+  /// After a Refresh, between rounds; a Rewrite may be running. Expires snapshots, but for the head and
+  /// `kept`, and deletes the files that nothing needs. A Refresh follows before any other call.
+  virtual Status Expire(const std::set<int64_t>& /*kept*/, const std::atomic<bool>& /*stop*/) {
+    return Status::OK();
+  }
+  /// After a Refresh, what an operator should know though tiering works, or "".
+  virtual std::string Warning() const { return ""; }
 };
 
 /// A format, with a catalog and a warehouse. Thread-safe.
@@ -131,6 +180,8 @@ class LakeCatalog {
   virtual Status Drop(const TablePath& path) = 0;
   /// Does no I/O, so it works while the lake is down.
   virtual std::unique_ptr<LakeTable> Open(LakeSource source) = 0;
+  /// Likewise. The reader outlives the catalog, and knows the columns that `source` has.
+  virtual std::shared_ptr<LakeReader> OpenReader(LakeSource /*source*/) { return nullptr; }
 };
 
 }  // namespace tarn

@@ -48,6 +48,12 @@ inline constexpr Option kAutoPartitionKept{
 inline constexpr Option kLakeEnabled{"table.datalake.enabled", kFlag, "false"};
 inline constexpr Option kLakeFormat{"table.datalake.format", kChoice, "", "iceberg,paimon"};
 inline constexpr Option kLakeFreshness{"table.datalake.freshness", kDuration, "30s", "", 1000};
+inline constexpr Option kAutoCompaction{"table.datalake.auto-compaction", kFlag, "true"};
+inline constexpr Option kAutoExpiry{"table.datalake.auto-expire-snapshot", kFlag, "true"};
+inline constexpr Option kSnapshotTime{"table.datalake.snapshot.time-retained", kDuration, "1h"};
+inline constexpr Option kSnapshotCount{
+    "table.datalake.snapshot.num-retained", kCount, "10", "", 1, INT32_MAX};
+inline constexpr Option kPartitionRetention{"table.datalake.partition-retention", kDuration};
 inline constexpr Option kIcebergPartitionSpec{"table.datalake.iceberg.partition-spec"};
 // The server sets these three, and connectors find the lake through them.
 inline constexpr Option kIcebergCatalogType{"table.datalake.iceberg.type", kChoice, "",
@@ -80,7 +86,7 @@ inline constexpr const Option* kAll[] = {&kReplicationFactor,
                                          &kAutoPartitionKept,
                                          &kLakeEnabled,
                                          &kLakeFormat,
-                                         &kLakeFreshness,
+                                         &kLakeFreshness, &kAutoCompaction, &kAutoExpiry, &kSnapshotTime, &kSnapshotCount, &kPartitionRetention,
                                          &kIcebergPartitionSpec,
                                          &kIcebergCatalogType,
                                          &kIcebergUri,

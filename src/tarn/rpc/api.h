@@ -81,6 +81,9 @@ inline constexpr Api<pb::ScanKvRequest, pb::ScanKvResponse> kScanKv{1061};
 inline constexpr Api<pb::SyncLakeRequest, pb::SyncLakeResponse> kSyncLake{20000};
 inline constexpr Api<pb::GetLakeStatusRequest, pb::GetLakeStatusResponse> kGetLakeStatus{20001};
 inline constexpr Api<pb::DropLakeRequest, pb::DropLakeResponse> kDropLake{20002};
+inline constexpr Api<pb::CompactLakeRequest, pb::CompactLakeResponse> kCompactLake{20003};
+inline constexpr Api<pb::OpenScanRequest, pb::OpenScanResponse> kOpenScan{20004};
+inline constexpr Api<pb::ReadScanRequest, pb::ReadScanResponse> kReadScan{20005};
 
 }  // namespace api
 

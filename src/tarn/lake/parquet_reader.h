@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tarn/lake/reading.h"
+#include "tarn/store/object_store.h"
+
+namespace roaring {
+class Roaring64Map;
+}
+
+namespace tarn {
+
+/// How a table's columns are found in a file, by any writer.
+struct ParquetColumns {
+  /// With their types in the log. One that the file lacks is all NULL.
+  std::vector<Field> fields;
+  /// Top-level columns are matched by `Field::id`, or else by name. Nested ones go by position.
+  bool by_id = true;
+};
+
+/// Each row group is a part. Page checksums are checked, and memory holds a few pages a column.
+/// `deleted` has positions in the file, and may be null. `store` outlives what is read from it.
+Result<std::unique_ptr<SplitReader>> OpenParquet(
+    ObjectStore& store, const std::string& uri, std::shared_ptr<const ParquetColumns> columns,
+    std::shared_ptr<const roaring::Roaring64Map> deleted = nullptr);
+
+/// The parts that may pass the filter, one after another. Their rows are not filtered.
+RowSource ReadParts(std::shared_ptr<SplitReader> split, std::vector<int> columns,
+                    Filter filter = {});
+
+}  // namespace tarn
