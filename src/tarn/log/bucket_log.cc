@@ -50,7 +50,12 @@ Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
 Result<int64_t> BucketLog::OffsetAt(int64_t timestamp) const {
   const int64_t durable = durable_offset_;
   ARROW_ASSIGN_OR_RAISE(const auto bytes, ReadLocal({0, timestamp}, 0));
-  return bytes ? BatchView(*bytes).base_offset() : durable;
+  const int64_t found = bytes ? BatchView(*bytes).base_offset() : durable;
+  // Times never fall, so only a search that ends at the first batch can have missed earlier ones.
+  const int64_t start = local_start_offset();
+  if (found > start || earliest_offset() >= start) return found;
+  ARROW_ASSIGN_OR_RAISE(const auto cold, context_.hooks.cold->OffsetAt(key_, timestamp, start));
+  return cold.value_or(found);
 }
 
 Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,

@@ -3,6 +3,7 @@
 // What the log needs from the layers above it.
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -32,6 +33,9 @@ class ColdReader {
   virtual int64_t EarliestOffset(const BucketKey& bucket, int64_t segments_start) const = 0;
   /// As BucketLog::Read.
   virtual Result<std::string> Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) = 0;
+  /// The offset of the first row before `segments_start` that is stamped at `timestamp` or later.
+  virtual Result<std::optional<int64_t>> OffsetAt(const BucketKey& bucket, int64_t timestamp,
+                                                  int64_t segments_start) = 0;
 };
 
 /// Told when buckets of these tables have new durable rows, on the journal's thread. It must not

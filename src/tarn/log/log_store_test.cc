@@ -287,6 +287,9 @@ TEST_F(LogTest, RetentionNeedsBothLimitsAndKeepsOffsetsAndSequences) {
     Limits LimitsOf(const BucketKey&) const override { return limits; }
     int64_t EarliestOffset(const BucketKey&, int64_t) const override { return 1; }
     Result<std::string> Read(const BucketKey&, int64_t, size_t) override { return "cold"; }
+    Result<std::optional<int64_t>> OffsetAt(const BucketKey&, int64_t, int64_t) override {
+      return 1;
+    }
     Limits limits;
   } fake;
   options.segment_bytes = 1;
@@ -309,6 +312,7 @@ TEST_F(LogTest, RetentionNeedsBothLimitsAndKeepsOffsetsAndSequences) {
   EXPECT_THAT(Must(disk.List("/log/1")), IsEmpty());
   EXPECT_EQ(Must(Append(OpaqueBatch(1, "x", 7, 2))), 2);
   EXPECT_EQ(Must(Bucket()->Read(2, 100)), "cold");
+  EXPECT_EQ(Must(Bucket()->OffsetAt(0)), 1);
   EXPECT_TRUE(Fails(Bucket()->Read(0, 100), Code::kOffsetOutOfRange, "holds offsets 1 to 3"));
   time.Clear();
 }
