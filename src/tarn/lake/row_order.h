@@ -32,7 +32,8 @@ struct SpillSpace {
 /// A sorted run of rows, which holds nothing until it is opened.
 using LazyRun = std::function<Result<RowSource>()>;
 
-/// Rows with equal keys come in the order of their runs. Once `stop` is set it fails soon.
+/// Rows with equal keys come in the order of their runs. A run that is out of order is kCorrupt.
+/// Once `stop` is set it fails soon. After a failure, neither source may be asked again.
 RowSource MergeRuns(std::vector<LazyRun> runs, SortKeys keys, SpillSpace space,
                     const std::atomic<bool>& stop);
 /// Rows with equal keys keep their order.
