@@ -41,6 +41,15 @@ struct LakeStatus {
   int64_t rows_only_in_lake = 0;  ///< Expired from the log.
   int64_t set_aside_rows = 0;     ///< Kept in files, because the lake cannot take them.
   std::string error;              ///< Why tiering is stuck or rows are set aside; otherwise empty.
+  std::string mode;               ///< Of a Paimon table.
+  std::string warning;            ///< What needs attention though tiering works; otherwise empty.
+};
+
+/// Tarn only. The order that compaction gives a log table's lake. With no columns it stays as it
+/// is.
+struct LakeOrder {
+  std::vector<std::string> columns;
+  bool z_order{false};  ///< Interleave the columns, so that a filter on any one skips files.
 };
 
 enum class OffsetType { Earliest, Latest, Timestamp };
@@ -143,6 +152,9 @@ class Admin : public detail::Handle<tarn::client::Session> {
   Result SyncLake(const std::optional<TablePath>& table_path, uint64_t timeout_ms);
   /// Tarn only.
   Result GetLakeStatus(const std::optional<TablePath>& table_path, std::vector<LakeStatus>& out);
+  /// Tarn only. Syncs, merges the lake's files, expires snapshots, and blocks until that is done.
+  Result CompactLake(const std::optional<TablePath>& table_path, const LakeOrder& order,
+                     uint64_t timeout_ms);
   /// Tarn only. Deletes a lake table and its files. With `with_table` the table goes too; otherwise
   /// it must have been dropped, or not be tiered.
   Result DropLake(const TablePath& table_path, bool with_table);

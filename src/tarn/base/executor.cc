@@ -1,6 +1,7 @@
 #include "tarn/base/executor.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -14,9 +15,14 @@ int64_t SteadyMicros() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(const std::string& name, int threads) {
+ThreadPool::ThreadPool(const std::string& name, int threads, Priority priority) {
   for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this] { Work(); });
+    threads_.emplace_back([this, priority] {
+      // On Linux this is the calling thread's alone.
+      if (priority == Priority::kLow)
+        ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
+      Work();
+    });
     pthread_setname_np(threads_.back().native_handle(), name.substr(0, 15).c_str());
   }
 }

@@ -35,7 +35,9 @@ class Executor {
 /// A fixed number of threads. With one, tasks run in the order they were posted.
 class ThreadPool final : public Executor {
  public:
-  ThreadPool(const std::string& name, int threads);
+  enum class Priority { kNormal, kLow };
+
+  ThreadPool(const std::string& name, int threads, Priority priority = Priority::kNormal);
   ~ThreadPool() override { Stop(); }
 
   void Post(Task task) override;

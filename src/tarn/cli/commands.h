@@ -56,6 +56,10 @@ struct LookupArgs {
   std::vector<std::string> key;  ///< Each is column=value.
 };
 
+struct CompactArgs {
+  std::string order, z_order;  ///< Columns between commas, in at most one of them.
+};
+
 Status Serve(const ServeArgs& args);
 Status Doctor(const ServeArgs& args);
 Status ConfigGet(const ClientArgs& client, const std::optional<std::string>& key);
@@ -66,6 +70,8 @@ Status Produce(const ClientArgs& client, const ProduceArgs& args);
 Status Consume(const ClientArgs& client, const ConsumeArgs& args);
 Status Lookup(const ClientArgs& client, const LookupArgs& args);
 Status LakeSync(const ClientArgs& client, const std::optional<std::string>& table);
+Status LakeCompact(const ClientArgs& client, const std::optional<std::string>& table,
+                   const CompactArgs& args);
 Status LakeStatus(const ClientArgs& client, const std::optional<std::string>& table);
 Status LakeDrop(const ClientArgs& client, const std::string& table);
 

@@ -41,6 +41,7 @@ std::string ReaderSnippet(const fluss::LakeStatus& status) {
 std::vector<Datum> StatusRow(const fluss::LakeStatus& status) {
   return {status.table_path.ToString(),
           status.format,
+          status.mode.empty() ? Datum() : Datum(status.mode),
           status.layout,
           status.partition_spec,
           status.snapshot_id ? Datum(*status.snapshot_id) : Datum(),
@@ -48,7 +49,8 @@ std::vector<Datum> StatusRow(const fluss::LakeStatus& status) {
           status.rows_only_in_lake,
           status.set_aside_rows,
           status.location,
-          status.error.empty() ? Datum() : Datum(status.error)};
+          status.error.empty() ? Datum() : Datum(status.error),
+          status.warning.empty() ? Datum() : Datum(status.warning)};
 }
 
 /// A line for each column, then the snippet.
@@ -78,6 +80,17 @@ Status LakeSync(const ClientArgs& client, const std::optional<std::string>& tabl
   return Status::OK();
 }
 
+Status LakeCompact(const ClientArgs& client, const std::optional<std::string>& table,
+                   const CompactArgs& args) {
+  ARROW_ASSIGN_OR_RAISE(const Millis timeout, TimeoutOf(client, Millis::max()));
+  ARROW_ASSIGN_OR_RAISE(Client server, Client::Connect(client));
+  const fluss::LakeOrder order{SplitList(args.order + args.z_order), !args.z_order.empty()};
+  ARROW_RETURN_NOT_OK(
+      client::FromPublic(server.admin.CompactLake(OptionalPath(table), order, timeout.count())));
+  PrintNote("The lake is compacted");
+  return Status::OK();
+}
+
 Status LakeStatus(const ClientArgs& client, const std::optional<std::string>& table) {
   const OutputFormat format = OutputFormatOf(client.format, OutputFormat::kTable);
   ARROW_ASSIGN_OR_RAISE(Client server, Client::Connect(client));
@@ -88,6 +101,7 @@ Status LakeStatus(const ClientArgs& client, const std::optional<std::string>& ta
   const DataType count{TypeKind::kBigInt};
   std::vector<Field> columns{{"table"},
                              {"format"},
+                             {"mode"},
                              {"layout"},
                              {"partition_spec"},
                              {"snapshot_id", count},
@@ -95,7 +109,8 @@ Status LakeStatus(const ClientArgs& client, const std::optional<std::string>& ta
                              {"rows_only_in_lake", count},
                              {"set_aside_rows", count},
                              {"location"},
-                             {"error"}};
+                             {"error"},
+                             {"warning"}};
   std::vector<std::vector<Datum>> rows;
   std::vector<std::string> stuck;
   for (const fluss::LakeStatus& status : statuses) {

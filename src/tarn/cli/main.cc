@@ -139,10 +139,22 @@ class CommandLine {
                          [this] { return LakeSync(client_, lake_table_); });
     CLI::App& status = Add(lake, "status", "Show how tiering stands; fails if it is stuck",
                            [this] { return LakeStatus(client_, lake_table_); });
-    for (CLI::App* command : {&sync, &status}) {
+    CLI::App& compact = Add(lake, "compact", "Merge the lake's files now, and expire old snapshots",
+                            [this] { return LakeCompact(client_, lake_table_, compact_); });
+    for (CLI::App* command : {&sync, &status, &compact}) {
       command->add_option("table", lake_table_, "One table; by default, all that have a lake");
     }
     AddClientOptions(sync);
+    CLI::Option* order = compact
+                             .add_option("--order", compact_.order,
+                                         "Sort a log table's lake by these columns, between commas")
+                             ->needs("table");
+    compact
+        .add_option("--zorder", compact_.z_order,
+                    "Cluster it so that a filter on any of these columns skips files")
+        ->needs("table")
+        ->excludes(order);
+    AddClientOptions(compact);
     AddOutputOptions(status, "table");
     CLI::App& drop =
         Add(lake, "drop", "Delete a lake table that is not being tiered, with its files",
@@ -177,6 +189,7 @@ class CommandLine {
   ProduceArgs produce_;
   ConsumeArgs consume_;
   LookupArgs lookup_;
+  CompactArgs compact_;
   std::optional<std::string> lake_table_;
   std::optional<std::string> config_key_;
   std::vector<std::string> config_words_;

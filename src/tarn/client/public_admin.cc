@@ -312,6 +312,16 @@ Result Admin::SyncLake(const std::optional<TablePath>& table_path, uint64_t time
   });
 }
 
+Result Admin::CompactLake(const std::optional<TablePath>& table_path, const LakeOrder& order,
+                          uint64_t timeout_ms) {
+  auto request = RequestFor<pb::CompactLakeRequest>(table_path);
+  request.mutable_sort_by()->Assign(order.columns.begin(), order.columns.end());
+  request.set_z_order(order.z_order);
+  return Run(*this, [&] {
+    return state_->Call(api::kCompactLake, request, {}, tarn::client::Bounded(timeout_ms)).status();
+  });
+}
+
 Result Admin::GetLakeStatus(const std::optional<TablePath>& table_path,
                             std::vector<LakeStatus>& out) {
   const auto request = RequestFor<pb::GetLakeStatusRequest>(table_path);
@@ -323,7 +333,7 @@ Result Admin::GetLakeStatus(const std::optional<TablePath>& table_path,
                      table.location(), table.layout(), table.partition_spec(),
                      table.has_snapshot_id() ? std::optional(table.snapshot_id()) : std::nullopt,
                      table.lag_rows(), table.rows_only_in_lake(), table.set_aside_rows(),
-                     table.error()});
+                     table.error(), table.mode(), table.warning()});
     }
     return {};
   });

@@ -39,8 +39,8 @@ struct LakeLayout {
 struct LakeMark {
   int64_t commit_id = 0;  ///< Random and positive.
   BucketOffsets offsets;  ///< Of all buckets, not only those that moved.
-  /// Of a log table: how many of those offsets have no row on purpose. They belong to empty batches,
-  /// to batches that were set aside, and to partitions that retention has dropped.
+  /// Of a log table: how many of those offsets have no row on purpose. They belong to empty
+  /// batches, to batches that were set aside, and to partitions that retention has dropped.
   int64_t absent_rows = 0;
 };
 
@@ -100,6 +100,7 @@ class LakeWriter {
 
 /// What `tarn lake compact` asks for. The default is what runs unasked.
 struct CompactionRequest {
+  bool merges = true;                ///< False leaves only the dropping of old partitions.
   bool full = false;                 ///< Merge all that can be, whether or not it is due.
   std::vector<std::string> sort_by;  ///< Rewrite all of a log table in this order.
   bool z_order = false;
@@ -116,7 +117,8 @@ class LakeCompaction {
   /// The heavy part. It runs on another thread, beside the table's rounds, so it touches nothing
   /// that they change. The table outlives it.
   virtual Status Rewrite(const std::atomic<bool>& stop) = 0;
-  /// How many live rows the commit takes out of the table, for `table.datalake.partition-retention`.
+  /// How many live rows the commit takes out of the table, for
+  /// `table.datalake.partition-retention`.
   virtual int64_t dropped_rows() const { return 0; }
   /// As LakeWriter's, on the table's thread. Rounds and other engines may have committed since the
   /// plan. kStale means that they have made this work useless.
@@ -154,8 +156,8 @@ class LakeTable {
   }
   /// After a Refresh, whether the next round must wait for compaction to catch up.
   virtual bool AwaitsCompaction() const { return false; }
-  /// After a Refresh, between rounds; a Rewrite may be running. Expires snapshots, but for the head and
-  /// `kept`, and deletes the files that nothing needs. A Refresh follows before any other call.
+  /// After a Refresh, between rounds; a Rewrite may be running. Expires snapshots, but for the head
+  /// and `kept`, and deletes the files that nothing needs. A Refresh follows before any other call.
   virtual Status Expire(const std::set<int64_t>& /*kept*/, const std::atomic<bool>& /*stop*/) {
     return Status::OK();
   }

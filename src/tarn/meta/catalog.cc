@@ -128,7 +128,9 @@ std::string EncodeTiering(const TieringRecord& record) {
   Json json{{"sent", OffsetsToJson(record.sent)}};
   for (const auto& [name, member] : kTieringMembers) {
     if (const auto& commit = record.*member) {
-      json[name] = {{"id", commit->id}, {"offsets", OffsetsToJson(commit->offsets)}};
+      json[name] = {{"id", commit->id},
+                    {"offsets", OffsetsToJson(commit->offsets)},
+                    {"absent_rows", commit->absent_rows}};
     }
   }
   return DumpJson(json);
@@ -141,7 +143,8 @@ Result<TieringRecord> DecodeTiering(const Json& json) {
     if (!json.contains(name)) continue;
     ARROW_ASSIGN_OR_RAISE(auto offsets,
                           OffsetsFromJson(json[name].at("offsets").get<std::string>()));
-    record.*member = TieringRecord::Commit{json[name].at("id"), std::move(offsets)};
+    record.*member = TieringRecord::Commit{json[name].at("id"), std::move(offsets),
+                                           json[name].at("absent_rows")};
   }
   return record;
 }

@@ -64,6 +64,7 @@ struct TieringRecord {
   struct Commit {
     int64_t id = 0;
     BucketOffsets offsets;
+    int64_t absent_rows = 0;  ///< See LakeMark.
 
     bool operator==(const Commit&) const = default;
   };

@@ -26,8 +26,9 @@ Result<DataDirectory> DataDirectory::Open(Disk& disk, const std::string& path) {
     return Error(Code::kUnsupportedVersion, "{} says {}, and this Tarn reads only {}; upgrade Tarn",
                  format_path, Excerpt(Trim(*format)), Excerpt(Trim(kFormat)));
   }
-  for (const std::string& ours : {directory.metadata(), directory.journal(), directory.log(),
-                                  directory.keys(), directory.key_index(), directory.scratch()}) {
+  for (const std::string& ours :
+       {directory.metadata(), directory.journal(), directory.log(), directory.keys(),
+        directory.key_index(), directory.scratch(), directory.spill()}) {
     if (!format.ok() && disk.Stat(ours).ok()) {
       return Error(
           Code::kInvalidConfig,

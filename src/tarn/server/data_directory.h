@@ -22,6 +22,7 @@ struct DataDirectory {
   std::string keys() const { return root + "/keys"; }
   std::string key_index() const { return root + "/lake-index"; }
   std::string scratch() const { return root + "/scratch"; }
+  std::string spill() const { return root + "/spill"; }
   std::string remote() const { return root + "/remote"; }
   std::string set_aside() const { return root + "/set-aside"; }
   std::string warehouse() const { return root + "/warehouse"; }

@@ -77,6 +77,7 @@ std::span<const Route> Routes() {
 
       RouteOf(api::kGetLakeSnapshot, kDescribe, kTable),
       RouteOf(api::kSyncLake, kAlter, kTable),
+      RouteOf(api::kCompactLake, kAlter, kTable),
       RouteOf(api::kGetLakeStatus, kDescribe, kTable),
       RouteOf(api::kDropLake, kDrop, kTable),
   };

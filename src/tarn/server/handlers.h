@@ -102,6 +102,7 @@ Status Handle(Services&, const pb::DeleteProducerOffsetsRequest&,
 // lake_handlers.cc
 Status Handle(Services&, const pb::GetLakeSnapshotRequest&, pb::GetLakeSnapshotResponse&);
 void Handle(Services&, const pb::SyncLakeRequest&, const Call&);
+void Handle(Services&, const pb::CompactLakeRequest&, const Call&);
 Status Handle(Services&, const pb::GetLakeStatusRequest&, pb::GetLakeStatusResponse&);
 Status Handle(Services&, const pb::DropLakeRequest&, pb::DropLakeResponse&);
 

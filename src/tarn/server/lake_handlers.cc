@@ -25,15 +25,16 @@ Result<std::vector<TablePtr>> LakeTablesOf(const Services& services, const Reque
 }
 
 /// Answers when the last table has reported, with every failure.
-class SyncTally {
+template <typename Response>
+class LakeTally {
  public:
-  SyncTally(Call call, size_t tables) : call_(std::move(call)), remaining_(tables) {}
+  LakeTally(Call call, size_t tables) : call_(std::move(call)), remaining_(tables) {}
 
   void Report(const Status& status) {
     const std::scoped_lock lock(mutex_);
     if (!status.ok()) failures_.push_back(status.message());
     if (--remaining_ > 0) return;
-    failures_.empty() ? call_.Reply(pb::SyncLakeResponse())
+    failures_.empty() ? call_.Reply(Response())
                       : call_.Fail(MakeError(Code::kStorage, Join(failures_, "\n")));
   }
 
@@ -43,6 +44,22 @@ class SyncTally {
   size_t remaining_;
   std::vector<std::string> failures_;
 };
+
+Status CheckSortColumns(const Table& table, const std::vector<std::string>& names) {
+  if (!names.empty() && table.HasPrimaryKey()) {
+    return Error(Code::kInvalid, "{} has a primary key; only log tables' lakes can be sorted",
+                 table.info.path.ToString());
+  }
+  const std::vector<Field> columns = LakeColumns(table.info.descriptor.schema);
+  ARROW_ASSIGN_OR_RAISE(const auto positions, FindFields(columns, names, Code::kInvalid));
+  for (const int position : positions) {
+    if (const Field& column = columns[position]; column.type.IsNested()) {
+      return Error(Code::kInvalid, "cannot sort by {}, which is {}", Excerpt(column.name),
+                   column.type.ToSql());
+    }
+  }
+  return Status::OK();
+}
 
 }  // namespace
 
@@ -70,12 +87,32 @@ void Handle(Services& services, const pb::SyncLakeRequest& request, const Call& 
   const auto tables = LakeTablesOf(services, request);
   if (!tables.ok()) return call.Fail(tables.status());
   if (tables->empty()) return call.Reply(pb::SyncLakeResponse());
-  const auto tally = std::make_shared<SyncTally>(call, tables->size());
+  const auto tally = std::make_shared<LakeTally<pb::SyncLakeResponse>>(call, tables->size());
   for (const TablePtr& table : *tables) {
     table->lake->tiering->Sync([tally, table](const Status& status) {
       tally->Report(WithContext(status & LakeStatusOf(*table).error,
                                 "the lake of " + table->info.path.ToString() + " is not whole"));
     });
+  }
+}
+
+void Handle(Services& services, const pb::CompactLakeRequest& request, const Call& call) {
+  const auto tables = LakeTablesOf(services, request);
+  if (!tables.ok()) return call.Fail(tables.status());
+  if (tables->empty()) return call.Reply(pb::CompactLakeResponse());
+  const CompactionRequest asked{.full = true,
+                                .sort_by = {request.sort_by().begin(), request.sort_by().end()},
+                                .z_order = request.z_order()};
+  for (const TablePtr& table : *tables) {
+    if (const Status valid = CheckSortColumns(*table, asked.sort_by); !valid.ok())
+      return call.Fail(valid);
+  }
+  const auto tally = std::make_shared<LakeTally<pb::CompactLakeResponse>>(call, tables->size());
+  for (const TablePtr& table : *tables) {
+    table->lake->tiering->Compact(
+        asked, [tally, name = table->info.path.ToString()](const Status& status) {
+          tally->Report(WithContext(status, "cannot compact the lake of " + name));
+        });
   }
 }
 
@@ -94,6 +131,8 @@ Status Handle(Services& services, const pb::GetLakeStatusRequest& request,
     out.set_lag_rows(status.lag_rows);
     out.set_rows_only_in_lake(status.rows_only_in_lake);
     out.set_set_aside_rows(status.set_aside_rows);
+    out.set_mode(table->lake->layout.mode);
+    out.set_warning(status.warning);
     if (!status.error.ok()) out.set_error(status.error.message());
   }
   return Status::OK();

@@ -46,6 +46,7 @@ struct Node::Parts {
   explicit Parts(const ServerConfig& config)
       : workers("worker", config.worker_threads),
         tiering("tiering", config.tiering_threads),
+        compaction("compaction", config.tiering_threads, ThreadPool::Priority::kLow),
         rocks(*disk, config.key_memory_bytes) {}
 
   Status Listen(const ServerConfig& config) {
@@ -79,9 +80,17 @@ struct Node::Parts {
                   directory.warehouse(), directory.set_aside());
     cluster_config.emplace(config.given, *meta, *catalog, *lakes);
     ARROW_RETURN_NOT_OK(cluster_config->Load());
-    tables.emplace(
-        Tables::Dependencies{*catalog, *log, *keys, *snapshots, *lakes, tiering, clock, random},
-        config.tables);
+    ARROW_RETURN_NOT_OK(RemoveTree(*disk, directory.spill()));
+    tables.emplace(Tables::Dependencies{*catalog,
+                                        *log,
+                                        *keys,
+                                        *snapshots,
+                                        *lakes,
+                                        tiering,
+                                        {compaction, *objects, directory.spill()},
+                                        clock,
+                                        random},
+                   config.tables);
     fetches.emplace(*tables, workers);
     return tables->Open(*fetches);
   }
@@ -135,6 +144,7 @@ struct Node::Parts {
     if (snapshots) snapshots->Stop();
     exports.Stop();
     if (tables) tables->StopTiering();
+    compaction.Stop();
     tiering.Stop();
     upkeep.Stop();
     if (rpc) rpc->Stop();
@@ -153,6 +163,7 @@ struct Node::Parts {
 
   ThreadPool workers;
   ThreadPool tiering;
+  ThreadPool compaction;
   ThreadPool journal_thread{"journal", 1};
   ThreadPool upkeep{"upkeep", 1};
 

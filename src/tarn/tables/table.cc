@@ -46,7 +46,8 @@ LakeStatus LakeStatusOf(const Table& table) {
   const TableTiering::State state = table.lake->tiering->state();
   LakeStatus status{.snapshot_id = state.progress.snapshot_id,
                     .set_aside_rows = state.progress.set_aside_rows,
-                    .error = state.error};
+                    .error = state.error,
+                    .warning = state.warning};
   if (status.error.ok() && status.set_aside_rows > 0) {
     status.error = Error(
         Code::kStorage,

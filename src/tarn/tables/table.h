@@ -31,6 +31,7 @@ struct Table : TableRecord {
     LakeLayout layout;
     std::shared_ptr<const TieredStream> stream;
     std::shared_ptr<TableTiering> tiering;
+    std::shared_ptr<LakeReader> reader;
   };
 
   std::string json;  ///< The descriptor, as clients are sent it.
@@ -66,6 +67,7 @@ struct LakeStatus {
   int64_t rows_only_in_lake = 0;  ///< Expired from the log, or dropped with their partition.
   int64_t set_aside_rows = 0;
   Status error;  ///< Why tiering is stuck, or else that rows are set aside.
+  std::string warning;
 };
 
 /// Needs a table with a lake.

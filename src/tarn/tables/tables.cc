@@ -121,11 +121,13 @@ Status Tables::AttachLake(Table& table, const Table* before) {
       catalog->LocationOf(table.info.path), source.set_aside.directory(), {}, source.stream};
   ARROW_ASSIGN_OR_RAISE(lake.layout, catalog->Plan(descriptor));
   lake.layout.mirrored = lake.layout.mirrored && !table.lake_record.reshaped;
+  lake.reader = catalog->OpenReader({table.info.path, table.uuid, descriptor, table.info.id});
   if (before != nullptr && before->lake && before->uuid == table.uuid) {
     lake.tiering = before->lake->tiering;
     lake.tiering->Follow(lake.stream);
   } else {
-    ARROW_ASSIGN_OR_RAISE(lake.tiering, TableTiering::Start(std::move(source), deps_.tiering));
+    ARROW_ASSIGN_OR_RAISE(lake.tiering,
+                          TableTiering::Start(std::move(source), deps_.tiering, deps_.workshop));
   }
   table.lake = std::move(lake);
   return Status::OK();

@@ -36,6 +36,7 @@ class Tables final : public RetentionHolds {
     KeySnapshots& snapshots;
     const Lakes& lakes;
     Executor& tiering;
+    Workshop workshop;
     const Clock& clock;
     Random& random;
   };

@@ -14,7 +14,9 @@ TieringRounds::TieringRounds(TieringSource source, const Limits& limits)
 
 Status TieringRounds::Load() {
   ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
-  if (record_.confirmed) progress_ = {record_.confirmed->id, record_.confirmed->offsets};
+  if (record_.confirmed)
+    progress_ = {record_.confirmed->id, record_.confirmed->offsets, 0,
+                 record_.confirmed->absent_rows};
   // If this fails, so does the first round, which reports it.
   progress_.set_aside_rows = source_.set_aside.CountRows().ValueOr(0);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
@@ -50,8 +52,8 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
   if (targets.empty()) return false;
 
   ARROW_ASSIGN_OR_RAISE(const auto writer, source_.lake->NewWriter(stop));
-  LakeMark mark{source_.random.NextId(), progress_.offsets};
-  Status status = WriteFiles(*writer, targets, mark.offsets, stop);
+  LakeMark mark{NewId(), progress_.offsets, progress_.absent_rows};
+  Status status = WriteFiles(*writer, targets, mark, stop);
   if (!status.ok()) writer->Discard();
   // The keys will be rid of a row that the lake cannot hold once it is mended. The changelog never
   // is.
@@ -72,12 +74,13 @@ Status TieringRounds::Reconcile() {
   ARROW_RETURN_NOT_OK(source_.may_write());
   ARROW_ASSIGN_OR_RAISE(const LakeHistory history, source_.lake->Refresh());
   ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
-  ARROW_ASSIGN_OR_RAISE(const BucketOffsets proven, ProveOffsets(history, record_));
-  BucketOffsets offsets = stream().Folded(proven);
+  ARROW_ASSIGN_OR_RAISE(const LakeMark proven, ProveMark(history, record_));
+  BucketOffsets offsets = stream().Folded(proven.offsets);
   ARROW_RETURN_NOT_OK(CheckAgainstLog(offsets));
 
   std::optional<TieringRecord::Commit> confirmed;
-  if (!history.snapshots.empty()) confirmed = {history.snapshots.front(), offsets};
+  if (!history.snapshots.empty())
+    confirmed = {history.snapshots.front(), offsets, proven.absent_rows};
   if (confirmed != record_.confirmed) {
     const auto went_back = [&](const auto& before) {
       return OffsetOf(offsets, before.first) < before.second;
@@ -92,18 +95,20 @@ Status TieringRounds::Reconcile() {
   }
   ARROW_ASSIGN_OR_RAISE(const int64_t set_aside, source_.set_aside.CountRows());
   progress_ = {confirmed ? std::optional(confirmed->id) : std::nullopt, std::move(offsets),
-               set_aside};
+               set_aside, proven.absent_rows};
+  last_commit_id_ = proven.commit_id;
   return Status::OK();
 }
 
-Result<BucketOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
-                                                  const TieringRecord& record) {
-  if (history.mark) return history.mark->offsets;
-  if (history.snapshots.empty()) return BucketOffsets();
+Result<LakeMark> TieringRounds::ProveMark(const LakeHistory& history, const TieringRecord& record) {
+  if (history.mark) return *history.mark;
+  if (history.snapshots.empty()) return LakeMark();
   // Another engine has expired our snapshots. One that we know may still be named as an ancestor.
   for (const int64_t id : history.snapshots) {
-    if (record.confirmed && record.confirmed->id == id) return record.confirmed->offsets;
-    if (record.pending && record.pending->id == id) return record.pending->offsets;
+    for (const auto* commit : {&record.confirmed, &record.pending}) {
+      if (*commit && (*commit)->id == id)
+        return LakeMark{id, (*commit)->offsets, (*commit)->absent_rows};
+    }
   }
   ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, source_.lake->ScanOffsets());
   BucketOffsets offsets = stream().OffsetsOf(scanned);
@@ -111,10 +116,12 @@ Result<BucketOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
   const auto agrees = [&](const auto& commit) {
     return commit && stream().Folded(commit->offsets) == offsets;
   };
+  // A wrong count of absent rows can only make a replay refuse a hole.
+  const auto& witness = agrees(record.pending) ? record.pending : record.confirmed;
   // Changes to keys do no harm when they are tiered twice.
   if (table().descriptor.partition_keys.empty() || stream().key_table || agrees(record.confirmed) ||
       agrees(record.pending))
-    return offsets;
+    return LakeMark{0, std::move(offsets), witness ? witness->absent_rows : 0};
   return Error(Code::kOffsetOutOfRange,
                "another engine has expired Tarn's snapshots, and the lake's rows do not end where "
                "Tarn's last commit did; return the lake table to a snapshot that has all of them");
@@ -151,9 +158,10 @@ Status TieringRounds::CheckAgainstLog(const BucketOffsets& offsets) const {
                      "the lake lacks rows of partitions that have been dropped; {}", kIfBehind);
 }
 
-Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& targets,
-                                 BucketOffsets& offsets, const std::atomic<bool>& stop) {
+Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& targets, LakeMark& mark,
+                                 const std::atomic<bool>& stop) {
   constexpr uint64_t kReadBytes = 2 << 20;
+  BucketOffsets& offsets = mark.offsets;
 
   // A partition that follows a dropped one of its name has the same keys, so it waits for that one.
   std::set<std::pair<std::string_view, int32_t>> names;
@@ -187,7 +195,7 @@ Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& target
         // A column was added during this round. The next will know it.
         if (batch.schema_id() > table().schema_id) target = offset;
         if (offset < target && !writer.IsFull())
-          ARROW_RETURN_NOT_OK(WriteBatch(writer, decoder, id, batch, offset));
+          ARROW_RETURN_NOT_OK(WriteBatch(writer, decoder, id, batch, offset, mark.absent_rows));
       }
       used += bytes.size();
     }
@@ -211,7 +219,7 @@ Result<int64_t> TieringRounds::WriteKeys(LakeWriter& writer, const LogRowDecoder
 }
 
 Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket,
-                                 BatchView batch, int64_t& offset) {
+                                 BatchView batch, int64_t& offset, int64_t& absent_rows) {
   const auto write = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, decoder.Decode(batch));
     while (offset < batch.next_offset() && !writer.IsFull()) {
@@ -231,20 +239,37 @@ Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, Buc
                offset, batch.next_offset() - 1, stream().NameOf(bucket), table().path.ToString(),
                source_.set_aside.directory(), status.message());
   }
+  if (!stream().key_table) absent_rows += batch.next_offset() - offset;
   offset = batch.next_offset();
   return Status::OK();
 }
 
-Status TieringRounds::Commit(LakeWriter& writer, const LakeMark& mark, int64_t started_ms) {
+Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t started_ms) {
+  if (Status seen = Reconcile(); !seen.ok()) {
+    compaction.Discard();
+    return seen;
+  }
+  return Commit(compaction,
+                {NewId(), progress_.offsets, progress_.absent_rows + compaction.dropped_rows()},
+                started_ms);
+}
+
+Status TieringRounds::Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) {
+  const Status expired = source_.lake->Expire(kept, stop);
+  return expired & Reconcile();
+}
+
+template <typename Files>
+Status TieringRounds::Commit(Files& files, const LakeMark& mark, int64_t started_ms) {
   constexpr int kAttempts = 5;
   const BucketOffsets start = progress_.offsets;
   bool may_have_landed = false;
   const auto give_up = [&](Status cause) {
-    if (!may_have_landed) writer.Discard();
+    if (!may_have_landed) files.Discard();
     return cause;
   };
 
-  record_.pending = {mark.commit_id, mark.offsets};
+  record_.pending = {mark.commit_id, mark.offsets, mark.absent_rows};
   for (const auto& [id, offset] : mark.offsets)
     record_.sent[id] = std::max(record_.sent[id], offset);
   std::erase_if(record_.sent,
@@ -257,7 +282,7 @@ Status TieringRounds::Commit(LakeWriter& writer, const LakeMark& mark, int64_t s
       return give_up(Error(Code::kTimeout,
                            "a round took so long that its files may have been removed as orphans"));
     }
-    const auto result = writer.Commit(mark);
+    const auto result = files.Commit(mark);
     if (!result.ok()) return give_up(result.status());
     may_have_landed = may_have_landed || result->outcome != CommitOutcome::kConflict;
     if (!result->cause.ok()) cause = WithContext(result->cause, "cannot commit to the lake");
@@ -265,7 +290,10 @@ Status TieringRounds::Commit(LakeWriter& writer, const LakeMark& mark, int64_t s
     // Whatever the answer was, the commit counts only when the lake shows it. If the lake cannot
     // be read, or has moved, the files stay: even a conflict can be our own request, repeated.
     ARROW_RETURN_NOT_OK(Reconcile());
-    if (progress_.offsets == mark.offsets) return Status::OK();
+    // A compaction leaves the offsets as they were, so its id is the only sign of it.
+    if (mark.offsets == start ? last_commit_id_ == mark.commit_id
+                              : progress_.offsets == mark.offsets)
+      return Status::OK();
     if (progress_.offsets != start) {
       return Error(Code::kStorage,
                    "the lake's offsets changed during a round, which was abandoned");

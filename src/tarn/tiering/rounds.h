@@ -22,6 +22,7 @@ struct LakeProgress {
   std::optional<int64_t> snapshot_id;
   BucketOffsets offsets;
   int64_t set_aside_rows = 0;
+  int64_t absent_rows = 0;  ///< See LakeMark.
 };
 
 /// A table's two ends, and the catalog that keeps a copy of the progress between them.
@@ -64,32 +65,43 @@ class TieringRounds {
   /// behind. Once `stop` is set it ends soon, with kCancelled.
   Result<bool> Run(const std::atomic<bool>& stop);
 
+  /// Commits a compaction whose Rewrite has succeeded, or else discards it if that is safe.
+  Status CommitCompaction(LakeCompaction& compaction, int64_t started_ms);
+  /// See LakeTable::Expire.
+  Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop);
+
+  const TableInfo& table() const { return stream().table.info; }
+  LakeTable& lake() { return *source_.lake; }
+  int64_t NewId() { return source_.random.NextId(); }
   /// As of the last look at the lake; before the first, the catalog's copy.
   const LakeProgress& progress() const { return progress_; }
 
  private:
   const TieredStream& stream() const { return *source_.stream; }
-  const TableInfo& table() const { return stream().table.info; }
   /// Of the buckets that have rows which `offsets` lack.
   BucketOffsets DurableOffsetsPast(const BucketOffsets& offsets) const;
-  Result<BucketOffsets> ProveOffsets(const LakeHistory& history, const TieringRecord& record);
+  /// The mark that the head has, or would have if nobody had expired it.
+  Result<LakeMark> ProveMark(const LakeHistory& history, const TieringRecord& record);
   Status CheckAgainstLog(const BucketOffsets& offsets) const;
-  /// Moves `offsets` towards `targets`.
-  Status WriteFiles(LakeWriter& writer, const BucketOffsets& targets, BucketOffsets& offsets,
+  /// Moves the mark towards `targets`.
+  Status WriteFiles(LakeWriter& writer, const BucketOffsets& targets, LakeMark& mark,
                     const std::atomic<bool>& stop);
   /// Writes all of a bucket's keys, and returns the offset that they stand at.
   Result<int64_t> WriteKeys(LakeWriter& writer, const LogRowDecoder& decoder, BucketId id,
                             const std::atomic<bool>& stop);
   /// Moves `offset` to the end of the batch, unless the writer fills up first.
   Status WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch,
-                    int64_t& offset);
-  Status Commit(LakeWriter& writer, const LakeMark& mark, int64_t started_ms);
+                    int64_t& offset, int64_t& absent_rows);
+  /// `files` is a LakeWriter or a LakeCompaction.
+  template <typename Files>
+  Status Commit(Files& files, const LakeMark& mark, int64_t started_ms);
 
   TieringSource source_;
   const Limits limits_;
 
   TieringRecord record_;
   LakeProgress progress_;
+  int64_t last_commit_id_ = 0;       ///< Of the newest mark that the lake has shown.
   std::optional<BucketId> full_at_;  ///< Where the last round's writer filled up.
   int stale_rounds_ = 0;             ///< In a row.
   bool reseeding_ = false;

@@ -7,16 +7,19 @@
 
 namespace tarn {
 
-TableTiering::TableTiering(TieringSource source, Executor& executor)
+TableTiering::TableTiering(TieringSource source, Executor& executor, Workshop workshop)
     : name_(source.stream->table.info.path.ToString()),
       clock_(source.clock),
       executor_(executor),
+      rewrites_(workshop.executor),
       stream_(source.stream),
-      rounds_(std::move(source), {}) {}
+      rounds_(std::move(source), {}),
+      maintenance_(rounds_, clock_, std::move(workshop), stop_) {}
 
-Result<std::shared_ptr<TableTiering>> TableTiering::Start(TieringSource source,
-                                                          Executor& executor) {
-  std::shared_ptr<TableTiering> tiering(new TableTiering(std::move(source), executor));
+Result<std::shared_ptr<TableTiering>> TableTiering::Start(TieringSource source, Executor& executor,
+                                                          Workshop workshop) {
+  std::shared_ptr<TableTiering> tiering(
+      new TableTiering(std::move(source), executor, std::move(workshop)));
   const std::scoped_lock lock(tiering->mutex_);
   ARROW_RETURN_NOT_OK(tiering->rounds_.Load());
   tiering->state_.progress = tiering->rounds_.progress();
@@ -48,18 +51,36 @@ void TableTiering::Sync(std::function<void(const Status&)> done) {
   Stop();
 }
 
+void TableTiering::Compact(CompactionRequest request, Maintenance::Done done) {
+  Sync([self = shared_from_this(), request = std::move(request),
+        done = std::move(done)](const Status& synced) {
+    // This runs in a turn, which goes on to maintenance, or else after Stop.
+    synced.ok() ? self->maintenance_.Ask(request, done) : done(synced);
+  });
+}
+
+std::shared_ptr<const LakeProgress> TableTiering::Pin(bool holds_log) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(pins_, [](const Pinned& pin) { return pin.progress.expired(); });
+  auto progress = std::make_shared<const LakeProgress>(state_.progress);
+  pins_.push_back({progress, holds_log});
+  return progress;
+}
+
 void TableTiering::Stop() {
   std::unique_lock lock(mutex_);
   stop_ = true;
   executor_.Cancel(timer_);
   const auto waiters = std::exchange(waiters_, {});
   lock.unlock();
-  for (const Waiter& waiter : waiters) waiter.done(Error(Code::kCancelled, "tiering has stopped"));
+  const Status stopped = Error(Code::kCancelled, "tiering has stopped");
+  for (const Waiter& waiter : waiters) waiter.done(stopped);
+  maintenance_.Abandon(stopped);
 }
 
 bool TableTiering::AwaitIdle(Millis patience) {
   std::unique_lock lock(mutex_);
-  return idle_.wait_for(lock, patience, [this] { return !running_; });
+  return idle_.wait_for(lock, patience, [this] { return !running_ && !rewriting_; });
 }
 
 TableTiering::State TableTiering::state() const {
@@ -69,21 +90,96 @@ TableTiering::State TableTiering::state() const {
 
 int64_t TableTiering::ReleasedOffset(BucketId bucket) const {
   const std::scoped_lock lock(mutex_);
-  return state_.checked && state_.error.ok() ? OffsetOf(state_.progress.offsets, bucket) : 0;
+  if (!state_.checked || !state_.error.ok()) return 0;
+  int64_t released = OffsetOf(state_.progress.offsets, bucket);
+  for (const Pinned& pin : pins_) {
+    if (const auto progress = pin.progress.lock(); progress != nullptr && pin.holds_log)
+      released = std::min(released, OffsetOf(progress->offsets, bucket));
+  }
+  return released;
 }
 
 void TableTiering::Schedule(Millis delay) {
-  if (running_ || stop_) return;
+  if (stop_) return;
   executor_.Cancel(timer_);
-  timer_ = executor_.PostAfter(delay, [self = shared_from_this()] { self->RunRound(); });
+  timer_ = executor_.PostAfter(delay, [self = shared_from_this()] { self->TakeTurn(true); });
+}
+
+void TableTiering::TakeTurn(bool round) {
+  std::unique_lock lock(mutex_);
+  round_due_ = round_due_ || round;
+
+  turn_due_ = true;
+  if (std::exchange(running_, true)) return;
+  turn_due_ = false;
+  rounds_.Follow(stream_);
+  const bool is_sound = state_.checked && state_.error.ok();
+  const bool is_awaited = !waiters_.empty();
+  const bool is_due = round_due_ && !stop_;
+  lock.unlock();
+
+  maintenance_.Conclude();
+  const bool yields =
+      is_due && is_sound &&
+      (rounds_.lake().AwaitsCompaction() || (!is_awaited && maintenance_.WantsQuiet())) &&
+      BeginCompaction();
+  if (is_due && !yields) RunRound();
+  if (const State now = state(); now.checked && now.error.ok()) {
+    BeginCompaction();
+    maintenance_.Expire(Publish());
+  } else if (!now.error.ok()) {
+    maintenance_.Suspend(now.error);
+  }
+  Publish();
+  if (stop_) {
+    maintenance_.Suspend(Error(Code::kCancelled, "tiering has stopped"));
+    Stop();
+  }
+
+  lock.lock();
+  running_ = false;
+  idle_.notify_all();
+  if (turn_due_) executor_.Post([self = shared_from_this()] { self->TakeTurn(false); });
+}
+
+bool TableTiering::BeginCompaction() {
+  if (Task rewrite = maintenance_.Begin()) {
+    const std::scoped_lock lock(mutex_);
+    rewriting_ = true;
+    rewrites_.Post([self = shared_from_this(), rewrite = std::move(rewrite)] {
+      rewrite();
+      self->executor_.Post([self] {
+        std::unique_lock done_lock(self->mutex_);
+        self->rewriting_ = false;
+        done_lock.unlock();
+        self->TakeTurn(false);
+      });
+    });
+  }
+  return maintenance_.IsUnderWay();
+}
+
+std::set<int64_t> TableTiering::Publish() {
+  const std::scoped_lock lock(mutex_);
+  state_.progress = rounds_.progress();
+  state_.warning = maintenance_.Warning();
+  if (state_.warning.empty() && state_.checked && state_.error.ok())
+    state_.warning = rounds_.lake().Warning();
+  std::set<int64_t> kept;
+  if (state_.progress.snapshot_id) kept.insert(*state_.progress.snapshot_id);
+  for (const Pinned& pin : pins_) {
+    if (const auto progress = pin.progress.lock(); progress != nullptr && progress->snapshot_id)
+      kept.insert(*progress->snapshot_id);
+  }
+  return kept;
 }
 
 void TableTiering::RunRound() {
   std::unique_lock lock(mutex_);
-  if (stop_ || std::exchange(running_, true)) return;
   // Later waiters are owed a look at the lake that starts after their call.
   std::vector<Waiter> waiters = std::exchange(waiters_, {});
   rounds_.Follow(stream_);
+  const Millis freshness = Freshness();
   lock.unlock();
 
   const int64_t started_ms = clock_.NowMs();
@@ -92,20 +188,18 @@ void TableTiering::RunRound() {
   const Millis took(std::max<int64_t>(clock_.NowMs() - started_ms, 0));
 
   lock.lock();
-  running_ = false;
-  idle_.notify_all();
   const Status& status = more.status();
   if (!stop_ && status.message() != state_.error.message()) {
     if (status.ok()) LogInfo("tiering of {} works again", name_);
     if (!status.ok()) LogWarning("tiering of {} is stuck: {}", name_, status.message());
   }
-  state_ = {rounds_.progress(), true, status};
+  state_ = {rounds_.progress(), true, status, state_.warning};
   backoff_ = status.ok() ? Millis(0) : std::clamp(2 * backoff_, Millis(1000), Millis(30'000));
 
   Millis delay = !status.ok() ? std::max(backoff_, took)
                  : *more      ? Millis(0)
                               : std::max(Freshness() - took, Millis(0));
-  if (!waiters_.empty()) delay = Millis(0);
+  if (!waiters_.empty() || Freshness() < freshness) delay = Millis(0);
   std::vector<std::pair<Waiter, Status>> answers;
   for (Waiter& waiter : waiters) {
     const bool reached = std::ranges::all_of(waiter.targets, [&](const auto& target) {
@@ -120,10 +214,10 @@ void TableTiering::RunRound() {
       delay = std::min(delay, Millis(50));  // Some of its rows were not durable yet.
     }
   }
+  round_due_ = false;
   Schedule(delay);
   lock.unlock();
   for (const auto& [waiter, answer] : answers) waiter.done(answer);
-  if (stop_) Stop();
 }
 
 }  // namespace tarn

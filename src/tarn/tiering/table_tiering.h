@@ -1,31 +1,34 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
-#include <condition_variable>
 #include "tarn/base/executor.h"
-#include "tarn/tiering/rounds.h"
+#include "tarn/tiering/maintenance.h"
 
 namespace tarn {
 
 /// Runs a table's rounds: one every `table.datalake.freshness`, more when asked or behind, and with
-/// growing pauses while they fail. Thread-safe; only AwaitIdle blocks.
+/// growing pauses while they fail. Between them it maintains the lake. Thread-safe; only AwaitIdle
+/// blocks.
 class TableTiering : public std::enable_shared_from_this<TableTiering> {
  public:
   struct State {
     LakeProgress progress;
     /// False until the lake has been looked at. Until then `progress` is the catalog's copy.
     bool checked = false;
-    Status error;  ///< Why the last round failed.
+    Status error;         ///< Why the last round failed.
+    std::string warning;  ///< What needs attention though rounds work.
   };
 
   /// The first round starts at once. Rounds block, so `executor` is for them alone.
-  static Result<std::shared_ptr<TableTiering>> Start(TieringSource source, Executor& executor);
+  static Result<std::shared_ptr<TableTiering>> Start(TieringSource source, Executor& executor,
+                                                     Workshop workshop);
 
   /// The next round takes the table as DDL has left it.
   void Follow(std::shared_ptr<const TieredStream> stream);
@@ -34,9 +37,16 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   /// round has failed.
   void Sync(std::function<void(const Status&)> done);
 
+  /// Syncs, compacts as asked, expires snapshots, and then calls `done`.
+  void Compact(CompactionRequest request, Maintenance::Done done);
+
+  /// The lake as it was last seen. While the result lives, that snapshot does not expire and, with
+  /// `holds_log`, neither does the log after it.
+  std::shared_ptr<const LakeProgress> Pin(bool holds_log);
+
   /// Ends a running round soon, and starts no other. Waiting syncs fail with kCancelled.
   void Stop();
-  /// After Stop, waits for the running round to end, and tells if it has.
+  /// After Stop, waits for the running round or rewrite to end, and tells if it has.
   bool AwaitIdle(Millis patience);
 
   State state() const;
@@ -50,28 +60,45 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
     std::function<void(const Status&)> done;
   };
 
-  TableTiering(TieringSource source, Executor& executor);
+  struct Pinned {
+    std::weak_ptr<const LakeProgress> progress;
+    bool holds_log;
+  };
+
+  TableTiering(TieringSource source, Executor& executor, Workshop workshop);
 
   Millis Freshness() const;  ///< Needs mutex_.
 
   /// Needs mutex_.
   void Schedule(Millis delay);
+  /// One thread at a time has a turn, and with it the lake. `round` says that one is due.
+  void TakeTurn(bool round);
   void RunRound();
+  /// False if none is under way afterwards.
+  bool BeginCompaction();
+  /// Returns the snapshots that must not expire.
+  std::set<int64_t> Publish();
 
   const std::string name_;
 
   const Clock& clock_;
 
   Executor& executor_;
+  Executor& rewrites_;
   std::shared_ptr<const TieredStream> stream_;  ///< Under mutex_.
   TieringRounds rounds_;
   std::atomic<bool> stop_ = false;
+  Maintenance maintenance_;
 
   mutable std::mutex mutex_;
   State state_;
   std::vector<Waiter> waiters_;
   Executor::Timer timer_;
-  bool running_ = false;
+  std::vector<Pinned> pins_;
+  bool running_ = false;  ///< A turn.
+  bool rewriting_ = false;
+  bool round_due_ = false;
+  bool turn_due_ = false;
   std::condition_variable idle_;
   Millis backoff_{0};
 };

@@ -331,7 +331,7 @@ TEST_F(TieringTest, EachRowArrivesOnceThroughFaultsPowerCutsRollbacksAndExpiry) 
 
 TEST_F(TieringTest, RoundsFollowTheFreshnessAndHoldTheLogWhileTheyFail) {
   table.descriptor.properties[std::string(table_option::kLakeFreshness.key)] = "5s";
-  const auto tiering = Must(TableTiering::Start(Source(), time));
+  const auto tiering = Must(TableTiering::Start(Source(), time, {time, store, "/spill"}));
   time.Advance(Millis(0));
   Must(Append(NextBatch()));
   time.Advance(Millis(4999));

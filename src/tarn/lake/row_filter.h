@@ -1,0 +1,23 @@
+#pragma once
+
+// Small steps on batches, and on sources of them.
+
+#include <functional>
+#include <span>
+
+#include "tarn/lake/reading.h"
+
+namespace tarn {
+
+/// The rows that `keeps` is true of, which may be none.
+Result<RowsPtr> KeepRows(const RowsPtr& rows, const std::function<bool(int64_t row)>& keeps);
+/// The rows that pass. The conditions name columns of the batch.
+Result<RowsPtr> FilterRows(RowsPtr rows, const Filter& filter);
+
+/// The rows of each source that `next` gives, until it gives a null one. One is open at a time.
+RowSource ChainRows(std::function<Result<RowSource>()> next);
+/// Each batch as `change` leaves it, but for those left empty.
+RowSource MapRows(RowSource source, std::function<Result<RowsPtr>(RowsPtr)> change);
+RowSource SourceOf(arrow::RecordBatchVector batches);
+
+}  // namespace tarn

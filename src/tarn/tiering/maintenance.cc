@@ -1,0 +1,134 @@
+#include "tarn/tiering/maintenance.h"
+
+#include "tarn/base/logging.h"
+#include "tarn/model/table_options.h"
+
+namespace tarn {
+
+Maintenance::Maintenance(TieringRounds& rounds, const Clock& clock, Workshop workshop,
+                         const std::atomic<bool>& stop)
+    : rounds_(rounds), clock_(clock), workshop_(std::move(workshop)), stop_(stop) {}
+
+void Maintenance::Ask(CompactionRequest request, Done done) {
+  const std::scoped_lock lock(mutex_);
+  waiting_.push_back({std::move(request), std::move(done)});
+}
+
+void Maintenance::Abandon(const Status& cause) {
+  std::unique_lock lock(mutex_);
+  const auto waiting = std::exchange(waiting_, {});
+  lock.unlock();
+  for (const Asked& asked : waiting) asked.done(cause);
+}
+
+Task Maintenance::Begin() {
+  while (!IsUnderWay() && !stop_) {
+    if (const std::scoped_lock lock(mutex_); !serving_ && !waiting_.empty()) {
+      serving_ = std::move(waiting_.front());
+      waiting_.pop_front();
+      serving_since_ms_ = clock_.NowMs();
+    }
+    const bool asked = serving_.has_value();
+    begun_ms_ = clock_.NowMs();
+    const Properties& options = rounds_.table().descriptor.properties;
+    CompactionRequest request =
+        asked ? serving_->request : CompactionRequest{table_option::kAutoCompaction.Flag(options)};
+    const bool has_work = request.merges || table_option::kPartitionRetention.IsSet(options);
+    if (!asked && (!has_work || begun_ms_ < paused_until_ms_)) return nullptr;
+    request.scratch = scratch_ = fmt::format("{}/{}", workshop_.directory, rounds_.NewId());
+    auto planned = Catching(Code::kUnknown, "planning failed",
+                            [&] { return rounds_.lake().PlanCompaction(request); });
+    if (!planned.ok() || *planned == nullptr) {
+      Note(planned.status(), true);
+      if (asked) continue;
+      return nullptr;
+    }
+    compaction_ = *std::move(planned);
+    return [this] {
+      Status status = stop_ ? Error(Code::kCancelled, "tiering has stopped")
+                            : Catching(Code::kUnknown, "a rewrite failed",
+                                       [&] { return compaction_->Rewrite(stop_); });
+      const std::scoped_lock lock(mutex_);
+      rewritten_ = std::move(status);
+    };
+  }
+  return nullptr;
+}
+
+void Maintenance::Conclude() {
+  std::unique_lock lock(mutex_);
+  const std::optional<Status> rewritten = std::exchange(rewritten_, std::nullopt);
+  lock.unlock();
+  if (!rewritten) return;
+  Status status = stop_ ? Error(Code::kCancelled, "tiering has stopped") : *rewritten;
+  if (status.ok()) {
+    status = Catching(Code::kUnknown, "a commit failed",
+                      [&] { return rounds_.CommitCompaction(*compaction_, begun_ms_); });
+  } else {
+    compaction_->Discard();
+  }
+  compaction_.reset();
+  (void)workshop_.store.DeleteAll(scratch_);
+  Note(status, status.ok() && serving_ && !serving_->request.sort_by.empty());
+}
+
+void Maintenance::Suspend(const Status& cause) {
+  if (serving_) std::exchange(serving_, std::nullopt)->done(cause);
+  for (const Done& done : std::exchange(served_, {})) done(cause);
+  Abandon(cause);
+}
+
+void Maintenance::Note(const Status& status, bool finished) {
+  constexpr int kMostStalePieces = 5;
+  constexpr Millis kPause = std::chrono::seconds(30);
+  if (serving_) {
+    serving_->stale = CodeOf(status) == Code::kStale ? serving_->stale + 1 : 0;
+    if (serving_->stale > 0 && serving_->stale < kMostStalePieces) return;
+    if (status.ok() && finished) served_.push_back(std::move(serving_->done));
+    if (!status.ok()) serving_->done(status);
+    if (!status.ok() || finished) serving_.reset();
+    if (status.ok()) compaction_error_ = status;
+    return;
+  }
+  if (!status.ok()) paused_until_ms_ = clock_.NowMs() + kPause.count();
+  if (stop_ || CodeOf(status) == Code::kStale) return;
+  if (!status.ok() && status.message() != compaction_error_.message())
+    LogWarning("cannot compact the lake of {}: {}", rounds_.table().path.ToString(),
+               status.message());
+  compaction_error_ = status;
+}
+
+void Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
+  using namespace table_option;
+  const Properties& options = rounds_.table().descriptor.properties;
+  const Millis interval =
+      std::min<Millis>(kSnapshotTime.Duration(options) / 10, std::chrono::minutes(1));
+  const int64_t now = clock_.NowMs();
+  const bool due =
+      !served_.empty() || !expired_ms_ || std::abs(now - *expired_ms_) >= interval.count();
+  Status status;
+  if (due && kAutoExpiry.Flag(options) && !stop_) {
+    expired_ms_ = now;
+    status = Catching(Code::kUnknown, "expiry failed",
+                      [&] { return rounds_.Expire(kept_snapshots, stop_); });
+    if (!status.ok() && !stop_ && status.message() != expiry_error_.message()) {
+      LogWarning("cannot expire snapshots of {}: {}", rounds_.table().path.ToString(),
+                 status.message());
+    }
+    expiry_error_ = status;
+  }
+  for (const Done& done : std::exchange(served_, {})) done(status);
+}
+
+bool Maintenance::WantsQuiet() const {
+  constexpr Millis kLongestQuiet = std::chrono::minutes(5);
+  return serving_ && serving_->request.sort_by.empty() &&
+         clock_.NowMs() - serving_since_ms_ < kLongestQuiet.count();
+}
+
+std::string Maintenance::Warning() const {
+  if (!compaction_error_.ok()) return "compaction fails: " + compaction_error_.message();
+  return expiry_error_.ok() ? "" : "snapshots cannot be expired: " + expiry_error_.message();
+}
+
+}  // namespace tarn

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "tarn/base/executor.h"
+#include "tarn/tiering/rounds.h"
+
+namespace tarn {
+
+/// Where a node compacts.
+struct Workshop {
+  Executor& executor;  ///< For rewrites alone, since they are long.
+  ObjectStore& store;
+  std::string directory;  ///< For spill files, on local disk.
+};
+
+/// Compacts one table's lake and expires its snapshots, between rounds. A failure does not stop
+/// tiering: it becomes a warning, and is tried again later.
+///
+/// Ask and Abandon are for any thread. The others are for the thread of the rounds.
+class Maintenance {
+ public:
+  using Done = std::function<void(const Status&)>;
+
+  Maintenance(TieringRounds& rounds, const Clock& clock, Workshop workshop,
+              const std::atomic<bool>& stop);
+
+  /// `done` runs once the lake has nothing left to do for this request.
+  void Ask(CompactionRequest request, Done done);
+  /// Fails all that was asked and has not begun.
+  void Abandon(const Status& cause);
+
+  /// Plans the next compaction, unless one is under way. The task does its heavy part, and is null
+  /// if there is none. The lake must have been looked at.
+  Task Begin();
+  /// Commits the compaction, if its task has run. After `stop` it discards it.
+  void Conclude();
+  /// Answers all that was asked, while the lake cannot be worked on.
+  void Suspend(const Status& cause);
+  /// If it is time to. It answers what was asked and is done, so that expiry is part of that.
+  void Expire(const std::set<int64_t>& kept_snapshots);
+
+  bool IsUnderWay() const { return compaction_ != nullptr; }
+  /// Whether a round that nobody waits for should wait, as its files would keep a full compaction
+  /// from ever ending.
+  bool WantsQuiet() const;
+  std::string Warning() const;
+
+ private:
+  struct Asked {
+    CompactionRequest request;
+    Done done;
+    int stale = 0;  ///< Pieces in a row that another engine made useless.
+  };
+
+  /// Of planning or of one piece. With `finished`, nothing is left to do.
+  void Note(const Status& status, bool finished);
+
+  TieringRounds& rounds_;
+  const Clock& clock_;
+  const Workshop workshop_;
+  const std::atomic<bool>& stop_;
+
+  std::mutex mutex_;
+  std::deque<Asked> waiting_;
+  std::optional<Status> rewritten_;
+
+  std::optional<Asked> serving_;
+  int64_t serving_since_ms_ = 0;
+  std::vector<Done> served_;
+  std::unique_ptr<LakeCompaction> compaction_;
+  std::string scratch_;
+  int64_t begun_ms_ = 0;
+  int64_t paused_until_ms_ = 0;
+  std::optional<int64_t> expired_ms_;
+  Status compaction_error_, expiry_error_;
+};
+
+}  // namespace tarn
