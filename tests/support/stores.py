@@ -80,6 +80,11 @@ def s3_reader(endpoint):
     }
 
 
+def s3_settings(endpoint):
+    """Tarn's keys for `remote.data.dir`."""
+    return {**s3_reader(endpoint), "s3.path.style.access": "true"}
+
+
 @contextmanager
 def minio(directory):
     """Yields its URL. It has the buckets `lake` and `warehouse`."""

@@ -15,7 +15,7 @@ BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored
 
 int64_t BucketLog::local_start_offset() const {
   const std::scoped_lock lock(mutex_);
-  return stored_.segments.empty() ? stored_.end_offset : stored_.segments.front().base_offset;
+  return stored_.start_offset();
 }
 
 int64_t BucketLog::earliest_offset() const {
@@ -70,7 +70,7 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
   if (holder != segments.end()) {
     const SegmentInfo info = *holder;
     lock.unlock();
-    auto bytes = SegmentOf(info).Read(target, max_bytes);
+    auto bytes = ReadSegment(info, target, max_bytes);
     if (CodeOf(bytes.status()) == Code::kNotFound) {
       return Recode(bytes.status(), Code::kCorrupt, "a segment is missing");
     }
@@ -92,6 +92,21 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
   bytes.reserve(size);
   for (const BatchPtr& batch : batches) bytes += *batch;
   return bytes;
+}
+
+Result<std::string> BucketLog::ReadSegment(SegmentInfo info, Segment::Target target,
+                                           size_t max_bytes) const {
+  if (info.local) {
+    auto bytes = SegmentOf(info).Read(target, max_bytes);
+    if (!IsMissingOrDamaged(bytes.status())) return bytes;
+    // It may have been uploaded, and have left the disk, since the caller looked.
+    const std::scoped_lock lock(mutex_);
+    const auto now =
+        std::ranges::find(stored_.segments, info.base_offset, &SegmentInfo::base_offset);
+    if (now == stored_.segments.end() || !now->remote) return bytes;
+    info = *now;
+  }
+  return context_.remote->Read(SegmentOf(info), target, max_bytes);
 }
 
 Result<bool> BucketLog::IsRepeat(BatchView batch) const {
@@ -136,9 +151,13 @@ Segment BucketLog::SegmentOf(const SegmentInfo& info) const {
   return {context_.files, context_.directory, key_, info};
 }
 
-// Only the flushing thread changes stored_, so it may read it without the lock.
+bool BucketLog::IsClosed(const SegmentInfo& info) const {
+  return info.closed || info.size >= context_.segment_bytes || &info != &stored_.segments.back();
+}
+
+// stored_ changes only under LogStore's upkeep lock, whose holder may read it without this one's.
 Segment BucketLog::SegmentToExtend() const {
-  if (!stored_.segments.empty() && stored_.segments.back().size < context_.segment_bytes) {
+  if (!stored_.segments.empty() && !IsClosed(stored_.segments.back())) {
     Segment last = SegmentOf(stored_.segments.back());
     // A lost or damaged segment must not stop this bucket's writes, and with them the journal.
     if (!IsMissingOrDamaged(last.Open().status())) return last;
@@ -185,7 +204,7 @@ Status BucketLog::Flush(uint64_t& moved) {
 std::vector<Segment> BucketLog::Segments(int64_t from) const {
   std::vector<Segment> segments;
   for (const SegmentInfo& info : stored_.segments) {
-    if (info.base_offset >= from) segments.push_back(SegmentOf(info));
+    if (info.local && info.base_offset >= from) segments.push_back(SegmentOf(info));
   }
   return segments;
 }
@@ -197,8 +216,9 @@ std::vector<Segment> BucketLog::TakeExpired() {
   const std::scoped_lock lock(mutex_);
   auto& segments = stored_.segments;
   for (size_t i = 0; i < segments.size(); ++i) {
-    const int64_t end = i + 1 < segments.size() ? segments[i + 1].base_offset : stored_.end_offset;
-    if (end > limits.before_offset || segments[i].last_timestamp >= limits.before_time_ms) break;
+    if (stored_.EndOf(i) > limits.before_offset ||
+        segments[i].last_timestamp >= limits.before_time_ms)
+      break;
     expired.push_back(SegmentOf(segments[i]));
   }
   segments.erase(segments.begin(), segments.begin() + std::ssize(expired));
@@ -209,6 +229,35 @@ bool BucketLog::ExpireWriters(int64_t time_ms) {
   const std::scoped_lock lock(mutex_);
   writers_.Expire(time_ms);
   return stored_.writers.Expire(time_ms);
+}
+
+void BucketLog::CloseSegment() {
+  const std::scoped_lock lock(mutex_);
+  if (!stored_.segments.empty()) stored_.segments.back().closed = true;
+}
+
+std::vector<std::pair<Segment, int64_t>> BucketLog::AwaitingUpload() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::pair<Segment, int64_t>> waiting;
+  for (size_t i = 0; i < stored_.segments.size(); ++i) {
+    const SegmentInfo& info = stored_.segments[i];
+    if (!info.remote && IsClosed(info)) waiting.emplace_back(SegmentOf(info), stored_.EndOf(i));
+  }
+  return waiting;
+}
+
+void BucketLog::MarkRemote(const SegmentInfo& uploaded) {
+  const std::scoped_lock lock(mutex_);
+  for (SegmentInfo& info : stored_.segments) {
+    if (info.base_offset == uploaded.base_offset && info.size == uploaded.size)
+      info.remote = info.closed = true;
+  }
+}
+
+Segment BucketLog::TakeLocalCopy(size_t segment) {
+  const std::scoped_lock lock(mutex_);
+  stored_.segments[segment].local = false;
+  return SegmentOf(stored_.segments[segment]);
 }
 
 }  // namespace tarn

@@ -10,11 +10,12 @@
 
 #include "tarn/log/checkpoint.h"
 #include "tarn/log/hooks.h"
-#include "tarn/log/segment.h"
+#include "tarn/log/remote_segments.h"
 
 namespace tarn {
 
-/// The log of one bucket: segments on disk, then a tail in memory that the journal protects.
+/// The log of one bucket: segments, on disk or in remote storage, then a tail in memory that the
+/// journal protects.
 ///
 ///     earliest_offset ... segments ... | durable tail | durable_offset | waiting | end_offset
 ///
@@ -27,13 +28,15 @@ class BucketLog {
     FileCache files;
     std::string directory;
     uint64_t segment_bytes;
+    RemoteSegments* remote;  ///< May be null.
     LogHooks hooks;
   };
 
   BucketLog(Context& context, const BucketKey& key, StoredBucket stored);
 
   const BucketKey& key() const { return key_; }
-  /// Where the segments start, and where reads can start. They differ only with a cold reader.
+  /// Where the segments start, on disk or remote, and where reads can start. They differ only with
+  /// a cold reader.
   int64_t local_start_offset() const;
   int64_t earliest_offset() const;
   int64_t durable_offset() const { return durable_offset_; }
@@ -50,6 +53,7 @@ class BucketLog {
 
  private:
   friend class LogStore;
+  friend class Offloader;
 
   struct Accepted {
     int64_t base_offset;
@@ -68,7 +72,7 @@ class BucketLog {
   /// Moves the durable tail to the segments, and adds its size to `moved`. A dropped bucket's tail
   /// is thrown away.
   Status Flush(uint64_t& moved);
-  /// The segments from the one with this base offset on.
+  /// The segments on disk, from the one with this base offset on.
   std::vector<Segment> Segments(int64_t from = 0) const;
   std::vector<Segment> Unsynced() const { return Segments(first_unsynced_); }
   void MarkSynced() { first_unsynced_ = INT64_MAX; }
@@ -76,10 +80,21 @@ class BucketLog {
   std::vector<Segment> TakeExpired();
   bool ExpireWriters(int64_t time_ms);
   const StoredBucket& stored() const { return stored_; }
+  /// Later batches start a new segment.
+  void CloseSegment();
+  void MarkRemote(const SegmentInfo& uploaded);
+  /// Reads go to the segment's remote copy from now on. Its files are the caller's to remove.
+  Segment TakeLocalCopy(size_t segment);
+
+  /// The closed segments that are on disk alone, each with its end offset. Thread-safe.
+  std::vector<std::pair<Segment, int64_t>> AwaitingUpload() const;
 
   void Push(const BatchPtr& batch);
   Segment SegmentOf(const SegmentInfo& info) const;
   Segment SegmentToExtend() const;
+  bool IsClosed(const SegmentInfo& info) const;
+  /// From the disk, or else from remote storage.
+  Result<std::string> ReadSegment(SegmentInfo info, Segment::Target target, size_t max_bytes) const;
   /// Reads from the segments or the tail, whichever holds the target. Nothing if neither does.
   Result<std::optional<std::string>> ReadLocal(Segment::Target target, size_t max_bytes) const;
 
@@ -89,6 +104,7 @@ class BucketLog {
   std::atomic<bool> dropped_ = false;
   bool sealed_ = false;
   int64_t first_unsynced_ = INT64_MAX;  ///< The base offset of a segment.
+  int64_t swept_start_ = -1;  ///< Where the segments started when remote storage was last swept.
 
   mutable std::mutex mutex_;
   StoredBucket stored_;

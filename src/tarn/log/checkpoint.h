@@ -17,6 +17,9 @@ struct SegmentInfo {
   uint64_t size = 0;
   uint64_t index_entries = 0;
   int64_t last_timestamp = 0;
+  bool closed = false;  ///< It takes no more batches, though it may be the last and have room.
+  bool local = true;
+  bool remote = false;
 };
 
 /// What a bucket's segments hold.
@@ -25,6 +28,16 @@ struct StoredBucket {
   int64_t end_offset = 0;
   int64_t last_timestamp = 0;
   WriterTable writers;
+
+  int64_t start_offset() const { return segments.empty() ? end_offset : segments[0].base_offset; }
+  int64_t EndOf(size_t segment) const {
+    return segment + 1 < segments.size() ? segments[segment + 1].base_offset : end_offset;
+  }
+  /// Every offset of the segments before this one is in remote storage.
+  int64_t remote_end() const;
+
+  void Encode(std::string& out) const;
+  static StoredBucket Decode(ByteReader& reader);
 };
 
 /// The synced state of every bucket. It covers the journal up to `journal_sequence`, at least.

@@ -1,17 +1,20 @@
 #include "tarn/log/log_store.h"
 
+#include <algorithm>
+
 #include "tarn/base/logging.h"
 
 namespace tarn {
 
 LogStore::LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& background,
-                   const Clock& clock)
+                   const Clock& clock, RemoteSegments* remote)
     : options_(std::move(options)),
       disk_(disk),
       journal_(journal),
       background_(background),
       clock_(clock),
-      context_{{disk, options_.max_open_files}, options_.directory, options_.segment_bytes} {}
+      context_{
+          {disk, options_.max_open_files}, options_.directory, options_.segment_bytes, remote} {}
 
 std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key, int64_t first_offset) {
   const std::scoped_lock lock(mutex_);
@@ -157,6 +160,7 @@ void LogStore::Drop(int64_t table, int64_t partition) {
     at->second->MarkDropped();
   }
   owners_.erase(first.owner());
+  if (context_.remote != nullptr) remotely_dropped_.insert(first.owner());
   dropped_[first.owner()] =
       durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
   checkpoint_wanted_ = true;
@@ -165,7 +169,22 @@ void LogStore::Drop(int64_t table, int64_t partition) {
 
 bool LogStore::Remembers(int64_t id) const {
   const std::scoped_lock lock(mutex_);
-  return dropped_.contains(id) || owners_.contains(id);
+  return dropped_.contains(id) || remotely_dropped_.contains(id) || owners_.contains(id);
+}
+
+std::vector<std::shared_ptr<BucketLog>> LogStore::AllBuckets() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<BucketLog>> logs;
+  logs.reserve(buckets_.size());
+  for (const auto& [key, log] : buckets_) logs.push_back(log);
+  return logs;
+}
+
+bool LogStore::HasRemoteSegments() const {
+  return std::ranges::any_of(AllBuckets(), [](const auto& log) {
+    const std::scoped_lock lock(log->mutex_);
+    return std::ranges::any_of(log->stored().segments, &SegmentInfo::remote);
+  });
 }
 
 void LogStore::StopAppends() {

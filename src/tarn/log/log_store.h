@@ -41,9 +41,9 @@ class LogStore {
   /// For each batch, its base offset or why it failed.
   using AppendDone = std::function<void(std::vector<Result<int64_t>>)>;
 
-  /// `background` flushes and checkpoints.
+  /// `background` flushes and checkpoints. With `remote`, an Offloader must run too.
   LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& background,
-           const Clock& clock);
+           const Clock& clock, RemoteSegments* remote = nullptr);
 
   /// Loads the checkpoint and replays the journal. Call it once, first. The ids are those of tables
   /// and partitions. The data of `dropped` ones is deleted; any other data must belong to a `live`
@@ -82,7 +82,11 @@ class LogStore {
   /// Refuses further appends, and lets those that wait through to the journal.
   void StopAppends();
 
+  bool HasRemoteSegments() const;
+
  private:
+  friend class Offloader;
+
   struct Waiter {
     std::vector<Result<int64_t>> results;
     AppendDone done;
@@ -111,6 +115,10 @@ class LogStore {
   void ScheduleUpkeep();  ///< Needs mutex_.
   void RunUpkeep();
   void ScheduleCheckpoint();
+  void RequestCheckpoint();
+  std::vector<std::shared_ptr<BucketLog>> AllBuckets() const;
+  /// Lets the Offloader delete what a durable state does not name. Needs upkeep_mutex_.
+  void Settle(BucketLog& log, const StoredBucket& durable);
   Status FlushTails();  ///< Needs upkeep_mutex_, as the next two do.
   Status SyncSegments(const std::vector<std::shared_ptr<BucketLog>>& logs);
   Status RemoveStrayFiles();
@@ -126,11 +134,14 @@ class LogStore {
   std::mutex upkeep_mutex_;  ///< Taken before mutex_.
   uint64_t checkpointed_sequence_ = 0;
   std::vector<Segment> expired_;  ///< To be removed once a checkpoint has left them out.
+  bool places_changed_ = false;   ///< Segments were uploaded since the last checkpoint.
 
   mutable std::mutex mutex_;
   std::map<BucketKey, std::shared_ptr<BucketLog>> buckets_;
   std::set<int64_t> owners_;             ///< Of buckets_.
   std::map<int64_t, uint64_t> dropped_;  ///< By owner, the last group that may mention it.
+  std::set<int64_t> remotely_dropped_;   ///< Owners that may still have remote segments.
+  std::map<int64_t, std::map<int32_t, RemoteSegments::Settled>> settled_;  ///< By owner and bucket.
   Group queued_;
   std::optional<Group> in_flight_;
   uint64_t durable_sequence_ = 0;

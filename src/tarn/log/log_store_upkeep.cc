@@ -23,6 +23,12 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
     buckets_[key] = std::make_shared<BucketLog>(context_, key, std::move(stored));
     owners_.insert(key.owner());
   }
+  if (context_.remote == nullptr && HasRemoteSegments()) {
+    return Error(Code::kInvalidConfig,
+                 "segments of the log in {} have moved to remote storage; set 'remote.data.dir' "
+                 "as it was",
+                 options_.directory);
+  }
   for (const auto& [key, offset] : first_offsets) BucketLocked(key, offset);
   durable_sequence_ = checkpointed_sequence_ = checkpoint.journal_sequence;
 
@@ -44,6 +50,7 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
     return Status::OK();
   }));
   for (const int64_t id : dropped) dropped_[id] = durable_sequence_;
+  if (context_.remote != nullptr) remotely_dropped_ = dropped;
   return RemoveStrayFiles();
 }
 
@@ -82,10 +89,14 @@ void LogStore::Start(const LogHooks& hooks) {
   ScheduleCheckpoint();
 }
 
-void LogStore::ScheduleCheckpoint() {
+void LogStore::RequestCheckpoint() {
   const std::scoped_lock lock(mutex_);
   checkpoint_wanted_ = true;
   ScheduleUpkeep();
+}
+
+void LogStore::ScheduleCheckpoint() {
+  RequestCheckpoint();
   background_.PostAfter(options_.checkpoint_interval, [this] { ScheduleCheckpoint(); });
 }
 
@@ -200,13 +211,15 @@ Status LogStore::WriteCheckpointNow() {
     for (Segment& segment : log->TakeExpired()) expired_.push_back(std::move(segment));
     changed = log->ExpireWriters(idle_since) || changed;
   }
-  if (changed || !expired_.empty()) {
+  if (changed || places_changed_ || !expired_.empty()) {
     for (const auto& log : logs) {
       if (log->stored().end_offset > 0) checkpoint.buckets[log->key()] = log->stored();
     }
     ARROW_RETURN_NOT_OK(WriteCheckpoint(disk_, CheckpointPath(), checkpoint));
     checkpointed_sequence_ = checkpoint.journal_sequence;
+    places_changed_ = false;
   }
+  for (const auto& log : logs) Settle(*log, log->stored());
 
   lock.lock();
   for (const auto& [owner, sequence] : dropped) {
@@ -215,6 +228,14 @@ Status LogStore::WriteCheckpointNow() {
   lock.unlock();
   for (; !expired_.empty(); expired_.pop_back()) ARROW_RETURN_NOT_OK(expired_.back().Remove());
   return flushed & journal_.Trim(checkpointed_sequence_);
+}
+
+void LogStore::Settle(BucketLog& log, const StoredBucket& durable) {
+  // An upload that was never recorded is found by the sweep after the next expiry, at the latest.
+  if (context_.remote == nullptr || durable.remote_end() == 0) return;
+  if (std::exchange(log.swept_start_, durable.start_offset()) == durable.start_offset()) return;
+  const std::scoped_lock lock(mutex_);
+  settled_[log.key().owner()][log.key().id.bucket] = RemoteSegments::SettledBy(log.key(), durable);
 }
 
 }  // namespace tarn

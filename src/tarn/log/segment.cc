@@ -15,7 +15,7 @@ uint64_t IndexPosition(uint64_t entry) { return FileFormat::kHeaderSize + entry 
 
 Segment::Segment(FileCache& files, const std::string& log_directory, const BucketKey& bucket,
                  SegmentInfo info)
-    : files_(&files), info_(info) {
+    : files_(&files), bucket_(bucket), info_(info) {
   stem_ = fmt::format("{}/{}-{:020}", DirectoryOf(log_directory, bucket.owner()), bucket.id.bucket,
                       info.base_offset);
   std::string key;
@@ -92,14 +92,12 @@ Status Segment::Remove() const {
   return files_->Remove(data_path());
 }
 
-Segment::IndexEntry Segment::Seek(Target target) const {
+Segment::IndexEntry Segment::Seek(File* index, Target target) const {
   IndexEntry best{info_.base_offset, INT64_MIN, FileFormat::kHeaderSize};
-  if (info_.index_entries == 0) return best;
-  const auto file = files_->Open(index_path(), kIndexFormat);
-  if (!file.ok()) return best;
+  if (index == nullptr) return best;
   for (uint64_t low = 0, high = info_.index_entries; low < high;) {
     const uint64_t middle = low + (high - low) / 2;
-    const std::string bytes = (*file)->Read(IndexPosition(middle), kIndexEntrySize).ValueOr("");
+    const std::string bytes = index->Read(IndexPosition(middle), kIndexEntrySize).ValueOr("");
     const auto entry = ByteReader(bytes).Get<IndexEntry>();
     if (bytes.size() == kIndexEntrySize && EndsWithCrc(bytes) && entry.position < info_.size &&
         (entry.offset <= target.offset || entry.timestamp < target.timestamp)) {
@@ -112,9 +110,40 @@ Segment::IndexEntry Segment::Seek(Target target) const {
   return best;
 }
 
+uint64_t Segment::index_size() const {
+  return info_.index_entries == 0 ? 0 : IndexPosition(info_.index_entries);
+}
+
+Status Segment::Copy(int64_t end_offset,
+                     const std::function<Status(std::string_view)>& take) const {
+  constexpr uint64_t kPieceBytes = 1 << 20;
+  for (int64_t offset = info_.base_offset; offset < end_offset;) {
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, Read({offset}, kPieceBytes));
+    ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
+    offset = batches.back().next_offset();
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto data, Open());
+  for (uint64_t at = 0; at < info_.size; at += kPieceBytes) {
+    ARROW_ASSIGN_OR_RAISE(const std::string piece,
+                          data->Read(at, std::min(kPieceBytes, info_.size - at)));
+    ARROW_RETURN_NOT_OK(take(piece));
+  }
+  const auto index = files_->Open(index_path(), kIndexFormat);
+  std::string entries = index.ok() ? (*index)->Read(0, index_size()).ValueOr("") : "";
+  entries.resize(index_size());  // It is a hint, so zeros can stand for what is lost.
+  return take(entries);
+}
+
 Result<std::string> Segment::Read(Target target, size_t max_bytes) const {
-  ARROW_ASSIGN_OR_RAISE(const auto file, Open());
-  const IndexEntry from = Seek(target);
+  ARROW_ASSIGN_OR_RAISE(const auto data, Open());
+  std::shared_ptr<File> index;
+  if (info_.index_entries > 0) index = files_->Open(index_path(), kIndexFormat).ValueOr(nullptr);
+  return ReadCopy(*data, index.get(), data_path(), target, max_bytes);
+}
+
+Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view name, Target target,
+                                      size_t max_bytes) const {
+  const IndexEntry from = Seek(index, target);
   uint64_t position = from.position;  // Of the buffer's first byte.
   int64_t expected_offset = from.offset;
   std::string buffer;
@@ -132,7 +161,7 @@ Result<std::string> Segment::Read(Target target, size_t max_bytes) const {
     const size_t wanted = std::max(end + size + BatchView::kHeaderSize, max_bytes + kIndexInterval);
     buffer.resize(std::min<uint64_t>(wanted, info_.size - position));
     ARROW_ASSIGN_OR_RAISE(const size_t read,
-                          file->ReadAt(position + have, std::span(buffer).subspan(have)));
+                          data.ReadAt(position + have, std::span(buffer).subspan(have)));
     buffer.resize(have + read);
     return end + size <= buffer.size();
   };
@@ -153,7 +182,7 @@ Result<std::string> Segment::Read(Target target, size_t max_bytes) const {
   }
   // Damage after a sound batch is reported by the read that starts at it.
   if (begin == end) {
-    return Error(Code::kCorrupt, "{} is damaged at byte {}, where offset {} should be", data_path(),
+    return Error(Code::kCorrupt, "{} is damaged at byte {}, where offset {} should be", name,
                  position + end, expected_offset);
   }
   buffer.resize(end);

@@ -34,6 +34,7 @@ class Segment {
   /// For a BucketKey::owner.
   static std::string DirectoryOf(const std::string& log_directory, int64_t owner);
 
+  const BucketKey& bucket() const { return bucket_; }
   const SegmentInfo& info() const { return info_; }
   std::string data_path() const { return stem_ + ".log"; }
   std::string index_path() const { return stem_ + ".index"; }
@@ -50,6 +51,15 @@ class Segment {
   /// Whole batches from the target on, as they go on the wire: as many as fit `max_bytes`, and at
   /// least one. Each is verified. kCorrupt names the damage, also if the target is not here.
   Result<std::string> Read(Target target, size_t max_bytes) const;
+  /// Likewise, from copies of the files. `index` may be null, and `name` goes into messages.
+  Result<std::string> ReadCopy(File& data, File* index, std::string_view name, Target target,
+                               size_t max_bytes) const;
+
+  /// The valid length of the index file, which is 0 if it has no entry.
+  uint64_t index_size() const;
+  /// Verifies the batches, which end at `end_offset`. Then gives `take` the valid part of the data
+  /// file and of the index, piece by piece.
+  Status Copy(int64_t end_offset, const std::function<Status(std::string_view)>& take) const;
 
  private:
   struct IndexEntry {
@@ -60,12 +70,13 @@ class Segment {
 
   /// The last entry that is not past the target. The index is only a hint, so where it is damaged
   /// the result is an earlier entry.
-  IndexEntry Seek(Target target) const;
+  IndexEntry Seek(File* index, Target target) const;
   Status AppendIndex(std::string_view entries, SegmentInfo& info) const;
   /// Turns a batch's CRC field from its wire form into its stored form, or back.
   void ToggleSeal(char* header) const;
 
   FileCache* files_;
+  BucketKey bucket_;
   std::string stem_;
   uint32_t seal_seed_;
   SegmentInfo info_;

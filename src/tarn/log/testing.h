@@ -21,7 +21,7 @@ struct LogRig {
     time.Clear();
     log.reset();
     journal = MakeLocalJournal(disk, "/journal", time, journal_file_bytes);
-    log.emplace(options, disk, *journal, time, time);
+    log.emplace(options, disk, *journal, time, time, remote);
     ARROW_RETURN_NOT_OK(log->Recover(live, dropped));
     log->Start(hooks);
     return Status::OK();
@@ -55,6 +55,7 @@ struct LogRig {
   LogOptions options{.directory = "/log"};
   uint64_t journal_file_bytes = 1 << 20;
   LogHooks hooks;
+  RemoteSegments* remote = nullptr;
   std::set<int64_t> live{1}, dropped;
   std::unique_ptr<Journal> journal;
   std::optional<LogStore> log;

@@ -52,8 +52,8 @@ constexpr Option kSnapshotReuse = Option{"kv.snapshot.interval", kDuration, "10m
 constexpr Option kSnapshotIdle = Option{"kv.snapshot.idle-time", kDuration, "1h", "", 100}.Meaning(
     "How long one is kept after its last use, unless it is leased");
 constexpr Option kRemoteDir = Option{"remote.data.dir"}.Meaning(
-    "A local path or a [store](stores.md) for key snapshots, by default `DATA_DIR/remote`. Java "
-    "clients read them from there.");
+    "A local path or a [store](stores.md) for closed log segments and key snapshots. Without it "
+    "segments stay where they are, and snapshots are in `DATA_DIR/remote`.");
 constexpr Option kWriterExpiry =
     Option{"server.writer-id.expiration-time", kDuration, "7d", "", 1000}.Meaning(
         "How long an idle writer's sequences are remembered");
@@ -71,6 +71,7 @@ namespace {
 std::vector<const Option*> AllSettings() {
   std::vector<const Option*> known(std::begin(server_option::kAll), std::end(server_option::kAll));
   std::ranges::copy(ListenerOptions(), std::back_inserter(known));
+  std::ranges::copy(RemoteLogConfig::Options(), std::back_inserter(known));
   std::ranges::copy(store_option::kAll, std::back_inserter(known));
   std::ranges::copy(lake_option::kAll, std::back_inserter(known));
   return known;
@@ -180,6 +181,7 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
         WithContext(NormalizedUri(kRemoteDir.Text(values)).Value(&config.snapshots.root),
                     Quote(kRemoteDir.key, '\'')));
   }
+  config.remote_log = RemoteLogConfig::From(values, config.snapshots.root);
   config.tables = {count(kDefaultBuckets), count(kMaxBuckets), count(kMaxPartitions),
                    kPartitionCheck.Duration(values)};
   return config;

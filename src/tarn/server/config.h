@@ -7,6 +7,7 @@
 #include "tarn/base/options.h"
 #include "tarn/log/log_store.h"
 #include "tarn/server/listeners.h"
+#include "tarn/server/remote_log.h"
 #include "tarn/tables/tables.h"
 
 namespace tarn {
@@ -23,6 +24,7 @@ struct ServerConfig {
   size_t key_memory_bytes = 0;
   KeySnapshots::Options snapshots;  ///< Its root is empty for the data directory's own.
   LogOptions log;
+  RemoteLogConfig remote_log;
   Tables::Options tables;
   StoreSettings remote;  ///< For `remote.data.dir`.
   Properties

@@ -71,10 +71,12 @@ struct Node::Parts {
     ARROW_RETURN_NOT_OK(catalog->Initialize());
     writer_ids.emplace(*meta);
 
+    remote = MakeRoutedStore(*objects, [settings = config.remote] { return settings; });
+    ARROW_ASSIGN_OR_RAISE(remote_log, RemoteLog::Open(config.remote_log, *meta, *remote, random));
     journal = MakeLocalJournal(*disk, directory.journal(), journal_thread);
     LogOptions log_options = config.log;
     log_options.directory = directory.log();
-    log.emplace(std::move(log_options), *disk, *journal, upkeep, clock);
+    log.emplace(std::move(log_options), *disk, *journal, upkeep, clock, remote_log->segments());
     ARROW_RETURN_NOT_OK(OpenKeys(config));
     lakes.emplace(iceberg::Dependencies{*objects, clock, random, key_index.get()}, *disk,
                   directory.warehouse(), directory.set_aside());
@@ -92,7 +94,8 @@ struct Node::Parts {
                                         random},
                    config.tables);
     fetches.emplace(*tables, workers);
-    return tables->Open(*fetches);
+    ARROW_RETURN_NOT_OK(tables->Open(*fetches));
+    return remote_log->Start(*log, *tables);
   }
 
   Status OpenKeys(const ServerConfig& config) {
@@ -104,7 +107,6 @@ struct Node::Parts {
     KeySnapshots::Options options = config.snapshots;
     if (options.root.empty()) options.root = "file://" + directory.remote();
     options.scratch = directory.scratch();
-    remote = MakeRoutedStore(*objects, [settings = config.remote] { return settings; });
     snapshots.emplace(KeySnapshots::Dependencies{*meta, rocks, *disk, *remote, clock, random},
                       std::move(options));
     return OpenKeyIndex(rocks, *disk, directory.key_index()).Value(&key_index);
@@ -146,6 +148,7 @@ struct Node::Parts {
     if (tables) tables->StopTiering();
     compaction.Stop();
     tiering.Stop();
+    if (remote_log) remote_log->Stop();
     upkeep.Stop();
     if (rpc) rpc->Stop();
   }
@@ -172,6 +175,7 @@ struct Node::Parts {
   std::unique_ptr<MetaStore> meta;
   std::optional<Catalog> catalog;
   std::optional<WriterIds> writer_ids;
+  std::unique_ptr<RemoteLog> remote_log;
   std::unique_ptr<Journal> journal;
   std::optional<LogStore> log;
   std::optional<KeyStore> keys;
