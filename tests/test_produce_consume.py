@@ -93,8 +93,7 @@ def test_input_that_is_wrong_as_a_whole_writes_nothing(shared, name, tmp_path):
     for text, message in [
         ("a,1\nb,2\n", "line 1: in the header: unknown column 'a'"),
         ("n\n1\n", "the required column 'id' is missing"),
-        ('[{"id": "a"}]', "a JSON array, not one object a line"),
-        ("id\na\n".encode("utf-16"), "the input is UTF-16"),
+        ("Report\nid,nn\na,1\n", "line 2: in the header: unknown column 'nn'"),
     ]:
         error = cli.failure(shared, "produce", name, stdin=text)
         assert message in error

@@ -56,6 +56,8 @@ enum class Code : int32_t {
   kInvalidPartition = 43,
   kTooManyPartitions = 45,
   kAuthentication = 46,
+  kSecurityDisabled = 47,
+  kAuthorization = 48,
   kTooManyBuckets = 49,
   kLakeSnapshotNotExist = 53,
   kLakeTableExists = 54,

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tarn/base/status.h"
+#include "tarn/base/options.h"
 
 namespace tarn::cli {
 
@@ -36,8 +36,12 @@ struct SqlArgs {
 struct ProduceArgs {
   std::string table;
   std::string file = "-";
-  int64_t skip = 0;
-  bool deleting = false;
+  Properties flags;  ///< By the keys of InputFlags.
+  std::optional<std::string> bad_rows;
+  bool create = false;
+  bool no_lake = false;
+  std::string key;
+  std::optional<std::string> lake_partition;
 };
 
 struct ConsumeArgs {

@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 
+#include "tarn/base/text.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/terminal.h"
+#include "tarn/textio/input_options.h"
 
 namespace tarn::cli {
 namespace {
@@ -59,7 +61,7 @@ class CommandLine {
   void AddOutputOptions(CLI::App& command, const std::string& fallback) {
     AddClientOptions(command);
     command.add_option("--format", client_.format, "The output format; the default is " + fallback)
-        ->check(CLI::IsMember({"table", "csv", "json"}));
+        ->check(CLI::IsMember({"table", "csv", "safe-csv", "json"}));
   }
 
   void AddSettingsOptions(CLI::App& command) {
@@ -94,15 +96,33 @@ class CommandLine {
     CLI::App& produce = Add(app_, "produce", "Append or upsert rows, and exit once all are durable",
                             [this] { return Produce(client_, produce_); });
     produce.add_option("table", produce_.table, kTableHelp)->required();
-    produce
-        .add_option("file", produce_.file, "CSV with a header, or JSON lines; - is standard input")
+    produce.add_option("file", produce_.file, "CSV, JSON, Parquet or Arrow; - is standard input")
         ->capture_default_str();
-    produce.add_option("--format", client_.format, "By default the first line tells")
-        ->check(CLI::IsMember({"csv", "json", "debezium-json"}));
-    produce.add_flag("--delete", produce_.deleting,
-                     "Delete the rows' keys from a primary-key table");
-    produce.add_option("--skip", produce_.skip, "Pass over this many rows, to resume")
-        ->check(CLI::NonNegativeNumber);
+    for (const Option* flag : InputFlags()) {
+      const std::string key(flag->key), help(flag->help);
+      const auto set = [this, key](const std::string& value) { produce_.flags[key] = value; };
+      if (flag->kind == Option::Kind::kFlag) {
+        produce.add_flag_callback("--" + key, [set] { set("true"); }, help);
+        continue;
+      }
+      CLI::Option* option = produce.add_option_function<std::string>("--" + key, set, help);
+      if (flag->kind == Option::Kind::kChoice)
+        option->check(CLI::IsMember(SplitList(flag->choices)));
+      if (flag->kind == Option::Kind::kCount) option->check(CLI::NonNegativeNumber);
+    }
+    produce.add_option("--bad-rows", produce_.bad_rows,
+                       "Set bad rows aside in this file, and go on");
+    CLI::Option* create = produce.add_flag("--create", produce_.create,
+                                           "Make the table if it is missing, and print it");
+    produce.add_option("--key", produce_.key, "Its primary key: columns between commas")
+        ->needs(create);
+    CLI::Option* spec = produce
+                            .add_option("--lake-partition", produce_.lake_partition,
+                                        "Its lake's partitions, such as 'days(event_time)'")
+                            ->needs(create);
+    produce.add_flag("--no-lake", produce_.no_lake, "Give it no lake")
+        ->needs(create)
+        ->excludes(spec);
     AddClientOptions(produce);
   }
 

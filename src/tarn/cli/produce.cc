@@ -1,152 +1,217 @@
-#include <algorithm>
-#include <deque>
+#include <filesystem>
 
+#include <arrow/record_batch.h>
+
+#include "tarn/base/text.h"
+#include "tarn/cli/bad_rows.h"
 #include "tarn/cli/connect.h"
+#include "tarn/cli/progress_bar.h"
 #include "tarn/cli/terminal.h"
+#include "tarn/client/chunk_sender.h"
 #include "tarn/client/convert.h"
 #include "tarn/model/table_options.h"
+#include "tarn/sql/statement.h"
 #include "tarn/textio/change_reader.h"
-#include "tarn/textio/row_reader.h"
+#include "tarn/textio/inference.h"
+#include "tarn/textio/unpacker.h"
+#include "tarn/textio/value_parser.h"
 
 namespace tarn::cli {
 namespace {
 
-/// Sends writes in chunks, and knows how many rows from the input's start are durable.
-class ChunkSender {
+std::string RowCount(int64_t rows) { return fmt::format("{} row{}", rows, rows == 1 ? "" : "s"); }
+
+/// One run of the command. With `--create`, the table is opened only once a sample has been seen.
+class Production {
  public:
-  Status Open(fluss::Table& table, int64_t skip) {
-    sent_ = durable_ = skip;
-    ARROW_ASSIGN_OR_RAISE(builder_, BatchBuilder::Make(table.GetArrowSchema()));
-    return client::FromPublic(table.HasPrimaryKey() ? table.NewUpsert().CreateWriter(upserts_)
-                                                    : table.NewAppend().CreateWriter(appends_));
-  }
+  Production(Client& server, const ProduceArgs& args, InputOptions options)
+      : server_(server), args_(args), path_(PathOf(args.table)), options_(std::move(options)) {}
 
-  Status Add(const std::vector<Datum>& row, bool deletes) {
-    deletes_.push_back(deletes);
-    has_deleted_ = has_deleted_ || deletes;
-    return builder_->Append(row);
-  }
-
-  /// With what has been added, the input is dealt with up to `rows`.
-  Status Send(int64_t rows) {
-    constexpr size_t kMaxChunksInFlight = 32;
-    if (rows <= sent_) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const auto batch, builder_->Finish());
-    const std::vector<bool> deletes = std::exchange(deletes_, {});
-    fluss::WriteResult result;
-    ARROW_RETURN_NOT_OK(client::FromPublic(upserts_.Available()
-                                               ? upserts_.WriteArrowBatch(batch, deletes, result)
-                                               : appends_.AppendArrowBatch(batch, result)));
-    in_flight_.emplace_back(std::move(result), sent_ = rows);
-    return WaitUntilInFlight(kMaxChunksInFlight);
-  }
-
-  Status WaitUntilInFlight(size_t chunks) {
-    // A flush saves waiting for the last batches to fill. Each chunk then tells its own outcome.
-    if (chunks == 0) upserts_.Available() ? upserts_.Flush() : appends_.Flush();
-    for (; in_flight_.size() > chunks; in_flight_.pop_front()) {
-      ARROW_RETURN_NOT_OK(client::FromPublic(in_flight_.front().first.Wait()));
-      durable_ = in_flight_.front().second;
+  Status Run(Input& input) {
+    if (args_.bad_rows) {
+      ARROW_RETURN_NOT_OK(bad_rows_.Open(*args_.bad_rows, args_.file, options_.skip > 0));
+      options_.set_aside = [this](std::string_view header, std::string_view text,
+                                  const Status& why) {
+        bar_.Clear();
+        return bad_rows_.Add(header, text, why);
+      };
     }
+    bool exists = true;
+    if (args_.create)
+      ARROW_RETURN_NOT_OK(client::FromPublic(server_.admin.TableExists(path_, exists)));
+    if (args_.create && exists) PrintNote("note: the table exists, so it is used as it is");
+    if (exists) ARROW_RETURN_NOT_OK(OpenTable());
+    const Status pumped = Pump(input);
+    const Status outcome = sender_.Flush() & pumped;
+    bar_.Clear();
+    return changes_ ? Report(outcome) : outcome;
+  }
+
+ private:
+  /// Rows go out as soon as they are read, so an open pipe is never behind by more than the
+  /// writer's batching delay.
+  Status Pump(Input& input) {
+    constexpr Millis kIdle(200);
+    constexpr int kIdlesBeforeInferring = 10;
+    std::error_code no_file;
+    file_bytes_ = std::filesystem::file_size(args_.file, no_file);
+    if (no_file || args_.file == "-") file_bytes_ = 0;
+    const char* temporary =
+        std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+    unpacker_ = Unpacker::Make(options_,
+                               {[this](std::string_view text) { return OnText(text); },
+                                [this](const arrow::RecordBatch& batch) { return OnBatch(batch); }},
+                               file_bytes_ > 0 ? args_.file : "",
+                               temporary != nullptr ? temporary : "/tmp");
+    for (int idles = 0; !unpacker_->IsSated();) {
+      ARROW_ASSIGN_OR_RAISE(const auto bytes, input.Read(kIdle));
+      if (bytes && bytes->empty()) break;
+      read_bytes_ += bytes.value_or("").size();
+      ARROW_RETURN_NOT_OK(bytes ? unpacker_->Feed(*bytes) : sender_.Flush());
+      if (!bytes && std::ranges::count(sample_, '\n') > 1 && ++idles >= kIdlesBeforeInferring)
+        ARROW_RETURN_NOT_OK(CreateFromSample(false));
+    }
+    return unpacker_->Feed("");
+  }
+
+  Status OnText(std::string_view text) {
+    constexpr size_t kSampleBytes = 16 << 20;
+    if (changes_) return Send(changes_->Feed(text));
+    sample_ += text;
+    return text.empty() || sample_.size() >= kSampleBytes ? CreateFromSample(text.empty())
+                                                          : Status::OK();
+  }
+
+  Status OnBatch(const arrow::RecordBatch& batch) {
+    if (!changes_) ARROW_RETURN_NOT_OK(Create(InferColumns(*batch.schema())));
+    return Send(changes_->Feed(batch));
+  }
+
+  Status Send(const Status& read) {
+    const double fraction =
+        unpacker_->progress() >= 0 || file_bytes_ == 0
+            ? unpacker_->progress()
+            : static_cast<double>(read_bytes_) / static_cast<double>(file_bytes_);
+    bar_.Show(changes_->rows(), fraction);
+    return sender_.Send({changes_->settled_rows(), options_.skip + bad_rows_.count()}) & read;
+  }
+
+  Status CreateFromSample(bool is_whole) {
+    const std::string sample = std::exchange(sample_, {});
+    ARROW_RETURN_NOT_OK(Create(InferColumns(sample, is_whole, options_)));
+    ARROW_RETURN_NOT_OK(OnText(sample));
+    return is_whole ? OnText("") : Status::OK();
+  }
+
+  Status Create(Result<std::vector<Field>> columns) {
+    ARROW_RETURN_NOT_OK(WithContext(columns.status(), "no table was created"));
+    TableDescriptor table{.schema = {*std::move(columns)}};
+    for (const std::string& name : SplitList(args_.key)) {
+      const auto column = MatchField(table.schema.columns, name);
+      ARROW_RETURN_NOT_OK(WithContext(column.status(), "--key"));
+      table.schema.columns[*column].type.nullable = false;
+      table.schema.primary_key.push_back(table.schema.columns[*column].name);
+    }
+    // Iceberg hashes one column.
+    if (!table.schema.primary_key.empty()) table.bucket_keys = {table.schema.primary_key.at(0)};
+    if (!args_.no_lake) table.properties.emplace(table_option::kLakeEnabled.key, "true");
+    if (args_.lake_partition) {
+      table.properties[fmt::format("table.datalake.{}.partition-spec", LakeFormat())] =
+          *args_.lake_partition;
+    }
+    ARROW_RETURN_NOT_OK(
+        WithContext(client::FromPublic(server_.admin.CreateTable(path_, client::ToPublic(table))),
+                    "no table was created"));
+    ARROW_RETURN_NOT_OK(OpenTable());
+    table.bucket_count = descriptor_.bucket_count;
+    return PrintResult(sql::CreateTableText(client::FromPublic(path_), table) + ";\n");
+  }
+
+  /// That of new tables. A user who may not see the settings gets the usual one.
+  std::string LakeFormat() {
+    std::vector<fluss::ClusterSetting> settings;
+    server_.admin.GetClusterConfig(settings);
+    const auto format = std::ranges::find(settings, "datalake.format", &fluss::ClusterSetting::key);
+    return format == settings.end() ? "iceberg" : ToLower(format->value);
+  }
+
+  Status OpenTable() {
+    auto table = server_.OpenTable(args_.table);
+    if (CodeOf(table.status()) == Code::kTableNotExist)
+      return Error(Code::kTableNotExist, "{}; --create makes it", table.status().message());
+    ARROW_RETURN_NOT_OK(table);
+    ARROW_ASSIGN_OR_RAISE(descriptor_, client::DescriptorOf(table->GetTableInfo()));
+    ARROW_RETURN_NOT_OK(CheckTakesInput(client::FromPublic(path_), descriptor_, options_));
+    ARROW_RETURN_NOT_OK(sender_.Open(*table, options_.skip));
+    changes_.emplace(descriptor_, options_,
+                     [this](const auto& row, bool deletes) { return sender_.Add(row, deletes); });
     return Status::OK();
   }
 
-  int64_t sent() const { return sent_; }
-  int64_t durable() const { return durable_; }
-  bool has_deleted() const { return has_deleted_; }
-
- private:
-  fluss::AppendWriter appends_;
-  fluss::UpsertWriter upserts_;
-  std::unique_ptr<BatchBuilder> builder_;
-  std::vector<bool> deletes_;
-  bool has_deleted_ = false;
-  std::deque<std::pair<fluss::WriteResult, int64_t>> in_flight_;
-  int64_t sent_ = 0;
-  int64_t durable_ = 0;
-};
-
-/// Sends the input's rows, up to the first error. Rows go out as soon as they are read, so an open
-/// pipe is never behind by more than the writer's batching delay.
-Status Pump(Input& input, ChangeReader& reader, ChunkSender& sender) {
-  constexpr Millis kIdle(200);
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const auto bytes, input.Read(kIdle));
-    if (!bytes) {
-      ARROW_RETURN_NOT_OK(sender.WaitUntilInFlight(0));
-      continue;
+  Status Report(const Status& outcome) const {
+    for (const std::string& note : changes_->Notes()) PrintNote("note: " + note);
+    if (sender_.has_deleted() &&
+        table_option::kDeleteBehavior.Text(descriptor_.properties) == "ignore") {
+      PrintNote(fmt::format("note: the deletes had no effect, as '{}' is 'ignore'",
+                            table_option::kDeleteBehavior.key));
     }
-    Status read = reader.Feed(*bytes);
-    ARROW_RETURN_NOT_OK(sender.Send(reader.settled_rows()));
-    if (!read.ok() || bytes->empty()) return read;
+    std::string wrote =
+        fmt::format("Wrote {} to {}", RowCount(sender_.durable().written()), path_.ToString());
+    if (bad_rows_.count() > 0)
+      wrote += fmt::format(", and set {} aside in {}", bad_rows_.count(), *args_.bad_rows);
+    if (!outcome.ok())
+      return Error(CodeOf(outcome), "{}\n{}{}.", outcome.message(), wrote, Advice(outcome));
+    if (changes_->rows() < options_.skip) {
+      return Error(Code::kInvalid, "--skip is {}, but the input has only {}", options_.skip,
+                   RowCount(changes_->rows()));
+    }
+    PrintNote(wrote);
+    return Status::OK();
   }
-}
 
-std::string RowCount(int64_t rows) { return fmt::format("{} row{}", rows, rows == 1 ? "" : "s"); }
+  std::string Advice(const Status& failure) const {
+    const int64_t resume = sender_.durable().rows;
+    const int64_t unknown = sender_.sent().rows - resume;
+    std::string advice = fmt::format(". To resume, run the command again with --skip {}", resume);
+    if (CodeOf(failure) == Code::kAuthorization && resume == 0) return "";
+    if (unknown > 0) {
+      return advice +
+             fmt::format(". The next {} went out {}, so resuming may store some of them twice",
+                         RowCount(unknown),
+                         client::ToPublic(failure).IsRetriable()
+                             ? "without an answer"
+                             : "in batches of which only the bad one is sure to have failed");
+    }
+    if (changes_->failed_at_row()) {
+      return fmt::format(
+          ". Mend that row and resume with --skip {}, or leave it out with --skip {}. "
+          "--bad-rows FILE sets all such rows aside",
+          resume, changes_->rows() + 1);
+    }
+    return CodeOf(failure) == Code::kInvalid && resume == 0 ? "" : advice;
+  }
 
-std::optional<InputFormat> InputFormatOf(std::string_view name) {
-  if (name.empty()) return std::nullopt;
-  return name == "csv"    ? InputFormat::kCsv
-         : name == "json" ? InputFormat::kJson
-                          : InputFormat::kDebeziumJson;
-}
+  Client& server_;
+  const ProduceArgs& args_;
+  const fluss::TablePath path_;
+  InputOptions options_;
+  ProgressBar bar_;
+  BadRows bad_rows_;
+  std::unique_ptr<Unpacker> unpacker_;
+  uint64_t file_bytes_ = 0, read_bytes_ = 0;
+  std::string sample_;
+  TableDescriptor descriptor_;
+  client::ChunkSender sender_;
+  std::optional<ChangeReader> changes_;
+};
 
 }  // namespace
 
 Status Produce(const ClientArgs& client, const ProduceArgs& args) {
+  ARROW_ASSIGN_OR_RAISE(InputOptions options, InputOptions::From(args.flags));
   ARROW_ASSIGN_OR_RAISE(Input input, Input::Open(args.file));
   ARROW_ASSIGN_OR_RAISE(Client server, Client::Connect(client));
-  ARROW_ASSIGN_OR_RAISE(fluss::Table table, server.OpenTable(args.table));
-  ARROW_ASSIGN_OR_RAISE(const TableDescriptor descriptor,
-                        client::DescriptorOf(table.GetTableInfo()));
-  const auto format = InputFormatOf(client.format);
-  if (!table.HasPrimaryKey() && (args.deleting || format == InputFormat::kDebeziumJson)) {
-    return Error(Code::kInvalid,
-                 "{} has no primary key, so it takes neither deletes nor change events",
-                 table.GetTablePath().ToString());
-  }
-  ChunkSender sender;
-  ARROW_RETURN_NOT_OK(sender.Open(table, args.skip));
-  ChangeReader changes(descriptor, format, args.skip, args.deleting,
-                       [&](const auto& row, bool deletes) { return sender.Add(row, deletes); });
-  const RowReader& reader = changes.input();
-
-  const Status pumped = Pump(input, changes, sender);
-  const Status failure = sender.WaitUntilInFlight(0) & pumped;
-
-  for (const std::string& note : changes.Notes()) PrintNote("note: " + note);
-  if (sender.has_deleted() &&
-      table_option::kDeleteBehavior.Text(descriptor.properties) == "ignore") {
-    PrintNote(fmt::format("note: the deletes had no effect, as '{}' is 'ignore'",
-                          table_option::kDeleteBehavior.key));
-  }
-  const std::string wrote = fmt::format("Wrote {} to {}", RowCount(sender.durable() - args.skip),
-                                        table.GetTablePath().ToString());
-  if (failure.ok() && reader.rows() < args.skip) {
-    return Error(Code::kInvalid, "--skip is {}, but the input has only {}", args.skip,
-                 RowCount(reader.rows()));
-  }
-  if (failure.ok()) {
-    PrintNote(wrote);
-    return Status::OK();
-  }
-  const int64_t resume = sender.durable();
-  const int64_t unknown = sender.sent() - sender.durable();
-  std::string advice = fmt::format(". To resume, run the command again with --skip {}", resume);
-  if (unknown > 0) {
-    advice += fmt::format(". The next {} went out {}, so resuming may store some of them twice",
-                          RowCount(unknown),
-                          client::ToPublic(failure).IsRetriable()
-                              ? "without an answer"
-                              : "in batches of which only the bad one is sure to have failed");
-  } else if (CodeOf(failure) == Code::kInvalid) {
-    advice = reader.in_rows()
-                 ? fmt::format(
-                       ". Mend that row and resume with --skip {}, or leave it out with --skip {}",
-                       resume, reader.rows() + 1)
-                 : "";
-  }
-  return Error(CodeOf(failure), "{}\n{}{}.", failure.message(), wrote, advice);
+  return Production(server, args, std::move(options)).Run(input);
 }
 
 }  // namespace tarn::cli

@@ -76,6 +76,7 @@ void PrintError(const Status& error) { PrintNote("error: " + error.message()); }
 
 OutputFormat OutputFormatOf(std::string_view name, OutputFormat fallback) {
   if (name.empty()) return fallback;
+  if (name == "safe-csv") return OutputFormat::kSafeCsv;
   return name == "csv"    ? OutputFormat::kCsv
          : name == "json" ? OutputFormat::kJson
                           : OutputFormat::kTable;

@@ -1,1 +1,3 @@
-tarn_module(textio USES model LINKS simdjson::simdjson)
+find_package(Iconv REQUIRED)
+tarn_module(textio USES model
+            LINKS simdjson::simdjson Iconv::Iconv Parquet::parquet_shared ArrowCompute::arrow_compute_shared)

@@ -31,22 +31,42 @@ const std::vector<Field>& MetaColumns() {
   return kColumns;
 }
 
-ChangeReader::ChangeReader(const TableDescriptor& table, std::optional<InputFormat> format,
-                           int64_t skip, bool deleting, Take take)
+ChangeReader::ChangeReader(const TableDescriptor& table, const InputOptions& options, Take take)
     : table_(table),
-      deleting_(deleting),
+      deleting_(options.deleting),
       take_(std::move(take)),
       namer_(table),
       key_(FindFields(table.schema.columns, table.schema.primary_key, Code::kInvalid).ValueOr({})),
       filled_in_(FindFields(table.schema.columns, table.schema.auto_increment, Code::kInvalid)
                      .ValueOr({})),
-      reader_(InputColumnsOf(table), format, skip),
-      debezium_(table.schema.columns) {
-  RowReader::Hooks hooks{MetaColumns().size(),
-                         [this](std::string_view line) { return OnEvent(line); }};
-  if (format != InputFormat::kDebeziumJson)
-    hooks.check = [this](const auto& row) { return OnRow(row); };
-  reader_.SetHooks(std::move(hooks));
+      reader_(InputColumnsOf(table), Guarded(options), MakeHooks()),
+      batches_(InputColumnsOf(table), Guarded(options), MakeHooks()),
+      debezium_(table.schema.columns) {}
+
+RowReader::Hooks ChangeReader::MakeHooks() {
+  return {MetaColumns().size(), [this](std::string_view line) { return OnEvent(line); },
+          [this](const std::vector<Datum>& row) { return OnRow(row); }};
+}
+
+/// Without the row after it, a -U row would delete its key.
+InputOptions ChangeReader::Guarded(InputOptions options) {
+  if (!options.set_aside) return options;
+  options.set_aside = [this, set_aside = options.set_aside](
+                          std::string_view header, std::string_view text, const Status& why) {
+    return before_ ? WithContext(why, "half of an update cannot be set aside")
+                   : set_aside(header, text, why);
+  };
+  return options;
+}
+
+Status CheckTakesInput(const TablePath& path, const TableDescriptor& table,
+                       const InputOptions& options) {
+  if (!table.schema.primary_key.empty() ||
+      (!options.deleting && options.format != InputFormat::kDebeziumJson))
+    return Status::OK();
+  return Error(Code::kInvalid,
+               "{} has no primary key, so it takes neither deletes nor change events",
+               path.ToString());
 }
 
 Status ChangeReader::Feed(std::string_view bytes) {
@@ -125,7 +145,8 @@ Status ChangeReader::OnEvent(std::string_view line) {
 }
 
 std::vector<std::string> ChangeReader::Notes() const {
-  std::vector<std::string> notes = reader_.Notes(!deleting_);
+  std::vector<std::string> notes = reader_.Notes();
+  std::ranges::move(batches_.Notes(), std::back_inserter(notes));
   for (const auto& [column, unit] : debezium_.assumed_units()) {
     notes.push_back(fmt::format("the numbers in column {} were read as {}, by its precision",
                                 Excerpt(column), unit));

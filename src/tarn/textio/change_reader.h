@@ -5,6 +5,7 @@
 
 #include "tarn/model/partition_name.h"
 #include "tarn/model/table.h"
+#include "tarn/textio/batch_rows.h"
 #include "tarn/textio/debezium.h"
 #include "tarn/textio/row_reader.h"
 
@@ -21,21 +22,27 @@ class ChangeReader {
   /// The row starts with the table's columns.
   using Take = std::function<Status(const std::vector<Datum>& row, bool deletes)>;
 
-  /// With `deleting`, every row deletes its key.
-  ChangeReader(const TableDescriptor& table, std::optional<InputFormat> format, int64_t skip,
-               bool deleting, Take take);
+  ChangeReader(const TableDescriptor& table, const InputOptions& options, Take take);
   ChangeReader(const ChangeReader&) = delete;
 
   /// Passes on the writes in these bytes, up to a bad row. No bytes end the input.
   Status Feed(std::string_view bytes);
 
-  const RowReader& input() const { return reader_; }
+  /// Likewise for an input of batches, which also ends with no bytes.
+  Status Feed(const arrow::RecordBatch& batch) { return batches_.Read(batch); }
+
+  /// The rows passed over, set aside or read so far.
+  int64_t rows() const { return reader_.rows() + batches_.rows(); }
+  /// Whether the error was about one row, which can be skipped, and not about the whole input.
+  bool failed_at_row() const { return reader_.failed_at_row() || batches_.failed_at_row(); }
   /// What a user should know about how the input was read.
   std::vector<std::string> Notes() const;
   /// How many rows from the input's start have been passed over, or had their writes passed on.
-  int64_t settled_rows() const { return reader_.rows() - (before_ ? 1 : 0); }
+  int64_t settled_rows() const { return rows() - (before_ ? 1 : 0); }
 
  private:
+  RowReader::Hooks MakeHooks();
+  InputOptions Guarded(InputOptions options);
   Status OnRow(const std::vector<Datum>& row);
   Status OnEvent(std::string_view line);
   Status Check(const std::vector<Datum>& row, bool deletes) const;
@@ -50,8 +57,13 @@ class ChangeReader {
   const PartitionNamer namer_;
   std::vector<int> key_, filled_in_;
   RowReader reader_;
+  BatchRows batches_;
   DebeziumParser debezium_;
   std::optional<std::vector<Datum>> before_;  ///< A -U row, until the next row has come.
 };
+
+/// Fails if the table cannot take an input of this kind at all.
+Status CheckTakesInput(const TablePath& path, const TableDescriptor& table,
+                       const InputOptions& options);
 
 }  // namespace tarn

@@ -6,8 +6,13 @@
 #include <vector>
 
 #include "tarn/base/status.h"
+#include "tarn/base/text.h"
 
 namespace tarn {
+
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+/// The comma is last, as it also stands in numbers and text.
+inline constexpr char kUsualDelimiters[] = {'\t', ';', '|', ','};
 
 constexpr bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
 
@@ -22,6 +27,7 @@ struct CsvRecord {
 
     /// Nothing between the delimiters is NULL; "" is the empty string.
     bool IsNull() const { return text.empty() && !quoted; }
+    bool IsBlank() const { return !quoted && Trim(text).empty(); }
   };
 
   /// Reads the record that `bytes` start with, and returns its size without the line end. Nothing

@@ -6,6 +6,7 @@
 #include <simdjson.h>
 
 #include "tarn/base/text.h"
+#include "tarn/textio/spelling.h"
 #include "tarn/textio/value_parser.h"
 
 namespace tarn {
@@ -14,7 +15,7 @@ namespace {
 using simdjson::ondemand::json_type;
 using JsonValue = simdjson::ondemand::value;
 
-Status ReadJsonValue(JsonValue value, const DataType& type, Datum& out);
+Status ReadJsonValue(JsonValue value, const DataType& type, Datum& out, Spelling* spelling);
 
 std::vector<Datum>& PartsOf(Datum& out) {
   auto* reused = std::get_if<std::vector<Datum>>(&out);
@@ -33,21 +34,21 @@ Status InField(const Status& status, const Field& field) {
 }
 
 Status ReadJsonRow(JsonValue value, const std::vector<Field>& fields, std::vector<Datum>& parts,
-                   bool picking = false) {
+                   Spelling* spelling, bool picking = false) {
   parts.resize(fields.size());
   std::vector<bool> seen(fields.size());
   size_t next = 0;
   for (simdjson::ondemand::field member : value.get_object()) {
     const std::string_view name = member.unescaped_key();
-    if (picking && std::ranges::count(fields, name, &Field::name) == 0) continue;
+    if (picking && !MatchField(fields, name).ok()) continue;
     size_t index = next;  // Members usually come in the table's order.
     if (index >= fields.size() || fields[index].name != name) {
       ARROW_ASSIGN_OR_RAISE(index, MatchField(fields, name));
     }
     if (seen[index]) return Error(Code::kInvalid, "column {} is given twice", Excerpt(name));
     seen[index] = true;
-    ARROW_RETURN_NOT_OK(
-        InField(ReadJsonValue(member.value(), fields[index].type, parts[index]), fields[index]));
+    ARROW_RETURN_NOT_OK(InField(
+        ReadJsonValue(member.value(), fields[index].type, parts[index], spelling), fields[index]));
     next = index + 1;
   }
   for (size_t i = 0; i < fields.size(); ++i) {
@@ -56,12 +57,14 @@ Status ReadJsonRow(JsonValue value, const std::vector<Field>& fields, std::vecto
   return Status::OK();
 }
 
-Status ReadJsonMap(JsonValue value, const DataType& type, std::vector<Datum>& parts) {
+Status ReadJsonMap(JsonValue value, const DataType& type, std::vector<Datum>& parts,
+                   Spelling* spelling) {
   parts.clear();
   for (simdjson::ondemand::field member : value.get_object()) {
     ARROW_RETURN_NOT_OK(
         ParseScalar(member.unescaped_key().value(), type.children[0].type, parts.emplace_back()));
-    ARROW_RETURN_NOT_OK(ReadJsonValue(member.value(), type.children[1].type, parts.emplace_back()));
+    ARROW_RETURN_NOT_OK(
+        ReadJsonValue(member.value(), type.children[1].type, parts.emplace_back(), spelling));
   }
   std::vector<const Datum*> keys;
   for (size_t i = 0; i < parts.size(); i += 2) keys.push_back(&parts[i]);
@@ -71,11 +74,14 @@ Status ReadJsonMap(JsonValue value, const DataType& type, std::vector<Datum>& pa
   return Error(Code::kInvalid, "a key of the map is given twice");
 }
 
-Status ReadJsonValue(JsonValue value, const DataType& type, Datum& out) {
+Status ReadJsonValue(JsonValue value, const DataType& type, Datum& out, Spelling* spelling) {
   const json_type found = value.type();
   if (found == json_type::null && value.is_null().value()) return SetNull(type, out);
   if (!type.IsNested()) {
-    if (found == json_type::string) return ParseScalar(value.get_string().value(), type, out);
+    if (found == json_type::string) {
+      const std::string_view text = value.get_string();
+      return spelling != nullptr ? spelling->Parse(text, type, out) : ParseScalar(text, type, out);
+    }
     // Python writes NaN and Infinity bare. They are not JSON, but they are not ambiguous.
     const bool structured = found == json_type::object || found == json_type::array;
     const std::string_view text =
@@ -87,18 +93,22 @@ Status ReadJsonValue(JsonValue value, const DataType& type, Datum& out) {
     if (type.kind == TypeKind::kBytes || type.kind == TypeKind::kBinary) {
       return Error(Code::kInvalid, "{} is not a base64 string", Excerpt(text));
     }
-    return ParseScalar(text, type, out);
+    const bool is_instant =
+        type.kind == TypeKind::kTimestamp || type.kind == TypeKind::kTimestampLtz;
+    return is_instant && spelling != nullptr ? spelling->Parse(text, type, out)
+                                             : ParseScalar(text, type, out);
   }
   const bool wants_array = type.kind == TypeKind::kArray;
   if (found != (wants_array ? json_type::array : json_type::object)) {
     return Error(Code::kInvalid, "expected a JSON {}", wants_array ? "array" : "object");
   }
   std::vector<Datum>& parts = PartsOf(out);
-  if (type.kind == TypeKind::kRow) return ReadJsonRow(value, type.children, parts);
-  if (type.kind == TypeKind::kMap) return ReadJsonMap(value, type, parts);
+  if (type.kind == TypeKind::kRow) return ReadJsonRow(value, type.children, parts, spelling);
+  if (type.kind == TypeKind::kMap) return ReadJsonMap(value, type, parts, spelling);
   parts.clear();
   for (JsonValue element : value.get_array()) {
-    ARROW_RETURN_NOT_OK(ReadJsonValue(element, type.children[0].type, parts.emplace_back()));
+    ARROW_RETURN_NOT_OK(
+        ReadJsonValue(element, type.children[0].type, parts.emplace_back(), spelling));
   }
   return Status::OK();
 }
@@ -108,9 +118,12 @@ Status ReadJsonValue(JsonValue value, const DataType& type, Datum& out) {
 struct JsonParser::State {
   simdjson::ondemand::parser parser;
   std::string padded;
+  Spelling* spelling = nullptr;
 };
 
-JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
+JsonParser::JsonParser(Spelling* spelling) : state_(std::make_unique<State>()) {
+  state_->spelling = spelling;
+}
 
 JsonParser::~JsonParser() = default;
 
@@ -131,9 +144,9 @@ Status JsonParser::Read(std::string_view text, const DataType& type, bool pickin
       return Error(Code::kInvalid, "{} is not a JSON {}", Excerpt(text),
                    type.kind == TypeKind::kArray ? "array" : "object");
     }
-    ARROW_RETURN_NOT_OK(picking
-                            ? ReadJsonRow(document.get_value(), type.children, PartsOf(out), true)
-                            : ReadJsonValue(document.get_value(), type, out));
+    ARROW_RETURN_NOT_OK(picking ? ReadJsonRow(document.get_value(), type.children, PartsOf(out),
+                                              state_->spelling, true)
+                                : ReadJsonValue(document.get_value(), type, out, state_->spelling));
     return document.at_end() ? Status::OK()
                              : Error(Code::kInvalid, "there is more after the JSON value");
   } catch (const simdjson::simdjson_error& error) {

@@ -8,12 +8,15 @@
 
 namespace tarn {
 
+class Spelling;
+
 /// Reads JSON as values of a known type. An ARRAY is an array; a MAP and a ROW are objects, where a
 /// missing field is NULL and an unknown one is an error. A STRING takes any value, as its JSON
 /// text. Numbers are read from their digits, so a DECIMAL loses none.
 class JsonParser {
  public:
-  JsonParser();
+  /// With a spelling, strings are read by it.
+  explicit JsonParser(Spelling* spelling = nullptr);
   ~JsonParser();
 
   /// `type` is nested. Fails with kInvalid.

@@ -7,12 +7,19 @@
 #include <fmt/format.h>
 
 #include "tarn/base/text.h"
+#include "tarn/textio/csv_record.h"
 #include "tarn/textio/value_text.h"
 
 namespace tarn {
 namespace {
 
-std::string CsvCell(std::string text) {
+std::string CsvCell(std::string text, bool disarm) {
+  if (disarm) {
+    if (text.find_first_of("\t\r") == 0 || Trim(text).find_first_of("=+-@") == 0)
+      text.insert(0, "'");
+    // In quotes, since a spreadsheet may take a semicolon or a tab to start another cell.
+    return Quote(text, '"');
+  }
   const bool plain =
       !text.empty() && text == Trim(text) && text.find_first_of(",\"\r\n") == std::string::npos;
   return plain ? std::move(text) : Quote(text, '"');
@@ -34,7 +41,9 @@ std::string TableCell(std::string_view text) {
 }  // namespace
 
 RowPrinter::RowPrinter(OutputFormat format, std::vector<std::string> names)
-    : format_(format), names_(std::move(names)) {
+    : safe_(format == OutputFormat::kSafeCsv),
+      format_(safe_ ? OutputFormat::kCsv : format),
+      names_(std::move(names)) {
   for (const std::string& name : names_) widths_.push_back(Utf8Length(name));
 }
 
@@ -53,7 +62,9 @@ std::string RowPrinter::Print(const arrow::RecordBatch& rows) {
         AppendJson(out, column, row);
       } else if (format_ == OutputFormat::kCsv) {
         if (i > 0) out.push_back(',');
-        if (column.IsValid(row)) out += CsvCell(ValueText(column, row));
+        if (column.IsValid(row))
+          out += CsvCell(ValueText(column, row), safe_ && !arrow::is_numeric(column.type_id()) &&
+                                                     !arrow::is_decimal(column.type_id()));
       } else {
         held_.back().push_back(column.IsValid(row) ? TableCell(ValueText(column, row)) : "NULL");
         widths_[i] = std::max(widths_[i], Utf8Length(held_.back().back()));
@@ -70,11 +81,13 @@ std::string RowPrinter::Flush() {
   if (format_ != OutputFormat::kJson && !std::exchange(header_printed_, true)) {
     Cells header, rule;
     for (size_t i = 0; i < names_.size(); ++i) {
-      header.push_back(format_ == OutputFormat::kCsv ? CsvCell(names_[i]) : TableCell(names_[i]));
+      header.push_back(format_ == OutputFormat::kCsv ? CsvCell(names_[i], safe_)
+                                                     : TableCell(names_[i]));
       rule.emplace_back(widths_[i], '-');
     }
     out = format_ == OutputFormat::kCsv ? Join(header, ",") + '\n'
                                         : TableLine(header) + TableLine(rule);
+    if (safe_) out.insert(0, kByteOrderMark);
   }
   for (const Cells& cells : std::exchange(held_, {})) out += TableLine(cells);
   return out;

@@ -8,9 +8,10 @@
 
 namespace tarn {
 
-enum class OutputFormat { kTable, kCsv, kJson };
+enum class OutputFormat { kTable, kCsv, kJson, kSafeCsv };
 
-/// Turns rows into text. CSV and JSON lines come out as RowReader reads them.
+/// Turns rows into text. CSV and JSON lines come out as RowReader reads them. kSafeCsv is for
+/// spreadsheets: it has a byte-order mark, and an apostrophe before text that they would run.
 class RowPrinter {
  public:
   RowPrinter(OutputFormat format, std::vector<std::string> names);
@@ -25,6 +26,7 @@ class RowPrinter {
 
   std::string TableLine(const Cells& cells) const;
 
+  const bool safe_;
   const OutputFormat format_;
   const std::vector<std::string> names_;
   bool header_printed_ = false;

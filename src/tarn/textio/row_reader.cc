@@ -3,28 +3,28 @@
 #include <algorithm>
 
 #include "tarn/base/text.h"
-#include "tarn/textio/value_parser.h"
 
 namespace tarn {
 namespace {
 
 constexpr size_t kMaxRecordBytes = 16 << 20;
 
-/// How the inputs that people try, and that are not UTF-8 text, start.
-constexpr std::pair<std::string_view, std::string_view> kOtherInputs[] = {
-    {"\xff\xfe", "UTF-16; convert it with iconv -f UTF-16 -t UTF-8"},
-    {"\xfe\xff", "UTF-16; convert it with iconv -f UTF-16 -t UTF-8"},
-    {"\x1f\x8b", "compressed; pipe it through gunzip"},
-    {"PK\x03\x04", "a zip file or a spreadsheet; save it as CSV"},
-    {"PAR1\x15", "Parquet; convert it to CSV or JSON lines"},
-};
-
 }  // namespace
 
-RowReader::RowReader(std::vector<Field> columns, std::optional<InputFormat> format, int64_t skip)
+bool LooksLikeJson(std::string_view start) {
+  start = Trim(start);
+  if (!start.starts_with('[')) return start.starts_with('{');
+  // A title may be in brackets too.
+  start = Trim(start.substr(1));
+  return start.empty() || !IsLetter(start[0]);
+}
+
+RowReader::RowReader(std::vector<Field> columns, InputOptions options, Hooks hooks)
     : row_type_{.kind = TypeKind::kRow, .children = std::move(columns)},
-      format_(format),
-      skip_(skip),
+      options_(std::move(options)),
+      hooks_(std::move(hooks)),
+      spelling_(options_),
+      json_(&spelling_),
       row_(std::vector<Datum>(row_type_.children.size())) {}
 
 void RowReader::Feed(std::string_view bytes) {
@@ -32,27 +32,28 @@ void RowReader::Feed(std::string_view bytes) {
   buffer_ += bytes;
 }
 
-Result<bool> RowReader::Begin() {
+bool RowReader::Begin() {
   // A first line tells, and a line cannot be read before it has ended anyway.
   const size_t first = buffer_.find_first_not_of(" \t\r\n");
   if (!at_end_ && buffer_.size() <= kMaxRecordBytes &&
       buffer_.find_first_of("\r\n", first) == std::string::npos)
     return false;
-  for (const auto& [start, what] : kOtherInputs) {
-    if (buffer_.starts_with(start)) return Error(Code::kInvalid, "the input is {}", what);
+  if (buffer_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
+  if (options_.format ? options_.format == InputFormat::kCsv : !LooksLikeJson(Rest())) {
+    csv_.emplace(row_type_.children, hooks_.extra_columns, options_, spelling_);
+  } else {
+    frames_.emplace(Rest());
   }
-  if (buffer_.starts_with("\xef\xbb\xbf")) position_ = 3;
-  const std::string_view text = Trim(Rest());
-  if (text.starts_with('[') && format_ != InputFormat::kCsv) {
-    return Error(Code::kInvalid,
-                 "the input is a JSON array, not one object a line; pipe it through jq -c '.[]'");
-  }
-  if (!format_) format_ = text.starts_with('{') ? InputFormat::kJson : InputFormat::kCsv;
   return true;
 }
 
-void RowReader::SkipLineEnds() {
+void RowReader::SkipBetweenRows() {
   for (; position_ < buffer_.size(); ++position_) {
+    if (const size_t skipped = frames_ ? frames_->SkipPunctuation(Rest()) : 0; skipped > 0) {
+      position_ += skipped - 1;
+      after_return_ = false;
+      continue;
+    }
     const char c = buffer_[position_];
     if (!IsLineEnd(c)) return;
     if (c == '\r' || !after_return_) ++line_;
@@ -60,145 +61,58 @@ void RowReader::SkipLineEnds() {
   }
 }
 
-std::optional<std::string_view> RowReader::NextRecord() {
-  const std::string_view rest = Rest();
-  std::optional<size_t> size;
-  if (rest.empty()) return std::nullopt;
-  if (format_ == InputFormat::kCsv) {
-    if (header_.empty()) delimiter_ = GuessDelimiter();
-    size = csv_.Read(rest, delimiter_, at_end_);
-  } else if (const size_t end = std::ranges::find_if(rest, IsLineEnd) - rest.begin();
-             end < rest.size() || at_end_) {
-    size = end;
-  }
-  if (!size) return std::nullopt;
-  position_ += *size;
-  after_return_ = false;
-  return rest.substr(0, *size);
-}
-
-char RowReader::GuessDelimiter() {
-  char best = ',';
-  int64_t most_matches = 0;
-  for (const char candidate : {',', ';', '\t', '|'}) {
-    csv_.Read(Rest(), candidate, true);
-    const int64_t matches = std::ranges::count_if(csv_.cells, [&](const CsvRecord::Cell& cell) {
-      return MatchField(row_type_.children, Trim(cell.text)).ok();
-    });
-    if (matches > most_matches) std::tie(best, most_matches) = std::pair(candidate, matches);
-  }
-  return best;
-}
-
 Result<const std::vector<Datum>*> RowReader::Next() {
-  if (!begun_) {
-    ARROW_ASSIGN_OR_RAISE(begun_, Begin());
-  }
-  while (begun_) {
-    SkipLineEnds();
-    const auto record = NextRecord();
-    if (!record && Rest().size() > kMaxRecordBytes) {
+  if (!csv_ && !frames_ && !Begin()) return nullptr;
+  while (true) {
+    SkipBetweenRows();
+    const std::string_view rest = Rest();
+    // Old Windows programs end a file with Ctrl-Z.
+    if (rest.empty() || rest == "\x1a") break;
+    const auto size = csv_ ? csv_->Read(rest, at_end_) : frames_->RowSize(rest, at_end_);
+    if (!size && rest.size() > kMaxRecordBytes) {
       return Error(Code::kInvalid, "line {}: the row is longer than {} MiB; is a quote left open?",
                    line_, kMaxRecordBytes >> 20);
     }
-    if (!record) break;
-    bool is_row = false;
-    Status status = ReadRecord(*record, is_row);
-    if (status.ok() && is_row && rows_ >= skip_ && hooks_.check)
-      status = hooks_.check(std::get<std::vector<Datum>>(row_));
-    if (!status.ok()) {
-      return WithContext(status, fmt::format("line {}", line_));
-    }
-    line_ += std::ranges::count(*record, '\n');
-    if (is_row && ++rows_ > skip_) return &std::get<std::vector<Datum>>(row_);
+    if (!size) return nullptr;
+    const std::string_view record = rest.substr(0, *size);
+    position_ += *size;
+    after_return_ = false;
+    bool is_row = !Trim(record).empty();
+    if (csv_) ARROW_RETURN_NOT_OK(csv_->IsRow(record, line_, Rest()).Value(&is_row));
+    const bool is_wanted = is_row && rows_ >= options_.skip;
+    const Status parsed = is_wanted ? ParseRow(record) : Status::OK();
+    if (!parsed.ok()) ARROW_RETURN_NOT_OK(Refuse(record, parsed));
+    line_ += std::ranges::count(record, '\n');
+    rows_ += is_row ? 1 : 0;
+    if (is_wanted && parsed.ok()) return &std::get<std::vector<Datum>>(row_);
   }
+  if (at_end_) ARROW_RETURN_NOT_OK(csv_ ? csv_->CheckEnd() : frames_->CheckEnd());
   return nullptr;
 }
 
-Status RowReader::ReadRecord(std::string_view record, bool& is_row) {
-  if (format_ != InputFormat::kCsv) {
-    is_row = !Trim(record).empty();
-    if (!is_row || rows_ < skip_) return Status::OK();
-    return format_ == InputFormat::kJson ? json_.Parse(record, row_type_, row_)
-                                         : hooks_.parse(record);
-  }
-  // Spreadsheets save their blank rows as delimiters alone.
-  if (std::ranges::all_of(
-          csv_.cells, [](const auto& cell) { return !cell.quoted && Trim(cell.text).empty(); })) {
-    ++empty_rows_;
-    return Status::OK();
-  }
-  if (header_.empty()) return WithContext(ReadHeader(), "in the header");
-  is_row = true;
-  return rows_ >= skip_ ? ReadCells() : Status::OK();
+Status RowReader::ParseRow(std::string_view record) {
+  if (options_.format == InputFormat::kDebeziumJson) return hooks_.parse(record);
+  ARROW_RETURN_NOT_OK(csv_                      ? csv_->Parse(std::get<std::vector<Datum>>(row_))
+                      : options_.ignore_unknown ? json_.Pick(record, row_type_, row_)
+                                                : json_.Parse(record, row_type_, row_));
+  return hooks_.check ? hooks_.check(std::get<std::vector<Datum>>(row_)) : Status::OK();
 }
 
-Status RowReader::ReadHeader() {
-  ARROW_RETURN_NOT_OK(csv_.error);
-  const std::vector<Field>& columns = row_type_.children;
-  std::vector<int> header;
-  const std::vector<Field> own(columns.begin(),
-                               columns.end() - static_cast<int>(hooks_.extra_columns));
-  // Some writers end each line with a delimiter, and some follow each delimiter with a space.
-  ends_with_delimiter_ = csv_.cells.back().IsNull();
-  if (ends_with_delimiter_) csv_.cells.pop_back();
-  spaced_ = csv_.cells.size() > 1 &&
-            std::all_of(csv_.cells.begin() + 1, csv_.cells.end(), [&](const auto& cell) {
-              return cell.text.starts_with(' ') && !MatchField(columns, cell.text).ok();
-            });
-  for (const CsvRecord::Cell& cell : csv_.cells) {
-    auto column = MatchField(columns, cell.text);
-    if (!column.ok()) column = MatchField(columns, Trim(cell.text));
-    if (!column.ok()) {
-      return Error(Code::kInvalid, "{}; the first line names columns out of: {}",
-                   column.status().message(), Join(NamesOf(own)));
-    }
-    if (std::ranges::count(header, *column) > 0)
-      return Error(Code::kInvalid, "column {} is named twice", Excerpt(cell.text));
-    header.push_back(*column);
+Status RowReader::Refuse(std::string_view record, const Status& why) {
+  Status error = WithContext(why, fmt::format("line {}", line_));
+  if (!options_.set_aside) {
+    failed_at_row_ = true;
+    return error;
   }
-  for (int i = 0; i < std::ssize(own); ++i) {
-    if (std::ranges::count(header, i) > 0) continue;
-    if (!columns[i].type.nullable)
-      return Error(Code::kInvalid, "the required column '{}' is missing", columns[i].name);
-    absent_.push_back(columns[i].name);
-  }
-  header_ = std::move(header);
-  return Status::OK();
+  if (csv_) return options_.set_aside(csv_->header(), record, error);
+  std::string line(record);
+  std::ranges::replace_if(line, IsLineEnd, ' ');
+  return options_.set_aside("", line, error);
 }
 
-Status RowReader::ReadCells() {
-  ARROW_RETURN_NOT_OK(csv_.error);
-  if (ends_with_delimiter_ && csv_.cells.size() > header_.size() && csv_.cells.back().IsNull())
-    csv_.cells.pop_back();
-  if (csv_.cells.size() != header_.size()) {
-    return Error(Code::kInvalid, "the row has {} values, but the header has {}", csv_.cells.size(),
-                 header_.size());
-  }
-  for (size_t i = 0; i < header_.size(); ++i) {
-    CsvRecord::Cell& cell = csv_.cells[i];
-    if (spaced_ && i > 0 && !cell.quoted && cell.text.starts_with(' ')) cell.text.erase(0, 1);
-    const Field& column = row_type_.children[header_[i]];
-    Datum& value = std::get<std::vector<Datum>>(row_)[header_[i]];
-    const TypeKind kind = column.type.kind;
-    const bool can_be_empty =
-        kind == TypeKind::kString || kind == TypeKind::kChar || kind == TypeKind::kBytes;
-    const bool is_null = can_be_empty ? cell.IsNull() : Trim(cell.text).empty();
-    const Status status = is_null                  ? SetNull(column.type, value)
-                          : column.type.IsNested() ? json_.Parse(cell.text, column.type, value)
-                                                   : ParseScalar(cell.text, column.type, value);
-    if (!status.ok()) return WithContext(status, "column " + Excerpt(column.name));
-  }
-  return Status::OK();
-}
-
-std::vector<std::string> RowReader::Notes(bool with_absent_columns) const {
-  std::vector<std::string> notes;
-  if (with_absent_columns && !absent_.empty())
-    notes.push_back(
-        fmt::format("the header lacks these columns, which are NULL: {}", Join(absent_)));
-  if (empty_rows_ > 0)
-    notes.push_back(fmt::format("rows with no value at all were left out: {}", empty_rows_));
+std::vector<std::string> RowReader::Notes() const {
+  std::vector<std::string> notes = spelling_.Notes();
+  if (csv_) std::ranges::move(csv_->Notes(!options_.deleting), std::back_inserter(notes));
   return notes;
 }
 

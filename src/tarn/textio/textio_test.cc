@@ -71,7 +71,7 @@ Result<std::string> ReadRows(std::string_view input, size_t step) {
   const DataType number{TypeKind::kInt};
   const std::vector<Field> columns{
       {"s"}, {"n", number}, {"m", DataType::Map(number, DataType::Array(number))}};
-  RowReader reader(columns, std::nullopt, 0);
+  RowReader reader(columns, {}, {});
   const auto builder = Must(BatchBuilder::Make(ToArrowSchema(columns)));
   for (size_t at = 0; at < input.size() + step; at += step) {
     at < input.size() ? reader.Feed(input.substr(at, step)) : reader.EndInput();
@@ -102,7 +102,9 @@ TEST(RowReaderTest, EveryFormOfAFileGivesTheSameRowsHoweverItArrives) {
            "s,n,m\n\"a,\"\"b\"\"\nc\",1,\"{\"\"1\"\":[2,null]}\"\n\"\",,\n,3,\n", spreadsheet_csv,
            "s\tn\tm\r\"a,\"\"b\"\"\nc\"\t1\t{\"1\":[2,null]}\r\"\"\t\t\r\t3\t\r",
            "n, s, m,\n1, \"a,\"\"b\"\"\nc\", \"{\"\"1\"\":[2,null]}\",\n, \"\", ,\n3, , ,\n",
-           expected, reordered_json}) {
+           expected, reordered_json, "Report\n\"May; final\",,\n" + spreadsheet_csv.substr(3),
+           "[\r\n  {\r\n \"s\": \"a,\\\"b\\\"\\nc\", \"n\": 1,\n\"m\": {\"1\": [2, "
+           "null]}},{\"s\":\"\"} ,\n{\"n\":3}\n]\n"}) {
     for (const size_t step : {1, 2, 7, 1000})
       EXPECT_EQ(Must(ReadRows(input, step)), expected) << input;
   }
@@ -118,6 +120,8 @@ TEST(RowReaderTest, AnErrorNamesItsLineHoweverTheInputArrives) {
   for (const auto& [input, words] : std::map<std::string, std::string>{
            {"s,n\r\n\"a\r\nb\",1\r\n\r\nc,x", "line 5: column 'n': 'x' is not a valid INT"},
            {"s,n\na,1\n\"b,2\nc,3\n", "line 3: the quote that opens value 1 is never closed"},
+           {"[{\"n\":1},\n{\n\"n\":2},\n7]", "line 4: '7' is not a JSON object"},
+           {"[{\"n\":1},", "the JSON array is never closed"},
            {"s,S\n", "column 'S' is named twice"},
            {"{\"n\":1}\n{\"n\":1,\"n\":2}", "line 2: column 'n' is given twice"},
            {"{\"n\":1} {\"n\":2}", "there is more after"},

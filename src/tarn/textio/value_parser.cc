@@ -73,7 +73,9 @@ bool ParseBoolean(std::string_view text, Datum& out) {
 
 Status ParseText(std::string_view text, const DataType& type, Datum& out) {
   if (!IsUtf8(text))
-    return Error(Code::kInvalid, "{} is not UTF-8; convert the input first", Excerpt(text));
+    return Error(Code::kInvalid,
+                 "{} is not UTF-8; name the input's encoding, as in --encoding windows-1252",
+                 Excerpt(text));
   if (type.kind == TypeKind::kChar && std::cmp_greater(Utf8Length(text), type.precision)) {
     return Error(Code::kInvalid, "{} is longer than CHAR({})", Excerpt(text), type.precision);
   }
@@ -93,6 +95,14 @@ Status ParseBytes(std::string_view text, const DataType& type, Datum& out) {
   }
   out = *std::move(bytes);
   return Status::OK();
+}
+
+/// "Event Time", "event-time" and "eventTime" are all "eventtime".
+std::string FoldedName(std::string_view name) {
+  std::string folded = ToLower(name);
+  for (size_t at = 0; (at = folded.find("\u00a0")) != std::string::npos;) folded.erase(at, 2);
+  std::erase_if(folded, [](char c) { return IsSpace(c) || c == '_' || c == '-'; });
+  return name.starts_with('_') ? "_" + folded : folded;
 }
 
 }  // namespace
@@ -155,7 +165,10 @@ Status SetNull(const DataType& type, Datum& out) {
 }
 
 Result<int> MatchField(const std::vector<Field>& fields, std::string_view name) {
-  const auto alike = [&](const Field& field) { return EqualsIgnoreCase(field.name, name); };
+  if (const auto exact = std::ranges::find(fields, name, &Field::name); exact != fields.end())
+    return static_cast<int>(exact - fields.begin());
+  const std::string folded = FoldedName(name);
+  const auto alike = [&](const Field& field) { return FoldedName(field.name) == folded; };
   if (std::ranges::count_if(fields, alike) != 1) return FindField(fields, name, Code::kInvalid);
   return static_cast<int>(std::ranges::find_if(fields, alike) - fields.begin());
 }

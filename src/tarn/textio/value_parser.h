@@ -15,7 +15,7 @@ Status ParseScalar(std::string_view text, const DataType& type, Datum& out);
 Status SetNull(const DataType& type, Datum& out);
 
 /// The position of the field with this name or else, if there is just one, with this name in
-/// another letter case.
+/// another letter case, or with other spaces, '_' and '-'.
 Result<int> MatchField(const std::vector<Field>& fields, std::string_view name);
 
 }  // namespace tarn

@@ -1,0 +1,153 @@
+#include "tarn/textio/csv_rows.h"
+
+#include <algorithm>
+
+#include "tarn/base/text.h"
+#include "tarn/textio/value_parser.h"
+
+namespace tarn {
+
+CsvRows::CsvRows(const std::vector<Field>& columns, size_t extra_columns,
+                 const InputOptions& options, Spelling& spelling)
+    : columns_(columns),
+      extra_columns_(extra_columns),
+      options_(options),
+      spelling_(spelling),
+      delimiter_(options.delimiter.value_or(',')) {}
+
+int64_t CsvRows::CountKnownNames() const {
+  return std::ranges::count_if(csv_.cells, [&](const CsvRecord::Cell& cell) {
+    return MatchField(columns_, cell.text).ok();
+  });
+}
+
+std::optional<size_t> CsvRows::Read(std::string_view bytes, bool at_end) {
+  if (!has_header() && !options_.delimiter) {
+    std::pair<int64_t, size_t> best;
+    for (const char candidate : kUsualDelimiters) {
+      csv_.Read(bytes, candidate, true);
+      const std::pair fit(CountKnownNames(), csv_.cells.size());
+      if (fit > best) std::tie(delimiter_, best) = std::pair(candidate, fit);
+    }
+  }
+  return csv_.Read(bytes, delimiter_, at_end);
+}
+
+Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_view ahead) {
+  constexpr int64_t kMaxTitles = 20;
+  // Spreadsheets save their blank rows as delimiters alone.
+  if (std::ranges::all_of(csv_.cells, &CsvRecord::Cell::IsBlank)) {
+    ++empty_rows_;
+    return false;
+  }
+  if (has_header()) {
+    // Files that were joined have a header each, and perhaps a byte-order mark.
+    if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
+    const bool is_header = named_cells_ > 1 && record == header_;
+    repeated_headers_ += is_header ? 1 : 0;
+    return !is_header;
+  }
+  const int64_t known = CountKnownNames();
+  const Status taken = TakeHeader();
+  if (taken.ok()) {
+    header_ = record;
+    LookAhead(ahead);
+    return false;
+  }
+  if (known > most_known_names_) {
+    most_known_names_ = known;
+    header_error_ = WithContext(taken, fmt::format("line {}: in the header", line));
+  }
+  if (known > 1 || ++titles_ > kMaxTitles) return header_error_;
+  return false;
+}
+
+Status CsvRows::TakeHeader() {
+  ARROW_RETURN_NOT_OK(csv_.error);
+  std::vector<std::string> names;
+  is_unnamed_.clear();
+  for (const CsvRecord::Cell& cell : csv_.cells) {
+    names.push_back(cell.text);
+    is_unnamed_.push_back(Trim(cell.text).empty());
+    if (!is_unnamed_.back()) named_cells_ = names.size();
+  }
+  ARROW_ASSIGN_OR_RAISE(map_,
+                        ColumnMap::Make(columns_, extra_columns_, names, options_.ignore_unknown));
+  // Some writers follow each delimiter with a space.
+  spaced_ = named_cells_ > 1 &&
+            std::all_of(names.begin() + 1, names.begin() + static_cast<int64_t>(named_cells_),
+                        [&](const std::string& name) {
+                          return name.starts_with(' ') &&
+                                 std::ranges::count(columns_, name, &Field::name) == 0;
+                        });
+  if (delimiter_ == ';') spelling_.DoubtPoints();
+  return Status::OK();
+}
+
+void CsvRows::LookAhead(std::string_view ahead) {
+  CsvRecord record;
+  for (std::optional<size_t> size; (size = record.Read(ahead, delimiter_, false));) {
+    for (size_t i = 0; i < std::min(record.cells.size(), named_cells_); ++i) {
+      if (const int target = map_.targets[i]; target != ColumnMap::kLeftOut)
+        spelling_.Learn(record.cells[i].text, columns_[target].type);
+    }
+    ahead.remove_prefix(*size + 1);
+  }
+}
+
+bool CsvRows::IsNull(const CsvRecord::Cell& cell, const Field& column) {
+  const TypeKind kind = column.type.kind;
+  if (!cell.quoted && cell.text == options_.null_text) return true;
+  if (kind == TypeKind::kString || kind == TypeKind::kChar || kind == TypeKind::kBytes) {
+    if (!cell.quoted && !options_.null_text && IsNullWord(cell.text)) kept_null_word_ = cell.text;
+    return cell.IsNull();
+  }
+  const std::string_view text = Trim(cell.text);
+  if (kind == TypeKind::kBinary || !IsNullWord(text)) return text.empty();
+  null_word_ = text;
+  return true;
+}
+
+Status CsvRows::Parse(std::vector<Datum>& row) {
+  ARROW_RETURN_NOT_OK(csv_.error);
+  std::vector<CsvRecord::Cell>& cells = csv_.cells;
+  if (cells.size() < named_cells_ || cells.size() > map_.targets.size()) {
+    return Error(Code::kInvalid, "the row has {} values, but the header has {}", cells.size(),
+                 named_cells_);
+  }
+  for (size_t i = 0; i < cells.size(); ++i) {
+    CsvRecord::Cell& cell = cells[i];
+    if (is_unnamed_[i] && !options_.ignore_unknown && !Trim(cell.text).empty()) {
+      return Error(Code::kInvalid,
+                   "value {} has no name in the header; --ignore-unknown leaves it out", i + 1);
+    }
+    if (map_.targets[i] == ColumnMap::kLeftOut) continue;
+    if (spaced_ && i > 0 && !cell.quoted && cell.text.starts_with(' ')) cell.text.erase(0, 1);
+    const Field& column = columns_[map_.targets[i]];
+    Datum& value = row[map_.targets[i]];
+    const Status status = IsNull(cell, column)     ? SetNull(column.type, value)
+                          : column.type.IsNested() ? json_.Parse(cell.text, column.type, value)
+                                                   : spelling_.Parse(cell.text, column.type, value);
+    if (!status.ok()) return WithContext(status, "column " + Excerpt(column.name));
+  }
+  return Status::OK();
+}
+
+std::vector<std::string> CsvRows::Notes(bool with_absent_columns) const {
+  if (!has_header()) return {};
+  std::vector<std::string> notes = map_.Notes(with_absent_columns);
+  for (const auto& [count, what] : {std::pair(titles_, "lines above the header"),
+                                    std::pair(empty_rows_, "rows with no value at all"),
+                                    std::pair(repeated_headers_, "repeats of the header")}) {
+    if (count > 0) notes.push_back(fmt::format("{} were left out: {}", what, count));
+  }
+  if (!null_word_.empty())
+    notes.push_back(fmt::format("'{}' was read as NULL where it cannot be text", null_word_));
+  if (!kept_null_word_.empty()) {
+    notes.push_back(fmt::format(
+        "'{0}' was kept as text in a text column; --null '{0}' makes it NULL", kept_null_word_));
+  }
+  return notes;
+}
+
+}  // namespace tarn

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tarn/textio/column_map.h"
+#include "tarn/textio/csv_record.h"
+#include "tarn/textio/json_parser.h"
+#include "tarn/textio/spelling.h"
+
+namespace tarn {
+
+/// Finds the header among CSV records, and turns those after it into rows.
+class CsvRows {
+ public:
+  /// All three must outlive it.
+  CsvRows(const std::vector<Field>& columns, size_t extra_columns, const InputOptions& options,
+          Spelling& spelling);
+
+  /// Reads the record that `bytes` start with; see CsvRecord::Read.
+  std::optional<size_t> Read(std::string_view bytes, bool at_end);
+  /// Whether that record is a row, and not a title, the header or blank. `ahead` is the text after
+  /// it, as far as it has arrived. An error is about the whole input.
+  Result<bool> IsRow(std::string_view record, int64_t line, std::string_view ahead);
+  Status Parse(std::vector<Datum>& row);
+  /// Fails if there was text, but no header.
+  Status CheckEnd() const { return has_header() ? Status::OK() : header_error_; }
+
+  bool has_header() const { return !map_.targets.empty(); }
+  const std::string& header() const { return header_; }
+  std::vector<std::string> Notes(bool with_absent_columns) const;
+
+ private:
+  int64_t CountKnownNames() const;
+  Status TakeHeader();
+  void LookAhead(std::string_view ahead);
+  bool IsNull(const CsvRecord::Cell& cell, const Field& column);
+
+  const std::vector<Field>& columns_;
+  const size_t extra_columns_;
+  const InputOptions& options_;
+  Spelling& spelling_;
+  CsvRecord csv_;
+  JsonParser json_;
+
+  char delimiter_ = ',';
+  bool spaced_ = false;
+  std::string header_;
+  ColumnMap map_;
+  size_t named_cells_ = 0;  ///< Up to the last that has a name.
+  std::vector<bool> is_unnamed_;
+  Status header_error_;  ///< Of the record that was most like a header.
+  int64_t most_known_names_ = -1;
+
+  int64_t titles_ = 0, empty_rows_ = 0, repeated_headers_ = 0;
+  std::string null_word_, kept_null_word_;
+};
+
+}  // namespace tarn

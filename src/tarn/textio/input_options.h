@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "tarn/base/options.h"
+
+namespace tarn {
+
+enum class InputFormat { kCsv, kJson, kDebeziumJson, kParquet, kArrow };
+
+/// What a user has said about an input. Whatever is left out, the input itself must tell.
+struct InputOptions {
+  /// A row that cannot be written. `text` is the row, and `header` what a file of such rows needs
+  /// before them; neither has a line end.
+  using SetAside =
+      std::function<Status(std::string_view header, std::string_view text, const Status& why)>;
+
+  /// From the flags of `tarn produce`, by the keys of InputFlags. Fails with kInvalid.
+  static Result<InputOptions> From(const Properties& flags);
+
+  std::optional<InputFormat> format;
+  int64_t skip = 0;       ///< This many rows are passed over, unchecked.
+  bool deleting = false;  ///< Every row deletes its key.
+  bool ignore_unknown = false;
+  std::string encoding;
+  std::optional<char> delimiter;
+  std::optional<bool> decimal_comma;
+  std::optional<bool> month_first;
+  std::optional<int> epoch_digits;  ///< Timestamps may be counts of 10^-digits seconds since 1970.
+  std::optional<std::string> null_text;
+  SetAside set_aside;  ///< Without it, a bad row ends the input.
+};
+
+/// The flags that describe an input, which are also the parameters of the HTTP route.
+std::span<const Option* const> InputFlags();
+
+}  // namespace tarn

@@ -1,0 +1,26 @@
+#pragma once
+
+// Numbers, dates and times as people write them, turned into the text that ParseScalar reads.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tarn {
+
+/// Nothing unless `text` is a number with this decimal mark. Its thousands may be grouped by the
+/// other mark, a space or an apostrophe.
+std::optional<std::string> PlainNumber(std::string_view text, bool decimal_comma);
+
+/// "9:05 PM" as "21:05". What follows the time, such as a zone, is kept.
+std::optional<std::string> IsoTime(std::string_view text);
+
+/// A date, and perhaps a time after it, in each order that makes it one.
+struct DateReadings {
+  std::optional<std::string> day_first, month_first;
+  bool has_short_year = false;  ///< Read as from 1969 to 2068.
+  bool has_points = false;      ///< As in 31.12.2026, where custom puts the day first.
+};
+DateReadings IsoDates(std::string_view text);
+
+}  // namespace tarn

@@ -1,0 +1,299 @@
+#include "tarn/textio/unpacker.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include <arrow/io/file.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/compression.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/file_reader.h>
+
+#include "tarn/base/bytes.h"
+#include "tarn/textio/text_decoder.h"
+
+namespace tarn {
+namespace {
+
+constexpr size_t kPieceBytes = 1 << 20;
+constexpr int64_t kPieceRows = 4096;
+
+/// How the inputs start that people try, and that cannot be read.
+constexpr std::pair<std::string_view, std::string_view> kOtherInputs[] = {
+    {"PK\x03\x04", "a zip file or a spreadsheet; save it as CSV"},
+    {"\xd0\xcf\x11\xe0", "an old spreadsheet; save it as CSV"},
+    {"\xfd\x37zXZ", "in xz; pipe it through xz -d"},
+    {"BZh91AY", "in bzip2; pipe it through bunzip2"},
+    {"Obj\x01", "Avro; convert it to Parquet or JSON"},
+};
+
+/// Arrow's own errors are about the input. Those with a code are the sink's.
+Status AsBadInput(const Status& status, std::string_view what) {
+  return CodeOf(status) == Code::kUnknown ? Recode(status, Code::kInvalid, what) : status;
+}
+
+/// Holds back the first bytes until there are enough to tell what they are.
+class FirstBytes {
+ public:
+  /// Whether `bytes`, which then include those held back, can be looked at.
+  bool Gather(std::string_view& bytes) {
+    const bool at_end = bytes.empty();
+    bytes = held_.append(bytes);
+    return at_end || bytes.size() >= 8 || (bytes.size() > 1 && bytes.ends_with('\n'));
+  }
+
+ private:
+  std::string held_;
+};
+
+/// What is inside any compression.
+class ContentReader final : public arrow::ipc::Listener {
+ public:
+  ContentReader(const InputOptions& options, Unpacker::Sink sink, std::string path,
+                std::string spool_directory)
+      : format_(options.format),
+        encoding_(options.encoding),
+        sink_(std::move(sink)),
+        path_(std::move(path)),
+        spool_directory_(std::move(spool_directory)) {}
+
+  void ForgetPath() { path_.clear(); }
+  bool IsSated() const { return IsFile() && !path_.empty(); }
+  double progress() const { return progress_; }
+
+  Status Feed(std::string_view bytes) {
+    const bool at_end = bytes.empty();
+    if (kind_ == Kind::kUnknown) {
+      if (!first_.Gather(bytes)) return Status::OK();
+      ARROW_RETURN_NOT_OK(Begin(bytes));
+    }
+    if (!bytes.empty()) ARROW_RETURN_NOT_OK(Take(bytes));
+    return at_end ? End() : Status::OK();
+  }
+
+ private:
+  enum class Kind { kUnknown, kText, kArrowStream, kArrowFile, kParquet };
+
+  bool IsFile() const { return kind_ == Kind::kArrowFile || kind_ == Kind::kParquet; }
+
+  Status Begin(std::string_view start) {
+    for (const auto& [magic, what] : kOtherInputs) {
+      if (start.starts_with(magic)) return Error(Code::kInvalid, "the input is {}", what);
+    }
+    kind_ = start.starts_with("PAR1\x15")                        ? Kind::kParquet
+            : start.starts_with(std::string_view("ARROW1\0", 7)) ? Kind::kArrowFile
+            : start.starts_with("\xff\xff\xff\xff")              ? Kind::kArrowStream
+            : format_ == InputFormat::kParquet                   ? Kind::kParquet
+            : format_ == InputFormat::kArrow                     ? Kind::kArrowStream
+                                                                 : Kind::kText;
+    if (kind_ == Kind::kArrowStream)
+      stream_.emplace(std::shared_ptr<Listener>(std::shared_ptr<void>(), this));
+    if (IsFile() && path_.empty()) return OpenSpool();
+    if (encoding_.empty()) encoding_ = TextDecoder::EncodingOf(start);
+    if (kind_ != Kind::kText || encoding_.empty()) return Status::OK();
+    return TextDecoder::Make(encoding_).Value(&decoder_);
+  }
+
+  Status OpenSpool() {
+    std::string name = spool_directory_ + "/tarn-input-XXXXXX";
+    const int fd = ::mkostemp(name.data(), O_CLOEXEC);
+    if (fd < 0) {
+      return Error(Code::kStorage, "cannot copy the input to {}: {}", spool_directory_,
+                   std::generic_category().message(errno));
+    }
+    ::unlink(name.c_str());
+    return arrow::io::FileOutputStream::Open(fd).Value(&spool_);
+  }
+
+  Status Take(std::string_view bytes) {
+    if (spool_) return Recode(spool_->Write(bytes), Code::kStorage, "cannot copy the input");
+    if (stream_) return TakeStream(bytes);
+    if (IsFile()) return Status::OK();
+    if (!decoder_) return sink_.text(bytes);
+    const Status decoded = decoder_->Decode(bytes, decoded_);
+    return (decoded_.empty() ? Status::OK() : sink_.text(decoded_)) & decoded;
+  }
+
+  Status TakeStream(std::string_view bytes) {
+    constexpr int64_t kMaxMessageBytes = 1 << 30;
+    stream_bytes_ += std::ssize(bytes);
+    ARROW_RETURN_NOT_OK(AsBadInput(stream_->Consume(arrow::Buffer::FromString(std::string(bytes))),
+                                   "the Arrow stream is damaged"));
+    if (stream_->next_required_size() <= kMaxMessageBytes) return Status::OK();
+    return Error(Code::kInvalid, "the input is not an Arrow stream, or has a batch of over 1 GiB");
+  }
+
+  Status End() {
+    if (IsFile()) {
+      return AsBadInput(Catching(Code::kInvalid, "the file is damaged", [&] { return ReadFile(); }),
+                        kind_ == Kind::kParquet ? "the input is not a whole Parquet file"
+                                                : "the input is not a whole Arrow file");
+    }
+    if (stream_) {
+      if (ended_) return Status::OK();
+      // The end marker is optional. A stream that stops between two messages ends upon one.
+      const Status closed = stream_->schema() != nullptr && stream_bytes_ % 8 == 0 &&
+                                    stream_->next_required_size() == 4
+                                ? TakeStream({"\xff\xff\xff\xff\0\0\0\0", 8})
+                                : Status::OK();
+      return closed.ok() && ended_ ? closed
+                                   : Error(Code::kInvalid, "the Arrow stream is cut short");
+    }
+    if (decoder_) ARROW_RETURN_NOT_OK(decoder_->Decode("", decoded_));
+    return sink_.text("");
+  }
+
+  Status ReadFile() {
+    ARROW_ASSIGN_OR_RAISE(const auto file,
+                          spool_ ? arrow::io::ReadableFile::Open(::dup(spool_->file_descriptor()))
+                                 : arrow::io::ReadableFile::Open(path_));
+    if (kind_ == Kind::kParquet) return ReadParquet(file);
+    ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file));
+    ARROW_RETURN_NOT_OK(OnSchemaDecoded(reader->schema()));
+    for (int i = 0; i < reader->num_record_batches(); ++i) {
+      progress_ = static_cast<double>(i) / reader->num_record_batches();
+      ARROW_ASSIGN_OR_RAISE(auto batch, reader->ReadRecordBatch(i));
+      ARROW_RETURN_NOT_OK(OnRecordBatchDecoded(std::move(batch)));
+    }
+    return Status::OK();
+  }
+
+  Status ReadParquet(const std::shared_ptr<arrow::io::RandomAccessFile>& file) {
+    // Page by page, as a row group may be larger than memory.
+    parquet::ReaderProperties paged;
+    paged.enable_buffered_stream();
+    paged.set_page_checksum_verification(true);
+    parquet::arrow::FileReaderBuilder builder;
+    ARROW_RETURN_NOT_OK(builder.Open(file, paged));
+    const auto metadata = builder.raw_reader()->metadata();
+    int64_t row_bytes = 1;
+    for (int i = 0; i < metadata->num_row_groups(); ++i) {
+      const auto group = metadata->RowGroup(i);
+      row_bytes =
+          std::max(row_bytes, group->total_byte_size() / std::max<int64_t>(group->num_rows(), 1));
+    }
+    parquet::ArrowReaderProperties properties;
+    properties.set_pre_buffer(false);
+    properties.set_batch_size(std::clamp<int64_t>(int64_t{kPieceBytes} / row_bytes, 1, kPieceRows));
+    ARROW_ASSIGN_OR_RAISE(const auto reader, builder.properties(properties)->Build());
+    ARROW_ASSIGN_OR_RAISE(const auto batches, reader->GetRecordBatchReader());
+    ARROW_RETURN_NOT_OK(OnSchemaDecoded(batches->schema()));
+    for (int64_t rows = 0;;) {
+      ARROW_ASSIGN_OR_RAISE(const auto batch, batches->Next());
+      if (batch == nullptr) return Status::OK();
+      rows += batch->num_rows();
+      progress_ = static_cast<double>(rows) / static_cast<double>(metadata->num_rows());
+      ARROW_RETURN_NOT_OK(sink_.batch(*batch));
+    }
+  }
+
+  Status OnSchemaDecoded(std::shared_ptr<arrow::Schema> schema) override {
+    ARROW_ASSIGN_OR_RAISE(const auto empty, arrow::RecordBatch::MakeEmpty(std::move(schema)));
+    return sink_.batch(*empty);
+  }
+
+  Status OnRecordBatchDecoded(std::shared_ptr<arrow::RecordBatch> batch) override {
+    ARROW_RETURN_NOT_OK(batch->ValidateFull());
+    for (int64_t row = 0; row < batch->num_rows(); row += kPieceRows)
+      ARROW_RETURN_NOT_OK(sink_.batch(*batch->Slice(row, kPieceRows)));
+    return Status::OK();
+  }
+
+  Status OnEOS() override {
+    ended_ = true;
+    return Status::OK();
+  }
+
+  const std::optional<InputFormat> format_;
+  std::string encoding_;
+  const Unpacker::Sink sink_;
+  std::string path_;
+  const std::string spool_directory_;
+
+  FirstBytes first_;
+  Kind kind_ = Kind::kUnknown;
+  std::unique_ptr<TextDecoder> decoder_;
+  std::string decoded_;
+  std::optional<arrow::ipc::StreamDecoder> stream_;
+  int64_t stream_bytes_ = 0;
+  bool ended_ = false;
+  std::shared_ptr<arrow::io::FileOutputStream> spool_;
+  double progress_ = -1;
+};
+
+class DecompressingUnpacker final : public Unpacker {
+ public:
+  DecompressingUnpacker(const InputOptions& options, Sink sink, std::string path,
+                        std::string spool_directory)
+      : content_(options, std::move(sink), std::move(path), std::move(spool_directory)) {}
+
+  bool IsSated() const override { return content_.IsSated(); }
+  double progress() const override { return content_.progress(); }
+
+  Status Feed(std::string_view bytes) override {
+    const bool at_end = bytes.empty();
+    if (!begun_) {
+      if (!first_.Gather(bytes)) return Status::OK();
+      ARROW_RETURN_NOT_OK(Begin(bytes));
+    }
+    if (!bytes.empty()) {
+      ARROW_RETURN_NOT_OK(decompressor_
+                              ? AsBadInput(Inflate(bytes), "the compressed input is damaged")
+                              : content_.Feed(bytes));
+    }
+    if (!at_end) return Status::OK();
+    if (decompressor_ && !decompressor_->IsFinished())
+      return Error(Code::kInvalid, "the compressed input is cut short");
+    return content_.Feed("");
+  }
+
+ private:
+  Status Begin(std::string_view start) {
+    begun_ = true;
+    const bool is_gzip = start.starts_with("\x1f\x8b");
+    if (!is_gzip && !start.starts_with("\x28\xb5\x2f\xfd")) return Status::OK();
+    content_.ForgetPath();
+    piece_.resize(kPieceBytes);
+    ARROW_ASSIGN_OR_RAISE(codec_, arrow::util::Codec::Create(is_gzip ? arrow::Compression::GZIP
+                                                                     : arrow::Compression::ZSTD));
+    return codec_->MakeDecompressor().Value(&decompressor_);
+  }
+
+  Status Inflate(std::string_view bytes) {
+    for (bool is_full = false; !bytes.empty() || (is_full && !decompressor_->IsFinished());) {
+      // Compressed files may be joined end to end.
+      if (decompressor_->IsFinished()) ARROW_RETURN_NOT_OK(decompressor_->Reset());
+      ARROW_ASSIGN_OR_RAISE(const auto step,
+                            decompressor_->Decompress(
+                                std::ssize(bytes), reinterpret_cast<const uint8_t*>(bytes.data()),
+                                std::ssize(piece_), reinterpret_cast<uint8_t*>(piece_.data())));
+      if (step.bytes_read + step.bytes_written == 0 && !bytes.empty())
+        return Status::Invalid("it cannot be read on");
+      bytes.remove_prefix(step.bytes_read);
+      is_full = step.bytes_written == std::ssize(piece_);
+      if (step.bytes_written > 0)
+        ARROW_RETURN_NOT_OK(content_.Feed(std::string_view(piece_).substr(0, step.bytes_written)));
+    }
+    return Status::OK();
+  }
+
+  ContentReader content_;
+  FirstBytes first_;
+  bool begun_ = false;
+  std::unique_ptr<arrow::util::Codec> codec_;
+  std::shared_ptr<arrow::util::Decompressor> decompressor_;
+  std::string piece_;
+};
+
+}  // namespace
+
+std::unique_ptr<Unpacker> Unpacker::Make(const InputOptions& options, Sink sink, std::string path,
+                                         std::string spool_directory) {
+  return std::make_unique<DecompressingUnpacker>(options, std::move(sink), std::move(path),
+                                                 std::move(spool_directory));
+}
+
+}  // namespace tarn
