@@ -10,19 +10,22 @@
 
 namespace tarn {
 
+Result<RowsPtr> TakeRows(const RowsPtr& rows, std::vector<int64_t> positions) {
+  const int64_t count = std::ssize(positions);
+  if (count == 0) return rows->Slice(0, 0);
+  ARROW_RETURN_NOT_OK(RegisterKernels());
+  const auto indices =
+      std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(std::move(positions)));
+  ARROW_ASSIGN_OR_RAISE(const arrow::Datum taken, arrow::compute::Take(rows, indices));
+  return taken.record_batch();
+}
+
 Result<RowsPtr> KeepRows(const RowsPtr& rows, const std::function<bool(int64_t row)>& keeps) {
   std::vector<int64_t> kept;
   for (int64_t row = 0; row < rows->num_rows(); ++row) {
     if (keeps(row)) kept.push_back(row);
   }
-  const int64_t count = std::ssize(kept);
-  if (count == rows->num_rows()) return rows;
-  if (count == 0) return rows->Slice(0, 0);
-  ARROW_RETURN_NOT_OK(RegisterKernels());
-  const auto indices =
-      std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(std::move(kept)));
-  ARROW_ASSIGN_OR_RAISE(const arrow::Datum taken, arrow::compute::Take(rows, indices));
-  return taken.record_batch();
+  return std::ssize(kept) == rows->num_rows() ? rows : TakeRows(rows, std::move(kept));
 }
 
 Result<RowsPtr> FilterRows(RowsPtr rows, const Filter& filter) {

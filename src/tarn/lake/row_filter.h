@@ -3,12 +3,14 @@
 // Small steps on batches, and on sources of them.
 
 #include <functional>
-#include <span>
+#include <vector>
 
 #include "tarn/lake/reading.h"
 
 namespace tarn {
 
+/// The rows at these positions, in this order.
+Result<RowsPtr> TakeRows(const RowsPtr& rows, std::vector<int64_t> positions);
 /// The rows that `keeps` is true of, which may be none.
 Result<RowsPtr> KeepRows(const RowsPtr& rows, const std::function<bool(int64_t row)>& keeps);
 /// The rows that pass. The conditions name columns of the batch.

@@ -54,6 +54,10 @@ constexpr Option kSnapshotIdle = Option{"kv.snapshot.idle-time", kDuration, "1h"
 constexpr Option kRemoteDir = Option{"remote.data.dir"}.Meaning(
     "A local path or a [store](stores.md) for closed log segments and key snapshots. Without it "
     "segments stay where they are, and snapshots are in `DATA_DIR/remote`.");
+constexpr Option kReplayCache = Option{"lake.replay.cache-size", kBytes, "4gb"}.Meaning(
+    "Local disk for the lake rows that [replays](queries.md#replay-from-the-lake) are reading");
+constexpr Option kScanIdle = Option{"scan.idle-time", kDuration, "2min", "", 100}.Meaning(
+    "A [scan](queries.md) that its client does not read for this long is ended");
 constexpr Option kWriterExpiry =
     Option{"server.writer-id.expiration-time", kDuration, "7d", "", 1000}.Meaning(
         "How long an idle writer's sequences are remembered");
@@ -62,7 +66,7 @@ constexpr const Option* kAll[] = {
     &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kHttp,           &kDefaultBuckets,
     &kMaxBuckets,   &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kMaxRequest,
     &kSegmentSize,  &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,      &kSnapshotReuse,
-    &kSnapshotIdle, &kRemoteDir};
+    &kSnapshotIdle, &kRemoteDir,      &kReplayCache,    &kScanIdle};
 
 }  // namespace server_option
 
@@ -174,6 +178,8 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
   config.log.checkpoint_interval = kRetentionCheck.Duration(values);
   config.log.writer_expiry = kWriterExpiry.Duration(values);
   config.key_memory_bytes = kKeyMemory.Number(values);
+  config.replay_cache_bytes = kReplayCache.Number(values);
+  config.scan_idle_time = kScanIdle.Duration(values);
   config.snapshots = {.reuse_time = kSnapshotReuse.Duration(values),
                       .idle_time = kSnapshotIdle.Duration(values)};
   if (kRemoteDir.IsSet(values)) {

@@ -22,6 +22,8 @@ struct ServerConfig {
   int tiering_threads = 2;
   size_t max_request_bytes = 0;
   size_t key_memory_bytes = 0;
+  uint64_t replay_cache_bytes = 0;
+  Millis scan_idle_time{0};
   KeySnapshots::Options snapshots;  ///< Its root is empty for the data directory's own.
   LogOptions log;
   RemoteLogConfig remote_log;

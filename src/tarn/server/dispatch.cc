@@ -80,6 +80,8 @@ std::span<const Route> Routes() {
       RouteOf(api::kCompactLake, kAlter, kTable),
       RouteOf(api::kGetLakeStatus, kDescribe, kTable),
       RouteOf(api::kDropLake, kDrop, kTable),
+      RouteOf(api::kOpenScan, kRead, kTable),
+      RouteOf(api::kReadScan, kRead, kTable),
   };
   return kRoutes;
 }

@@ -14,6 +14,7 @@
 #include "tarn/server/listeners.h"
 #include "tarn/tables/appends.h"
 #include "tarn/tables/fetches.h"
+#include "tarn/tables/open_scans.h"
 #include "tarn/tables/tables.h"
 
 namespace tarn {
@@ -34,6 +35,8 @@ struct Services {
   const Clock& clock;
   Executor& workers;
   Executor& exports;  ///< The one thread that makes key snapshots.
+  OpenScans& table_scans;
+  Executor& scanners;  ///< For scans of tables, which may wait for a lake.
 };
 
 // connection_handlers.cc
@@ -105,6 +108,10 @@ void Handle(Services&, const pb::SyncLakeRequest&, const Call&);
 void Handle(Services&, const pb::CompactLakeRequest&, const Call&);
 Status Handle(Services&, const pb::GetLakeStatusRequest&, pb::GetLakeStatusResponse&);
 Status Handle(Services&, const pb::DropLakeRequest&, pb::DropLakeResponse&);
+
+// scan_handlers.cc
+void Handle(Services&, const pb::OpenScanRequest&, const Call&);
+void Handle(Services&, const pb::ReadScanRequest&, const Call&);
 
 /// For the two messages that describe a table.
 template <typename Description>

@@ -1,7 +1,7 @@
 // Tables' lakes.
 
 #include "tarn/base/text.h"
-#include "tarn/model/table_options.h"
+
 #include "tarn/server/handlers.h"
 #include "tarn/tables/table_ddl.h"
 
@@ -17,11 +17,8 @@ Result<std::vector<TablePtr>> LakeTablesOf(const Services& services, const Reque
     return tables;
   }
   ARROW_ASSIGN_OR_RAISE(TablePtr table, services.tables.Find(FromMessage(request.table_path())));
-  if (table->lake) return std::vector{std::move(table)};
-  return Error(Code::kLakeNotConfigured,
-               "table {0} has no lake that is being tiered; start with `ALTER TABLE {0} SET ('{1}' "
-               "= 'true')`",
-               table->info.path.ToString(), table_option::kLakeEnabled.key);
+  ARROW_RETURN_NOT_OK(table->CheckHasLake());
+  return std::vector{std::move(table)};
 }
 
 /// Answers when the last table has reported, with every failure.

@@ -134,6 +134,13 @@ Status Handle(Services& services, const pb::GetTableStatsRequest& request,
       return cursor.rows();
     }
     const int64_t earliest = log->earliest_offset();
+    if (earliest < log->local_start_offset() && table->lake &&
+        table->lake->tiering->state().progress.absent_rows != 0) {
+      return Error(Code::kInvalid,
+                   "offsets do not count the rows of {}, as its lake has none at some of them; "
+                   "count with a query",
+                   table->info.path.ToString());
+    }
     return log->durable_offset() - earliest;
   };
   for (const pb::PbTableStatsReqForBucket& bucket : request.buckets_req()) {

@@ -13,6 +13,7 @@
 #include "tarn/server/rpc_server.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/routed_store.h"
+#include "tarn/tables/cold_tier.h"
 #include "tarn/tables/partition_ddl.h"
 
 namespace tarn {
@@ -93,8 +94,11 @@ struct Node::Parts {
                                         clock,
                                         random},
                    config.tables);
-    fetches.emplace(*tables, workers);
-    ARROW_RETURN_NOT_OK(tables->Open(*fetches));
+    fetches.emplace(*tables, workers, far_readers);
+    replay_cache.emplace(*disk, directory.spill() + "/replay", config.replay_cache_bytes);
+    cold_tier.emplace(*tables, *replay_cache, far_readers);
+    table_scans.emplace(clock, random, scanners, config.scan_idle_time);
+    ARROW_RETURN_NOT_OK(tables->Open(*fetches, *cold_tier));
     return remote_log->Start(*log, *tables);
   }
 
@@ -123,7 +127,8 @@ struct Node::Parts {
 
   void Serve(Millis upkeep_interval) {
     services.emplace(*catalog, *tables, *cluster_config, *log, *fetches, *writer_ids, *scans,
-                     *snapshots, *producers, *ownership, listeners, clock, workers, exports);
+                     *snapshots, *producers, *ownership, listeners, clock, workers, exports,
+                     *table_scans, scanners);
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
     KeepTendingPartitions(*tables, workers);
@@ -143,6 +148,8 @@ struct Node::Parts {
     if (log) log->StopAppends();
     journal_thread.Stop();
     workers.Stop();
+    scanners.Stop();
+    far_readers.Stop();
     if (snapshots) snapshots->Stop();
     exports.Stop();
     if (tables) tables->StopTiering();
@@ -167,6 +174,8 @@ struct Node::Parts {
   ThreadPool workers;
   ThreadPool tiering;
   ThreadPool compaction;
+  ThreadPool scanners{"scans", 4};
+  ThreadPool far_readers{"far reads", 4};
   ThreadPool journal_thread{"journal", 1};
   ThreadPool upkeep{"upkeep", 1};
 
@@ -187,6 +196,9 @@ struct Node::Parts {
   std::optional<ClusterConfig> cluster_config;
   std::optional<Tables> tables;
   std::optional<Fetches> fetches;
+  std::optional<PartCache> replay_cache;
+  std::optional<ColdTier> cold_tier;
+  std::optional<OpenScans> table_scans;
   std::optional<Services> services;
 };
 

@@ -1,1 +1,1 @@
-tarn_module(tables USES iceberg tiering)
+tarn_module(tables USES iceberg scan tiering)

@@ -15,6 +15,20 @@ Status CheckProjection(const Table& table, const std::vector<int32_t>& columns) 
                table.info.path.ToString());
 }
 
+bool ReadsFar(const Tables& tables, const FetchRequest& request) {
+  for (const FetchRequest::TablePart& part : request.tables) {
+    const TablePtr table = tables.Find(part.table_id).ValueOr(nullptr);
+    if (table == nullptr) continue;
+    for (const FetchRequest::Bucket& bucket : part.buckets) {
+      const auto log = table->LogOf(bucket.id).ValueOr(nullptr);
+      if (log != nullptr &&
+          (bucket.offset ? *bucket.offset : log->earliest_offset()) < log->local_start_offset())
+        return true;
+    }
+  }
+  return false;
+}
+
 /// One pass over the buckets of a request.
 class FetchPass {
  public:
@@ -109,7 +123,12 @@ Result<std::string> ReadLastRows(const BucketLog& log, int64_t rows) {
 void Fetches::Fetch(FetchRequest request, std::function<void(FetchResults)> done) {
   auto pending = std::make_shared<Pending>(std::move(request), std::move(done));
   pending->expired = pending->request.max_wait <= Millis(0);
-  readers_.Post([this, pending = std::move(pending)] { Attempt(pending); });
+  readers_.Post([this, pending = std::move(pending)] { Dispatch(pending); });
+}
+
+void Fetches::Dispatch(const PendingPtr& pending) {
+  if (!ReadsFar(tables_, pending->request)) return Attempt(pending);
+  far_readers_.Post([this, pending] { Attempt(pending); });
 }
 
 void Fetches::Attempt(const PendingPtr& pending) {
@@ -142,7 +161,7 @@ void Fetches::Wake(const PendingPtr& pending) {
     found->second.erase(pending);
     if (found->second.empty()) parked_.erase(found);
   }
-  readers_.Post([this, pending] { Attempt(pending); });
+  readers_.Post([this, pending] { Dispatch(pending); });
 }
 
 void Fetches::OnDurable(const std::set<int64_t>& tables) {

@@ -51,8 +51,10 @@ Result<std::string> ReadLastRows(const BucketLog& log, int64_t rows);
 /// Reads of the log that can wait for rows. A waiting fetch holds no thread. Thread-safe.
 class Fetches final : public DurabilityListener {
  public:
-  /// Reads run on `readers`.
-  Fetches(const Tables& tables, Executor& readers) : tables_(tables), readers_(readers) {}
+  /// Reads run on `readers`, but those of old offsets on `far_readers`, so that a store that hangs
+  /// holds up nobody else.
+  Fetches(const Tables& tables, Executor& readers, Executor& far_readers)
+      : tables_(tables), readers_(readers), far_readers_(far_readers) {}
 
   /// Calls `done` once there are `min_bytes` to return, a bucket has failed, or `max_wait` is over.
   /// The first bucket with rows gives at least one batch, whatever the limits. It does not block.
@@ -71,12 +73,14 @@ class Fetches final : public DurabilityListener {
   };
   using PendingPtr = std::shared_ptr<Pending>;
 
+  void Dispatch(const PendingPtr& pending);
   void Attempt(const PendingPtr& pending);
   /// Needs mutex_.
   void Wake(const PendingPtr& pending);
 
   const Tables& tables_;
   Executor& readers_;
+  Executor& far_readers_;
   std::mutex mutex_;
   std::map<int64_t, std::set<PendingPtr>> parked_;  ///< By table.
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "tarn/base/text.h"
+#include "tarn/model/table_options.h"
 
 namespace tarn {
 
@@ -9,6 +10,14 @@ Status Table::CheckPartitioned() const {
   return IsPartitioned() ? Status::OK()
                          : Error(Code::kTableNotPartitioned, "table {} is not partitioned",
                                  info.path.ToString());
+}
+
+Status Table::CheckHasLake() const {
+  if (lake) return Status::OK();
+  return Error(Code::kLakeNotConfigured,
+               "table {0} has no lake that is being tiered; start with `ALTER TABLE {0} SET ('{1}' "
+               "= 'true')`",
+               info.path.ToString(), table_option::kLakeEnabled.key);
 }
 
 Result<const Partition*> Table::FindPartition(std::string_view name) const {
@@ -40,6 +49,19 @@ Result<std::shared_ptr<KeyBucket>> Table::KeysOf(BucketId bucket) const {
 int64_t Table::LakeOriginOf(const Partition& partition, int32_t bucket) const {
   return std::max(partition.FirstOffset(bucket),
                   OffsetOf(lake_record.origin, {partition.id, bucket}));
+}
+
+std::shared_ptr<const TieredStream> StreamOf(const Table& table) {
+  auto stream =
+      std::make_shared<TieredStream>(static_cast<const TableRecord&>(table), table.key_table);
+  for (const auto& [id, partition] : table.partitions) {
+    for (const auto& log : partition.logs) {
+      const BucketId bucket = log->key().id;
+      stream->buckets[bucket] = {log, partition.name, table.LakeOriginOf(partition, bucket.bucket),
+                                 table.key_table ? partition.keys[bucket.bucket] : nullptr};
+    }
+  }
+  return stream;
 }
 
 LakeStatus LakeStatusOf(const Table& table) {

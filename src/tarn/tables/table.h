@@ -32,6 +32,7 @@ struct Table : TableRecord {
     std::shared_ptr<const TieredStream> stream;
     std::shared_ptr<TableTiering> tiering;
     std::shared_ptr<LakeReader> reader;
+    bool replays = false;  ///< It serves the offsets that have left the segments.
   };
 
   std::string json;  ///< The descriptor, as clients are sent it.
@@ -50,6 +51,8 @@ struct Table : TableRecord {
   bool HasPrimaryKey() const { return !info.descriptor.schema.primary_key.empty(); }
   /// kTableNotPartitioned unless it is.
   Status CheckPartitioned() const;
+  /// kLakeNotConfigured unless it is being tiered.
+  Status CheckHasLake() const;
 
   /// kPartitionNotExist if clients cannot see it.
   Result<const Partition*> FindPartition(std::string_view name) const;
@@ -60,6 +63,9 @@ struct Table : TableRecord {
   /// The first offset of a bucket that its lake is owed.
   int64_t LakeOriginOf(const Partition& partition, int32_t bucket) const;
 };
+
+/// The buckets that tiering and scans read.
+std::shared_ptr<const TieredStream> StreamOf(const Table& table);
 
 struct LakeStatus {
   std::optional<int64_t> snapshot_id;

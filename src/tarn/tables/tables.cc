@@ -4,26 +4,11 @@
 #include "tarn/model/table_json.h"
 #include "tarn/model/table_options.h"
 #include "tarn/record/log_format.h"
+#include "tarn/scan/replay.h"
 
 namespace tarn {
-namespace {
 
-std::shared_ptr<const TieredStream> StreamOf(const Table& table) {
-  auto stream =
-      std::make_shared<TieredStream>(static_cast<const TableRecord&>(table), table.key_table);
-  for (const auto& [id, partition] : table.partitions) {
-    for (const auto& log : partition.logs) {
-      const BucketId bucket = log->key().id;
-      stream->buckets[bucket] = {log, partition.name, table.LakeOriginOf(partition, bucket.bucket),
-                                 table.key_table ? partition.keys[bucket.bucket] : nullptr};
-    }
-  }
-  return stream;
-}
-
-}  // namespace
-
-Status Tables::Open(DurabilityListener& listener) {
+Status Tables::Open(DurabilityListener& listener, ColdReader& cold) {
   Editor editor(*this);
   ARROW_ASSIGN_OR_RAISE(const auto records, deps_.catalog.ListTables());
   ARROW_ASSIGN_OR_RAISE(const auto tombstones, deps_.catalog.ListTombstones());
@@ -48,7 +33,7 @@ Status Tables::Open(DurabilityListener& listener) {
   ARROW_RETURN_NOT_OK(deps_.keys.KeepOnly(live));
   deps_.lakes.KeepOnlyIndexesOf(live);
   ARROW_RETURN_NOT_OK(deps_.snapshots.Load());
-  deps_.log.Start({.holds = this, .listener = &listener});
+  deps_.log.Start({.holds = this, .cold = &cold, .listener = &listener});
   for (const TableRecord& record : records) {
     ARROW_ASSIGN_OR_RAISE(const auto table, Load(record));
     ARROW_RETURN_NOT_OK(AttachLake(*table, nullptr));
@@ -122,6 +107,7 @@ Status Tables::AttachLake(Table& table, const Table* before) {
   ARROW_ASSIGN_OR_RAISE(lake.layout, catalog->Plan(descriptor));
   lake.layout.mirrored = lake.layout.mirrored && !table.lake_record.reshaped;
   lake.reader = catalog->OpenReader({table.info.path, table.uuid, descriptor, table.info.id});
+  lake.replays = lake.reader != nullptr && IsReplayable(descriptor, *lake.reader);
   if (before != nullptr && before->lake && before->uuid == table.uuid) {
     lake.tiering = before->lake->tiering;
     lake.tiering->Follow(lake.stream);

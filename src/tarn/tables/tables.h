@@ -70,7 +70,7 @@ class Tables final : public RetentionHolds {
       : deps_(dependencies), options_(options) {}
 
   /// Recovers and starts the log, opens every table and starts its tiering. Call it once, first.
-  Status Open(DurabilityListener& listener);
+  Status Open(DurabilityListener& listener, ColdReader& cold);
   void StopTiering();
 
   const Dependencies& deps() const { return deps_; }

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include <arrow/array/data.h>
+#include <arrow/array.h>
+#include <arrow/compare.h>
 #include <arrow/record_batch.h>
 
 namespace tarn {
@@ -77,6 +78,17 @@ Result<LakeRows> LogRowDecoder::NextKeys(KeyCursor& cursor, const KeyTable& keys
   ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, builder->Finish());
   return LakeRows{WithSystemColumns(
       *rows, bucket, std::vector<int64_t>(rows->num_rows(), cursor.offset() - 1), now_ms)};
+}
+
+bool LogRowDecoder::AreAllIn(const arrow::RecordBatch& rows, std::string_view partition) const {
+  const auto options = arrow::EqualOptions::Defaults().nans_equal(true).signed_zeros_equal(false);
+  std::vector<Datum> key;
+  for (const int position : namer_.columns()) {
+    const auto column = rows.column(position);
+    if (!column->RangeEquals(1, column->length(), 0, column, options)) return false;
+    key.push_back(DatumAt(*column, 0));
+  }
+  return namer_.OfKey(key).ValueOr("$") == partition;
 }
 
 RowsPtr LogRowDecoder::WithSystemColumns(const arrow::RecordBatch& rows, int32_t bucket,

@@ -5,6 +5,7 @@
 #include "tarn/kv/key_bucket.h"
 #include "tarn/lake/lake.h"
 #include "tarn/meta/catalog.h"
+#include "tarn/model/partition_name.h"
 #include "tarn/record/log_format.h"
 
 namespace tarn {
@@ -25,10 +26,14 @@ class LogRowDecoder {
   Result<LakeRows> NextKeys(KeyCursor& cursor, const KeyTable& keys, int32_t bucket,
                             int64_t now_ms) const;
 
+  /// Whether each row's values name this partition.
+  bool AreAllIn(const arrow::RecordBatch& rows, std::string_view partition) const;
+
  private:
   RowsPtr WithSystemColumns(const arrow::RecordBatch& rows, int32_t bucket,
                             std::vector<int64_t> offsets, int64_t time_ms) const;
   const TableRecord& table_;
+  const PartitionNamer namer_{table_.info.descriptor};
   std::shared_ptr<arrow::Schema> log_schema_;
   std::shared_ptr<arrow::Schema> lake_schema_;
   std::map<int, BatchDecoder> decoders_;  ///< By schema id.

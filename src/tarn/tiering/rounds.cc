@@ -226,6 +226,9 @@ Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, Buc
       ARROW_ASSIGN_OR_RAISE(const LakeRows piece,
                             decoder.Piece(batch, decoded, bucket.bucket, offset));
       ARROW_RETURN_NOT_OK(writer.Write(piece));
+      if (!stream().key_table &&
+          !decoder.AreAllIn(*piece.rows, stream().buckets.at(bucket).partition))
+        absent_rows = INT64_MIN / 2;
       offset += piece.rows->num_rows();
     }
     return Status::OK();

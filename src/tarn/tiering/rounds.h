@@ -22,7 +22,9 @@ struct LakeProgress {
   std::optional<int64_t> snapshot_id;
   BucketOffsets offsets;
   int64_t set_aside_rows = 0;
-  int64_t absent_rows = 0;  ///< See LakeMark.
+  /// See LakeMark. It is below zero for good once a row has come in another partition than its
+  /// values name, since the lake then cannot tell which bucket a row is from.
+  int64_t absent_rows = 0;
 };
 
 /// A table's two ends, and the catalog that keeps a copy of the progress between them.

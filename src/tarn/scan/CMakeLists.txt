@@ -1,0 +1,1 @@
+tarn_module(scan USES lake textio)

@@ -1,0 +1,123 @@
+#include "tarn/scan/part_cache.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/lake/row_filter.h"
+#include "tarn/record/arrow_batch.h"
+#include "tarn/record/codecs.h"
+
+namespace tarn {
+
+Result<SortedPartPtr> SortedPart::Make(Disk& disk, std::string path, const TableDescriptor& table,
+                                       const RowSource& rows) {
+  constexpr int64_t kSortBytes = 32 << 20;
+  std::shared_ptr<SortedPart> part(new SortedPart(disk, std::move(path)));
+  ARROW_RETURN_NOT_OK(MakeDirectories(disk, ParentOf(part->path_)));
+  ARROW_ASSIGN_OR_RAISE(const auto file, disk.Open(part->path_, Disk::Mode::kReplace));
+  arrow::RecordBatchVector held;
+  int64_t held_bytes = 0;
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr next, rows());
+    if (next != nullptr) held_bytes += BytesOf(*held.emplace_back(next));
+    if (!held.empty() && (next == nullptr || held_bytes >= kSortBytes)) {
+      ARROW_ASSIGN_OR_RAISE(const RowsPtr all, ConcatenateRows(std::exchange(held, {})));
+      ARROW_RETURN_NOT_OK(part->Append(*file, table, all));
+      held_bytes = 0;
+    }
+    if (next == nullptr) return part;
+  }
+}
+
+SortedPart::~SortedPart() { (void)disk_.Remove(path_); }
+
+Status SortedPart::Append(File& file, const TableDescriptor& table, const RowsPtr& rows) {
+  constexpr int64_t kChunkRows = 1024;
+  constexpr int64_t kChunkBytes = 128 << 10;
+  constexpr uint64_t kWeightPerChunk = 4 << 10;
+  const SystemColumns system(table);
+  const StreamPlaces places(table);
+  schema_ = rows->schema();
+  if (rows->column(system.offset)->null_count() + rows->column(system.timestamp)->null_count() > 0)
+    return Error(Code::kCorrupt, "a row of the lake has no {} or {}", kOffsetColumn,
+                 kTimestampColumn);
+  ARROW_ASSIGN_OR_RAISE(const auto where, places.Of(*rows, places.columns()));
+  ARROW_ASSIGN_OR_RAISE(const auto codec, Lz4Codec());
+  const auto* offsets = rows->column_data(system.offset)->GetValues<int64_t>(1);
+  const auto* times = rows->column_data(system.timestamp)->GetValues<int64_t>(1);
+  std::vector<int64_t> order(rows->num_rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](int64_t row) { return std::pair(where.of_row[row], offsets[row]); });
+
+  const int64_t chunk_rows =
+      std::clamp<int64_t>(kChunkBytes * rows->num_rows() / BytesOf(*rows), 1, kChunkRows);
+  for (auto first = order.begin(); first != order.end();) {
+    const uint32_t place = where.of_row[*first];
+    const auto end = std::find_if(first, first + std::min(chunk_rows, order.end() - first),
+                                  [&](int64_t row) { return where.of_row[row] != place; });
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr chunk, TakeRows(rows, {first, end}));
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, EncodeArrowBatch(*chunk, 0, codec));
+    ARROW_RETURN_NOT_OK(file.Write(size_, bytes));
+    chunks_[where.places[place]].push_back({offsets[*first], offsets[end[-1]], times[*first],
+                                            times[end[-1]], chunk->num_rows(), BytesOf(*chunk),
+                                            size_, bytes.size()});
+    size_ += bytes.size();
+    weight_ += std::max<uint64_t>(bytes.size(), kWeightPerChunk);
+    first = end;
+  }
+  return Status::OK();
+}
+
+std::span<const SortedPart::Chunk> SortedPart::ChunksOf(const StreamPlace& place) const {
+  const auto found = chunks_.find(place);
+  return found == chunks_.end() ? std::span<const Chunk>() : found->second;
+}
+
+Result<RowsPtr> SortedPart::Read(const Chunk& chunk) const {
+  ARROW_ASSIGN_OR_RAISE(const auto file, disk_.Open(path_, Disk::Mode::kRead));
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, file->Read(chunk.position, chunk.size));
+  if (const BatchView batch(bytes); bytes.size() == chunk.size && batch.crc() == batch.ComputeCrc())
+    return DecodeArrowBatch(batch, schema_);
+  return Error(Code::kStorage, "the cache file {} is damaged", path_);
+}
+
+Result<SortedPartPtr> PartCache::Get(const std::string& name, const TableDescriptor& table,
+                                     const std::function<Result<RowSource>()>& read) {
+  std::list<Entry> evicted;  // Their files are removed outside the lock.
+  std::unique_lock lock(mutex_);
+  if (const auto found = by_name_.find(name); found != by_name_.end()) {
+    recent_.splice(recent_.begin(), recent_, found->second);
+    return found->second->second;
+  }
+  lock.unlock();
+  ARROW_ASSIGN_OR_RAISE(const RowSource rows, read());
+  ARROW_ASSIGN_OR_RAISE(
+      SortedPartPtr part,
+      SortedPart::Make(disk_, fmt::format("{}/{}", directory_, ++files_made_), table, rows));
+  lock.lock();
+  if (by_name_.contains(name)) return part;
+  by_name_[name] = recent_.emplace(recent_.begin(), name, part);
+  for (weight_ += part->weight(); weight_ > capacity_;) {
+    evicted.splice(evicted.end(), recent_, std::prev(recent_.end()));
+    by_name_.erase(evicted.back().first);
+    weight_ -= evicted.back().second->weight();
+  }
+  return part;
+}
+
+void PartCache::Forget(const std::string& prefix) {
+  std::list<Entry> evicted;
+  const std::scoped_lock lock(mutex_);
+  for (auto at = by_name_.lower_bound(prefix);
+       at != by_name_.end() && at->first.starts_with(prefix);) {
+    weight_ -= at->second->second->weight();
+    evicted.splice(evicted.end(), recent_, at->second);
+    at = by_name_.erase(at);
+  }
+}
+
+}  // namespace tarn

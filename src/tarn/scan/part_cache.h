@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tarn/lake/reading.h"
+#include "tarn/scan/stream_places.h"
+#include "tarn/store/disk.h"
+
+namespace tarn {
+
+/// A row group of a log table's lake, sorted by stream bucket into a local file, so that each
+/// bucket's reader takes its rows without reading the others'. Thread-safe.
+class SortedPart {
+ public:
+  /// Rows of one bucket, in order of offset. Times are in microseconds.
+  struct Chunk {
+    int64_t first_offset, last_offset, first_time, last_time;
+    int64_t rows, decoded_bytes;
+    uint64_t position, size;
+  };
+
+  /// `rows` have the columns of LakeColumns. The file at `path` goes with the result.
+  static Result<std::shared_ptr<const SortedPart>> Make(Disk& disk, std::string path,
+                                                        const TableDescriptor& table,
+                                                        const RowSource& rows);
+  ~SortedPart();
+
+  std::span<const Chunk> ChunksOf(const StreamPlace& place) const;
+  /// Its checksum is checked.
+  Result<RowsPtr> Read(const Chunk& chunk) const;
+  /// What it counts for in a cache: its file, and enough for its memory to be bounded too.
+  uint64_t weight() const { return weight_; }
+
+ private:
+  SortedPart(Disk& disk, std::string path) : disk_(disk), path_(std::move(path)) {}
+
+  Status Append(File& file, const TableDescriptor& table, const RowsPtr& rows);
+
+  Disk& disk_;
+  const std::string path_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::map<StreamPlace, std::vector<Chunk>> chunks_;
+  uint64_t size_ = 0;
+  uint64_t weight_ = 64 << 10;
+};
+
+using SortedPartPtr = std::shared_ptr<const SortedPart>;
+
+/// The parts that were used last, up to a number of bytes of local disk. Thread-safe.
+class PartCache {
+ public:
+  PartCache(Disk& disk, std::string directory, uint64_t capacity)
+      : disk_(disk), directory_(std::move(directory)), capacity_(capacity) {}
+
+  /// Calls `read` unless the part of this name is there.
+  Result<SortedPartPtr> Get(const std::string& name, const TableDescriptor& table,
+                            const std::function<Result<RowSource>()>& read);
+  /// Lets go of the parts whose names start so.
+  void Forget(const std::string& prefix);
+
+ private:
+  using Entry = std::pair<std::string, SortedPartPtr>;
+
+  Disk& disk_;
+  const std::string directory_;
+  const uint64_t capacity_;
+  std::atomic<uint64_t> files_made_ = 0;
+
+  std::mutex mutex_;
+  std::list<Entry> recent_;  ///< Newest first.
+  std::map<std::string, std::list<Entry>::iterator> by_name_;
+  uint64_t weight_ = 0;
+};
+
+}  // namespace tarn

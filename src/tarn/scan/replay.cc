@@ -1,0 +1,237 @@
+#include "tarn/scan/replay.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/lake/row_filter.h"
+
+namespace tarn {
+namespace {
+
+int64_t BoundOr(const Datum& bound, int64_t fallback) {
+  const auto* known = std::get_if<int64_t>(&bound);
+  return known == nullptr ? fallback : *known;
+}
+
+bool MayOverlap(const ValueBounds& bounds, int64_t first, int64_t last) {
+  return BoundOr(bounds.min, INT64_MIN) <= last && BoundOr(bounds.max, INT64_MAX) >= first;
+}
+
+const int64_t* NumbersOf(const arrow::RecordBatch& rows, int column) {
+  return rows.column_data(column)->GetValues<int64_t>(1);
+}
+
+std::vector<int> FirstColumns(int count) {
+  std::vector<int> columns(count);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
+
+/// Rows keep the milliseconds that a client puts in such a column, and Arrow does not.
+bool HasWholeSeconds(const DataType& type) {
+  return (type.HasPrecision() && type.kind != TypeKind::kDecimal && type.precision == 0) ||
+         std::ranges::any_of(type.children, HasWholeSeconds, &Field::type);
+}
+
+std::string PlaceText(const StreamPlace& place) {
+  return place.first.empty()
+             ? fmt::format("bucket {}", place.second)
+             : fmt::format("bucket {} of partition '{}'", place.second, place.first);
+}
+
+}  // namespace
+
+bool IsReplayable(const TableDescriptor& table, const LakeReader& lake) {
+  const bool is_in_rows = LogRowFormatOf(table).has_value();
+  return table.schema.primary_key.empty() &&
+         std::ranges::all_of(table.schema.columns, [&](const Field& column) {
+           return lake.KeepsExactly(column.type) && !(is_in_rows && HasWholeSeconds(column.type));
+         });
+}
+
+bool Replay::PartBounds::MayHold(const Range& range) const {
+  return MayOverlap(buckets, range.place.second, range.place.second) &&
+         MayOverlap(offsets, range.start, range.end - 1) &&
+         MayOverlap(timestamps, range.earliest_time, range.latest_time);
+}
+
+Result<const std::vector<LakeSplit>*> Replay::SplitsOf(const std::string& partition) {
+  if (const auto found = splits_.find(partition); found != splits_.end()) return &found->second;
+  const Filter filter = StreamPlaces(source_.table.descriptor).FilterFor(partition);
+  // Without a filter, one plan serves every partition.
+  if (filter.empty() && !partition.empty()) return SplitsOf("");
+  ARROW_ASSIGN_OR_RAISE(auto splits, source_.lake->Plan(source_.snapshot_id, filter));
+  std::ranges::stable_sort(splits, {},
+                           [](const LakeSplit& split) { return BoundOr(split.offsets.min, 0); });
+  return &(splits_[partition] = std::move(splits));
+}
+
+Status Replay::VisitChunks(const Range& range, const Visit& visit) {
+  ARROW_ASSIGN_OR_RAISE(const auto* splits, SplitsOf(range.place.first));
+  for (const LakeSplit& split : *splits) {
+    if (BoundOr(split.offsets.min, 0) >= range.end) break;
+    if (PartBounds{split.buckets, split.offsets, split.timestamps}.MayHold(range))
+      ARROW_RETURN_NOT_OK(VisitSplit(split, range, visit));
+  }
+  return Status::OK();
+}
+
+Status Replay::VisitSplit(const LakeSplit& split, const Range& range, const Visit& visit) {
+  std::unique_ptr<SplitReader> reader;
+  if (!parts_.contains(split.name)) {
+    ARROW_ASSIGN_OR_RAISE(reader, split.open());
+    std::vector<PartBounds>& parts = parts_[split.name];
+    for (int i = 0; i < reader->parts(); ++i) {
+      parts.push_back({reader->BoundsOf(i, system_.bucket), reader->BoundsOf(i, system_.offset),
+                       reader->BoundsOf(i, system_.timestamp)});
+    }
+  }
+  const std::vector<PartBounds>& parts = parts_[split.name];
+  for (int i = 0; i < std::ssize(parts); ++i) {
+    if (!parts[i].MayHold(range)) continue;
+    const auto read = [&]() -> Result<RowSource> {
+      if (reader == nullptr) ARROW_RETURN_NOT_OK(split.open().Value(&reader));
+      return reader->Read(i, FirstColumns(system_.timestamp + 1));
+    };
+    const std::string name =
+        fmt::format("{}{}/{}/{}", source_.cache_prefix, source_.table.schema_id, split.name, i);
+    ARROW_ASSIGN_OR_RAISE(const SortedPartPtr part,
+                          cache_.Get(name, source_.table.descriptor, read));
+    for (const SortedPart::Chunk& chunk : part->ChunksOf(range.place)) {
+      if (chunk.first_offset < range.end && chunk.last_offset >= range.start &&
+          chunk.last_time >= range.earliest_time)
+        ARROW_RETURN_NOT_OK(visit(part, chunk));
+    }
+  }
+  return Status::OK();
+}
+
+Result<int64_t> Replay::FirstOffsetIn(Range range) {
+  // Times never fall within a bucket, so the best row so far bounds both.
+  ARROW_RETURN_NOT_OK(
+      VisitChunks(range, [&](const SortedPartPtr& part, const auto& chunk) -> Status {
+        ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, part->Read(chunk));
+        const int64_t* offsets = NumbersOf(*rows, system_.offset);
+        const int64_t* times = NumbersOf(*rows, system_.timestamp);
+        for (int64_t row = 0; row < rows->num_rows() && offsets[row] < range.end; ++row) {
+          if (offsets[row] < range.start || times[row] < range.earliest_time) continue;
+          range.end = offsets[row];
+          range.latest_time = times[row];
+        }
+        return Status::OK();
+      }));
+  return range.end;
+}
+
+Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
+  constexpr int64_t kMostRows = 64 << 10;
+  constexpr int64_t kMostDecodedBytes = 32 << 20;
+  const int64_t wanted =
+      std::clamp<int64_t>(static_cast<int64_t>(max_bytes) / bytes_per_row_, 1, kMostRows);
+  range.end = std::min(range.end, range.start + wanted);
+  std::multimap<int64_t, std::pair<SortedPartPtr, SortedPart::Chunk>> chunks;
+  ARROW_RETURN_NOT_OK(VisitChunks(range, [&](const SortedPartPtr& part, const auto& chunk) {
+    chunks.emplace(chunk.first_offset, std::pair(part, chunk));
+    return Status::OK();
+  }));
+
+  arrow::RecordBatchVector pieces;
+  int64_t bytes = 0;
+  for (const auto& [first_offset, entry] : chunks) {
+    if (bytes > kMostDecodedBytes && first_offset > range.start) {
+      range.end = first_offset;
+      break;
+    }
+    ARROW_ASSIGN_OR_RAISE(RowsPtr rows, entry.first->Read(entry.second));
+    const int64_t* offsets = NumbersOf(*rows, system_.offset);
+    ARROW_ASSIGN_OR_RAISE(rows, KeepRows(rows, [&](int64_t row) {
+                            return offsets[row] >= range.start && offsets[row] < range.end;
+                          }));
+    if (rows->num_rows() > 0) bytes += BytesOf(*pieces.emplace_back(std::move(rows)));
+  }
+  if (pieces.empty()) return Error(Code::kCorrupt, "the bounds of a lake file are wrong");
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConcatenateRows(pieces));
+  const int64_t* offsets = NumbersOf(*rows, system_.offset);
+  std::vector<int64_t> order;
+  for (int64_t row = 0; row < rows->num_rows(); ++row) {
+    if (offsets[row] < range.end) order.push_back(row);
+  }
+  std::ranges::sort(order, {}, [&](int64_t row) { return offsets[row]; });
+  return TakeRows(rows, std::move(order));
+}
+
+Status Replay::CheckHole(const StreamPlace& place, int64_t from, int64_t to) {
+  if (from == to) return Status::OK();
+  if (!rows_) {
+    ARROW_ASSIGN_OR_RAISE(const auto* splits, SplitsOf(""));
+    rows_ = 0;
+    for (const LakeSplit& split : *splits) *rows_ += split.rows;
+  }
+  if (*rows_ == source_.expected_rows) return Status::OK();
+  return Error(Code::kOffsetOutOfRange,
+               "offsets {} to {} of {} of {} are neither in the log nor in the lake, which has {} "
+               "rows where Tarn left {}; subscribe from offset {} to go on without them",
+               from, to - 1, PlaceText(place), source_.table.path.ToString(), *rows_,
+               source_.expected_rows, to);
+}
+
+Result<std::string> Replay::Encode(const StreamPlace& place, const RowsPtr& rows,
+                                   size_t max_bytes) {
+  ARROW_ASSIGN_OR_RAISE(const BatchEncoder encoder, BatchEncoder::For(source_.table));
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr values, rows->SelectColumns(FirstColumns(system_.bucket)));
+  const int64_t* offsets = NumbersOf(*rows, system_.offset);
+  const int64_t* times = NumbersOf(*rows, system_.timestamp);
+  const int64_t count = rows->num_rows();
+  const auto is_doubled = [&](int64_t row) {
+    return row + 1 < count && offsets[row + 1] == offsets[row];
+  };
+  if (is_doubled(0)) {
+    return Error(Code::kOffsetOutOfRange,
+                 "the lake has offset {} of {} of {} twice, so it cannot be replayed; delete the "
+                 "row that another engine added",
+                 offsets[0], PlaceText(place), source_.table.path.ToString());
+  }
+  std::string batches;
+  int64_t first = 0;
+  // What is wrong after a sound batch is reported by the read that starts there.
+  while (first < count && !is_doubled(first) &&
+         (first == 0 || CheckHole(place, offsets[first - 1] + 1, offsets[first]).ok())) {
+    int64_t end = first + 1;
+    while (end < count && offsets[end] == offsets[end - 1] + 1 && times[end] == times[first] &&
+           !is_doubled(end))
+      ++end;
+    ARROW_ASSIGN_OR_RAISE(std::string batch, encoder.Encode(*values->Slice(first, end - first)));
+    if (first > 0 && batches.size() + batch.size() > max_bytes) break;
+    StampBatch(batch, offsets[first], FloorDiv<int64_t>(times[first], 1000));
+    batches += batch;
+    first = end;
+  }
+  bytes_per_row_ = std::ssize(batches) / first + 1;
+  return batches;
+}
+
+Result<std::string> Replay::Read(const StreamPlace& place, int64_t offset, int64_t end,
+                                 size_t max_bytes) {
+  ARROW_ASSIGN_OR_RAISE(const int64_t first, FirstOffsetIn({place, offset, end}));
+  ARROW_RETURN_NOT_OK(CheckHole(place, offset, first));
+  if (first == end) return std::string();
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, RowsFrom({place, first, end}, max_bytes));
+  return Encode(place, rows, max_bytes);
+}
+
+Result<std::optional<int64_t>> Replay::OffsetAt(const StreamPlace& place, int64_t time_ms,
+                                                int64_t start, int64_t end) {
+  const int64_t time = std::clamp(time_ms, INT64_MIN / 1000, INT64_MAX / 1000) * 1000;
+  ARROW_ASSIGN_OR_RAISE(const int64_t found, FirstOffsetIn({place, start, end, time}));
+  // Rows that are lost just before it may have been stamped late enough too.
+  if (found > start) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t before, FirstOffsetIn({place, found - 1, found}));
+    ARROW_RETURN_NOT_OK(CheckHole(place, found - 1, before));
+  }
+  return found == end ? std::nullopt : std::optional(found);
+}
+
+}  // namespace tarn

@@ -1,0 +1,150 @@
+#include "tarn/scan/union_scan.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <unordered_map>
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_filter.h"
+#include "tarn/lake/row_order.h"
+#include "tarn/record/batch.h"
+
+namespace tarn {
+namespace {
+
+class UnionReader {
+ public:
+  explicit UnionReader(UnionScan scan)
+      : scan_(std::move(scan)), places_(scan_.table), system_(scan_.table) {
+    std::erase_if(scan_.buckets, [&](const HotBucket& bucket) {
+      return !places_.MayPass(scan_.filter, bucket.place);
+    });
+    key_columns_ =
+        FindFields(scan_.table.schema.columns, scan_.table.schema.primary_key, Code::kInvalidTable)
+            .ValueOr({});
+    if (!key_columns_.empty()) key_columns_.push_back(system_.bucket);
+  }
+
+  /// The sources refer to this reader.
+  Result<RowSource> NextSource() {
+    if (!std::exchange(has_begun_, true) && !key_columns_.empty()) {
+      for (HotBucket& bucket : scan_.buckets) ARROW_RETURN_NOT_OK(NoteChanges(bucket));
+    }
+    if (next_split_ < scan_.splits.size()) return ReadSplit(std::move(scan_.splits[next_split_++]));
+    if (next_bucket_ == scan_.buckets.size()) return nullptr;
+    const HotBucket& bucket = scan_.buckets[next_bucket_++];
+    ARROW_ASSIGN_OR_RAISE(RowSource rows, bucket.changes ? ReadLatest(bucket) : bucket.keys());
+    return MapRows(std::move(rows),
+                   [this](const RowsPtr& all) { return all->SelectColumns(scan_.columns); });
+  }
+
+ private:
+  static constexpr int64_t kDeleted = -1;
+
+  int64_t OffsetAt(const arrow::RecordBatch& rows, int64_t row) const {
+    return rows.column_data(system_.offset)->GetValues<int64_t>(1)[row];
+  }
+
+  /// Learns which keys the log has changed, or else settles for the bucket's keys.
+  Status NoteChanges(HotBucket& bucket) {
+    constexpr int64_t kBytesPerKey = 96;
+    std::unordered_map<std::string, int64_t> last;
+    int64_t bytes = 0;
+    const ChangeSource changes =
+        bucket.changes && !scan_.splits.empty() ? bucket.changes() : nullptr;
+    while (changes && bytes <= scan_.memory_bytes) {
+      ARROW_ASSIGN_OR_RAISE(const LakeRows piece, changes());
+      if (piece.rows == nullptr) {
+        scan_.memory_bytes -= bytes;
+        last_offsets_.merge(last);
+        return Status::OK();
+      }
+      ARROW_ASSIGN_OR_RAISE(auto keys, KeysByColumns(key_columns_)(*piece.rows));
+      for (int64_t row = 0; row < piece.rows->num_rows(); ++row) {
+        const char change = piece.change_types.empty() ? char{kInsert} : piece.change_types[row];
+        const bool removes = change == kUpdateBefore || change == kDelete;
+        const int64_t size = kBytesPerKey + std::ssize(keys[row]);
+        if (last.insert_or_assign(std::move(keys[row]),
+                                  removes ? kDeleted : OffsetAt(*piece.rows, row))
+                .second)
+          bytes += size;
+      }
+    }
+    bucket.changes = nullptr;
+    replaced_.insert(bucket.place);
+    return Status::OK();
+  }
+
+  Result<RowSource> ReadSplit(const LakeSplit& split) {
+    std::vector<int> read = scan_.columns;
+    const auto positions = [&](bool wanted, const std::vector<int>& columns) {
+      std::vector<int> found;
+      for (size_t i = 0; wanted && i < columns.size(); ++i)
+        found.push_back(PositionIn(read, columns[i]));
+      return found;
+    };
+    auto keys_at = positions(!last_offsets_.empty(), key_columns_);
+    auto place_at = positions(!replaced_.empty(), places_.columns());
+    ARROW_ASSIGN_OR_RAISE(auto reader, split.open());
+    return MapRows(ReadParts(std::move(reader), std::move(read), scan_.filter),
+                   [this, keys_at = std::move(keys_at), place_at = std::move(place_at)](
+                       const RowsPtr& rows) { return Current(rows, keys_at, place_at); });
+  }
+
+  /// The lake's rows that the log has not outdated, with the scan's columns.
+  Result<RowsPtr> Current(const RowsPtr& rows, const std::vector<int>& keys_at,
+                          const std::vector<int>& place_at) const {
+    if (keys_at.empty() && place_at.empty()) return rows;
+    std::vector<std::string> keys;
+    if (!keys_at.empty()) ARROW_RETURN_NOT_OK(KeysByColumns(keys_at)(*rows).Value(&keys));
+    StreamPlaces::OfRows where;
+    if (!place_at.empty()) ARROW_RETURN_NOT_OK(places_.Of(*rows, place_at).Value(&where));
+    std::vector<int> first(scan_.columns.size());
+    std::iota(first.begin(), first.end(), 0);
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr wanted, rows->SelectColumns(first));
+    return KeepRows(wanted, [&](int64_t row) {
+      return (keys.empty() || !last_offsets_.contains(keys[row])) &&
+             (place_at.empty() || !replaced_.contains(where.places[where.of_row[row]]));
+    });
+  }
+
+  /// Every row of a log, or the last row of each key that has one.
+  Result<RowSource> ReadLatest(const HotBucket& bucket) {
+    return [this, changes = bucket.changes()]() -> Result<RowsPtr> {
+      ARROW_ASSIGN_OR_RAISE(const LakeRows piece, changes());
+      if (piece.rows == nullptr || key_columns_.empty()) return piece.rows;
+      ARROW_ASSIGN_OR_RAISE(const auto keys, KeysByColumns(key_columns_)(*piece.rows));
+      return KeepRows(piece.rows, [&](int64_t row) {
+        return last_offsets_.at(keys[row]) == OffsetAt(*piece.rows, row);
+      });
+    };
+  }
+
+  UnionScan scan_;
+  const StreamPlaces places_;
+  const SystemColumns system_;
+  std::vector<int> key_columns_;  ///< None for a log table.
+  bool has_begun_ = false;
+  size_t next_split_ = 0, next_bucket_ = 0;
+  std::unordered_map<std::string, int64_t> last_offsets_;  ///< Of the keys that the log changed.
+  std::set<StreamPlace> replaced_;                         ///< Those read from their keys.
+};
+
+}  // namespace
+
+RowSource ReadUnion(UnionScan scan) {
+  return ChainRows(
+      [reader = std::make_shared<UnionReader>(std::move(scan))] { return reader->NextSource(); });
+}
+
+int PositionIn(std::vector<int>& columns, int column) {
+  const auto position = std::ranges::find(columns, column) - columns.begin();
+  if (position == std::ssize(columns)) columns.push_back(column);
+  return static_cast<int>(position);
+}
+
+}  // namespace tarn

@@ -1,0 +1,44 @@
+#pragma once
+
+// A table's rows from a lake snapshot and from the log after it, each once.
+
+#include <functional>
+#include <vector>
+
+#include "tarn/lake/lake.h"
+#include "tarn/scan/stream_places.h"
+
+namespace tarn {
+
+/// Gives a stretch of a log piece by piece, and null rows after the last. A piece's change types
+/// last until the next call.
+using ChangeSource = std::function<Result<LakeRows>()>;
+
+/// What the lake lacks of one bucket. The functions may be called more than once.
+struct HotBucket {
+  StreamPlace place;
+  /// The log after the snapshot, always the same stretch. Null if the lake is no base for it.
+  std::function<ChangeSource()> changes;
+  /// Of a primary-key table: all that the bucket holds, with the columns of LakeColumns.
+  std::function<Result<RowSource>()> keys;
+};
+
+struct UnionScan {
+  TableDescriptor table;
+  std::vector<int> columns;  ///< Of LakeColumns, each once.
+  /// It only prunes, so rows that do not pass may come too.
+  Filter filter;
+  std::vector<LakeSplit> splits;
+  std::vector<HotBucket> buckets;
+  /// For the keys that changed after the snapshot. A bucket whose changes do not fit is read from
+  /// its keys instead.
+  int64_t memory_bytes = 64 << 20;
+};
+
+/// The lake's rows come first. It does no I/O until the first call.
+RowSource ReadUnion(UnionScan scan);
+
+/// Where `column` is in `columns`, to which it is added if need be.
+int PositionIn(std::vector<int>& columns, int column);
+
+}  // namespace tarn

@@ -1,0 +1,126 @@
+#include "tarn/tables/cold_tier.h"
+
+namespace tarn {
+namespace {
+
+/// How many rows Tarn has left in the snapshot.
+int64_t RowsAt(const Table& table, const LakeProgress& progress) {
+  int64_t rows = table.lake_record.retired_rows - progress.absent_rows;
+  for (const auto& [id, bucket] : table.lake->stream->buckets)
+    rows += bucket.Next(progress.offsets) - bucket.origin;
+  return rows;
+}
+
+/// A batch with no rows that takes a reader from `offset` towards `end`.
+std::string BatchOverHole(int schema_id, int64_t offset, int64_t end) {
+  std::string batch = StartBatch(schema_id, 0);
+  Store(&batch[BatchView::kLastDeltaAt],
+        static_cast<int32_t>(std::min<int64_t>(end - offset, INT32_MAX) - 1));
+  FinishBatch(batch);
+  StampBatch(batch, offset, 0);
+  return batch;
+}
+
+}  // namespace
+
+int64_t ColdTier::EarliestOffset(const BucketKey& bucket, int64_t segments_start) const {
+  if (segments_start == 0) return 0;
+  const TablePtr table = tables_.Find(bucket.table).ValueOr(nullptr);
+  if (table == nullptr || !table->lake || !table->lake->replays) return segments_start;
+  const auto found = table->lake->stream->buckets.find(bucket.id);
+  return found == table->lake->stream->buckets.end()
+             ? segments_start
+             : std::min(found->second.origin, segments_start);
+}
+
+std::shared_ptr<ColdTier::Session> ColdTier::SessionOf(const Table& table) {
+  constexpr Millis kIdleTime = std::chrono::minutes(2);
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<Session>& session = sessions_[table.uuid];
+  if (session == nullptr) session = std::make_shared<Session>();
+  timers_.Cancel(session->timer);
+  session->timer = timers_.PostAfter(kIdleTime, [this, uuid = table.uuid] {
+    cache_.Forget(uuid);
+    const std::scoped_lock idle_lock(mutex_);
+    sessions_.erase(uuid);
+  });
+  return session;
+}
+
+Status ColdTier::Prepare(Session& session, const Table& table, BucketId bucket, int64_t end) const {
+  // A snapshot that is held for long keeps the files that compaction has replaced.
+  constexpr Millis kLongestHold = std::chrono::minutes(1);
+  const int64_t now = tables_.deps().clock.NowMs();
+  const auto covers = [&] { return OffsetOf(session.progress->offsets, bucket) >= end; };
+  if (session.replay && session.lake == table.lake->reader && covers() &&
+      now - session.begun_ms < kLongestHold.count())
+    return Status::OK();
+  session.replay.reset();
+  session.progress = table.lake->tiering->Pin(false);
+  session.lake = table.lake->reader;
+  session.begun_ms = now;
+  if (!session.progress->snapshot_id || !covers()) {
+    return Error(Code::kOffsetOutOfRange,
+                 "neither the log nor the lake of {} has the offsets before {} of {}",
+                 table.info.path.ToString(), end, table.lake->stream->NameOf(bucket));
+  }
+  if (session.progress->absent_rows < 0) {
+    return Error(Code::kOffsetOutOfRange,
+                 "{} cannot be replayed from its lake, as a client has sent rows to a partition "
+                 "that their values do not name; subscribe from offset {}, or query the table",
+                 table.info.path.ToString(), end);
+  }
+  session.replay.emplace(Replay::Source{table.info, session.lake, *session.progress->snapshot_id,
+                                        RowsAt(table, *session.progress), table.uuid},
+                         cache_);
+  return Status::OK();
+}
+
+template <typename Body>
+auto ColdTier::WithReplay(const BucketKey& bucket, int64_t end, const Body& body) {
+  using Answer = decltype(body(std::declval<Replay&>(), StreamPlace(), int64_t()));
+  return Catching(Code::kUnknown, "a replay failed", [&]() -> Answer {
+    ARROW_ASSIGN_OR_RAISE(const TablePtr table, tables_.Find(bucket.table));
+    if (!table->lake || !table->lake->replays || !table->lake->stream->buckets.contains(bucket.id))
+      return Error(Code::kOffsetOutOfRange, "{} now starts at offset {}", bucket.ToString(), end);
+    const TieredStream::Bucket& stream = table->lake->stream->buckets.at(bucket.id);
+    const std::shared_ptr<Session> session = SessionOf(*table);
+    const std::scoped_lock lock(session->mutex);
+    ARROW_RETURN_NOT_OK(Prepare(*session, *table, bucket.id, end));
+    Answer answer = body(*session->replay, {stream.partition, bucket.id.bucket}, stream.origin);
+    if (answer.ok()) return answer;
+    // The next attempt starts from the lake as it is then.
+    session->replay.reset();
+    const Code code = CodeOf(answer.status());
+    if (code == Code::kOffsetOutOfRange) return answer;
+    cache_.Forget(table->uuid);
+    if (code == Code::kStale || code == Code::kNotFound)
+      table->lake->tiering->Sync([](const Status&) {});
+    return Recode(answer.status(), code == Code::kCorrupt ? code : Code::kStorage,
+                  "cannot replay " + table->info.path.ToString() + " from its lake");
+  });
+}
+
+Result<std::string> ColdTier::Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) {
+  ARROW_ASSIGN_OR_RAISE(const TablePtr table, tables_.Find(bucket.table));
+  ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf(bucket.id));
+  const int64_t end = log->local_start_offset();
+  ARROW_ASSIGN_OR_RAISE(
+      std::string batches,
+      WithReplay(bucket, end, [&](Replay& replay, const StreamPlace& place, int64_t) {
+        return replay.Read(place, offset, end, max_bytes);
+      }));
+  // Some clients make no progress on batches without rows, so what follows the hole comes with it.
+  if (batches.empty()) ARROW_RETURN_NOT_OK(log->Read(end, max_bytes).Value(&batches));
+  return batches.empty() ? BatchOverHole(table->info.schema_id, offset, end) : std::move(batches);
+}
+
+Result<std::optional<int64_t>> ColdTier::OffsetAt(const BucketKey& bucket, int64_t timestamp,
+                                                  int64_t segments_start) {
+  return WithReplay(bucket, segments_start,
+                    [&](Replay& replay, const StreamPlace& place, int64_t origin) {
+                      return replay.OffsetAt(place, timestamp, origin, segments_start);
+                    });
+}
+
+}  // namespace tarn

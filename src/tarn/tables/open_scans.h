@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "tarn/tables/scans.h"
+
+namespace tarn {
+
+/// The scans that clients read page by page. Thread-safe. Calls block.
+class OpenScans {
+ public:
+  static constexpr size_t kMaxScans = 32;
+
+  struct Page {
+    std::string rows;  ///< An Arrow IPC message, or nothing.
+    bool at_end = false;
+  };
+
+  /// A scan that nobody reads for `idle_time` is ended on `timers`.
+  OpenScans(const Clock& clock, Random& random, Executor& timers, Millis idle_time)
+      : clock_(clock), random_(random), timers_(timers), idle_time_(idle_time) {}
+
+  /// Returns the scan's id, or kTooManyScanners.
+  Result<int64_t> Add(const TablePath& table, RowSource rows);
+  /// `sequence` counts a scan's reads from 0. The last one may be repeated, if its answer was lost.
+  Result<Page> Read(const TablePath& table, int64_t id, int64_t sequence);
+  void Close(const TablePath& table, int64_t id);
+
+ private:
+  using Key = std::pair<TablePath, int64_t>;
+
+  struct Scan {
+    std::mutex mutex;
+    RowSource rows;
+    int64_t next_sequence = 0;
+    Page last;
+    Executor::Timer timer;  ///< Under the outer mutex.
+  };
+
+  /// Null if there is none. Its idle time starts again, or stands still while it is `busy`.
+  std::shared_ptr<Scan> Touch(const Key& key, bool busy);
+  Result<Page> Fill(Scan& scan) const;
+
+  const Clock& clock_;
+  Random& random_;
+  Executor& timers_;
+  const Millis idle_time_;
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<Scan>> scans_;
+};
+
+}  // namespace tarn

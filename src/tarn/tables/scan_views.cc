@@ -1,0 +1,274 @@
+#include "tarn/tables/scan_views.h"
+
+#include <future>
+
+#include <arrow/array.h>
+#include <arrow/builder.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/base/text.h"
+#include "tarn/lake/row_filter.h"
+#include "tarn/model/table_options.h"
+#include "tarn/scan/union_scan.h"
+#include "tarn/tiering/bucket_rows.h"
+
+namespace tarn {
+namespace {
+
+/// A snapshot that does not expire while this lives, and the splits of it that a filter needs.
+struct PinnedSplits {
+  std::shared_ptr<const LakeProgress> progress;
+  std::vector<LakeSplit> splits;
+};
+
+Result<PinnedSplits> PlanLake(const Table::Lake& lake, const Filter& filter, bool holds_log) {
+  const auto plan = [&]() -> Result<PinnedSplits> {
+    PinnedSplits pinned{lake.tiering->Pin(holds_log)};
+    if (const auto id = pinned.progress->snapshot_id)
+      ARROW_RETURN_NOT_OK(lake.reader->Plan(*id, filter).Value(&pinned.splits));
+    return pinned;
+  };
+  if (auto pinned = plan(); CodeOf(pinned.status()) != Code::kStale) return pinned;
+  // Another engine has expired the snapshot since the last round.
+  const auto looked = std::make_shared<std::promise<void>>();
+  const auto wait = looked->get_future();
+  lake.tiering->Sync([looked](const Status&) { looked->set_value(); });
+  wait.wait_for(std::chrono::seconds(20));
+  return plan();
+}
+
+RowSource Holding(std::shared_ptr<const void> held, RowSource source) {
+  return [held = std::move(held), source = std::move(source)] { return source(); };
+}
+
+/// Why the lake cannot stand in for the log in this scan, if it cannot.
+Status CheckLakeIsExact(const Table& table, std::vector<int> read) {
+  const Schema& schema = table.info.descriptor.schema;
+  for (const int key : FindFields(schema.columns, schema.primary_key, Code::kInvalid).ValueOr({}))
+    read.push_back(key);
+  for (const int column : read) {
+    if (column >= std::ssize(schema.columns)) continue;
+    if (const Field& field = schema.columns[column];
+        !table.lake->reader->KeepsExactly(field.type)) {
+      return Error(Code::kOffsetOutOfRange,
+                   "its oldest rows are only in its lake, which has {} with fewer digits than {}; "
+                   "leave that column out, or read {}$lake",
+                   Excerpt(field.name), field.type.ToSql(), table.info.path.table);
+    }
+  }
+  return Status::OK();
+}
+
+/// Whether a scan that leaves the lake out misses nothing.
+bool IsWholeWithoutLake(const Table& table, const TieredStream& stream) {
+  return table.lake_record.retired_rows == 0 &&
+         (table.HasPrimaryKey() || std::ranges::all_of(stream.buckets, [](const auto& entry) {
+            return entry.second.log->local_start_offset() <= entry.second.origin;
+          }));
+}
+
+/// With no `tiered`, all that the stream holds.
+std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
+                                    const std::shared_ptr<const TieredStream>& stream,
+                                    const BucketOffsets* tiered, bool as_keys) {
+  std::vector<HotBucket> buckets;
+  std::map<StreamPlace, size_t> positions;
+  for (const auto& [id, bucket] : stream->buckets) {
+    if (!read.table->lake && read.table->partitions.at(id.partition).dropped) continue;
+    HotBucket hot{{bucket.partition, id.bucket}};
+    const std::optional<int64_t> from =
+        tiered != nullptr ? std::optional(bucket.Next(*tiered)) : std::nullopt;
+    // Of a log with no lake, what expires before its turn comes is no longer part of the table.
+    const bool expires = !read.table->lake || read.table->HasPrimaryKey();
+    hot.changes = [stream, id, from, expires, to = bucket.log->durable_offset()] {
+      const TieredStream::Bucket& now = stream->buckets.at(id);
+      return ReadChanges(stream, id,
+                         from.value_or(expires ? now.log->local_start_offset() : now.origin), to);
+    };
+    if (as_keys) {
+      hot.keys = [stream, id, now_ms = read.now_ms] { return ReadKeys(stream, id, now_ms); };
+      if (tiered == nullptr || stream->NeedsSeed(id, *tiered)) hot.changes = nullptr;
+      // A partition that follows a dropped one of its name takes that one's place.
+      if (const auto [at, is_new] = positions.emplace(hot.place, buckets.size()); !is_new) {
+        buckets[at->second] = std::move(hot);
+        continue;
+      }
+    }
+    buckets.push_back(std::move(hot));
+  }
+  return buckets;
+}
+
+Result<RowSource> ReadTableView(const ViewRead& read) {
+  const Table& table = *read.table;
+  const auto stream = table.lake ? table.lake->stream : StreamOf(table);
+  PinnedSplits pinned;
+  if (table.lake) {
+    const Status exact = CheckLakeIsExact(table, read.columns);
+    auto planned = exact.ok() ? PlanLake(*table.lake, read.filter, true) : exact;
+    if (planned.ok() && planned->progress->set_aside_rows > 0)
+      planned = LakeStatusOf(table).error & Error(Code::kStorage, "rows are set aside");
+    if (planned.ok())
+      pinned = *std::move(planned);
+    else if (!IsWholeWithoutLake(table, *stream))
+      return planned.status();
+  }
+  const BucketOffsets* tiered = pinned.progress ? &pinned.progress->offsets : nullptr;
+  return Holding(
+      pinned.progress,
+      ReadUnion({table.info.descriptor, read.columns, read.filter, std::move(pinned.splits),
+                 HotBucketsOf(read, stream, tiered, table.HasPrimaryKey())}));
+}
+
+Result<RowSource> ReadLakeView(const ViewRead& read) {
+  ARROW_ASSIGN_OR_RAISE(PinnedSplits pinned, PlanLake(*read.table->lake, read.filter, false));
+  return Holding(pinned.progress, ReadUnion({read.table->info.descriptor, read.columns, read.filter,
+                                             std::move(pinned.splits)}));
+}
+
+std::vector<Field> TableViewColumns(const Table& table) {
+  return LakeColumns(table.info.descriptor.schema);
+}
+
+// The changelog has Fluss's three columns first: the change, the offset and the time.
+
+std::vector<Field> ChangelogColumns(const Table& table) {
+  const std::vector<Field> lake = TableViewColumns(table);
+  std::vector<Field> columns{{"_change_type", {TypeKind::kString, false}},
+                             {"_log_offset", lake.end()[-2].type},
+                             {"_commit_timestamp", lake.end()[-1].type}};
+  columns.insert(columns.end(), lake.begin(), lake.end() - 2);
+  return columns;
+}
+
+/// `rows` has one column for each of the view's `columns`, and a stand-in for the change.
+Result<RowsPtr> WithChangeNames(const RowsPtr& rows, std::string_view changes,
+                                const std::vector<int>& columns) {
+  constexpr std::string_view kNames[] = {"insert", "insert", "update_before", "update_after",
+                                         "delete"};
+  const auto at = std::ranges::find(columns, 0);
+  if (at == columns.end()) return rows;
+  arrow::StringBuilder names;
+  for (int64_t row = 0; row < rows->num_rows(); ++row) {
+    const size_t change = changes.empty() ? 0 : static_cast<uint8_t>(changes[row]);
+    ARROW_RETURN_NOT_OK(names.Append(kNames[change % std::size(kNames)]));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto array, names.Finish());
+  return rows->SetColumn(static_cast<int>(at - columns.begin()), arrow::field("", arrow::utf8()),
+                         array);
+}
+
+Result<RowSource> ReadChangelogView(const ViewRead& read) {
+  const Table& table = *read.table;
+  const SystemColumns system(table.info.descriptor);
+  const auto in_lake = [&](int column) {
+    return column <= 1 ? system.offset : column == 2 ? system.timestamp : column - 3;
+  };
+  ViewRead inner{read.table, {}, read.filter, read.now_ms};
+  std::erase_if(inner.filter, [](const Condition& condition) { return condition.column == 0; });
+  for (Condition& condition : inner.filter) condition.column = in_lake(condition.column);
+  std::vector<int> picked;
+  picked.reserve(read.columns.size());
+  for (const int column : read.columns)
+    picked.push_back(table.HasPrimaryKey() ? in_lake(column)
+                                           : PositionIn(inner.columns, in_lake(column)));
+  const auto shape = [picked, columns = read.columns](const LakeRows& piece) -> Result<RowsPtr> {
+    if (piece.rows == nullptr) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, piece.rows->SelectColumns(picked));
+    return WithChangeNames(rows, piece.change_types, columns);
+  };
+  if (!table.HasPrimaryKey()) {
+    ARROW_ASSIGN_OR_RAISE(RowSource rows, ReadTableView(inner));
+    return MapRows(std::move(rows), [shape](RowsPtr next) { return shape({std::move(next)}); });
+  }
+  auto buckets =
+      HotBucketsOf(read, table.lake ? table.lake->stream : StreamOf(table), nullptr, false);
+  const StreamPlaces places(table.info.descriptor);
+  std::erase_if(buckets, [&](const HotBucket& bucket) {
+    return !places.MayPass(inner.filter, bucket.place);
+  });
+  return ChainRows(
+      [buckets = std::move(buckets), shape, next = size_t{0}]() mutable -> Result<RowSource> {
+        if (next == buckets.size()) return nullptr;
+        return [changes = buckets[next++].changes(), shape]() -> Result<RowsPtr> {
+          ARROW_ASSIGN_OR_RAISE(const LakeRows piece, changes());
+          return shape(piece);
+        };
+      });
+}
+
+Result<RowSource> SourceOfValues(const std::vector<Field>& fields,
+                                 const std::vector<std::vector<Datum>>& values,
+                                 const std::vector<int>& columns) {
+  ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(ToArrowSchema(fields)));
+  for (const std::vector<Datum>& row : values) ARROW_RETURN_NOT_OK(builder->Append(row));
+  ARROW_ASSIGN_OR_RAISE(RowsPtr rows, builder->Finish());
+  ARROW_ASSIGN_OR_RAISE(rows, rows->SelectColumns(columns));
+  return SourceOf({rows});
+}
+
+std::vector<Field> SnapshotColumns(const Table&) {
+  const DataType count{TypeKind::kBigInt};
+  return {{"snapshot_id", count},
+          {"parent_id", count},
+          {"commit_time", {TypeKind::kTimestampLtz, true, 3}},
+          {"operation"},
+          {"added_rows", count},
+          {"total_rows", count},
+          {"total_files", count}};
+}
+
+Result<RowSource> ReadSnapshotsView(const ViewRead& read) {
+  ARROW_ASSIGN_OR_RAISE(const auto snapshots, read.table->lake->reader->ListSnapshots());
+  const auto maybe = [](std::optional<int64_t> value) { return value ? Datum(*value) : Datum(); };
+  std::vector<std::vector<Datum>> rows;
+  rows.reserve(snapshots.size());
+  for (const SnapshotInfo& info : snapshots) {
+    rows.push_back({info.id, maybe(info.parent_id), info.time_ms, info.operation,
+                    maybe(info.added_rows), maybe(info.total_rows), maybe(info.total_files)});
+  }
+  return SourceOfValues(SnapshotColumns(*read.table), rows, read.columns);
+}
+
+std::vector<Field> LakePartitionColumns(const Table&) {
+  const DataType count{TypeKind::kBigInt};
+  return {{"partition"}, {"files", count}, {"bytes", count}, {"rows", count}};
+}
+
+Result<RowSource> ReadPartitionsView(const ViewRead& read) {
+  ARROW_ASSIGN_OR_RAISE(const PinnedSplits pinned, PlanLake(*read.table->lake, {}, false));
+  std::map<std::string, LakeSplit> sums;
+  for (const LakeSplit& split : pinned.splits) {
+    LakeSplit& sum = sums.try_emplace(split.partition, LakeSplit{.files = 0}).first->second;
+    sum.files += split.files;
+    sum.bytes += split.bytes;
+    sum.rows += split.rows;
+  }
+  std::vector<std::vector<Datum>> rows;
+  rows.reserve(sums.size());
+  for (const auto& [name, sum] : sums) rows.push_back({name, sum.files, sum.bytes, sum.rows});
+  return SourceOfValues(LakePartitionColumns(*read.table), rows, read.columns);
+}
+
+constexpr ScanView kScanViews[] = {
+    {"", false, 3, TableViewColumns, ReadTableView},
+    {"changelog", false, 1, ChangelogColumns, ReadChangelogView},
+    {"lake", true, 0, TableViewColumns, ReadLakeView},
+    {"snapshots", true, 0, SnapshotColumns, ReadSnapshotsView},
+    {"partitions", true, 0, LakePartitionColumns, ReadPartitionsView},
+};
+
+}  // namespace
+
+Result<const ScanView*> FindScanView(const Table& table, std::string_view name) {
+  const auto* view = std::ranges::find(kScanViews, name, &ScanView::name);
+  if (view == std::end(kScanViews)) {
+    return Error(Code::kInvalid,
+                 "there is no view {}; a table has changelog, lake, snapshots and partitions",
+                 Excerpt(name));
+  }
+  if (view->needs_lake) ARROW_RETURN_NOT_OK(table.CheckHasLake());
+  return view;
+}
+
+}  // namespace tarn
