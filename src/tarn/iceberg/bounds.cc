@@ -1,5 +1,7 @@
 #include "tarn/iceberg/bounds.h"
 
+#include <cmath>
+
 #include <arrow/util/utf8.h>
 
 #include "tarn/base/text.h"
@@ -55,6 +57,20 @@ std::string SingleValue(const DataType& type, const Datum& value) {
       Put(out, std::get<int64_t>(value));
   }
   return out;
+}
+
+Datum FromSingleValue(const DataType& type, const std::string& bytes) {
+  if (IsText(type) || type.kind == TypeKind::kBinary || type.kind == TypeKind::kBytes) return bytes;
+  const size_t size = bytes.size();
+  if (type.kind == TypeKind::kDecimal)
+    return size == 0 || size > sizeof(Int128) ? Datum() : Datum(FromBigEndian(bytes));
+  if (type.kind == TypeKind::kBoolean) return size == 1 ? Datum(int64_t{bytes[0] != 0}) : Datum();
+  // A file from before its column was widened has the shorter form.
+  if (size != 4 && size != 8) return {};
+  if (type.kind != TypeKind::kFloat && type.kind != TypeKind::kDouble)
+    return size == 4 ? int64_t{Load<int32_t>(bytes.data())} : Load<int64_t>(bytes.data());
+  const double real = size == 4 ? Load<float>(bytes.data()) : Load<double>(bytes.data());
+  return std::isnan(real) ? Datum() : Datum(real);
 }
 
 std::optional<std::string> LowerBound(const DataType& type, const Datum& min) {

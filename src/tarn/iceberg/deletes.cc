@@ -46,6 +46,21 @@ Status ReadVector(ObjectStore& store, const FileEntry& deletes, roaring::Roaring
 
 }  // namespace
 
+bool MayDeleteFrom(const FileEntry& deletes, const FileEntry& data) {
+  if (deletes.content == FileEntry::kEqualityDeletes) return deletes.sequence > data.sequence;
+  if (deletes.sequence < data.sequence) return false;
+  if (deletes.data_file) return deletes.data_file == data.file.uri;
+  if (deletes.file.columns.empty()) return true;
+  const auto* min = std::get_if<std::string>(&deletes.file.columns[0].min);
+  const auto* max = std::get_if<std::string>(&deletes.file.columns[0].max);
+  return min == nullptr || max == nullptr || (*min <= data.file.uri && data.file.uri <= *max);
+}
+
+int64_t LiveRows(const FileEntry& data, const roaring::Roaring64Map& deleted) {
+  const int64_t rows = data.file.rows;
+  return rows == 0 ? 0 : rows - static_cast<int64_t>(deleted.rank(rows - 1));
+}
+
 Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& positions) {
   if (deletes.data_file && !positions.contains(*deletes.data_file)) return Status::OK();
   if (deletes.vector)

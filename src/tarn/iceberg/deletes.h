@@ -13,6 +13,12 @@ namespace tarn::iceberg {
 /// By the path of a data file, positions in it.
 using Positions = std::map<std::string, roaring::Roaring64Map>;
 
+/// False if the entry shows that none of its deletes is in this data file.
+bool MayDeleteFrom(const FileEntry& deletes, const FileEntry& data);
+
+/// How many of a file's rows are left.
+int64_t LiveRows(const FileEntry& data, const roaring::Roaring64Map& deleted);
+
 /// Adds the positions that a delete file or a deletion vector has for the files in `positions`.
 Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& positions);
 

@@ -115,6 +115,10 @@ void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& pl
   metadata["properties"][kAppliedKey] = DumpJson(AppliedJson(source, planned));
 }
 
+size_t AppliedColumns(const Json& metadata) {
+  return Json::parse(metadata.at("properties").at(kAppliedKey).get<std::string>()).at("columns");
+}
+
 Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,
                                     const WriteLayout& planned, int64_t now_ms) {
   const Json wanted = AppliedJson(source, planned);

@@ -12,6 +12,9 @@ namespace tarn::iceberg {
 
 void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& planned);
 
+/// How many of the stream's columns the lake has been given.
+size_t AppliedColumns(const Json& metadata);
+
 /// The next version of the metadata, or nothing if it is up to date. No data file is touched: old
 /// ones keep their spec, and lack the added columns.
 Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,

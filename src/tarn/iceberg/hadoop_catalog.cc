@@ -4,6 +4,7 @@
 
 #include "tarn/iceberg/evolution.h"
 #include "tarn/iceberg/metadata.h"
+#include "tarn/iceberg/reader.h"
 #include "tarn/iceberg/version_files.h"
 
 namespace tarn::iceberg {
@@ -41,6 +42,11 @@ class HadoopCatalog final : public LakeCatalog {
   std::unique_ptr<LakeTable> Open(LakeSource source) override {
     auto files = std::make_unique<VersionFiles>(deps_.store, LocationOf(source.path));
     return OpenTable(deps_, std::move(files), std::move(source));
+  }
+
+  std::shared_ptr<LakeReader> OpenReader(LakeSource source) override {
+    auto files = std::make_unique<VersionFiles>(deps_.store, LocationOf(source.path));
+    return MakeReader(std::move(files), std::move(source));
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "tarn/iceberg/manifest.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -92,21 +93,27 @@ std::string EntrySchema(const std::vector<PartitionField>& fields) {
     partition.push_back(OptionalField(field.id, name, PartitionValueType(field)));
     if (name != field.name) partition.back()["iceberg-field-name"] = field.name;
   }
-  const Json file = RecordType(
-      "r2",
-      {RequiredField(134, "content", "int"), RequiredField(100, "file_path", "string"),
-       RequiredField(101, "file_format", "string"),
-       RequiredField(102, "partition", RecordType("r102", partition)),
-       RequiredField(103, "record_count", "long"), RequiredField(104, "file_size_in_bytes", "long"),
-       MetricField(108, "column_sizes", 117, "long"), MetricField(109, "value_counts", 119, "long"),
-       MetricField(110, "null_value_counts", 121, "long"),
-       MetricField(137, "nan_value_counts", 138, "long"),
-       MetricField(125, "lower_bounds", 126, "bytes"),
-       MetricField(128, "upper_bounds", 129, "bytes"),
-       OptionalField(132, "split_offsets", ListType(133, "long")),
-       OptionalField(143, "referenced_data_file", "string"),
-       OptionalField(144, "content_offset", "long"),
-       OptionalField(145, "content_size_in_bytes", "long")});
+  const Json file =
+      RecordType("r2", {RequiredField(134, "content", "int"),
+                        RequiredField(100, "file_path", "string"),
+                        RequiredField(101, "file_format", "string"),
+                        RequiredField(102, "partition", RecordType("r102", partition)),
+                        RequiredField(103, "record_count", "long"),
+                        RequiredField(104, "file_size_in_bytes", "long"),
+                        MetricField(108, "column_sizes", 117, "long"),
+                        MetricField(109, "value_counts", 119, "long"),
+                        MetricField(110, "null_value_counts", 121, "long"),
+                        MetricField(137, "nan_value_counts", 138, "long"),
+                        MetricField(125, "lower_bounds", 126, "bytes"),
+                        MetricField(128, "upper_bounds", 129, "bytes"),
+                        OptionalField(131, "key_metadata", "bytes"),
+                        OptionalField(132, "split_offsets", ListType(133, "long")),
+                        OptionalField(135, "equality_ids", ListType(136, "int")),
+                        OptionalField(140, "sort_order_id", "int"),
+                        OptionalField(142, "first_row_id", "long"),
+                        OptionalField(143, "referenced_data_file", "string"),
+                        OptionalField(144, "content_offset", "long"),
+                        OptionalField(145, "content_size_in_bytes", "long")});
   return DumpJson(RecordType(
       "manifest_entry",
       {RequiredField(0, "status", "int"), OptionalField(1, "snapshot_id", "long"),
@@ -114,20 +121,40 @@ std::string EntrySchema(const std::vector<PartitionField>& fields) {
        OptionalField(4, "file_sequence_number", "long"), RequiredField(2, "data_file", file)}));
 }
 
-/// Writes a metric map, present even when empty, with the columns for which `metric` has a value.
-template <typename Metric>
-void EncodeMetric(avro::Encoder& out, const WrittenFile& file, const Metric& metric) {
+FileDetails DetailsOf(const FileEntry& entry, const TypesById& types) {
+  FileDetails details;
+  for (const ColumnStats& stats : entry.file.columns) {
+    ColumnMetrics& column =
+        details.columns[stats.field_id] = {std::nullopt, stats.values, stats.nulls, stats.nans};
+    if (stats.bytes > 0) column.bytes = stats.bytes;
+    if (const auto type = types.find(stats.field_id); type != types.end()) {
+      column.lower = LowerBound(*type->second, stats.min);
+      column.upper = UpperBound(*type->second, stats.max);
+    } else if (stats.field_id >= kRowSequenceId && !stats.min.IsNull() && !stats.max.IsNull()) {
+      // Readers match deletes to files by the bounds of their paths, so those are never cut.
+      const DataType own{stats.field_id == kDeletedPathId ? TypeKind::kString : TypeKind::kBigInt};
+      column.lower = SingleValue(own, stats.min);
+      column.upper = SingleValue(own, stats.max);
+    }
+  }
+  return details;
+}
+
+/// Writes a metric map, present even when empty, with the columns that have the metric.
+template <typename Value>
+void EncodeMetric(avro::Encoder& out, const FileDetails& details,
+                  std::optional<Value> ColumnMetrics::* metric) {
   out.Optional(true);
-  std::vector<std::pair<int, typename std::invoke_result_t<Metric, ColumnStats>::value_type>> pairs;
-  for (const ColumnStats& column : file.columns) {
-    if (auto value = metric(column)) pairs.emplace_back(column.field_id, *std::move(value));
+  std::vector<std::pair<int, const Value*>> pairs;
+  for (const auto& [id, column] : details.columns) {
+    if (const auto& value = column.*metric) pairs.emplace_back(id, &*value);
   }
   out.Array(pairs, [&](const auto& pair) {
     out.Long(pair.first);
-    if constexpr (std::is_same_v<decltype(pair.second), std::string>) {
-      out.Bytes(pair.second);
+    if constexpr (std::is_same_v<Value, std::string>) {
+      out.Bytes(*pair.second);
     } else {
-      out.Long(pair.second);
+      out.Long(*pair.second);
     }
   });
 }
@@ -146,26 +173,19 @@ void EncodeEntry(avro::Encoder& out, const FileEntry& entry, const Spec& spec,
     EncodePartitionValue(out, spec.fields[i].type, entry.partition[i]);
   out.Long(file.rows);
   out.Long(file.bytes);
-  EncodeMetric(out, file, [](const ColumnStats& c) {
-    return c.bytes > 0 ? std::optional(c.bytes) : std::nullopt;
-  });
-  EncodeMetric(out, file, [](const ColumnStats& c) { return c.values; });
-  EncodeMetric(out, file, [](const ColumnStats& c) { return c.nulls; });
-  EncodeMetric(out, file, [](const ColumnStats& c) { return c.nans; });
-  // Readers match deletes to files by the bounds of their paths, so those are never cut.
-  const auto bound = [&](const ColumnStats& c, const Datum& value,
-                         auto cut) -> std::optional<std::string> {
-    if (entry.content == FileEntry::kData) return cut(*types.at(c.field_id), value);
-    return value.IsNull()
-               ? std::nullopt
-               : std::optional(SingleValue(
-                     {c.field_id == kDeletedPathId ? TypeKind::kString : TypeKind::kBigInt},
-                     value));
-  };
-  EncodeMetric(out, file, [&](const ColumnStats& c) { return bound(c, c.min, LowerBound); });
-  EncodeMetric(out, file, [&](const ColumnStats& c) { return bound(c, c.max, UpperBound); });
-  if (out.Optional(!file.row_group_offsets.empty()))
-    out.Array(file.row_group_offsets, [&](int64_t offset) { out.Long(offset); });
+  const auto details =
+      entry.details ? entry.details : std::make_shared<FileDetails>(DetailsOf(entry, types));
+  for (const auto metric :
+       {&ColumnMetrics::bytes, &ColumnMetrics::values, &ColumnMetrics::nulls, &ColumnMetrics::nans})
+    EncodeMetric(out, *details, metric);
+  EncodeMetric(out, *details, &ColumnMetrics::lower);
+  EncodeMetric(out, *details, &ColumnMetrics::upper);
+  if (out.Optional(details->key_metadata.has_value())) out.Bytes(*details->key_metadata);
+  for (const auto* list : {&file.row_group_offsets, &details->equality_ids}) {
+    if (out.Optional(!list->empty())) out.Array(*list, [&](int64_t item) { out.Long(item); });
+  }
+  if (out.Optional(details->sort_order_id.has_value())) out.Long(*details->sort_order_id);
+  if (out.Optional(entry.first_row_id.has_value())) out.Long(*entry.first_row_id);
   if (out.Optional(entry.data_file.has_value())) out.Bytes(*entry.data_file);
   if (out.Optional(entry.vector.has_value())) out.Long(entry.vector->offset);
   if (out.Optional(entry.vector.has_value())) out.Long(entry.vector->size);
@@ -179,15 +199,33 @@ Datum DecodePartitionValue(const DataType& type, const Json& value) {
   return value.is_boolean() ? int64_t{value.get<bool>()} : value.get<int64_t>();
 }
 
-/// From the metric map with this id.
-Datum DeletedPathBound(const Json& file, const char* id, const char* key_id, const char* value_id) {
-  for (const Json& pair : OptionalMember<Json::array_t>(file, id).value_or(Json::array_t())) {
-    if (pair.at(key_id) == kDeletedPathId) return pair.at(value_id).get<std::string>();
-  }
-  return {};
+template <typename Value>
+void DecodeMetric(const Json& file, int id, int key_id,
+                  std::optional<Value> ColumnMetrics::* metric, FileDetails& details) {
+  const auto pairs = file.find(std::to_string(id));
+  if (pairs == file.end()) return;
+  const std::string key = std::to_string(key_id), value = std::to_string(key_id + 1);
+  for (const Json& pair : *pairs)
+    details.columns[pair.at(key)].*metric = pair.at(value).get<Value>();
 }
 
-Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, const Spec* spec) {
+FileDetails DecodeDetails(const Json& file) {
+  FileDetails details{
+      {},
+      OptionalMember<std::string>(file, "131"),
+      OptionalMember<std::vector<int64_t>>(file, "135").value_or(std::vector<int64_t>()),
+      OptionalMember<int64_t>(file, "140")};
+  DecodeMetric(file, 108, 117, &ColumnMetrics::bytes, details);
+  DecodeMetric(file, 109, 119, &ColumnMetrics::values, details);
+  DecodeMetric(file, 110, 121, &ColumnMetrics::nulls, details);
+  DecodeMetric(file, 137, 138, &ColumnMetrics::nans, details);
+  DecodeMetric(file, 125, 126, &ColumnMetrics::lower, details);
+  DecodeMetric(file, 128, 129, &ColumnMetrics::upper, details);
+  return details;
+}
+
+Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, const Spec* spec,
+                              Details details) {
   const Json& file = record.at("2");
   FileEntry entry{{{}, {file.at("100"), file.at("103"), file.at("104")}},
                   FileEntry::kExisting,
@@ -197,6 +235,12 @@ Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, 
   entry.sequence = OptionalMember<int64_t>(record, "3").value_or(manifest.sequence);
   entry.file_sequence = OptionalMember<int64_t>(record, "4").value_or(entry.sequence);
   entry.data_file = OptionalMember<std::string>(file, "143");
+  entry.first_row_id = OptionalMember<int64_t>(file, "142");
+  if (details == Details::kRead) {
+    entry.details = std::make_shared<FileDetails>(DecodeDetails(file));
+    entry.file.row_group_offsets =
+        OptionalMember<std::vector<int64_t>>(file, "132").value_or(std::vector<int64_t>());
+  }
   const std::string format = file.at("101");
   if (EqualsIgnoreCase(format, "puffin")) {
     entry.vector = {file.at("144"), file.at("145")};
@@ -204,9 +248,10 @@ Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, 
     return Error(Code::kInvalidTable, "{} is in the format {}, and Tarn reads Parquet alone",
                  entry.file.uri, format);
   } else if (entry.content == FileEntry::kPositionDeletes) {
-    entry.file.columns = {{.field_id = kDeletedPathId,
-                           .min = DeletedPathBound(file, "125", "126", "127"),
-                           .max = DeletedPathBound(file, "128", "129", "130")}};
+    const ColumnMetrics paths = DecodeDetails(file).columns[kDeletedPathId];
+    ColumnStats& stats = entry.file.columns.emplace_back(kDeletedPathId);
+    if (paths.lower) stats.min = *paths.lower;
+    if (paths.upper) stats.max = *paths.upper;
   }
   for (size_t i = 0; spec != nullptr && i < spec->fields.size(); ++i) {
     entry.partition.push_back(DecodePartitionValue(
@@ -239,6 +284,16 @@ FieldSummary Summarize(const std::vector<FileEntry>& files, size_t index, const 
 }
 
 }  // namespace
+
+bool PartitionKey::operator<(const PartitionKey& other) const {
+  return spec_id != other.spec_id
+             ? spec_id < other.spec_id
+             : std::ranges::lexicographical_compare(values, other.values, IsLess);
+}
+
+std::string FileEntry::name() const {
+  return vector ? fmt::format("{}#{}", file.uri, vector->offset) : file.uri;
+}
 
 Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
                                    const WriteLayout& layout, const Spec& spec,
@@ -275,13 +330,18 @@ Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
 }
 
 Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestInfo& manifest,
-                                             const Spec* spec) {
+                                             const Spec* spec, Details details) {
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(manifest.path));
   std::vector<FileEntry> entries;
   ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, manifest.path, [&](const Json& record) {
     if (record.at("0").get<int>() == FileEntry::kDeleted) return Status::OK();
-    return DecodeEntry(record, manifest, spec).Value(&entries.emplace_back());
+    return DecodeEntry(record, manifest, spec, details).Value(&entries.emplace_back());
   }));
+  if (auto next = manifest.first_row_id) {
+    for (FileEntry& entry : entries) {
+      if (!entry.first_row_id) entry.first_row_id = std::exchange(*next, *next + entry.file.rows);
+    }
+  }
   return entries;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +16,32 @@ namespace tarn::iceberg {
 inline constexpr int kDeletedPathId = 2147483546;
 inline constexpr int kDeletedRowId = 2147483545;
 
+/// The columns of row lineage, from format version 3 on.
+inline constexpr int kRowIdId = 2147483540;
+inline constexpr int kRowSequenceId = 2147483539;
+
+/// What a manifest says of one column of a file.
+struct ColumnMetrics {
+  std::optional<int64_t> bytes, values, nulls, nans;
+  std::optional<std::string> lower, upper;
+};
+
+/// The rest of an entry, which only pruning and a copy of the entry need.
+struct FileDetails {
+  std::map<int, ColumnMetrics> columns;  ///< By field id.
+  std::optional<std::string> key_metadata;
+  std::vector<int64_t> equality_ids;
+  std::optional<int64_t> sort_order_id;
+};
+
+/// One partition of one spec. A delete counts only in that of its data file.
+struct PartitionKey {
+  bool operator<(const PartitionKey& other) const;
+
+  int spec_id = 0;
+  PartitionValues values;
+};
+
 /// A file, as a manifest lists it.
 struct FileEntry : PartitionFile {
   enum State { kExisting, kAdded, kDeleted };
@@ -25,6 +53,10 @@ struct FileEntry : PartitionFile {
     int64_t size = 0;
   };
 
+  PartitionKey key() const { return {spec_id, partition}; }
+  /// Unique in a snapshot: the path, and for a vector also its place in the file.
+  std::string name() const;
+
   State state = kAdded;
   Content content = kData;
   int spec_id = 0;
@@ -33,6 +65,9 @@ struct FileEntry : PartitionFile {
   int64_t snapshot_id = 0, sequence = 0, file_sequence = 0;
   std::optional<std::string> data_file;  ///< Of deletes that are all in one.
   std::optional<Blob> vector;
+  std::optional<int64_t> first_row_id;  ///< Inherited too.
+  /// If it is null, the metrics come from `file`.
+  std::shared_ptr<const FileDetails> details;
 };
 
 /// Stores a manifest of data or of deletes. The caller sets its snapshot id and its sequence
@@ -41,9 +76,12 @@ Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
                                    const WriteLayout& layout, const Spec& spec,
                                    const std::vector<FileEntry>& entries, Random& random);
 
-/// The files that a manifest, by any writer, adds or keeps. Of their statistics, only the bounds of
-/// deleted paths are read. Without its spec, partition values are left out.
+enum class Details { kLeftOut, kRead };
+
+/// The files that a manifest, by any writer, adds or keeps. Without its spec, partition values are
+/// left out. Position delete files have the bounds of their paths in `file.columns`.
 Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestInfo& manifest,
-                                             const Spec* spec = nullptr);
+                                             const Spec* spec = nullptr,
+                                             Details details = Details::kLeftOut);
 
 }  // namespace tarn::iceberg

@@ -13,6 +13,7 @@ namespace {
 // docs/formats/iceberg.md describes these.
 constexpr char kUuidKey[] = "tarn.table-uuid";
 constexpr char kOffsetsKey[] = "tarn.offsets";
+constexpr char kAbsentRowsKey[] = "tarn.absent-rows";
 constexpr char kMarkVersionKey[] = "tarn.version";
 constexpr char kMarkVersion[] = "1";
 
@@ -20,20 +21,6 @@ constexpr std::string_view kPropertyPrefix = "iceberg.";
 constexpr Option kFormatVersion{"iceberg.format-version", Option::Kind::kChoice, "2", "2,3"};
 constexpr Option kFileFormat{"iceberg.write.format.default", Option::Kind::kChoice, "parquet",
                              "parquet"};
-
-/// A snapshot id that may be absent, null or -1.
-std::optional<int64_t> IdMember(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_null() || *found == -1) return std::nullopt;
-  return found->get<int64_t>();
-}
-
-const Json::array_t& SnapshotsOf(const Json& metadata) {
-  static const Json::array_t kNone;
-  const auto found = metadata.find("snapshots");
-  return found == metadata.end() || found->is_null() ? kNone
-                                                     : found->get_ref<const Json::array_t&>();
-}
 
 Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
   const FileCounts& added = snapshot.added;
@@ -43,10 +30,12 @@ Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
                                                      : "overwrite"},
                {kMarkVersionKey, kMarkVersion},
                {kUuidKey, snapshot.source_uuid},
-               {kOffsetsKey, OffsetsToJson(snapshot.offsets)}};
+               {kOffsetsKey, OffsetsToJson(snapshot.mark.offsets)},
+               {kAbsentRowsKey, std::to_string(snapshot.mark.absent_rows)}};
+  if (!snapshot.operation.empty()) summary["operation"] = snapshot.operation;
   const std::tuple<const char*, int64_t, int64_t> counts[] = {
-      {"data-files", added.data_files, 0},
-      {"records", added.rows, 0},
+      {"data-files", added.data_files, removed.data_files},
+      {"records", added.rows, removed.rows},
       {"files-size", added.bytes, removed.bytes},
       {"delete-files", added.delete_files, removed.delete_files},
       {"position-deletes", added.deletes, removed.deletes},
@@ -55,7 +44,10 @@ Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
     const std::string key = fmt::format("total-{}", name);
     if (more > 0 || key.find("delete") == std::string::npos)
       summary[fmt::format("added-{}", name)] = std::to_string(more);
-    if (fewer > 0) summary[fmt::format("removed-{}", name)] = std::to_string(fewer);
+    const bool is_of_data = key == "total-data-files" || key == "total-records";
+    if (fewer > 0)
+      summary[fmt::format("{}-{}", is_of_data ? "deleted" : "removed", name)] =
+          std::to_string(fewer);
     const auto before =
         parent == nullptr ? 0 : ParseNumber<int64_t>(parent->at("summary").value(key, ""));
     if (before) summary[key] = std::to_string(*before + more - fewer);
@@ -77,8 +69,26 @@ Json IdentifierIds(const Schema& schema, const std::vector<Field>& columns) {
 
 }  // namespace
 
+std::optional<int64_t> IdMember(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null() || *found == -1) return std::nullopt;
+  return found->get<int64_t>();
+}
+
+const std::vector<Json>& SnapshotsOf(const Json& metadata) {
+  static const Json::array_t kNone;
+  const auto found = metadata.find("snapshots");
+  return found == metadata.end() || found->is_null() ? kNone
+                                                     : found->get_ref<const Json::array_t&>();
+}
+
+bool HasMark(const Json& snapshot) {
+  return snapshot.contains("summary") && snapshot["summary"].contains(kMarkVersionKey);
+}
+
 Properties TableProperties(const LakeSource& source) {
-  Properties result{{"write.parquet.compression-codec", "zstd"}};
+  Properties result{{"write.parquet.compression-codec", "zstd"},
+                    {"write.metadata.delete-after-commit.enabled", "true"}};
   for (const Properties* given :
        {&source.descriptor.properties, &source.descriptor.custom_properties}) {
     for (const auto& [key, value] : *given) {
@@ -112,6 +122,11 @@ const Json& Selected(const Json& metadata, const char* list, const char* id_key,
     if (item.at(id_key) == id) return item;
   }
   throw std::runtime_error(fmt::format("'{}' has no {} {}", list, id_key, id));
+}
+
+Result<Spec> SpecOf(const Json& metadata, int id, const std::vector<Field>& columns) {
+  return ReadSpec(Selected(metadata, "partition-specs", "spec-id", id), metadata.at("schemas"),
+                  columns);
 }
 
 Result<WriteLayout> PlanLayout(const TableDescriptor& table) {
@@ -219,7 +234,8 @@ Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uu
       }
       ARROW_ASSIGN_OR_RAISE(auto offsets,
                             OffsetsFromJson(summary.at(kOffsetsKey).get<std::string>()));
-      history.mark = LakeMark{*id, std::move(offsets)};
+      history.mark =
+          LakeMark{*id, std::move(offsets), std::stoll(summary.value(kAbsentRowsKey, "0"))};
       break;
     }
     id = IdMember(*found.mapped(), "parent-snapshot-id");

@@ -34,6 +34,8 @@ Json SortFields(const WriteLayout& layout);
 /// The item of a list, such as "schemas", that has this id.
 const Json& Selected(const Json& metadata, const char* list, const char* id_key, int id);
 
+Result<Spec> SpecOf(const Json& metadata, int id, const std::vector<Field>& columns);
+
 Json NewTableMetadata(const LakeSource& source, const WriteLayout& layout,
                       const std::string& location, const std::string& table_uuid, int64_t now_ms);
 
@@ -42,6 +44,12 @@ std::string SourceUuidOf(const Json& metadata);
 
 /// The planned layout with the lake's ids. Fails if the lake's schema or spec cannot take it.
 Result<WriteLayout> BindLayout(const Json& metadata, WriteLayout layout);
+
+const std::vector<Json>& SnapshotsOf(const Json& metadata);
+/// A snapshot id that may be absent, null or -1.
+std::optional<int64_t> IdMember(const Json& object, const char* key);
+/// Whether Tarn committed the snapshot.
+bool HasMark(const Json& snapshot);
 
 /// Null if there is no such snapshot.
 const Json* FindSnapshot(const Json& metadata, int64_t id);
@@ -67,7 +75,8 @@ struct NewSnapshot {
   FileCounts added, removed;
   int64_t numbered_rows = 0;  ///< How many row ids it has given out.
   std::string source_uuid;
-  BucketOffsets offsets;
+  LakeMark mark;
+  std::string operation;  ///< If it is empty, the counts tell.
 };
 
 /// Adds a snapshot, and makes it current on the main branch.

@@ -22,10 +22,12 @@ class MetadataSource {
 
   /// For messages.
   virtual std::string Place() const = 0;
-  /// What reaches the table's files, for as long as this lives.
+  /// What reaches the table's files, for as long as this lives. Any thread may use it.
   virtual ObjectStore& store() = 0;
 
   virtual Result<Version> Load() = 0;
+  /// As Load, but it changes nothing, so it can run beside the writer.
+  virtual Result<Version> Peek() { return Load(); }
   /// Replaces `base`, unless something else has. Only a Load shows whether that counts.
   virtual CommitResult Commit(const Version& base, Json metadata) = 0;
 };

@@ -8,6 +8,7 @@
 
 #include "tarn/base/bytes.h"
 #include "tarn/base/text.h"
+#include "tarn/iceberg/schema.h"
 #include "tarn/model/table_options.h"
 
 namespace tarn::iceberg {
@@ -153,8 +154,10 @@ Result<Partitioning> PlanPartitioning(const TableDescriptor& table,
 
   std::vector<std::string> texts;
   for (const PartitionTerm& term : *terms) texts.push_back(term.ToString());
+  ARROW_ASSIGN_OR_RAISE(auto retention, PartitionRetention::Of(table, *terms));
   return Partitioning{*std::move(fields),
-                      {*terms == mirrored && CanBeMirrored(table), Join(texts)}};
+                      {*terms == mirrored && CanBeMirrored(table), Join(texts)},
+                      std::move(retention)};
 }
 
 Json SpecFieldsJson(const std::vector<PartitionField>& fields, const std::vector<Field>& columns) {
@@ -180,22 +183,26 @@ Status BindPartitioning(const Json& lake_fields, const std::vector<Field>& colum
                DumpJson(expected));
 }
 
-Result<Spec> ReadSpec(const Json& spec, const std::vector<Field>& columns) {
+Result<Spec> ReadSpec(const Json& spec, const Json& schemas, const std::vector<Field>& columns) {
   Spec read{spec.at("spec-id"), {}, DumpJson(spec.at("fields"))};
-  for (const Json& field : spec.at("fields")) {
-    const auto source = std::ranges::find(columns, field.at("source-id").get<int>(), &Field::id);
-    if (source == columns.end())
+  for (const Json& item : spec.at("fields")) {
+    const int source_id = item.at("source-id");
+    const std::string transform = item.at("transform");
+    const auto source = std::ranges::find(columns, source_id, &Field::id);
+    const auto type = source != columns.end() ? source->type : LakeTypeOf(schemas, source_id);
+    const auto terms =
+        ParsePartitionSpec(transform == "void" ? "c" : fmt::format("{}(c)", transform));
+    if (!type || !terms.ok() || terms->size() != 1) {
       return Error(Code::kInvalidTable,
-                   "its partition spec {} is on a column that the stream lacks", read.id);
-    const std::string transform = field.at("transform");
-    const bool keeps_type =
-        transform == "identity" || transform == "void" || transform.starts_with("truncate");
-    read.fields.push_back({.id = field.at("field-id"),
-                           .name = field.at("name"),
-                           .type = ResultType(keeps_type           ? Transform::kIdentity
-                                              : transform == "day" ? Transform::kDay
-                                                                   : Transform::kBucket,
-                                              source->type)});
+                   "its partition spec {} has a field that Tarn cannot read: {}", read.id,
+                   DumpJson(item));
+    }
+    const bool is_ours = source != columns.end() && transform != "void";
+    PartitionField& field = read.fields.emplace_back(
+        terms->front(), is_ours ? static_cast<int>(source - columns.begin()) : -1,
+        item.at("field-id").get<int>(), item.at("name").get<std::string>(),
+        ResultType(terms->front().transform, *type));
+    field.term.column = is_ours ? source->name : "";
   }
   return read;
 }

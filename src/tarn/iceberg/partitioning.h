@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tarn/lake/lake.h"
+#include "tarn/lake/retention.h"
 #include "tarn/model/partition_spec.h"
 #include "tarn/model/table_json.h"
 
@@ -20,6 +21,7 @@ struct PartitionField {
 struct Partitioning {
   std::vector<PartitionField> fields;
   LakeLayout layout;
+  std::optional<PartitionRetention> retention;
 };
 
 /// The spec that the table's options ask for or, without one, Fluss's. Fails with kInvalidConfig
@@ -37,11 +39,12 @@ Status BindPartitioning(const Json& lake_fields, const std::vector<Field>& colum
 /// One of a lake table's specs, as a manifest needs it.
 struct Spec {
   int id = 0;
-  std::vector<PartitionField> fields;  ///< With their ids, names and types alone.
-  std::string json;                    ///< Of the "fields".
+  /// Their `column` is -1 if it is none of Tarn's, or if the transform is `void`.
+  std::vector<PartitionField> fields;
+  std::string json;  ///< Of the "fields".
 };
 
-/// From an item of "partition-specs", by any writer.
-Result<Spec> ReadSpec(const Json& spec, const std::vector<Field>& columns);
+/// From an item of "partition-specs", by any writer, and the lake's "schemas".
+Result<Spec> ReadSpec(const Json& spec, const Json& schemas, const std::vector<Field>& columns);
 
 }  // namespace tarn::iceberg

@@ -1,9 +1,12 @@
 #include "tarn/iceberg/rest_catalog.h"
 
+#include <mutex>
+
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
 #include "tarn/iceberg/evolution.h"
+#include "tarn/iceberg/reader.h"
 #include "tarn/iceberg/rest_commit.h"
 #include "tarn/store/routed_store.h"
 
@@ -63,6 +66,7 @@ class RestTable final : public MetadataSource {
     const auto member = [&](const char* key, const Json& fallback) {
       return loaded.value(key, Json()).is_null() ? fallback : loaded.at(key);
     };
+    const std::scoped_lock lock(mutex_);
     vended_ = member("config", Json::object());
     const Json* best = nullptr;
     const Json listed = member("storage-credentials", Json::array());
@@ -76,21 +80,25 @@ class RestTable final : public MetadataSource {
       for (const auto& [key, value] : best->at("config").items()) vended_[key] = value;
     }
     const int64_t now = clock_.NowMs();
-    renew_at_ms_ = INT64_MAX;
+    int64_t renew_at_ms = INT64_MAX;
     for (const auto& [key, value] : vended_) {
       const auto ends = key.find("token-expires-at-ms") == std::string::npos
                             ? std::nullopt
                             : ParseNumber<int64_t>(value);
       if (ends)
-        renew_at_ms_ =
-            std::min(renew_at_ms_, *ends - std::clamp<int64_t>((*ends - now) / 2, 0, 300'000));
+        renew_at_ms =
+            std::min(renew_at_ms, *ends - std::clamp<int64_t>((*ends - now) / 2, 0, 300'000));
     }
+    renew_at_ms_ = renew_at_ms;
   }
 
   Result<StoreSettings> CurrentSettings() {
     if (clock_.NowMs() >= renew_at_ms_) ARROW_RETURN_NOT_OK(Load());
     ARROW_ASSIGN_OR_RAISE(const auto client, client_());
-    return client->StoreOf(vended_);
+    std::unique_lock lock(mutex_);
+    const Properties vended = vended_;
+    lock.unlock();
+    return client->StoreOf(vended);
   }
 
   const Clock& clock_;
@@ -98,8 +106,9 @@ class RestTable final : public MetadataSource {
   const RestClientSource client_;
   const std::string path_;
   const std::unique_ptr<ObjectStore> store_;
+  std::mutex mutex_;
   Properties vended_;
-  int64_t renew_at_ms_ = INT64_MAX;
+  std::atomic<int64_t> renew_at_ms_ = INT64_MAX;
 };
 
 Json CreateRequest(const LakeSource& source, const WriteLayout& layout) {
@@ -162,6 +171,11 @@ class RestCatalog final : public LakeCatalog {
   std::unique_ptr<LakeTable> Open(LakeSource source) override {
     auto table = TableAt(source.path);
     return OpenTable(deps_, std::move(table), std::move(source));
+  }
+
+  std::shared_ptr<LakeReader> OpenReader(LakeSource source) override {
+    auto table = TableAt(source.path);
+    return MakeReader(std::move(table), std::move(source));
   }
 
  private:

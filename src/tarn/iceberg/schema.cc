@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 #include <nlohmann/json.hpp>
 
+#include "tarn/base/text.h"
 #include "tarn/lake/avro_writer.h"
 #include "tarn/lake/lake.h"
 #include "tarn/lake/parquet_file.h"
@@ -161,17 +162,41 @@ Status BindColumns(const Json& lake_schema, std::vector<Field>& columns) {
   return BindStruct(lake_schema, columns, "");
 }
 
+std::optional<DataType> LakeTypeOf(const Json& schemas, int id) {
+  using enum TypeKind;
+  std::string name;
+  for (const Json& schema : schemas) {
+    for (const Json& field : schema.at("fields")) {
+      if (field.at("id") == id && field.at("type").is_string()) name = field.at("type");
+    }
+  }
+  for (const TypeKind kind : {kBoolean, kInt, kBigInt, kFloat, kDouble, kString, kBytes, kDate,
+                              kTime, kTimestamp, kTimestampLtz}) {
+    if (TypeName({kind}) == name) return StoredType({kind});
+  }
+  if (!name.starts_with("decimal(")) return std::nullopt;
+  const auto numbers = SplitList(name.substr(8, name.size() - 9));
+  return DataType{kDecimal, true, std::stoi(numbers.at(0)), std::stoi(numbers.at(1))};
+}
+
+size_t CountFields(const Json& schema) {
+  if (!schema.is_structured()) return 0;
+  size_t count = schema.contains("id") ? 1 : 0;
+  for (const Json& part : schema) count += CountFields(part);
+  return count;
+}
+
+DataType StoredType(DataType type) {
+  if (type.kind == TypeKind::kTinyInt || type.kind == TypeKind::kSmallInt)
+    type.kind = TypeKind::kInt;
+  if (type.kind == TypeKind::kBinary) type.kind = TypeKind::kBytes;
+  if (type.HasPrecision() && type.kind != TypeKind::kDecimal) type.precision = 6;
+  for (Field& child : type.children) child.type = StoredType(std::move(child.type));
+  return type;
+}
+
 std::shared_ptr<arrow::DataType> FileType(const DataType& type) {
   switch (type.kind) {
-    case TypeKind::kTinyInt:
-    case TypeKind::kSmallInt:
-      return arrow::int32();
-    case TypeKind::kBinary:
-      return arrow::binary();
-    case TypeKind::kTime:
-    case TypeKind::kTimestamp:
-    case TypeKind::kTimestampLtz:
-      return DataType{.kind = type.kind, .precision = 6}.ToArrow();
     case TypeKind::kArray:
       return arrow::list(FileField(type.children[0], "element"));
     case TypeKind::kMap:
@@ -180,7 +205,7 @@ std::shared_ptr<arrow::DataType> FileType(const DataType& type) {
     case TypeKind::kRow:
       return arrow::struct_(FileSchema(type.children)->fields());
     default:
-      return type.ToArrow();
+      return StoredType(type).ToArrow();
   }
 }
 

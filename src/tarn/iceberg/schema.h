@@ -4,6 +4,7 @@
 // map key and map value.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,13 @@ Json SchemaJson(const std::vector<Field>& columns, int schema_id);
 /// is missing or has another type, or if the lake requires a column that Tarn does not write.
 Status BindColumns(const Json& lake_schema, std::vector<Field>& columns);
 
+/// The type of the column with this id in any of the lake's schemas, if Tarn has one like it.
+std::optional<DataType> LakeTypeOf(const Json& schemas, int id);
+/// How many columns and parts of columns a schema has.
+size_t CountFields(const Json& schema);
+
+/// The type whose values are as a file holds them: times in microseconds, and so on.
+DataType StoredType(DataType type);
 /// The type in which a column is written. Its fields carry their ids.
 std::shared_ptr<arrow::DataType> FileType(const DataType& type);
 std::shared_ptr<arrow::Schema> FileSchema(const std::vector<Field>& columns);

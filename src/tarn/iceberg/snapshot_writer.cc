@@ -114,7 +114,7 @@ Result<Json> SnapshotWriter::NextMetadata(const LakeMark& mark) {
                        .added = added_,
                        .removed = removed_,
                        .source_uuid = table_.source.uuid,
-                       .offsets = mark.offsets};
+                       .mark = mark};
   const SnapshotIds& ids = snapshot.ids;
   ARROW_ASSIGN_OR_RAISE(auto manifests, table_.CurrentManifests());
   std::erase_if(manifests, [&](const ManifestInfo& manifest) {

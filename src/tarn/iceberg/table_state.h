@@ -26,9 +26,7 @@ struct TableState {
     return ReadManifestList(deps.store, snapshot->at("manifest-list"));
   }
 
-  Result<Spec> SpecOf(int id) const {
-    return ReadSpec(Selected(*head.metadata, "partition-specs", "spec-id", id), layout.columns);
-  }
+  Result<Spec> SpecOf(int id) const { return iceberg::SpecOf(*head.metadata, id, layout.columns); }
 
   Dependencies deps;
   std::unique_ptr<MetadataSource> catalog;

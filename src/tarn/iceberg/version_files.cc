@@ -12,7 +12,7 @@ std::string VersionFiles::UriOf(int64_t version) const {
   return fmt::format("{}/v{}.metadata.json", directory_, version);
 }
 
-Result<VersionFiles::Version> VersionFiles::Load() {
+Result<VersionFiles::Version> VersionFiles::ReadHead(bool tidies) {
   ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(directory_, "v"));
   std::map<int64_t, std::string> uris;
   for (const std::string& name : names) {
@@ -31,6 +31,8 @@ Result<VersionFiles::Version> VersionFiles::Load() {
   }
   ARROW_ASSIGN_OR_RAISE(const std::string text, store_.Get(uri));
   ARROW_ASSIGN_OR_RAISE(Json metadata, ParseJson(text, Code::kCorrupt, uri));
+  Version version{head, std::make_shared<const Json>(std::move(metadata)), location_};
+  if (!tidies) return version;
 
   // PyIceberg trusts the hint, and takes bare digits only.
   const std::string hint_uri = directory_ + "/version-hint.text";
@@ -41,7 +43,7 @@ Result<VersionFiles::Version> VersionFiles::Load() {
   for (const auto& [number, old] : uris) {
     if (number < head - kKeptVersions) (void)store_.Delete(old);  // The next Load tries again.
   }
-  return Version{head, std::make_shared<const Json>(std::move(metadata)), location_};
+  return version;
 }
 
 CommitResult VersionFiles::Commit(const Version& base, Json metadata) {

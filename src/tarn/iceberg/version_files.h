@@ -27,12 +27,14 @@ class VersionFiles final : public MetadataSource {
   /// The highest version that is listed. It also points `version-hint.text` there and deletes old
   /// versions. Commit does neither: a committer that was paused can create a name that clean-up has
   /// freed, so only a listing shows what counts.
-  Result<Version> Load() override;
+  Result<Version> Load() override { return ReadHead(true); }
+  Result<Version> Peek() override { return ReadHead(false); }
 
   /// Creates the version after `base`.
   CommitResult Commit(const Version& base, Json metadata) override;
 
  private:
+  Result<Version> ReadHead(bool tidies);
   std::string UriOf(int64_t version) const;
 
   ObjectStore& store_;

@@ -1,0 +1,256 @@
+#include "tarn/iceberg/reader.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include <nlohmann/json.hpp>
+
+#include "tarn/base/text.h"
+#include "tarn/iceberg/deletes.h"
+#include "tarn/iceberg/evolution.h"
+#include "tarn/iceberg/pruning.h"
+#include "tarn/iceberg/schema.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/model/partition_name.h"
+
+namespace tarn::iceberg {
+namespace {
+
+/// The deleted rows of one partition's files, read when the first of them is opened. Thread-safe.
+class LazyDeletes {
+ public:
+  LazyDeletes(ObjectStore& store, std::vector<FileEntry> deletes, Positions files)
+      : store_(store), deletes_(std::move(deletes)), positions_(std::move(files)) {}
+
+  Result<std::shared_ptr<const roaring::Roaring64Map>> Of(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    for (; !deletes_.empty(); deletes_.pop_back())
+      ARROW_RETURN_NOT_OK(ReadDeletes(store_, deletes_.back(), positions_));
+    return std::make_shared<const roaring::Roaring64Map>(positions_.at(path));
+  }
+
+ private:
+  ObjectStore& store_;
+  std::mutex mutex_;
+  std::vector<FileEntry> deletes_;  ///< Those not read yet.
+  Positions positions_;
+};
+
+std::string PartitionText(const Spec& spec, const PartitionValues& values) {
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const PartitionField& field = spec.fields[i];
+    const auto* unscaled = std::get_if<Int128>(&values[i]);
+    parts.push_back(field.name + "=" +
+                    (values[i].IsNull() ? "null"
+                     : unscaled != nullptr
+                         ? fmt::format("{}e-{}", *unscaled, field.type.scale)
+                         : PartitionValueText(StoredType(field.type), values[i])));
+  }
+  return Join(parts, "/");
+}
+
+class IcebergReader final : public LakeReader, public std::enable_shared_from_this<IcebergReader> {
+ public:
+  IcebergReader(std::unique_ptr<MetadataSource> metadata, LakeSource source)
+      : catalog_(std::move(metadata)), source_(std::move(source)) {}
+
+  Result<std::vector<SnapshotInfo>> ListSnapshots() override {
+    return Catching(Code::kCorrupt, Name(), [&]() -> Result<std::vector<SnapshotInfo>> {
+      ARROW_ASSIGN_OR_RAISE(const auto metadata, Load());
+      std::multimap<int64_t, SnapshotInfo> by_sequence;
+      for (const Json& snapshot : SnapshotsOf(*metadata)) {
+        const Json summary = snapshot.value("summary", Json::object());
+        const auto count = [&](const char* key) {
+          return ParseNumber<int64_t>(summary.value(key, ""));
+        };
+        by_sequence.emplace(
+            snapshot.value("sequence-number", int64_t{0}),
+            SnapshotInfo{snapshot.at("snapshot-id"), IdMember(snapshot, "parent-snapshot-id"),
+                         snapshot.at("timestamp-ms"), summary.value("operation", ""),
+                         count("added-records"), count("total-records"),
+                         count("total-data-files")});
+      }
+      std::vector<SnapshotInfo> snapshots;
+      snapshots.reserve(by_sequence.size());
+      for (auto& [sequence, snapshot] : by_sequence) snapshots.push_back(std::move(snapshot));
+      return snapshots;
+    });
+  }
+
+  Result<std::vector<LakeSplit>> Plan(int64_t snapshot_id, const Filter& filter) override {
+    const auto plan = [&] {
+      return Catching(Code::kCorrupt, Name(), [&] { return PlanOnce(snapshot_id, filter); });
+    };
+    // If the snapshot has just expired, a second look at the metadata says so.
+    auto splits = plan();
+    return CodeOf(splits.status()) == Code::kNotFound ? plan() : std::move(splits);
+  }
+
+  bool KeepsExactly(const DataType& type) const override {
+    if (type.HasPrecision() && type.kind != TypeKind::kDecimal) return type.precision <= 6;
+    return std::ranges::all_of(type.children,
+                               [&](const Field& child) { return KeepsExactly(child.type); });
+  }
+
+ private:
+  using Entries = std::shared_ptr<const std::vector<FileEntry>>;
+  using ColumnsPtr = std::shared_ptr<const ParquetColumns>;
+
+  struct Partition {
+    std::string text;
+    std::vector<FileEntry> data, deletes;
+  };
+
+  std::string Name() const { return "the lake table at " + catalog_->Place(); }
+
+  Result<std::shared_ptr<const Json>> Load() {
+    const std::scoped_lock lock(catalog_mutex_);
+    ARROW_ASSIGN_OR_RAISE(auto head, catalog_->Peek());
+    if (head.metadata == nullptr) return Error(Code::kNotFound, "{} is missing", Name());
+    if (SourceUuidOf(*head.metadata) != source_.uuid)
+      return Error(Code::kInvalidTable, "{} belongs to another table", Name());
+    return std::move(head.metadata);
+  }
+
+  Result<ColumnsPtr> BindToLake(const Json& metadata) const {
+    std::vector<Field> columns = LakeColumns(source_.descriptor.schema);
+    // No file has the columns that the next round will add.
+    const auto own = std::ssize(source_.descriptor.schema.columns);
+    const auto known = std::min(static_cast<ptrdiff_t>(AppliedColumns(metadata)), own);
+    std::vector<Field> awaited(columns.begin() + known, columns.begin() + own);
+    for (Field& column : awaited) column.id = -1;
+    columns.erase(columns.begin() + known, columns.begin() + own);
+    ARROW_RETURN_NOT_OK(WithContext(
+        BindColumns(Selected(metadata, "schemas", "schema-id", metadata.at("current-schema-id")),
+                    columns),
+        Name() + " was changed"));
+    columns.insert(columns.begin() + known, awaited.begin(), awaited.end());
+    return std::make_shared<const ParquetColumns>(std::move(columns));
+  }
+
+  Result<Entries> EntriesOf(const ManifestInfo& manifest, const Spec& spec) {
+    constexpr int64_t kCachedBytes = 1 << 20;  // As they are stored. In memory they take far more.
+    std::unique_lock lock(cache_mutex_);
+    if (const auto found = cache_.find(manifest.path); found != cache_.end()) return found->second;
+    lock.unlock();
+    ARROW_ASSIGN_OR_RAISE(auto read,
+                          ReadLiveFiles(catalog_->store(), manifest, &spec, Details::kRead));
+    Entries entries = std::make_shared<const std::vector<FileEntry>>(std::move(read));
+    lock.lock();
+    if (cached_bytes_ + manifest.length > kCachedBytes) cache_.clear(), cached_bytes_ = 0;
+    if (manifest.length <= kCachedBytes && cache_.emplace(manifest.path, entries).second)
+      cached_bytes_ += manifest.length;
+    return entries;
+  }
+
+  Result<std::vector<LakeSplit>> PlanOnce(int64_t snapshot_id, const Filter& filter) {
+    ARROW_ASSIGN_OR_RAISE(const auto metadata, Load());
+    const Json* snapshot = FindSnapshot(*metadata, snapshot_id);
+    if (snapshot == nullptr)
+      return Error(Code::kStale, "snapshot {} of {} has expired", snapshot_id, Name());
+    ARROW_ASSIGN_OR_RAISE(const ColumnsPtr columns, BindToLake(*metadata));
+    const std::vector<Field>& fields = columns->fields;
+    ARROW_ASSIGN_OR_RAISE(const auto manifests,
+                          ReadManifestList(catalog_->store(), snapshot->at("manifest-list")));
+    std::map<int64_t, std::pair<Spec, PartitionFilter>> specs;
+    std::map<PartitionKey, Partition> partitions;
+    std::vector<FileEntry> everywhere;
+    for (const ManifestInfo& manifest : manifests) {
+      if (manifest.added_files + manifest.existing_files == 0) continue;
+      const auto [place, is_new] = specs.try_emplace(manifest.spec_id);
+      auto& [spec, by_partition] = place->second;
+      if (is_new) {
+        ARROW_ASSIGN_OR_RAISE(spec, SpecOf(*metadata, static_cast<int>(manifest.spec_id), fields));
+        ARROW_ASSIGN_OR_RAISE(by_partition, PartitionFilter::Make(filter, spec, fields));
+      }
+      if (!by_partition.MayPass(manifest)) continue;
+      ARROW_ASSIGN_OR_RAISE(const Entries entries, EntriesOf(manifest, spec));
+      for (const FileEntry& entry : *entries) {
+        const bool is_data = entry.content == FileEntry::kData;
+        const auto bounds_of = [&](int column) { return ColumnBounds(entry, fields.at(column)); };
+        if (!by_partition.MayPass(entry.partition) || (is_data && !MayPass(filter, bounds_of)))
+          continue;
+        // Equality deletes without a partition count in every spec.
+        if (entry.content == FileEntry::kEqualityDeletes &&
+            std::ranges::all_of(entry.partition, &Datum::IsNull))
+          everywhere.push_back(entry);
+        Partition& partition = partitions[entry.key()];
+        if (partition.text.empty()) partition.text = PartitionText(spec, entry.partition);
+        (is_data ? partition.data : partition.deletes).push_back(entry);
+      }
+    }
+    std::vector<LakeSplit> splits;
+    for (auto& [key, partition] : partitions) {
+      partition.deletes.insert(partition.deletes.end(), everywhere.begin(), everywhere.end());
+      ARROW_RETURN_NOT_OK(AddSplits(std::move(partition), columns, splits));
+    }
+    return splits;
+  }
+
+  Status AddSplits(Partition partition, const ColumnsPtr& columns, std::vector<LakeSplit>& splits) {
+    std::ranges::stable_sort(partition.data, {}, &FileEntry::sequence);
+    Positions marked;
+    std::map<std::string, std::string> suffixes;
+    std::vector<FileEntry> needed;
+    std::ranges::sort(partition.deletes, {}, &FileEntry::name);
+    for (FileEntry& deletes : partition.deletes) {
+      bool is_needed = false;
+      for (const FileEntry& data : partition.data) {
+        if (!MayDeleteFrom(deletes, data)) continue;
+        is_needed = true;
+        marked[data.file.uri];
+        const std::string name = deletes.name();
+        suffixes[data.file.uri] += "," + name.substr(name.rfind('/') + 1);
+      }
+      if (is_needed && deletes.content == FileEntry::kEqualityDeletes) {
+        return Error(Code::kInvalidTable,
+                     "another engine has written equality deletes to {}, in {}, and Tarn cannot "
+                     "apply them; have it compact them away",
+                     Name(), deletes.file.uri);
+      }
+      if (is_needed) needed.push_back(std::move(deletes));
+    }
+    const auto deleted =
+        std::make_shared<LazyDeletes>(catalog_->store(), std::move(needed), std::move(marked));
+    for (const FileEntry& data : partition.data) {
+      const std::string& uri = data.file.uri;
+      const std::string& suffix = suffixes[uri];
+      const auto system = columns->fields.end() - 3;
+      LakeSplit& split =
+          splits.emplace_back(uri + suffix, partition.text, 1, data.file.bytes, data.file.rows,
+                              ColumnBounds(data, system[0]), ColumnBounds(data, system[1]),
+                              ColumnBounds(data, system[2]));
+      if (!suffix.empty() && source_.descriptor.schema.primary_key.empty()) {
+        ARROW_ASSIGN_OR_RAISE(const auto rows, deleted->Of(uri));
+        split.rows = LiveRows(data, *rows);
+      }
+      split.open = [self = shared_from_this(), uri, columns,
+                    deleted = suffix.empty() ? nullptr
+                                             : deleted]() -> Result<std::unique_ptr<SplitReader>> {
+        std::shared_ptr<const roaring::Roaring64Map> rows;
+        if (deleted != nullptr) ARROW_RETURN_NOT_OK(deleted->Of(uri).Value(&rows));
+        // The file's reader keeps its columns, and through them the store.
+        const auto owner = std::make_shared<std::pair<decltype(self), ColumnsPtr>>(self, columns);
+        return OpenParquet(self->catalog_->store(), uri, {owner, columns.get()}, std::move(rows));
+      };
+    }
+    return Status::OK();
+  }
+
+  std::mutex catalog_mutex_;
+  const std::unique_ptr<MetadataSource> catalog_;
+  const LakeSource source_;
+  std::mutex cache_mutex_;
+  std::map<std::string, Entries> cache_;
+  int64_t cached_bytes_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<LakeReader> MakeReader(std::unique_ptr<MetadataSource> metadata,
+                                       LakeSource source) {
+  return std::make_shared<IcebergReader>(std::move(metadata), std::move(source));
+}
+
+}  // namespace tarn::iceberg
