@@ -27,8 +27,8 @@ endforeach()
 enable_testing()
 include(cmake/Modules.cmake)
 
-foreach(module base model store record rpc rocks textio meta client log lake kv iceberg tiering
-               scan tables server sql cli)
+foreach(module base model store record rpc rocks textio meta client log lake kv iceberg paimon
+               tiering scan tables server sql cli)
   add_subdirectory(src/tarn/${module})
 endforeach()
 add_subdirectory(bench)

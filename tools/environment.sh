@@ -4,6 +4,7 @@
 cache=${TARN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tarn}
 toolchain=$cache/toolchain-$(sha256sum <environment.yml | cut -c1-12)
 venv=$cache/python-$(cat environment.yml requirements.txt | sha256sum | cut -c1-12)
+pypaimon=$cache/pypaimon-$(cat environment.yml tests/pypaimon.txt | sha256sum | cut -c1-12)
 azurite_release=3.37.0
 servers=$cache/servers-$(sha256sum <tests/servers.yml | cut -c1-12)-$azurite_release
 
@@ -85,6 +86,12 @@ install_python() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement requirements.txt
 }
 
+install_pypaimon() {
+  echo "Installing pypaimon in $pypaimon" >&2
+  "$toolchain/bin/python" -m venv --clear "$pypaimon"
+  "$pypaimon/bin/pip" install --quiet --disable-pip-version-check --requirement tests/pypaimon.txt
+}
+
 # Runs an installer unless it has finished before. Concurrent callers wait for each other.
 install_once() {
   local folder=$1 installer=$2
@@ -106,6 +113,11 @@ use_toolchain() {
 use_python() {
   install_once "$venv" install_python
   export PATH=$venv/bin:$PATH
+}
+
+# It stays off the PATH: tests run its Python as a process of its own.
+use_pypaimon() {
+  install_once "$pypaimon" install_pypaimon
 }
 
 use_servers() {

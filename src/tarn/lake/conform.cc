@@ -19,14 +19,14 @@ namespace {
 using ArrayDataPtr = std::shared_ptr<arrow::ArrayData>;
 
 /// Arrow's own cast rounds towards zero, which would put 1969's last instant into 1970.
-Result<ArrayDataPtr> TimestampsToMicros(const ArrayDataPtr& data,
+Result<ArrayDataPtr> TimestampsInUnitOf(const ArrayDataPtr& data,
                                         const std::shared_ptr<arrow::DataType>& type) {
-  constexpr int64_t kMicros = 1'000'000;
+  const int64_t wanted = UnitsPerSecond(static_cast<const arrow::TimestampType&>(*type).unit());
   const int64_t given =
       UnitsPerSecond(static_cast<const arrow::TimestampType&>(*data->type).unit());
   ArrayDataPtr result = data->Copy();
   result->type = type;
-  if (given == kMicros) return result;
+  if (given == wanted) return result;
 
   // The validity bitmap is shared, so the values keep the part of the offset within a byte.
   result->offset = data->offset % 8;
@@ -36,10 +36,10 @@ Result<ArrayDataPtr> TimestampsToMicros(const ArrayDataPtr& data,
                         arrow::AllocateBuffer((result->offset + data->length) * 8));
   const auto* in = data->GetValues<int64_t>(1);
   auto* out = result->GetMutableValues<int64_t>(1);
-  const int64_t factor = kMicros / given;
+  const int64_t factor = wanted / given;
   for (int64_t i = 0; i < data->length; ++i) {
     if (factor == 0) {
-      out[i] = FloorDiv<int64_t>(in[i], 1000);
+      out[i] = FloorDiv<int64_t>(in[i], given / wanted);
     } else if (__builtin_mul_overflow(in[i], factor, &out[i]) && data->IsValid(i)) {
       return Error(Code::kInvalid, "the timestamp {} (in units of 1/{} s) is too far from 1970",
                    in[i], given);
@@ -67,7 +67,7 @@ Result<ArrayDataPtr> Conform(const ArrayDataPtr& data, const arrow::Field& field
 Result<ArrayDataPtr> ConformValues(const ArrayDataPtr& data,
                                    const std::shared_ptr<arrow::DataType>& type,
                                    const IsHidden& is_hidden) {
-  if (type->id() == arrow::Type::TIMESTAMP) return TimestampsToMicros(data, type);
+  if (type->id() == arrow::Type::TIMESTAMP) return TimestampsInUnitOf(data, type);
   if (arrow::is_nested(type->id())) {
     ArrayDataPtr result = data->Copy();
     result->type = type;

@@ -14,7 +14,7 @@ Status RegisterKernels();
 
 /// The rows in a lake's types, sharing what needs no change. `schema` has the same shape, and may
 /// differ in names and metadata, in int32 for smaller integers, in binary for fixed-size binary,
-/// and in microseconds for any time or timestamp. Finer units are rounded down.
+/// and in the unit of any time or timestamp. Finer units are rounded down.
 ///
 /// Fails with kInvalid, naming the column, for a value that the lake cannot hold.
 Result<RowsPtr> ConformRows(const arrow::RecordBatch& rows,

@@ -11,7 +11,9 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
+#include <parquet/file_writer.h>
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
 
@@ -98,7 +100,49 @@ ColumnStats StatsOfColumn(const parquet::FileMetaData& file, int index, int64_t 
   return stats;
 }
 
+constexpr char kInt96Key[] = "tarn.int96";
+
+/// Arrow's own switch would make every timestamp INT96.
+parquet::schema::NodePtr WithInt96Nanos(const parquet::schema::NodePtr& node) {
+  using parquet::schema::GroupNode;
+  const auto& type = node->logical_type();
+  if (node->is_group()) {
+    const auto& group = static_cast<const GroupNode&>(*node);
+    parquet::schema::NodeVector children(group.field_count());
+    for (int i = 0; i < group.field_count(); ++i) children[i] = WithInt96Nanos(group.field(i));
+    return GroupNode::Make(node->name(), node->repetition(), children, type->is_none() ? nullptr : type, node->field_id());
+  }
+  if (!type->is_timestamp() || static_cast<const parquet::TimestampLogicalType&>(*type).time_unit() !=
+                                   parquet::LogicalType::TimeUnit::NANOS)
+    return node;
+  return parquet::schema::PrimitiveNode::Make(node->name(), node->repetition(), nullptr,
+                                              parquet::Type::INT96, -1, node->field_id());
+}
+
+Result<std::unique_ptr<parquet::arrow::FileWriter>> OpenFileWriter(
+    const std::shared_ptr<arrow::Schema>& schema, arrow::MemoryPool* pool,
+    const std::shared_ptr<arrow::io::OutputStream>& out,
+    const std::shared_ptr<parquet::WriterProperties>& properties) {
+  if (!schema->HasMetadata() || !schema->metadata()->Contains(kInt96Key))
+    return parquet::arrow::FileWriter::Open(*schema, pool, out, properties);
+  std::shared_ptr<parquet::SchemaDescriptor> plain;
+  ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(schema.get(), *properties, &plain));
+  const auto root =
+      std::static_pointer_cast<parquet::schema::GroupNode>(WithInt96Nanos(plain->schema_root()));
+  std::unique_ptr<parquet::arrow::FileWriter> writer;
+  ARROW_RETURN_NOT_OK(Catching(Code::kStorage, "cannot start a file", [&] {
+    return parquet::arrow::FileWriter::Make(
+        pool, parquet::ParquetFileWriter::Open(out, root, properties), schema,
+        parquet::default_arrow_writer_properties(), &writer);
+  }));
+  return writer;
+}
+
 }  // namespace
+
+std::shared_ptr<const arrow::KeyValueMetadata> Int96Metadata() {
+  return arrow::key_value_metadata({kInt96Key}, {""});
+}
 
 std::shared_ptr<const arrow::KeyValueMetadata> FieldIdMetadata(int id) {
   return arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(id)});
@@ -146,8 +190,7 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(ObjectStore& store, s
 
   ARROW_ASSIGN_OR_RAISE(file->out_, store.OpenForWrite(uri));
   ARROW_ASSIGN_OR_RAISE(file->writer_,
-                        parquet::arrow::FileWriter::Open(*settings.schema, file->pool_.get(),
-                                                         file->out_, properties.build()));
+                        OpenFileWriter(settings.schema, file->pool_.get(), file->out_, properties.build()));
   file->uri_ = std::move(uri);
   file->nans_.resize(CountLeaves(*arrow::struct_(settings.schema->fields())));
   return file;

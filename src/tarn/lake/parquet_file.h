@@ -42,6 +42,9 @@ struct WrittenFile {
 /// Arrow field metadata that becomes the Parquet field id.
 std::shared_ptr<const arrow::KeyValueMetadata> FieldIdMetadata(int id);
 
+/// Arrow schema metadata with which timestamps in nanoseconds, and no others, become INT96.
+std::shared_ptr<const arrow::KeyValueMetadata> Int96Metadata();
+
 /// How a round's files are encoded.
 struct ParquetSettings {
   /// Sees from a file's first rows which columns are worth a dictionary, unless it has already seen

@@ -25,6 +25,12 @@ bool PartitionedWriter::ValuesLess::operator()(const PartitionValues& a,
 
 PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
                                      const Limits& limits)
+    : PartitionedWriter(store, std::move(keys_of),
+                        [next = std::move(next_uri)](const PartitionValues&) { return next(); },
+                        limits) {}
+
+PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of,
+                                     PlacedUriFunction next_uri, const Limits& limits)
     : store_(store),
       keys_of_(std::move(keys_of)),
       next_uri_(std::move(next_uri)),
@@ -95,7 +101,7 @@ Status PartitionedWriter::Encode(Place place) {
   Partition& partition = place->second;
   if (partition.file == nullptr) {
     ARROW_RETURN_NOT_OK(settings_.Learn(partition.waiting));
-    ARROW_ASSIGN_OR_RAISE(std::string uri, next_uri_());
+    ARROW_ASSIGN_OR_RAISE(std::string uri, next_uri_(place->first));
     uris_.push_back(std::move(uri));
     ARROW_ASSIGN_OR_RAISE(partition.file, ParquetWriter::Open(store_, uris_.back(), settings_));
     open_.push_back(place);

@@ -41,8 +41,12 @@ class PartitionedWriter {
 
   /// Names the next file, or says why there should be none.
   using UriFunction = std::function<Result<std::string>()>;
+  /// Likewise, where a file's name depends on its partition.
+  using PlacedUriFunction = std::function<Result<std::string>(const PartitionValues&)>;
 
   PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
+                    const Limits& limits);
+  PartitionedWriter(ObjectStore& store, KeyFunction keys_of, PlacedUriFunction next_uri,
                     const Limits& limits);
 
   Status Write(RowsPtr rows);
@@ -84,7 +88,7 @@ class PartitionedWriter {
 
   ObjectStore& store_;
   const KeyFunction keys_of_;
-  const UriFunction next_uri_;
+  const PlacedUriFunction next_uri_;
   const Limits limits_;
 
   ParquetSettings settings_;

@@ -60,6 +60,11 @@ inline constexpr Option kIcebergCatalogType{"table.datalake.iceberg.type", kChoi
                                             "hadoop,rest"};
 inline constexpr Option kIcebergUri{"table.datalake.iceberg.uri"};
 inline constexpr Option kIcebergWarehouse{"table.datalake.iceberg.warehouse"};
+inline constexpr Option kPaimonPartitionSpec{"table.datalake.paimon.partition-spec"};
+// The server sets these two likewise.
+inline constexpr Option kPaimonMetastore{"table.datalake.paimon.metastore", kChoice, "",
+                                         "filesystem"};
+inline constexpr Option kPaimonWarehouse{"table.datalake.paimon.warehouse"};
 
 inline constexpr const Option* kAll[] = {&kReplicationFactor,
                                          &kLogFormat,
@@ -90,13 +95,13 @@ inline constexpr const Option* kAll[] = {&kReplicationFactor,
                                          &kIcebergPartitionSpec,
                                          &kIcebergCatalogType,
                                          &kIcebergUri,
-                                         &kIcebergWarehouse};
+                                         &kIcebergWarehouse, &kPaimonPartitionSpec, &kPaimonMetastore, &kPaimonWarehouse};
 
 /// What ALTER TABLE cannot change: stored rows, keys or partition names depend on these.
 inline constexpr const Option* kFixed[] = {
     &kLogFormat,           &kKvFormat,          &kKvFormatVersion,  &kMergeEngine,
     &kVersionColumn,       &kChangelogImage,    &kAutoPartitionKey, &kAutoPartitionUnit,
     &kAutoPartitionFormat, &kAutoPartitionZone, &kLakeFormat,       &kIcebergCatalogType,
-    &kIcebergUri,          &kIcebergWarehouse};
+    &kIcebergUri,          &kIcebergWarehouse, &kPaimonMetastore, &kPaimonWarehouse};
 
 }  // namespace tarn::table_option

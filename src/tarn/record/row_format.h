@@ -25,7 +25,7 @@ Status PutRow(RowFormat format, std::span<const Field> columns, std::span<const 
 /// Appends a value as a compacted row holds it. It is neither null nor nested.
 void PutCompacted(const DataType& type, const Datum& value, std::string& out);
 
-/// Appends the slots of a row as Paimon lays it out. No value is null or nested.
+/// Appends the slots of a row as Paimon lays it out. No value is nested.
 void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, std::string& out);
 
 /// Reads rows from untrusted bytes, and checks each value against its type. Failures are kInvalid.

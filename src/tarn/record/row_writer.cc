@@ -166,6 +166,14 @@ void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, st
   std::string slots(header + 8 * columns.size(), '\0');
   for (size_t i = 0; i < columns.size(); ++i) {
     const DataType& type = columns[i].type;
+    if (row[i].IsNull()) {
+      SetBit(&slots[1], i);
+      // Paimon keeps room for these, and tells rows apart by their bytes.
+      const size_t room = row_slots::IsWideDecimal(type) ? 16 : row_slots::HasNanos(type) ? 8 : 0;
+      if (room > 0) Store(&slots[header + 8 * i], uint64_t{slots.size()} << 32);
+      slots.append(room, '\0');
+      continue;
+    }
     FillSlot(type, row[i], row_slots::IsBytes(type) ? PlainBytesOf(row[i]) : "", header + 8 * i,
              slots);
   }

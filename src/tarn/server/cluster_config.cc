@@ -11,7 +11,7 @@ constexpr char kSettingPrefix[] = "config/";
 constexpr char kLastFormatKey[] = "lake-format";
 
 bool IsSameSetting(std::string_view a, std::string_view b) {
-  return IsLakeKey(a) == IsLakeKey(b) &&
+  return IsLakeKey(a) == IsLakeKey(b) && IsPaimonKey(a) == IsPaimonKey(b) &&
          CanonicalStoreKey(StorePartOf(a)) == CanonicalStoreKey(StorePartOf(b));
 }
 

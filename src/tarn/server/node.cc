@@ -80,7 +80,7 @@ struct Node::Parts {
     log.emplace(std::move(log_options), *disk, *journal, upkeep, clock, remote_log->segments());
     ARROW_RETURN_NOT_OK(OpenKeys(config));
     lakes.emplace(iceberg::Dependencies{*objects, clock, random, key_index.get()}, *disk,
-                  directory.warehouse(), directory.set_aside());
+                  directory.warehouse(), directory.set_aside(), directory.spill() + "/merges");
     cluster_config.emplace(config.given, *meta, *catalog, *lakes);
     ARROW_RETURN_NOT_OK(cluster_config->Load());
     ARROW_RETURN_NOT_OK(RemoveTree(*disk, directory.spill()));

@@ -1,4 +1,5 @@
 #include "tarn/base/text.h"
+#include "tarn/model/watermark.h"
 #include "tarn/sql/statement.h"
 #include "tarn/sql/table_options.h"
 
@@ -18,6 +19,11 @@ std::string CreateTableText(const TablePath& path, const TableDescriptor& descri
     elements.push_back(fmt::format("{} {}", Quote(column.name, '`'), column.type.ToSql()));
     if (!column.comment.empty()) elements.back() += " COMMENT " + Quote(column.comment, '\'');
   }
+  const auto watermark = Watermark::Of(descriptor);
+  if (watermark) {
+    elements.push_back(
+        fmt::format("WATERMARK FOR {} AS {}", Quote(watermark->column, '`'), watermark->Expression()));
+  }
   if (const auto& key = descriptor.schema.primary_key; !key.empty()) {
     elements.push_back(fmt::format("PRIMARY KEY {} NOT ENFORCED", NameList(key)));
   }
@@ -35,8 +41,10 @@ std::string CreateTableText(const TablePath& path, const TableDescriptor& descri
   const Properties of_schema = OptionsOfSchema(descriptor.schema);
   for (const Properties* properties :
        {&of_schema, &descriptor.properties, &descriptor.custom_properties}) {
-    for (const auto& [key, value] : *properties)
-      options.push_back(fmt::format("{} = {}", Quote(key, '\''), Quote(value, '\'')));
+    for (const auto& [key, value] : *properties) {
+      if (!watermark || !key.starts_with(Watermark::kKeyPrefix))
+        options.push_back(fmt::format("{} = {}", Quote(key, '\''), Quote(value, '\'')));
+    }
   }
   if (!options.empty()) text += fmt::format("\nWITH (\n  {}\n)", Join(options, ",\n  "));
   return text;

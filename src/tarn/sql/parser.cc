@@ -1,6 +1,7 @@
 #include <functional>
 
 #include "tarn/base/text.h"
+#include "tarn/model/watermark.h"
 #include "tarn/sql/lexer.h"
 #include "tarn/sql/statement.h"
 #include "tarn/sql/table_options.h"
@@ -48,12 +49,7 @@ class Parser {
       return tokens_.Expected("DATABASES, TABLES, PARTITIONS or CREATE TABLE");
     if (tokens_.Accept("DESCRIBE") || tokens_.Accept("DESC")) return WithPath(Describe{});
     if (tokens_.Accept("USE")) return WithDatabase<Use>();
-    if (tokens_.LookingAt("SELECT") || tokens_.LookingAt("INSERT")) {
-      return tokens_.Peek().ErrorHere(
-          "queries and INSERT are not supported; use tarn consume and tarn produce, or read the "
-          "lake");
-    }
-    return tokens_.Expected("CREATE, ALTER, DROP, SHOW, DESCRIBE or USE");
+    return tokens_.Expected("CREATE, ALTER, DROP, SHOW, DESCRIBE, USE, SELECT, INSERT or DELETE");
   }
 
   template <typename T>
@@ -96,7 +92,12 @@ class Parser {
     CreateTable create{.if_not_exists = tokens_.Accept("IF NOT EXISTS")};
     TableDescriptor& table = create.descriptor;
     ARROW_ASSIGN_OR_RAISE(create.path, Path());
-    ARROW_RETURN_NOT_OK(List([&] { return TableElement(table.schema); }));
+    std::vector<std::pair<Token, Watermark>> watermarks;
+    ARROW_RETURN_NOT_OK(List([&] {
+      const Token start = tokens_.Peek();
+      if (!tokens_.Accept("WATERMARK FOR")) return TableElement(table.schema);
+      return WatermarkRest().Value(&watermarks.emplace_back(start, Watermark()).second);
+    }));
     ARROW_RETURN_NOT_OK(Comment(table.comment));
     ARROW_RETURN_NOT_OK(Distribution(table));
     if (tokens_.Accept("PARTITIONED BY")) ARROW_RETURN_NOT_OK(Names(table.partition_keys));
@@ -104,12 +105,34 @@ class Parser {
     ARROW_ASSIGN_OR_RAISE(const Properties options, Options());
     if (const Status sorted = SortOptions(options, table); !sorted.ok())
       return with.ErrorHere(sorted.message());
+    for (const auto& [start, watermark] : watermarks) {
+      if (const Status added = watermark.AddTo(table); !added.ok())
+        return start.ErrorHere(added.message());
+    }
     return create;
+  }
+
+  Result<Watermark> WatermarkRest() {
+    ARROW_ASSIGN_OR_RAISE(std::string column, tokens_.Name("a column name"));
+    ARROW_RETURN_NOT_OK(tokens_.Expect("AS"));
+    const Token start = tokens_.Peek();
+    ARROW_ASSIGN_OR_RAISE(const std::string source, tokens_.Name("the same column"));
+    if (source != column) {
+      return start.ErrorHere(fmt::format("the watermark must be {0}, or {0} - INTERVAL '5' SECOND",
+                                         Quote(column, '`')));
+    }
+    if (!tokens_.Accept("-")) return Watermark{std::move(column)};
+    ARROW_RETURN_NOT_OK(tokens_.Expect("INTERVAL"));
+    ARROW_ASSIGN_OR_RAISE(const std::string amount, tokens_.String("a number in quotes"));
+    ARROW_ASSIGN_OR_RAISE(const std::string unit, tokens_.Name("SECOND, MINUTE, HOUR or DAY"));
+    auto watermark = Watermark::Behind(std::move(column), amount, unit);
+    if (!watermark.ok()) return start.ErrorHere(watermark.status().message());
+    return watermark;
   }
 
   Status TableElement(Schema& schema) {
     if (tokens_.LookingAt("WATERMARK FOR"))
-      return tokens_.Peek().ErrorHere("watermarks are not supported");
+      return tokens_.Peek().ErrorHere("a watermark can be given only by CREATE TABLE");
     if (tokens_.Accept("PRIMARY KEY")) {
       ARROW_RETURN_NOT_OK(Names(schema.primary_key));
       tokens_.Accept("NOT ENFORCED");

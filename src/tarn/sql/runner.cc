@@ -6,6 +6,7 @@
 #include "tarn/client/convert.h"
 #include "tarn/model/partition_name.h"
 #include "tarn/model/table_options.h"
+#include "tarn/sql/paimon_ddl.h"
 
 namespace tarn::sql {
 namespace {
@@ -36,6 +37,14 @@ std::string ChooseIcebergBucketKey(TableDescriptor& table) {
       ", with the bucket key '{}', as Iceberg takes only one column; choose another with "
       "'bucket.key'",
       key[0]);
+}
+
+/// Empty also for a user who may not see the settings. The server has the last word anyway.
+std::string ClusterLakeFormat(fluss::Admin& admin) {
+  std::vector<fluss::ClusterSetting> settings;
+  (void)admin.GetClusterConfig(settings);
+  const auto found = std::ranges::find(settings, "datalake.format", &fluss::ClusterSetting::key);
+  return found == settings.end() ? "" : ToLower(found->value);
 }
 
 Outcome OneColumn(std::string name, const std::vector<std::string>& values) {
@@ -75,7 +84,8 @@ Result<Outcome> Runner::Execute(const DropDatabase& drop) {
 Result<Outcome> Runner::Execute(const CreateTable& create) {
   const fluss::TablePath path = Resolve(create.path);
   TableDescriptor table = create.descriptor;
-  const std::string chosen = ChooseIcebergBucketKey(table);
+  ARROW_ASSIGN_OR_RAISE(std::string chosen, TakePaimonDdl(table, ClusterLakeFormat(admin_)));
+  chosen += ChooseIcebergBucketKey(table);
   return Changed(admin_.CreateTable(path, client::ToPublic(table)),
                  "Created table " + path.ToString() + chosen, create.if_not_exists,
                  Code::kTableExists);
@@ -99,7 +109,7 @@ Result<Outcome> Runner::Execute(const AlterTable& alter) {
   columns.reserve(alter.change.added_columns.size());
   for (const Field& column : alter.change.added_columns)
     columns.push_back(client::ToPublic(column));
-  return Changed(admin_.AlterTable(path, alter.change.options, columns),
+  return Changed(admin_.AlterTable(path, WithPaimonPrefix(alter.change.options), columns),
                  "Altered table " + path.ToString(), alter.if_exists, Code::kTableNotExist);
 }
 

@@ -1,1 +1,1 @@
-tarn_module(tables USES iceberg scan tiering)
+tarn_module(tables USES iceberg paimon scan tiering)

@@ -9,7 +9,8 @@ namespace tarn {
 namespace {
 
 constexpr std::string_view kIcebergPrefix = "datalake.iceberg.";
-constexpr std::string_view kStorePrefixes[] = {"datalake.iceberg.iceberg.hadoop.",
+constexpr std::string_view kPaimonPrefix = "datalake.paimon.";
+constexpr std::string_view kStorePrefixes[] = {"datalake.paimon.hadoop.", kPaimonPrefix, "datalake.iceberg.iceberg.hadoop.",
                                                "datalake.iceberg.hadoop.", kIcebergPrefix};
 
 Status UnknownLakeKey(const std::string& key) {
@@ -99,6 +100,7 @@ Result<LakeConfig> LakeConfig::From(const Properties& values) {
   LakeConfig config;
   StoreSettings& store = config.rest.store;
   store.scope = kIcebergPrefix;
+  config.paimon_store.scope = kPaimonPrefix;
   for (const auto& [key, value] : values) {
     if (!IsLakeKey(key)) continue;
     config.configured = true;
@@ -107,10 +109,12 @@ Result<LakeConfig> LakeConfig::From(const Properties& values) {
       ARROW_RETURN_NOT_OK((*option)->Check(value));
       continue;
     }
-    ARROW_ASSIGN_OR_RAISE(const bool taken, store.Take(key, StorePartOf(key), value));
+    StoreSettings& meant = IsPaimonKey(key) ? config.paimon_store : store;
+    ARROW_ASSIGN_OR_RAISE(const bool taken, meant.Take(key, StorePartOf(key), value));
     if (!taken) return UnknownLakeKey(key);
   }
-  ARROW_RETURN_NOT_OK(store.Check());
+  ARROW_RETURN_NOT_OK(store.Check() & config.paimon_store.Check());
+  config.paimon_store.single_writer = kPaimonSingleWriter.Flag(values);
   store.single_writer = kSingleWriter.Flag(values);
   config.format = kFormat.Text(values);
   if (kEnabled.IsSet(values)) config.enabled = kEnabled.Flag(values);
@@ -123,6 +127,11 @@ Result<LakeConfig> LakeConfig::From(const Properties& values) {
   } else if (kWarehouse.IsSet(values)) {
     ARROW_RETURN_NOT_OK(WithContext(NormalizedUri(kWarehouse.Text(values)).Value(&config.warehouse),
                                     Quote(kWarehouse.key, '\'')));
+  }
+  if (kPaimonWarehouse.IsSet(values)) {
+    ARROW_RETURN_NOT_OK(
+        WithContext(NormalizedUri(kPaimonWarehouse.Text(values)).Value(&config.paimon_warehouse),
+                    Quote(kPaimonWarehouse.key, '\'')));
   }
   return config;
 }

@@ -14,7 +14,7 @@ using enum Option::Kind;
 inline constexpr Option kEnabled = Option{"datalake.enabled", kFlag}.Meaning(
     "`false` binds new tables to the format, but refuses to start lakes");
 inline constexpr Option kFormat = Option{"datalake.format", kChoice, "", "iceberg,paimon"}.Meaning(
-    "Every new table is bound to it. `paimon` binds, but cannot be tiered to.");
+    "Every new table is bound to it: `iceberg` or `paimon`");
 inline constexpr Option kType =
     Option{"datalake.iceberg.type", kChoice, "hadoop", "hadoop,rest"}.Meaning(
         "The catalog: `hadoop` or `rest`");
@@ -52,10 +52,19 @@ inline constexpr Option kSigningName =
 inline constexpr Option kSigningRegion =
     Option{"datalake.iceberg.rest.signing-region"}.Meaning("By default the lake's S3 region");
 
+inline constexpr Option kPaimonMetastore =
+    Option{"datalake.paimon.metastore", kChoice, "filesystem", "filesystem"}.Meaning(
+        "`filesystem` alone");
+inline constexpr Option kPaimonWarehouse =
+    Option{"datalake.paimon.warehouse"}.Meaning("A URI, by default in the data directory");
+inline constexpr Option kPaimonSingleWriter =
+    Option{"datalake.paimon.single-writer", kFlag, "false"}.Meaning(
+        "Promise that nothing else commits, for a store with no conditional put");
+
 inline constexpr const Option* kAll[] = {
     &kEnabled,   &kFormat,       &kType,   &kCatalogClass, &kMetastore,   &kIoClass,
     &kWarehouse, &kSingleWriter, &kUri,    &kPrefix,       &kCredential,  &kScope,
-    &kTokenUri,  &kToken,        &kCaFile, &kSigV4,        &kSigningName, &kSigningRegion};
+    &kTokenUri,  &kToken,        &kCaFile, &kSigV4,        &kSigningName, &kSigningRegion, &kPaimonMetastore, &kPaimonWarehouse, &kPaimonSingleWriter};
 
 }  // namespace lake_option
 
@@ -70,9 +79,12 @@ struct LakeConfig {
   std::string type = "hadoop";
   std::string warehouse;       ///< For Hadoop, empty means the data directory's own.
   iceberg::RestSettings rest;  ///< Its store settings serve both catalogs.
+  std::string paimon_warehouse;  ///< Empty means the data directory's own.
+  StoreSettings paimon_store;
 };
 
 inline bool IsLakeKey(std::string_view key) { return key.starts_with("datalake."); }
+inline bool IsPaimonKey(std::string_view key) { return key.starts_with("datalake.paimon."); }
 /// The part of a lake key that may be a store's key, without the prefixes that Fluss adds.
 std::string_view StorePartOf(std::string_view key);
 

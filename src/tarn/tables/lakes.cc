@@ -3,7 +3,9 @@
 #include "tarn/iceberg/hadoop_catalog.h"
 #include "tarn/iceberg/rest_catalog.h"
 #include "tarn/lake/key_index.h"
+#include "tarn/model/paimon_options.h"
 #include "tarn/model/table_options.h"
+#include "tarn/paimon/catalog.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/routed_store.h"
 
@@ -13,7 +15,15 @@ namespace {
 
 constexpr const Option* kPlaceOptions[] = {&table_option::kIcebergCatalogType,
                                            &table_option::kIcebergUri,
-                                           &table_option::kIcebergWarehouse};
+                                           &table_option::kIcebergWarehouse, &table_option::kPaimonMetastore, &table_option::kPaimonWarehouse};
+
+/// Of the lake that the table has, or else would get.
+std::string FormatMeantFor(const TableDescriptor& table) {
+  if (Lakes::HasLakeTable(table)) return Lakes::FormatOf(table);
+  if (table_option::kLakeFormat.IsSet(table.properties))
+    return table_option::kLakeFormat.Text(table.properties);
+  return paimon_option::AreGiven(table) ? "paimon" : "iceberg";
+}
 
 Status CheckClusterAllowsLake(const LakeConfig& cluster, const Properties& table) {
   using namespace lake_option;
@@ -40,13 +50,15 @@ Status CheckClusterAllowsLake(const LakeConfig& cluster, const Properties& table
 
 }  // namespace
 
-Lakes::Lakes(iceberg::Dependencies dependencies, Disk& disk, const std::string& warehouse_root,
-             std::string set_aside_root)
+Lakes::Lakes(iceberg::Dependencies dependencies, Disk& disk, std::string warehouse_root,
+             std::string set_aside_root, std::string scratch)
     : local_(dependencies.store),
       routed_(MakeRoutedStore(local_, [this] { return config()->rest.store; })),
       deps_{*routed_, dependencies.clock, dependencies.random, dependencies.key_index},
+      paimon_routed_(MakeRoutedStore(local_, [this] { return config()->paimon_store; })),
+      paimon_deps_{*paimon_routed_, deps_.clock, deps_.random, deps_.key_index, std::move(scratch)},
       disk_(disk),
-      warehouse_(warehouse_root + "/iceberg"),
+      warehouse_root_(std::move(warehouse_root)),
       set_aside_root_(std::move(set_aside_root)) {}
 
 void Lakes::Configure(LakeConfig config) {
@@ -61,22 +73,31 @@ std::shared_ptr<const LakeConfig> Lakes::config() const {
   return config_;
 }
 
-Properties Lakes::DefaultPlace() const {
+Properties Lakes::DefaultPlace(std::string_view format) const {
   using namespace table_option;
   const auto cluster = config();
-  const bool is_rest = cluster->type == "rest";
+  const std::string embedded = fmt::format("file://{}/{}", warehouse_root_, format);
   Properties place;
+  if (format == "paimon") {
+    place.emplace(kPaimonMetastore.key, "filesystem");
+    place.emplace(kPaimonWarehouse.key,
+                  cluster->paimon_warehouse.empty() ? embedded : cluster->paimon_warehouse);
+    return place;
+  }
+  const bool is_rest = cluster->type == "rest";
   place.emplace(kIcebergCatalogType.key, cluster->type);
   place.emplace(kIcebergWarehouse.key, is_rest || !cluster->warehouse.empty()
                                            ? cluster->warehouse
-                                           : "file://" + warehouse_);
+                                           : embedded);
   if (is_rest) place.emplace(kIcebergUri.key, cluster->rest.uri);
   return place;
 }
 
 Status Lakes::BindNew(TableDescriptor& descriptor) const {
-  const Properties place = DefaultPlace();
   Properties& options = descriptor.properties;
+  if (const auto cluster = config(); !cluster->format.empty())
+    options.emplace(table_option::kLakeFormat.key, cluster->format);
+  const Properties place = DefaultPlace(FormatMeantFor(descriptor));
   for (const Option* option : kPlaceOptions) {
     if (option->IsSet(options) && option->Text(options) != option->Text(place)) {
       return Error(Code::kInvalidConfig, "'{}' is set by the server, to {}; leave it out",
@@ -85,8 +106,6 @@ Status Lakes::BindNew(TableDescriptor& descriptor) const {
   }
   const bool replayed = HasLakeTable(descriptor);  // From SHOW CREATE TABLE.
   Unbind(descriptor);
-  if (const auto cluster = config(); !cluster->format.empty())
-    options.emplace(table_option::kLakeFormat.key, cluster->format);
   return Bind(descriptor, true, !replayed, table_option::kLakeEnabled.Flag(options));
 }
 
@@ -111,23 +130,25 @@ Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_
   const auto cluster = config();
   if (turns_on && (!HasLakeTable(descriptor) || cluster->enabled == false))
     ARROW_RETURN_NOT_OK(CheckClusterAllowsLake(*cluster, options));
-  if (kLakeFormat.Text(options) == "paimon") {
-    if (!kLakeEnabled.Flag(options) && !kIcebergPartitionSpec.IsSet(options)) return Status::OK();
-    return Error(Code::kInvalidConfig,
-                 "'{}' = 'paimon' sets how keys are hashed, but Tarn tiers to Iceberg alone",
-                 kLakeFormat.key);
+  const std::string format = FormatMeantFor(descriptor);
+  const bool is_paimon = format == "paimon";
+  if (is_paimon ? kIcebergPartitionSpec.IsSet(options) : paimon_option::AreGiven(descriptor)) {
+    return Error(Code::kInvalidConfig, "the table's lake format is {}, so {} would have no effect",
+                 format, is_paimon ? Quote(kIcebergPartitionSpec.key, '\'') : "Paimon's options");
   }
   if (kLakeEnabled.Flag(options) && !HasLakeTable(descriptor)) {
-    if (may_change_hash) options[std::string(kLakeFormat.key)] = "iceberg";
-    options.merge(DefaultPlace());
+    if (may_change_hash) options[std::string(kLakeFormat.key)] = format;
+    options.merge(DefaultPlace(format));
     ARROW_RETURN_NOT_OK(CheckWritable(descriptor));
   }
   if (!HasLakeTable(descriptor) && spec_is_new && kIcebergPartitionSpec.IsSet(options)) {
     return Error(Code::kInvalidConfig, "'{}' has no effect without '{}' = 'true'",
                  kIcebergPartitionSpec.key, kLakeEnabled.key);
   }
-  if (!HasLakeTable(descriptor) && !kLakeFormat.IsSet(options)) return Status::OK();
-  return DefaultCatalog()->Plan(descriptor).status();
+  // Paimon's hash takes any key, so a table that only hashes by it has nothing to check.
+  const bool is_bound = is_paimon ? paimon_option::AreGiven(descriptor) : kLakeFormat.IsSet(options);
+  if (!HasLakeTable(descriptor) && !is_bound) return Status::OK();
+  return CatalogAt(DefaultPlace(format))->Plan(descriptor).status();
 }
 
 void Lakes::Unbind(TableDescriptor& descriptor) {
@@ -135,21 +156,30 @@ void Lakes::Unbind(TableDescriptor& descriptor) {
 }
 
 bool Lakes::HasLakeTable(const TableDescriptor& descriptor) {
-  return table_option::kIcebergWarehouse.IsSet(descriptor.properties);
+  return !FormatOf(descriptor).empty();
 }
 
 std::string Lakes::FormatOf(const TableDescriptor& descriptor) {
-  return HasLakeTable(descriptor) ? "iceberg" : "";
+  if (table_option::kPaimonWarehouse.IsSet(descriptor.properties)) return "paimon";
+  return table_option::kIcebergWarehouse.IsSet(descriptor.properties) ? "iceberg" : "";
 }
 
 std::unique_ptr<LakeCatalog> Lakes::CatalogOf(const TableDescriptor& descriptor) const {
   return CatalogAt(descriptor.properties);
 }
 
-std::unique_ptr<LakeCatalog> Lakes::DefaultCatalog() const { return CatalogAt(DefaultPlace()); }
+Status Lakes::DropLeftover(const TablePath& path) const {
+  const bool paimon_first = config()->format == "paimon";
+  Status first = CatalogAt(DefaultPlace(paimon_first ? "paimon" : "iceberg"))->Drop(path);
+  if (CodeOf(first) != Code::kTableNotExist) return first;
+  Status second = CatalogAt(DefaultPlace(paimon_first ? "iceberg" : "paimon"))->Drop(path);
+  return CodeOf(second) == Code::kTableNotExist ? first : second;
+}
 
 std::unique_ptr<LakeCatalog> Lakes::CatalogAt(const Properties& place) const {
   using namespace table_option;
+  if (kPaimonWarehouse.IsSet(place))
+    return paimon::MakeCatalog(paimon_deps_, kPaimonWarehouse.Text(place));
   const std::string warehouse = kIcebergWarehouse.Text(place);
   if (kIcebergCatalogType.Text(place) != "rest")
     return iceberg::MakeHadoopCatalog(deps_, warehouse);
@@ -170,32 +200,36 @@ std::unique_ptr<LakeCatalog> Lakes::CatalogAt(const Properties& place) const {
 
 Status Lakes::CheckWritable(const TableDescriptor& descriptor) const {
   if (table_option::kIcebergCatalogType.Text(descriptor.properties) == "rest") return Status::OK();
-  const std::string warehouse = table_option::kIcebergWarehouse.Text(descriptor.properties);
+  const std::string format = FormatOf(descriptor);
+  const bool is_paimon = format == "paimon";
+  const auto cluster = config();
+  const std::string warehouse = (is_paimon ? table_option::kPaimonWarehouse : table_option::kIcebergWarehouse).Text(descriptor.properties);
   if (const auto path = LocalPathOf(warehouse); path.ok()) {
-    const bool is_embedded =
-        path->ends_with("/warehouse/iceberg") && warehouse != config()->warehouse;
-    return is_embedded ? CheckOwnership(*path) : Status::OK();
+    const bool is_embedded = path->ends_with("/warehouse/" + format) &&
+                             warehouse != (is_paimon ? cluster->paimon_warehouse : cluster->warehouse);
+    return is_embedded ? CheckOwnership(*path, format) : Status::OK();
   }
-  if (const std::scoped_lock lock(mutex_);
-      config_->rest.store.single_writer || probed_.contains(warehouse))
-    return Status::OK();
-  ARROW_RETURN_NOT_OK(CheckPutIfAbsent(*routed_, warehouse, deps_.random));
+  if ((is_paimon ? cluster->paimon_store : cluster->rest.store).single_writer) return Status::OK();
+  if (const std::scoped_lock lock(mutex_); probed_.contains(warehouse)) return Status::OK();
+  ARROW_RETURN_NOT_OK(
+      CheckPutIfAbsent(is_paimon ? *paimon_routed_ : *routed_, warehouse, deps_.random));
   const std::scoped_lock lock(mutex_);
   probed_.insert(warehouse);
   return Status::OK();
 }
 
-Status Lakes::CheckOwnership(const std::string& recorded) const {
-  if (recorded == warehouse_) return Status::OK();
+Status Lakes::CheckOwnership(const std::string& recorded, const std::string& format) const {
+  const std::string own = fmt::format("{}/{}", warehouse_root_, format);
+  if (recorded == own) return Status::OK();
   const auto theirs = disk_.Stat(recorded);
-  const auto ours = disk_.Stat(warehouse_);
+  const auto ours = disk_.Stat(own);
   if (theirs.ok() && ours.ok() && theirs->identity == ours->identity) return Status::OK();
   return Error(Code::kInvalidConfig,
                "the lake was created in {}, but this data directory's warehouse is {}. Lake files "
                "hold absolute paths: serve the directory from its old place, or make that a "
                "symbolic link to this one. If it is a warehouse of its own, name it in "
-               "'datalake.iceberg.warehouse'",
-               recorded, warehouse_);
+               "'datalake.{}.warehouse'",
+               recorded, own, format);
 }
 
 SetAside Lakes::SetAsideOf(const TableInfo& table) const {

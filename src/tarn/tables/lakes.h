@@ -8,6 +8,7 @@
 #include <set>
 #include "tarn/iceberg/table.h"
 #include "tarn/lake/lake.h"
+#include "tarn/paimon/folder.h"
 #include "tarn/store/disk.h"
 #include "tarn/tables/lake_config.h"
 #include "tarn/tiering/set_aside.h"
@@ -17,9 +18,9 @@ namespace tarn {
 /// Decides which lake a new table gets, and finds the lake of an old one. Thread-safe.
 class Lakes {
  public:
-  /// The paths are absolute. `warehouse_root` has a folder for each format.
-  Lakes(iceberg::Dependencies dependencies, Disk& disk, const std::string& warehouse_root,
-        std::string set_aside_root);
+  /// The paths are absolute. `warehouse_root` has a folder for each format, and `scratch` is for spill files.
+  Lakes(iceberg::Dependencies dependencies, Disk& disk, std::string warehouse_root,
+        std::string set_aside_root, std::string scratch);
 
   /// New tables follow it. Old ones keep their catalog and warehouse, and take its credentials.
   void Configure(LakeConfig config);
@@ -39,8 +40,8 @@ class Lakes {
   static std::string FormatOf(const TableDescriptor& descriptor);
   /// Needs a table that has a lake table.
   std::unique_ptr<LakeCatalog> CatalogOf(const TableDescriptor& descriptor) const;
-  /// Where new lake tables go.
-  std::unique_ptr<LakeCatalog> DefaultCatalog() const;
+  /// Deletes what a dropped table has left where new lake tables go, in either format.
+  Status DropLeftover(const TablePath& path) const;
 
   /// Fails if commits to the table's lake would not be safe. That is so on a store that ignores a
   /// put's condition, and in another data directory: a copy of a directory has the same absolute
@@ -58,15 +59,17 @@ class Lakes {
               bool turns_on) const;
   std::shared_ptr<const LakeConfig> config() const;
   /// The table options that name the catalog for new lakes.
-  Properties DefaultPlace() const;
+  Properties DefaultPlace(std::string_view format) const;
   std::unique_ptr<LakeCatalog> CatalogAt(const Properties& place) const;
-  Status CheckOwnership(const std::string& recorded) const;
+  Status CheckOwnership(const std::string& recorded, const std::string& format) const;
 
   ObjectStore& local_;
   const std::unique_ptr<ObjectStore> routed_;
   const iceberg::Dependencies deps_;
+  const std::unique_ptr<ObjectStore> paimon_routed_;
+  const paimon::Dependencies paimon_deps_;
   Disk& disk_;
-  const std::string warehouse_;
+  const std::string warehouse_root_;
   const std::string set_aside_root_;
 
   mutable std::mutex mutex_;

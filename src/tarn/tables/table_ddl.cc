@@ -77,6 +77,14 @@ Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, Tab
   if (Lakes::HasLakeTable(before)) {
     ARROW_ASSIGN_OR_RAISE(const LakeLayout old_layout, lakes.CatalogOf(before)->Plan(before));
     ARROW_ASSIGN_OR_RAISE(const LakeLayout layout, lakes.CatalogOf(after)->Plan(after));
+    if (Lakes::FormatOf(before) == "paimon" &&
+        (layout.partition_spec != old_layout.partition_spec || layout.mode != old_layout.mode)) {
+      return Error(Code::kInvalidAlter,
+                   "a Paimon table's partitions and buckets cannot change, as its rows are placed by "
+                   "them. Stop tiering, delete the lake table with `tarn lake drop {}`, and start a "
+                   "new one",
+                   table.info.path.ToString());
+    }
     if (layout.partition_spec != old_layout.partition_spec) next.lake_record.reshaped = true;
   }
   if (table.lake || !table_option::kLakeEnabled.Flag(after.properties)) return Status::OK();
@@ -189,7 +197,7 @@ Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
   }
   ARROW_RETURN_NOT_OK(editor.AwaitLastRound(path));
   Status dropped =
-      (owned ? lakes.CatalogOf(table->info.descriptor) : lakes.DefaultCatalog())->Drop(path);
+      owned ? lakes.CatalogOf(table->info.descriptor)->Drop(path) : lakes.DropLeftover(path);
   if (dropped.ok()) LogInfo("deleted the lake table of {}", path.ToString());
   if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
   if (owned) return Status::OK();

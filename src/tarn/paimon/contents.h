@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "tarn/paimon/manifest.h"
+
+namespace tarn::paimon {
+
+/// The live files of one snapshot.
+class Contents {
+ public:
+  /// By Entry::Identity.
+  using Files = std::map<std::pair<std::string, int>, Entry>;
+
+  /// From a snapshot a little earlier, it reads only what has changed. A failure leaves it empty.
+  Status MoveTo(const Folder& folder, const std::optional<Snapshot>& target);
+
+  const std::optional<Snapshot>& snapshot() const { return snapshot_; }
+  /// Of the base list and then of the delta list.
+  const std::vector<Manifest>& manifests() const { return manifests_; }
+  /// None is empty.
+  const std::map<Slot, Files>& slots() const { return slots_; }
+  const HashFiles& hash_files() const { return hash_files_; }
+  /// It rises whenever the rows may have changed, which a compaction does not do.
+  int64_t version() const { return version_; }
+
+  /// A slot's files, oldest rows first.
+  Entries FilesOf(const Slot& slot) const;
+  bool IsLive(const Entry& entry) const;
+  int64_t NextSequence(const Slot& slot) const;
+
+ private:
+  Status Move(const Folder& folder, const Snapshot& target);
+  /// False if the snapshots from this one to the target are not all there.
+  Result<bool> ApplyDeltas(const Folder& folder, const Snapshot& target);
+  void Apply(Entries entries);
+  void Clear();
+
+  std::optional<Snapshot> snapshot_;
+  std::vector<Manifest> manifests_;
+  std::map<Slot, Files> slots_;
+  HashFiles hash_files_;
+  int64_t version_ = 0;
+};
+
+/// A table, as of its last Refresh.
+struct TableState {
+  DefinitionPtr definition;
+  Contents contents;
+};
+
+}  // namespace tarn::paimon

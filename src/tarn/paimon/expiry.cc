@@ -1,0 +1,234 @@
+#include "tarn/paimon/expiry.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "tarn/model/paimon_options.h"
+#include "tarn/model/table_json.h"
+#include "tarn/model/table_options.h"
+#include "tarn/paimon/draft.h"
+#include "tarn/store/disk.h"
+
+namespace tarn::paimon {
+namespace {
+
+/// Gathers the URIs of what snapshots name.
+class NamedFiles {
+ public:
+  explicit NamedFiles(const Definition& table) : table_(table), folder_(table.folder) {}
+
+  const std::set<std::string>& uris() const { return uris_; }
+
+  /// Its lists, manifests and hash files.
+  Status AddMetadata(const Snapshot& snapshot) {
+    for (const Snapshot::List* list : {&snapshot.base, &snapshot.delta, &snapshot.changelog}) {
+      if (list->name.empty()) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto manifests, ReadManifestList(folder_, *list));
+      uris_.insert(folder_.ManifestUri(list->name));
+      for (const Manifest& manifest : manifests) uris_.insert(folder_.ManifestUri(manifest.name));
+    }
+    const std::string& index = snapshot.index_manifest;
+    if (index.empty() || !uris_.insert(folder_.ManifestUri(index)).second) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const HashFiles files, ReadHashFiles(folder_, index));
+    for (const auto& [slot, file] : files) uris_.insert(folder_.IndexUri(file.name));
+    return Status::OK();
+  }
+
+  Status AddFile(const Entry& entry) {
+    ARROW_ASSIGN_OR_RAISE(const std::string uri, entry.Uri(table_));
+    uris_.insert(uri);
+    for (const std::string& extra : entry.file->extra_files)
+      uris_.insert(uri.substr(0, uri.rfind('/') + 1) + extra);
+    return Status::OK();
+  }
+
+  Status AddFilesOf(const Snapshot::List& list) {
+    ARROW_ASSIGN_OR_RAISE(const Entries entries, ReadEntries(folder_, list));
+    for (const Entry& entry : entries) ARROW_RETURN_NOT_OK(AddFile(entry));
+    return Status::OK();
+  }
+
+  Status AddLiveFiles(const Contents& contents) {
+    for (const auto& [slot, files] : contents.slots()) {
+      for (const auto& [identity, entry] : files) ARROW_RETURN_NOT_OK(AddFile(entry));
+    }
+    return Status::OK();
+  }
+
+  /// The files that the snapshot took out of the table, and did not just move to another level.
+  Status AddRemovedBy(const Snapshot& snapshot) {
+    ARROW_ASSIGN_OR_RAISE(const Entries entries, ReadEntries(folder_, snapshot.delta));
+    std::set<std::string_view> added;
+    for (const Entry& entry : entries) {
+      if (!entry.deletes) added.insert(entry.file->name);
+    }
+    for (const Entry& entry : entries) {
+      if (!added.contains(entry.file->name)) ARROW_RETURN_NOT_OK(AddFile(entry));
+    }
+    return Status::OK();
+  }
+
+  Status AddTagged() {
+    const std::string directory = folder_.location + "/tag";
+    ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "tag-"));
+    Contents contents;
+    for (const std::string& name : names) {
+      ARROW_ASSIGN_OR_RAISE(Snapshot tag, folder_.ReadSnapshotAt(directory + "/" + name));
+      tag.changelog = {};  // That goes with the snapshot.
+      ARROW_RETURN_NOT_OK(AddMetadata(tag));
+      ARROW_RETURN_NOT_OK(contents.MoveTo(folder_, tag));
+      ARROW_RETURN_NOT_OK(AddLiveFiles(contents));
+    }
+    return Status::OK();
+  }
+
+ private:
+  const Definition& table_;
+  const Folder& folder_;
+  std::set<std::string> uris_;
+};
+
+/// The first snapshot that any consumer has yet to read.
+Result<int64_t> FirstUnconsumed(const Folder& folder) {
+  const std::string directory = folder.location + "/consumer";
+  ARROW_ASSIGN_OR_RAISE(const auto names, folder.deps.store.List(directory, "consumer-"));
+  int64_t first = INT64_MAX;
+  for (const std::string& name : names) {
+    const std::string uri = fmt::format("{}/{}", directory, name);
+    ARROW_ASSIGN_OR_RAISE(const std::string text, folder.deps.store.Get(uri));
+    ARROW_ASSIGN_OR_RAISE(const Json consumer, ParseJson(text, Code::kCorrupt, uri));
+    ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, uri, [&] {
+      first = std::min(first, consumer.at("nextSnapshot").get<int64_t>());
+      return Status::OK();
+    }));
+  }
+  return first;
+}
+
+/// The first id from which all up to the head are there. A committer that was paused can leave a
+/// snapshot before that, under a name that expiry had freed.
+Result<int64_t> EarliestSnapshot(const Folder& folder, int64_t head) {
+  ARROW_ASSIGN_OR_RAISE(const auto ids, folder.ListNumbered("snapshot"));
+  int64_t earliest = head;
+  while (std::ranges::binary_search(ids, earliest - 1)) --earliest;
+  for (const int64_t id : ids) {
+    if (id < earliest) ARROW_RETURN_NOT_OK(folder.deps.store.Delete(folder.SnapshotUri(id)));
+  }
+  return earliest;
+}
+
+/// All but the last of these consecutive snapshots go.
+Status ExpireAllButLast(const Definition& table, const std::vector<Snapshot>& snapshots) {
+  const Folder& folder = table.folder;
+  NamedFiles dead(table), needed(table);
+  for (size_t i = 0; i + 1 < snapshots.size(); ++i) {
+    // Another engine may have been stopped while it expired them, or may be at it now.
+    ARROW_RETURN_NOT_OK(IgnoreMissing(dead.AddMetadata(snapshots[i])));
+    ARROW_RETURN_NOT_OK(IgnoreMissing(dead.AddFilesOf(snapshots[i].changelog)));
+    ARROW_RETURN_NOT_OK(IgnoreMissing(dead.AddRemovedBy(snapshots[i + 1])));
+  }
+  ARROW_RETURN_NOT_OK(needed.AddMetadata(snapshots.back()));
+  ARROW_RETURN_NOT_OK(needed.AddTagged());
+  // The snapshots go first, so that none is ever listed without its files.
+  for (size_t i = 0; i + 1 < snapshots.size(); ++i)
+    ARROW_RETURN_NOT_OK(folder.deps.store.Delete(folder.SnapshotUri(snapshots[i].id)));
+  Status status = folder.PutHint("EARLIEST", snapshots.back().id);
+  for (const std::string& uri : dead.uris()) {
+    if (status.ok() && !needed.uris().contains(uri)) status = folder.deps.store.Delete(uri);
+  }
+  return status;
+}
+
+Status VisitFiles(ObjectStore& store, const std::string& directory, size_t depth,
+                  const std::function<Status(const std::string& uri)>& visit) {
+  ARROW_ASSIGN_OR_RAISE(const auto names, store.List(directory, ""));
+  for (const std::string& name : names) {
+    const std::string uri = fmt::format("{}/{}", directory, name);
+    if (depth == 0) {
+      ARROW_RETURN_NOT_OK(visit(uri));
+    } else if (depth == 1 ? name.starts_with("bucket-") : name.find('=') != std::string::npos) {
+      ARROW_RETURN_NOT_OK(VisitFiles(store, uri, depth - 1, visit));
+    }
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
+                       const std::atomic<bool>& stop) {
+  using namespace paimon_option;
+  constexpr size_t kAtOnce = 100;
+  const Definition& table = *state.definition;
+  const Properties& own = table.source.descriptor.properties;
+  const int64_t head = state.contents.snapshot().value_or(Snapshot()).id;
+  const int64_t most = kMaxSnapshots.Number(table.options);
+  const int64_t fewest = kMinSnapshots.IsSet(table.options) ? kMinSnapshots.Number(table.options)
+                                                            : table_option::kSnapshotCount.Number(own);
+  const int64_t cutoff_ms = table.folder.deps.clock.NowMs() -
+                            (kSnapshotTime.IsSet(table.options) ? kSnapshotTime.Number(table.options)
+                                                                : table_option::kSnapshotTime.Number(own));
+  int64_t end = head + 1 - std::min(fewest, most);
+  if (end <= 1) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const int64_t earliest, EarliestSnapshot(table.folder, head));
+  if (const auto first = kept.lower_bound(earliest); first != kept.end()) end = std::min(end, *first);
+  if (end <= earliest) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const int64_t unconsumed, FirstUnconsumed(table.folder));
+  end = std::min(end, unconsumed);
+
+  std::vector<Snapshot> snapshots;
+  for (int64_t id = earliest; id <= end; ++id) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, table.folder.ReadSnapshot(id));
+    // A snapshot is as old as the one that replaced it.
+    if (id > earliest && snapshot.time_ms > cutoff_ms && id > head + 1 - most) break;
+    snapshots.push_back(std::move(snapshot));
+    if (snapshots.size() > kAtOnce) {
+      ARROW_RETURN_NOT_OK(ExpireAllButLast(table, snapshots));
+      snapshots.erase(snapshots.begin(), snapshots.end() - 1);
+    }
+  }
+  return snapshots.size() > 1 ? ExpireAllButLast(table, snapshots) : Status::OK();
+}
+
+Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
+  constexpr Millis kSafeAge = std::chrono::hours(72);
+  const Definition& table = *state.definition;
+  const Folder& folder = table.folder;
+  ObjectStore& store = folder.deps.store;
+  // A branch has snapshots and tags of its own, and shares the files.
+  ARROW_ASSIGN_OR_RAISE(const auto branches, store.List(folder.location + "/branch", ""));
+  if (!branches.empty()) return Status::OK();
+
+  NamedFiles needed(table);
+  ARROW_RETURN_NOT_OK(needed.AddLiveFiles(state.contents));
+  const int64_t cutoff_ms = folder.deps.clock.NowMs() - kSafeAge.count();
+  std::vector<std::string> suspects;
+  const auto note = [&](const std::string& uri) {
+    const auto begun_ms = DraftTimeOf(std::string_view(uri).substr(uri.rfind('/')));
+    if (begun_ms && *begun_ms < cutoff_ms && !needed.uris().contains(uri)) suspects.push_back(uri);
+    return CheckNotStopped(stop);
+  };
+  ARROW_RETURN_NOT_OK(VisitFiles(store, folder.location, table.layout.partition.size() + 1, note));
+  for (const char* directory : {"/manifest", "/index"})
+    ARROW_RETURN_NOT_OK(VisitFiles(store, folder.location + directory, 0, note));
+  if (suspects.empty()) return Status::OK();
+
+  // A file that an earlier snapshot has is either live, or named by the one that removed it.
+  ARROW_ASSIGN_OR_RAISE(const auto ids, folder.ListNumbered("snapshot"));
+  for (const int64_t id : ids) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot, folder.ReadSnapshot(id));
+    ARROW_RETURN_NOT_OK(needed.AddMetadata(snapshot));
+    ARROW_RETURN_NOT_OK(needed.AddFilesOf(snapshot.delta));
+    ARROW_RETURN_NOT_OK(needed.AddFilesOf(snapshot.changelog));
+  }
+  ARROW_RETURN_NOT_OK(needed.AddTagged());
+  for (const std::string& uri : suspects) {
+    if (!needed.uris().contains(uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
+  }
+  return Status::OK();
+}
+
+}  // namespace tarn::paimon

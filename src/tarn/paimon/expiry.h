@@ -1,0 +1,19 @@
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "tarn/paimon/contents.h"
+
+namespace tarn::paimon {
+
+/// Expires the oldest snapshots, and deletes the files that only they had. It stops at `kept`, and
+/// at what a consumer has yet to read. A tag keeps its files.
+Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
+                       const std::atomic<bool>& stop);
+
+/// Deletes files that Tarn began more than three days ago, and that no snapshot or tag names. It
+/// lists the whole table.
+Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop);
+
+}  // namespace tarn::paimon

@@ -1,0 +1,143 @@
+#include "tarn/paimon/folder.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "tarn/base/text.h"
+#include "tarn/model/table_json.h"
+
+namespace tarn::paimon {
+namespace {
+
+// docs/formats/paimon.md describes these.
+constexpr Option kMarkVersion{"tarn.version"};
+constexpr Option kMarkTable{"tarn.table-uuid"};
+constexpr Option kMarkCommit{"tarn.commit-id"};
+constexpr Option kMarkOffsets{"tarn.offsets"};
+constexpr Option kMarkAbsentRows{"tarn.absent-rows"};
+
+template <typename T>
+T MemberOr(const Json& object, const std::string& key, T otherwise) {
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? otherwise : found->get<T>();
+}
+
+Snapshot ParseSnapshot(const Json& json) {
+  const auto list = [&](const std::string& key) {
+    return Snapshot::List{MemberOr(json, key, std::string()),
+                          MemberOr(json, key + "Size", int64_t{0})};
+  };
+  Snapshot snapshot{.id = json.at("id"),
+                    .schema_id = json.at("schemaId"),
+                    .kind = json.at("commitKind"),
+                    .time_ms = json.at("timeMillis"),
+                    .base = list("baseManifestList"),
+                    .delta = list("deltaManifestList"),
+                    .changelog = list("changelogManifestList"),
+                    .index_manifest = MemberOr(json, "indexManifest", std::string()),
+                    .total_rows = json.at("totalRecordCount"),
+                    .delta_rows = json.at("deltaRecordCount"),
+                    .properties = MemberOr(json, "properties", Properties())};
+  if (snapshot.base.name.empty() || snapshot.delta.name.empty())
+    throw std::runtime_error("it names no manifest list");
+  if (const auto watermark = MemberOr(json, "watermark", INT64_MIN); watermark != INT64_MIN)
+    snapshot.watermark = watermark;
+  return snapshot;
+}
+
+Json SnapshotJson(const Snapshot& snapshot) {
+  Json json{{"version", 3},
+            {"id", snapshot.id},
+            {"schemaId", snapshot.schema_id},
+            {"commitUser", "tarn"},
+            {"commitIdentifier", INT64_MAX},
+            {"commitKind", snapshot.kind},
+            {"timeMillis", snapshot.time_ms},
+            {"totalRecordCount", snapshot.total_rows},
+            {"deltaRecordCount", snapshot.delta_rows},
+            {"changelogRecordCount", snapshot.changelog_rows},
+            {"properties", snapshot.properties}};
+  const auto add_list = [&](const std::string& key, const Snapshot::List& list) {
+    if (list.name.empty()) return;
+    json[key] = list.name;
+    json[key + "Size"] = list.bytes;
+  };
+  add_list("baseManifestList", snapshot.base);
+  add_list("deltaManifestList", snapshot.delta);
+  add_list("changelogManifestList", snapshot.changelog);
+  if (!snapshot.index_manifest.empty()) json["indexManifest"] = snapshot.index_manifest;
+  if (snapshot.watermark) json["watermark"] = *snapshot.watermark;
+  return json;
+}
+
+}  // namespace
+
+void Snapshot::SetMark(const std::string& table_uuid, const LakeMark& mark) {
+  properties.emplace(kMarkVersion.key, "1");
+  properties.emplace(kMarkTable.key, table_uuid);
+  properties.emplace(kMarkCommit.key, std::to_string(mark.commit_id));
+  properties.emplace(kMarkOffsets.key, OffsetsToJson(mark.offsets));
+  properties.emplace(kMarkAbsentRows.key, std::to_string(mark.absent_rows));
+}
+
+Result<std::optional<LakeMark>> Snapshot::Mark(const std::string& table_uuid) const {
+  if (!kMarkVersion.IsSet(properties)) return std::nullopt;
+  const auto commit = ParseNumber<int64_t>(kMarkCommit.Text(properties));
+  const auto absent = ParseNumber<int64_t>(kMarkAbsentRows.Text(properties));
+  if (kMarkVersion.Text(properties) != "1" || !commit || !absent ||
+      (!table_uuid.empty() && kMarkTable.Text(properties) != table_uuid)) {
+    return Error(Code::kInvalidTable,
+                 "its snapshot {} was written for another table, or by a newer Tarn", id);
+  }
+  ARROW_ASSIGN_OR_RAISE(auto offsets, OffsetsFromJson(kMarkOffsets.Text(properties)));
+  return LakeMark{*commit, std::move(offsets), *absent};
+}
+
+std::string Folder::ManifestUri(std::string_view name) const {
+  return fmt::format("{}/manifest/{}", location, name);
+}
+
+std::string Folder::IndexUri(std::string_view name) const {
+  return fmt::format("{}/index/{}", location, name);
+}
+
+std::string Folder::SnapshotUri(int64_t id) const {
+  return fmt::format("{}/snapshot/snapshot-{}", location, id);
+}
+
+std::string Folder::SchemaUri(int64_t id) const {
+  return fmt::format("{}/schema/schema-{}", location, id);
+}
+
+Result<std::vector<int64_t>> Folder::ListNumbered(std::string_view kind) const {
+  ARROW_ASSIGN_OR_RAISE(const auto names, deps.store.List(fmt::format("{}/{}", location, kind),
+                                                          fmt::format("{}-", kind)));
+  std::vector<int64_t> numbers;
+  for (const std::string_view name : names) {
+    if (const auto number = ParseNumber<int64_t>(name.substr(kind.size() + 1)))
+      numbers.push_back(*number);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+Result<Snapshot> Folder::ReadSnapshotAt(const std::string& uri) const {
+  ARROW_ASSIGN_OR_RAISE(const std::string text, deps.store.Get(uri));
+  ARROW_ASSIGN_OR_RAISE(const Json json, ParseJson(text, Code::kCorrupt, uri));
+  return Catching(Code::kCorrupt, uri, [&] { return Result<Snapshot>(ParseSnapshot(json)); });
+}
+
+CommitResult Folder::Publish(const Snapshot& snapshot) const {
+  const Status status =
+      deps.store.PutIfAbsent(SnapshotUri(snapshot.id), DumpJson(SnapshotJson(snapshot)));
+  if (status.ok()) return {CommitOutcome::kCommitted};
+  if (CodeOf(status) == Code::kAlreadyExists) return {CommitOutcome::kConflict};
+  return {CommitOutcome::kUnknown, status};
+}
+
+Status Folder::PutHint(std::string_view name, int64_t id) const {
+  return deps.store.Put(fmt::format("{}/snapshot/{}", location, name), std::to_string(id));
+}
+
+}  // namespace tarn::paimon

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tarn/base/clock.h"
+#include "tarn/base/random.h"
+#include "tarn/lake/lake.h"
+#include "tarn/store/object_store.h"
+
+namespace tarn {
+class RocksDatabase;
+}
+
+namespace tarn::paimon {
+
+struct Dependencies {
+  ObjectStore& store;
+  const Clock& clock;
+  Random& random;
+  RocksDatabase* key_index = nullptr;  ///< Cross-partition tables need it.
+  std::string scratch;                 ///< A local folder, for reads that merge many files.
+};
+
+inline constexpr std::string_view kAppendKind = "APPEND";
+inline constexpr std::string_view kCompactKind = "COMPACT";
+inline constexpr std::string_view kOverwriteKind = "OVERWRITE";
+
+/// A snapshot's file, or a tag's.
+struct Snapshot {
+  struct List {
+    std::string name;  ///< Empty if there is none.
+    int64_t bytes = 0;
+  };
+
+  /// Ids come again after a rollback; the names of lists never do.
+  bool IsSame(const Snapshot& other) const {
+    return id == other.id && delta.name == other.delta.name;
+  }
+  void SetMark(const std::string& table_uuid, const LakeMark& mark);
+  /// Nothing if another engine made it. Fails if it is marked for another table than `table_uuid`,
+  /// unless that is empty.
+  Result<std::optional<LakeMark>> Mark(const std::string& table_uuid) const;
+
+  int64_t id = 0;
+  int64_t schema_id = 0;
+  std::string kind;
+  int64_t time_ms = 0;
+  List base, delta, changelog;
+  std::string index_manifest;
+  int64_t total_rows = 0, delta_rows = 0, changelog_rows = 0;
+  std::optional<int64_t> watermark;
+  Properties properties;
+};
+
+/// Where a table's files are. Thread-safe.
+struct Folder {
+  std::string Name() const { return "the lake table at " + location; }
+  std::string ManifestUri(std::string_view name) const;
+  std::string IndexUri(std::string_view name) const;
+  std::string SnapshotUri(int64_t id) const;
+  std::string SchemaUri(int64_t id) const;
+
+  /// The numbers of the files KIND/KIND-N, in order.
+  Result<std::vector<int64_t>> ListNumbered(std::string_view kind) const;
+  Result<Snapshot> ReadSnapshot(int64_t id) const { return ReadSnapshotAt(SnapshotUri(id)); }
+  Result<Snapshot> ReadSnapshotAt(const std::string& uri) const;
+  /// This is the commit.
+  CommitResult Publish(const Snapshot& snapshot) const;
+  /// Sets LATEST or EARLIEST.
+  Status PutHint(std::string_view name, int64_t id) const;
+
+  Dependencies deps;
+  std::string location;
+};
+
+}  // namespace tarn::paimon

@@ -1,0 +1,172 @@
+#include "tarn/paimon/merging.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_filter.h"
+#include "tarn/model/paimon_options.h"
+#include "tarn/paimon/draft.h"
+
+namespace tarn::paimon {
+namespace {
+
+std::vector<int> FirstColumns(size_t count) {
+  std::vector<int> columns(count);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
+
+/// A section for each file, by its first key.
+Result<std::vector<Section>> RangesOf(const Definition& table, const Entries& files) {
+  std::vector<Section> ranges;
+  for (const Entry& entry : files) {
+    Section& range = ranges.emplace_back(Entries{entry});
+    ARROW_ASSIGN_OR_RAISE(range.min, DecodeRow(table.key_fields, entry.file->min_key));
+    ARROW_ASSIGN_OR_RAISE(range.max, DecodeRow(table.key_fields, entry.file->max_key));
+  }
+  std::ranges::stable_sort(ranges, IsEarlier, &Section::min);
+  return ranges;
+}
+
+/// The fewest chains of files that are each in order.
+Result<std::vector<Section>> ChainsOf(const Definition& table, const Entries& files) {
+  ARROW_ASSIGN_OR_RAISE(auto ranges, RangesOf(table, files));
+  std::vector<Section> chains;
+  for (Section& range : ranges) {
+    const auto chain = std::ranges::find_if(
+        chains, [&](const Section& earlier) { return IsEarlier(earlier.max, range.min); });
+    if (chain == chains.end()) {
+      chains.push_back(std::move(range));
+    } else {
+      chain->files.push_back(range.files[0]);
+      chain->max = std::move(range.max);
+    }
+  }
+  return chains;
+}
+
+/// Keeps the last of each stretch of rows with one key. A batch's last row waits for the next.
+RowSource LastOfEachKey(RowSource source, SortKeys keys_of) {
+  return [source = std::move(source), keys_of = std::move(keys_of), held = RowsPtr(),
+          held_keys = std::vector<std::string>(), ended = false]() mutable -> Result<RowsPtr> {
+    while (!ended) {
+      ARROW_ASSIGN_OR_RAISE(RowsPtr next, source());
+      ended = next == nullptr;
+      if (!ended && next->num_rows() == 0) continue;
+      std::vector<std::string> next_keys;
+      if (!ended) ARROW_RETURN_NOT_OK(keys_of(*next).Value(&next_keys));
+      const RowsPtr rows = std::exchange(held, std::move(next));
+      const auto keys = std::exchange(held_keys, std::move(next_keys));
+      if (rows == nullptr) continue;
+      return KeepRows(rows, [&](int64_t row) {
+        if (row + 1 < rows->num_rows()) return keys[row] != keys[row + 1];
+        return ended || keys[row] != held_keys[0];
+      });
+    }
+    return nullptr;
+  };
+}
+
+}  // namespace
+
+Result<std::vector<Section>> SectionsOf(const Definition& table, const Entries& files) {
+  ARROW_ASSIGN_OR_RAISE(auto ranges, RangesOf(table, files));
+  std::vector<Section> sections;
+  for (Section& range : ranges) {
+    if (sections.empty() || IsEarlier(sections.back().max, range.min)) {
+      sections.push_back(std::move(range));
+      continue;
+    }
+    Section& last = sections.back();
+    last.files.push_back(range.files[0]);
+    if (IsEarlier(last.max, range.max)) last.max = std::move(range.max);
+  }
+  return sections;
+}
+
+Result<std::unique_ptr<SplitReader>> OpenFile(const Definition& table, const Entry& file,
+                                              std::vector<Field> fields) {
+  ARROW_ASSIGN_OR_RAISE(const std::string uri, file.Uri(table));
+  if (!uri.ends_with(".parquet"))
+    return Error(Code::kInvalidTable, "{} is not Parquet, which is all that Tarn reads", uri);
+  return OpenParquet(table.folder.deps.store, uri,
+                     std::make_shared<ParquetColumns>(std::move(fields), false));
+}
+
+RowSource ReadFiles(DefinitionPtr table, Entries files, std::vector<Field> fields) {
+  return ChainRows([table = std::move(table), files = std::move(files), fields = std::move(fields),
+                    next = size_t{0}]() mutable -> Result<RowSource> {
+    if (next == files.size()) return RowSource();
+    ARROW_ASSIGN_OR_RAISE(auto file, OpenFile(*table, files[next++], fields));
+    return ReadParts(std::move(file), FirstColumns(fields.size()));
+  });
+}
+
+Result<RowSource> MergeFiles(const DefinitionPtr& table, const Entries& files,
+                             std::vector<Field> fields, const MergeOptions& options,
+                             const std::atomic<bool>& stop) {
+  const int sequence = static_cast<int>(fields.size());
+  const int kind = sequence + 1;
+  std::ranges::move(VersionFields(), std::back_inserter(fields));
+  std::vector<int> key;
+  for (const Field& field : table->key_fields) {
+    key.push_back(static_cast<int>(std::ranges::find(fields, field.name, &Field::name) - fields.begin()));
+    if (key.back() == std::ssize(fields)) fields.push_back(field);
+  }
+
+  ARROW_ASSIGN_OR_RAISE(const auto chains, ChainsOf(*table, files));
+  RowSource rows;
+  if (chains.size() == 1) {
+    rows = ReadFiles(table, chains[0].files, fields);
+  } else {
+    std::vector<LazyRun> runs;
+    runs.reserve(chains.size());
+    for (const Section& chain : chains)
+      runs.emplace_back([table, run = chain.files, fields] { return ReadFiles(table, run, fields); });
+    std::vector<int> order = key;
+    order.push_back(sequence);
+    rows = LastOfEachKey(MergeRuns(std::move(runs), KeysByColumns(order),
+                                   SpillSpaceOf(*table, options.scratch), stop),
+                         KeysByColumns(key));
+  }
+  return MapRows(std::move(rows), [kind, keeps = options.keeps_retractions](
+                                      const RowsPtr& merged) -> Result<RowsPtr> {
+    ARROW_ASSIGN_OR_RAISE(RowsPtr wanted, merged->SelectColumns(FirstColumns(kind + 1)));
+    const auto* kinds = wanted->column_data(kind)->GetValues<int8_t>(1);
+    if (keeps) return wanted;
+    return KeepRows(wanted, [&](int64_t row) { return !Retracts(kinds[row]); });
+  });
+}
+
+int64_t RunsToStopAt(const Properties& options) {
+  using namespace paimon_option;
+  const int64_t trigger = kRunsToCompact.Number(options);
+  return kRunsToStop.IsSet(options) ? std::max(kRunsToStop.Number(options), trigger) : trigger + 3;
+}
+
+SpillSpace SpillSpaceOf(const Definition& table, std::string scratch) {
+  using namespace paimon_option;
+  // An open run holds a batch with its keys, and a page and a buffer of each column.
+  const int64_t run_bytes = (8 << 20) + std::ssize(table.fields) * (512 << 10);
+  const int64_t memory = kMemory.Number(table.options);
+  const int64_t asked = kRunsToSpill.IsSet(table.options) ? kRunsToSpill.Number(table.options)
+                                                          : RunsToStopAt(table.options) + 1;
+  return {table.folder.deps.store, scratch.empty() ? table.folder.deps.scratch : std::move(scratch),
+          memory / 4, static_cast<size_t>(std::clamp<int64_t>(memory / 2 / run_bytes, 2, asked))};
+}
+
+Status Drain(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit,
+             const std::atomic<bool>& stop) {
+  while (true) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, source());
+    if (rows == nullptr) return Status::OK();
+    ARROW_RETURN_NOT_OK(visit(rows));
+  }
+}
+
+}  // namespace tarn::paimon

@@ -1,0 +1,243 @@
+#include "tarn/paimon/reader.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include <arrow/record_batch.h>
+#include <nlohmann/json.hpp>
+
+#include "tarn/lake/row_filter.h"
+#include "tarn/paimon/contents.h"
+#include "tarn/paimon/merging.h"
+#include "tarn/paimon/schema.h"
+
+namespace tarn::paimon {
+namespace {
+
+/// Files that must be merged by key. They are one part.
+class MergedSplit final : public SplitReader {
+ public:
+  MergedSplit(DefinitionPtr table, Entries files)
+      : table_(std::move(table)), files_(std::move(files)) {}
+
+  int parts() const override { return 1; }
+  ValueBounds BoundsOf(int, int) const override { return {}; }
+
+  Result<RowSource> Read(int, const std::vector<int>& columns) override {
+    static const std::atomic<bool> kNever = false;
+    const std::vector<Field> all = LakeColumns(table_->source.descriptor.schema);
+    std::vector<Field> fields;
+    std::vector<int> chosen;
+    for (const int column : columns) {
+      const auto at = std::ranges::find(fields, all[column].name, &Field::name);
+      chosen.push_back(static_cast<int>(at - fields.begin()));
+      if (at == fields.end()) fields.push_back(all[column]);
+    }
+    ARROW_ASSIGN_OR_RAISE(RowSource rows, MergeFiles(table_, files_, std::move(fields), {}, kNever));
+    return MapRows(std::move(rows),
+                   [chosen](const RowsPtr& merged) { return merged->SelectColumns(chosen); });
+  }
+
+ private:
+  const DefinitionPtr table_;
+  const Entries files_;
+};
+
+/// What is known of the values that either has.
+ValueBounds Spanning(const ValueBounds& a, const ValueBounds& b) {
+  ValueBounds both = a.may_have_values ? a : b;
+  both.may_have_nulls = a.may_have_nulls || b.may_have_nulls;
+  if (!a.may_have_values || !b.may_have_values) return both;
+  both.may_have_nans = a.may_have_nans || b.may_have_nans;
+  if (IsLess(b.min, a.min)) both.min = b.min;
+  if (b.max.IsNull() || (!a.max.IsNull() && IsLess(a.max, b.max))) both.max = b.max;
+  return both;
+}
+
+class PaimonReader final : public LakeReader {
+ public:
+  PaimonReader(Folder folder, LakeSource source)
+      : folder_(std::move(folder)),
+        source_(std::move(source)),
+        columns_(LakeColumns(source_.descriptor.schema)) {}
+
+  Result<std::vector<SnapshotInfo>> ListSnapshots() override {
+    ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("snapshot"));
+    std::vector<SnapshotInfo> infos;
+    for (const int64_t id : ids) {
+      const auto snapshot = folder_.ReadSnapshot(id);
+      if (CodeOf(snapshot.status()) == Code::kNotFound) continue;
+      ARROW_RETURN_NOT_OK(snapshot);
+      infos.push_back({id, id > 1 ? std::optional(id - 1) : std::nullopt, snapshot->time_ms,
+                       snapshot->kind, snapshot->delta_rows, snapshot->total_rows});
+    }
+    return infos;
+  }
+
+  Result<std::vector<LakeSplit>> Plan(int64_t snapshot_id, const Filter& filter) override {
+    const std::scoped_lock lock(mutex_);
+    auto splits = Catching(Code::kCorrupt, "it is malformed",
+                           [&] { return PlanLocked(snapshot_id, filter); });
+    if (splits.ok()) return splits;
+    if (CodeOf(folder_.ReadSnapshot(snapshot_id).status()) == Code::kNotFound)
+      return Error(Code::kStale, "snapshot {} of {} has expired", snapshot_id, folder_.Name());
+    return WithContext(splits.status(), "cannot read " + folder_.Name());
+  }
+
+  bool KeepsExactly(const DataType& type) const override {
+    return (type.kind != TypeKind::kTime || type.precision <= 3) &&
+           std::ranges::all_of(type.children,
+                               [&](const Field& child) { return KeepsExactly(child.type); });
+  }
+
+ private:
+  Result<std::vector<LakeSplit>> PlanLocked(int64_t snapshot_id, const Filter& filter) {
+    ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot, folder_.ReadSnapshot(snapshot_id));
+    // The snapshot that claims a folder for a new table has the schema of the one before.
+    if (snapshot.total_rows == 0) return std::vector<LakeSplit>();
+    ARROW_RETURN_NOT_OK(Define(snapshot.schema_id));
+    ARROW_RETURN_NOT_OK(contents_.MoveTo(folder_, snapshot));
+    std::vector<LakeSplit> splits;
+    for (const auto& [slot, live] : contents_.slots()) {
+      if (!BucketMayPass(slot, filter)) continue;
+      const Entries files = contents_.FilesOf(slot);
+      std::vector<Section> sections;
+      if (table_->layout.HasKeys()) {
+        ARROW_ASSIGN_OR_RAISE(sections, SectionsOf(*table_, files));
+      } else {
+        for (const Entry& file : files) sections.push_back({{file}});
+      }
+      for (Section& section : sections) ARROW_RETURN_NOT_OK(AddSplit(std::move(section), filter, splits));
+    }
+    return splits;
+  }
+
+  Status Define(int64_t schema_id) {
+    if (table_ != nullptr && table_->schema_id == schema_id) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(Layout layout, PlanLayout(source_.descriptor));
+    ARROW_ASSIGN_OR_RAISE(const Json schema, ReadSchema(folder_, schema_id));
+    if (TableUuidOf(schema) != source_.uuid)
+      return Error(Code::kInvalidTable, "it belongs to another table");
+    ARROW_RETURN_NOT_OK(CheckReadable(schema, layout));
+    table_ = std::make_shared<Definition>(folder_, source_, std::move(layout), schema_id,
+                                          schema.at("options").get<Properties>());
+    return Status::OK();
+  }
+
+  /// A filter that gives the whole bucket key leaves one bucket.
+  bool BucketMayPass(const Slot& slot, const Filter& filter) const {
+    const Layout& layout = table_->layout;
+    if (layout.buckets < 0) return true;
+    std::vector<Field> fields;
+    Values key;
+    for (const int column : layout.bucket_key) {
+      const auto gives = std::ranges::find_if(filter, [&](const Condition& condition) {
+        return condition.column == column && condition.test == Condition::kIn &&
+               condition.values.size() == 1;
+      });
+      // Equal numbers in floating point may differ in their bits.
+      if (gives == filter.end() || std::holds_alternative<double>(gives->values[0])) return true;
+      fields.push_back(columns_[column]);
+      key.push_back(gives->values[0]);
+    }
+    return BucketOfHash(HashRow(fields, key), layout.buckets) == slot.bucket;
+  }
+
+  /// The table's columns that a schema has, in its order, with a nested stand-in for any other.
+  Result<const std::vector<Field>*> FieldsOfSchema(int64_t id) {
+    constexpr size_t kMostSchemas = 256;
+    if (!schemas_.contains(id)) {
+      if (schemas_.size() >= kMostSchemas) schemas_.clear();
+      ARROW_ASSIGN_OR_RAISE(const Json schema, ReadSchema(folder_, id));
+      std::vector<Field> fields;
+      for (const Json& field : schema.at("fields")) fields.push_back(StatsField(field.at("name")));
+      schemas_[id] = std::move(fields);
+    }
+    return &schemas_.at(id);
+  }
+
+  Field StatsField(const std::string& name) const {
+    const auto found = std::ranges::find(table_->fields, name, &Field::name);
+    return found != table_->fields.end() ? *found : Field{name, {TypeKind::kRow}};
+  }
+
+  /// For each of these of LakeColumns.
+  Result<std::vector<ValueBounds>> BoundsOf(const DataFile& file, const std::vector<int>& columns) {
+    std::vector<Field> listed;
+    const std::vector<Field>* fields = &listed;
+    if (file.stats_columns) {
+      for (const std::string& name : *file.stats_columns) listed.push_back(StatsField(name));
+    } else {
+      ARROW_ASSIGN_OR_RAISE(fields, FieldsOfSchema(file.schema_id));
+    }
+    std::vector<ValueBounds> all(columns.size());
+    // Bounds only save work, so those that cannot be read are unknown.
+    const auto min = DecodeRow(*fields, file.value_stats.min);
+    const auto max = DecodeRow(*fields, file.value_stats.max);
+    for (size_t i = 0; i < columns.size() && min.ok() && max.ok(); ++i) {
+      const Field& column = columns_[columns[i]];
+      const size_t at = std::ranges::find(*fields, column.name, &Field::name) - fields->begin();
+      if (at == fields->size()) continue;
+      ValueBounds& bounds = all[i];
+      if (!(*min)[at].IsNull() && !(*max)[at].IsNull()) bounds = {(*min)[at], (*max)[at]};
+      if (const auto nulls = at < file.value_stats.nulls.size() ? file.value_stats.nulls[at] : std::nullopt) {
+        bounds.may_have_nulls = *nulls > 0;
+        bounds.may_have_values = *nulls < file.rows;
+      }
+      if (column.type.HasPrecision() && column.type.kind != TypeKind::kDecimal) {
+        bounds = bounds.InUnit(UnitsPerSecond(UnitOfPrecision((*fields)[at].type.precision)),
+                               UnitsPerSecond(UnitOfPrecision(column.type.precision)));
+      }
+    }
+    return all;
+  }
+
+  Status AddSplit(Section section, const Filter& filter, std::vector<LakeSplit>& splits) {
+    const int width = static_cast<int>(columns_.size());
+    std::vector<int> columns{width - 3, width - 2, width - 1};
+    for (const Condition& condition : filter) columns.push_back(condition.column);
+    LakeSplit split{.files = std::ssize(section.files)};
+    // A merge gives only rows that some file has, so it is needed only if one of those may pass.
+    bool may_pass = false;
+    for (const Entry& entry : section.files) {
+      ARROW_ASSIGN_OR_RAISE(const auto bounds, BoundsOf(*entry.file, columns));
+      may_pass = may_pass || MayPass(filter, [&](int column) {
+                   return bounds[std::ranges::find(columns, column) - columns.begin()];
+                 });
+      const bool is_first = split.name.empty();
+      split.buckets = is_first ? bounds[0] : Spanning(split.buckets, bounds[0]);
+      split.offsets = is_first ? bounds[1] : Spanning(split.offsets, bounds[1]);
+      split.timestamps = is_first ? bounds[2] : Spanning(split.timestamps, bounds[2]);
+      split.name += (is_first ? "" : " ") + entry.file->name;
+      split.bytes += entry.file->bytes;
+      split.rows += entry.file->rows - entry.file->retractions.value_or(0);
+    }
+    if (!may_pass) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(split.partition, table_->PathOf(section.files[0].slot.partition));
+    const bool is_plain = !table_->layout.HasKeys() || section.IsPlain();
+    split.open = [table = table_, files = std::move(section.files),
+                  is_plain]() -> Result<std::unique_ptr<SplitReader>> {
+      if (!is_plain) return std::make_unique<MergedSplit>(table, files);
+      return OpenFile(*table, files[0], LakeColumns(table->source.descriptor.schema));
+    };
+    splits.push_back(std::move(split));
+    return Status::OK();
+  }
+
+  const Folder folder_;
+  const LakeSource source_;
+  const std::vector<Field> columns_;
+
+  std::mutex mutex_;
+  DefinitionPtr table_;
+  Contents contents_;
+  std::map<int64_t, std::vector<Field>> schemas_;
+};
+
+}  // namespace
+
+std::shared_ptr<LakeReader> OpenReader(Folder folder, LakeSource source) {
+  return std::make_shared<PaimonReader>(std::move(folder), std::move(source));
+}
+
+}  // namespace tarn::paimon

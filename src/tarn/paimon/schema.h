@@ -1,0 +1,29 @@
+#pragma once
+
+// The schema files. These functions throw on JSON of another shape.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tarn/model/table_json.h"
+#include "tarn/paimon/folder.h"
+#include "tarn/paimon/layout.h"
+
+namespace tarn::paimon {
+
+Result<Json> ReadSchema(const Folder& folder, int64_t id);
+/// Empty if Tarn did not make the table.
+std::string TableUuidOf(const Json& schema);
+
+Json NewSchema(const LakeSource& source, Layout layout, int64_t id, int64_t now_ms);
+/// The next schema, if `schema` lacks some of the layout's columns or options. Options that another
+/// engine has set stay. Fails if it was changed in a way that Tarn cannot write to.
+Result<std::optional<Json>> EvolvedSchema(const Json& schema, const LakeSource& source,
+                                          Layout layout, int64_t now_ms);
+/// Fails unless files of this schema can be read by the names of the layout's columns.
+Status CheckReadable(const Json& schema, const Layout& layout);
+/// Gives the layout's columns the ids that they have in a schema that needs no evolving.
+void BindIds(const Json& schema, Layout& layout);
+
+}  // namespace tarn::paimon

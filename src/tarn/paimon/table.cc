@@ -1,0 +1,187 @@
+#include "tarn/paimon/table.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "tarn/model/paimon_options.h"
+#include "tarn/paimon/compaction.h"
+#include "tarn/paimon/expiry.h"
+#include "tarn/paimon/key_writer.h"
+#include "tarn/paimon/round_writer.h"
+#include "tarn/paimon/schema.h"
+#include "tarn/paimon/stream_places.h"
+
+namespace tarn::paimon {
+namespace {
+
+class PaimonTable final : public LakeTable {
+ public:
+  PaimonTable(Folder folder, LakeSource source)
+      : folder_(std::move(folder)), source_(std::move(source)) {}
+
+  void Follow(TableDescriptor descriptor) override {
+    source_.descriptor = std::move(descriptor);
+    schema_text_.clear();
+  }
+
+  Result<LakeHistory> Refresh() override {
+    // In this order, no live file is of a schema that has not been seen.
+    ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("snapshot"));
+    ARROW_RETURN_NOT_OK(RefreshSchema());
+    std::optional<Snapshot> head;
+    if (!ids.empty()) ARROW_RETURN_NOT_OK(folder_.ReadSnapshot(ids.back()).Value(&head));
+    ARROW_ASSIGN_OR_RAISE(LakeHistory history, HistoryFrom(head, ids));
+    ARROW_RETURN_NOT_OK(state_.contents.MoveTo(folder_, head));
+    // Some readers trust the hint.
+    if (head && hinted_ != head->id) {
+      ARROW_RETURN_NOT_OK(folder_.PutHint("LATEST", head->id));
+      if (hinted_ == 0) ARROW_RETURN_NOT_OK(folder_.PutHint("EARLIEST", ids.front()));
+      hinted_ = head->id;
+    }
+    return history;
+  }
+
+  Result<NamedOffsets> ScanOffsets() override { return paimon::ScanOffsets(state_); }
+
+  Status Prepare(const std::atomic<bool>& stop) override {
+    if (state_.definition->layout.mode != Mode::kCrossPartition) return Status::OK();
+    if (!places_) places_.emplace(state_, *folder_.deps.key_index);
+    return places_->Follow(stop);
+  }
+
+  Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) override {
+    ARROW_RETURN_NOT_OK(Prepare(stop));
+    if (!state_.definition->layout.HasKeys()) return MakeAppendWriter(state_, stop);
+    return MakeKeyWriter(state_, hashes_, places_ ? &*places_ : nullptr, stop);
+  }
+
+  Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const CompactionRequest& request) override {
+    was_asked_ = was_asked_ || request.full || !request.sort_by.empty();
+    return paimon::PlanCompaction(state_, request);
+  }
+
+  bool AwaitsCompaction() const override {
+    return state_.definition != nullptr && paimon::AwaitsCompaction(state_);
+  }
+
+  Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) override {
+    constexpr Millis kOrphanInterval = std::chrono::hours(24);
+    // Whoever compacts such a table expires its snapshots.
+    if (!paimon_option::kWriteOnly.Flag(state_.definition->options) || was_asked_) {
+      ARROW_RETURN_NOT_OK(Prepare(stop));  // The key index reads the snapshots that it has missed.
+      std::set<int64_t> all_kept = kept;
+      if (marked_) all_kept.insert(*marked_);
+      ARROW_RETURN_NOT_OK(ExpireSnapshots(state_, all_kept, stop));
+      was_asked_ = false;
+    }
+    const int64_t now_ms = folder_.deps.clock.NowMs();
+    if (swept_ms_ && now_ms - *swept_ms_ < kOrphanInterval.count()) return Status::OK();
+    swept_ms_ = now_ms;
+    return RemoveOrphans(state_, stop);
+  }
+
+  std::string Warning() const override {
+    constexpr int64_t kLargeBucketBytes = 1'000'000'000;
+    if (state_.definition == nullptr || state_.definition->layout.buckets < 0) return "";
+    for (const auto& [slot, files] : state_.contents.slots()) {
+      int64_t bytes = 0;
+      for (const auto& [identity, entry] : files) bytes += entry.file->bytes;
+      if (bytes <= kLargeBucketBytes) continue;
+      const std::string partition = state_.definition->PathOf(slot.partition).ValueOr("");
+      return fmt::format(
+          "bucket {}{}{} holds {:.1f} GB, and a fixed bucket reads best below 1 GB; give a new "
+          "lake more buckets in 'paimon.bucket', or -1",
+          slot.bucket, partition.empty() ? "" : " of ", partition, static_cast<double>(bytes) / 1e9);
+    }
+    return "";
+  }
+
+ private:
+  Status Changed(const Status& cause) const {
+    return Error(CodeOf(cause), "{} was changed: {}; undo that, and tiering goes on", folder_.Name(),
+                 cause.message());
+  }
+
+  /// Brings the newest schema in line with the stream, and takes it.
+  Status RefreshSchema() {
+    constexpr int kAttempts = 5;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("schema"));
+      if (ids.empty()) {
+        return Error(Code::kNotFound, "{} is missing; put it back, and tiering goes on",
+                     folder_.Name());
+      }
+      ARROW_ASSIGN_OR_RAISE(std::string text, folder_.deps.store.Get(folder_.SchemaUri(ids.back())));
+      if (text == schema_text_) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(Layout layout, PlanLayout(source_.descriptor));
+      const auto evolved = Catching(Code::kCorrupt, "its schema is malformed",
+                                    [&] { return TakeOrEvolve(text, std::move(layout)); });
+      if (!evolved.ok()) return Changed(evolved.status());
+      if (evolved->empty()) {
+        schema_text_ = std::move(text);
+        return Status::OK();
+      }
+      const Status put = folder_.deps.store.PutIfAbsent(folder_.SchemaUri(ids.back() + 1), *evolved);
+      if (CodeOf(put) != Code::kAlreadyExists) ARROW_RETURN_NOT_OK(put);
+    }
+    return Error(Code::kStorage, "other writers keep altering {} first", folder_.Name());
+  }
+
+  /// The text of the schema that must follow, or "" if this one has become the definition.
+  Result<std::string> TakeOrEvolve(const std::string& text, Layout layout) {
+    ARROW_ASSIGN_OR_RAISE(const Json schema, ParseJson(text, Code::kCorrupt, "its schema"));
+    if (TableUuidOf(schema) != source_.uuid) {
+      return Error(Code::kInvalidTable,
+                   "it belongs to another table: its tarn.table-uuid is not {}", source_.uuid);
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto next,
+                          EvolvedSchema(schema, source_, layout, folder_.deps.clock.NowMs()));
+    if (next) return DumpJson(*next);
+    BindIds(schema, layout);
+    state_.definition = std::make_shared<Definition>(folder_, source_, std::move(layout),
+                                                     schema.at("id").get<int64_t>(),
+                                                     schema.at("options").get<Properties>());
+    return std::string();
+  }
+
+  Result<LakeHistory> HistoryFrom(std::optional<Snapshot> snapshot, const std::vector<int64_t>& ids) {
+    LakeHistory history;
+    marked_.reset();
+    while (snapshot) {
+      history.snapshots.push_back(snapshot->id);
+      if (const Status read = snapshot->Mark(source_.uuid).Value(&history.mark); !read.ok())
+        return Changed(read);
+      if (history.mark) marked_ = snapshot->id;
+      if (history.mark || snapshot->id == 1) break;
+      if (!std::ranges::binary_search(ids, snapshot->id - 1)) {
+        history.snapshots.push_back(snapshot->id - 1);
+        break;
+      }
+      ARROW_ASSIGN_OR_RAISE(Snapshot parent, folder_.ReadSnapshot(snapshot->id - 1));
+      // A committer that was paused can put its snapshot under the name of an expired parent.
+      if (parent.total_rows + snapshot->delta_rows != snapshot->total_rows) break;
+      snapshot = std::move(parent);
+    }
+    return history;
+  }
+
+  const Folder folder_;
+  LakeSource source_;
+  std::string schema_text_;  ///< Of the definition, while the stream's has not changed.
+  TableState state_;
+  std::optional<int64_t> marked_;  ///< The newest snapshot with offsets.
+  int64_t hinted_ = 0;
+  HashIndex hashes_;
+  std::optional<KeyPlaces> places_;
+  bool was_asked_ = false;  ///< For a compaction, since the last expiry.
+  std::optional<int64_t> swept_ms_;
+};
+
+}  // namespace
+
+std::unique_ptr<LakeTable> OpenTable(Folder folder, LakeSource source) {
+  return std::make_unique<PaimonTable>(std::move(folder), std::move(source));
+}
+
+}  // namespace tarn::paimon
