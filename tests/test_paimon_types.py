@@ -52,7 +52,11 @@ def test_nested_values_have_annotations_and_field_ids(shared, name):
     columns = "n INT, a ARRAY<ROW<x INT, t TIMESTAMP(9)>>, m MAP<STRING, ARRAY<STRING>>"
     paimon.create(shared, name, columns)
     cli.tier(shared, name, [{"n": 0}, {"n": 1, "a": [], "m": {}}])
-    full = {"n": 2, "a": [None, {"x": None, "t": "1969-01-01 00:00:01"}], "m": {"k": [None], "l": None}}
+    full = {
+        "n": 2,
+        "a": [None, {"x": None, "t": "1969-01-01 00:00:01"}],
+        "m": {"k": [None], "l": None},
+    }
     cli.tier(shared, name, [full])
     shared.run("lake", "compact", name)
     assert paimon.own(paimon.read(shared, name)) == [

@@ -89,7 +89,10 @@ class PaimonModel:
         changes = []
         for _ in range(self.random.randint(1, 40)):
             self.written += 1
-            row = {"region": self.random.choice(["north", "south"]), "id": self.random.randrange(30)}
+            row = {
+                "region": self.random.choice(["north", "south"]),
+                "id": self.random.randrange(30),
+            }
             key = (row["region"], row["id"]) if self.has_keys else self.written
             if self.has_keys and self.random.random() < 0.25:
                 self.rows.pop(key, None)

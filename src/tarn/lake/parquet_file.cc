@@ -110,10 +110,12 @@ parquet::schema::NodePtr WithInt96Nanos(const parquet::schema::NodePtr& node) {
     const auto& group = static_cast<const GroupNode&>(*node);
     parquet::schema::NodeVector children(group.field_count());
     for (int i = 0; i < group.field_count(); ++i) children[i] = WithInt96Nanos(group.field(i));
-    return GroupNode::Make(node->name(), node->repetition(), children, type->is_none() ? nullptr : type, node->field_id());
+    return GroupNode::Make(node->name(), node->repetition(), children,
+                           type->is_none() ? nullptr : type, node->field_id());
   }
-  if (!type->is_timestamp() || static_cast<const parquet::TimestampLogicalType&>(*type).time_unit() !=
-                                   parquet::LogicalType::TimeUnit::NANOS)
+  if (!type->is_timestamp() ||
+      static_cast<const parquet::TimestampLogicalType&>(*type).time_unit() !=
+          parquet::LogicalType::TimeUnit::NANOS)
     return node;
   return parquet::schema::PrimitiveNode::Make(node->name(), node->repetition(), nullptr,
                                               parquet::Type::INT96, -1, node->field_id());
@@ -189,8 +191,8 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(ObjectStore& store, s
   for (const std::string& column : settings.plain_columns) properties.disable_dictionary(column);
 
   ARROW_ASSIGN_OR_RAISE(file->out_, store.OpenForWrite(uri));
-  ARROW_ASSIGN_OR_RAISE(file->writer_,
-                        OpenFileWriter(settings.schema, file->pool_.get(), file->out_, properties.build()));
+  ARROW_ASSIGN_OR_RAISE(file->writer_, OpenFileWriter(settings.schema, file->pool_.get(),
+                                                      file->out_, properties.build()));
   file->uri_ = std::move(uri);
   file->nans_.resize(CountLeaves(*arrow::struct_(settings.schema->fields())));
   return file;

@@ -25,9 +25,9 @@ bool PartitionedWriter::ValuesLess::operator()(const PartitionValues& a,
 
 PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
                                      const Limits& limits)
-    : PartitionedWriter(store, std::move(keys_of),
-                        [next = std::move(next_uri)](const PartitionValues&) { return next(); },
-                        limits) {}
+    : PartitionedWriter(
+          store, std::move(keys_of),
+          [next = std::move(next_uri)](const PartitionValues&) { return next(); }, limits) {}
 
 PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of,
                                      PlacedUriFunction next_uri, const Limits& limits)

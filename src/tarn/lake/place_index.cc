@@ -82,7 +82,8 @@ Status PlaceIndex::Enter(const std::string& place, std::span<const std::string> 
     ARROW_ASSIGN_OR_RAISE(const int64_t count, CountOf(changed));
     std::string bytes;
     PutVarint(bytes, count + gain);
-    count + gain > 0 ? batch.Put(count_prefix_, changed, bytes) : batch.Delete(count_prefix_, changed);
+    count + gain > 0 ? batch.Put(count_prefix_, changed, bytes)
+                     : batch.Delete(count_prefix_, changed);
   }
   return Noting(database_.Write(batch));
 }

@@ -11,10 +11,10 @@ namespace {
 using Pair = std::pair<std::string_view, std::string_view>;
 
 constexpr const Option* kImplemented[] = {
-    &kBucket,        &kBucketKey,  &kBucketRows,       &kInitialBuckets, &kMaxBuckets,
-    &kIndexTtl,      &kChangelog,  &kWriteOnly,        &kMemory,         &kFileBytes,
-    &kFileRows,      &kRunsToStop, &kRunsToCompact,    &kLevels,         &kRunsToSpill,
-    &kAmplification, &kSizeRatio,  &kForceLookup,      &kLookupWait,     &kMinFiles,
+    &kBucket,        &kBucketKey,    &kBucketRows,       &kInitialBuckets, &kMaxBuckets,
+    &kIndexTtl,      &kChangelog,    &kWriteOnly,        &kMemory,         &kFileBytes,
+    &kFileRows,      &kRunsToStop,   &kRunsToCompact,    &kLevels,         &kRunsToSpill,
+    &kAmplification, &kSizeRatio,    &kForceLookup,      &kLookupWait,     &kMinFiles,
     &kMaxFiles,      &kMinSnapshots, &kManifestsToMerge, &kSnapshotTime,   &kMaxSnapshots};
 
 constexpr Pair kOlderNames[] = {{"changelog-producer.lookup-wait", kLookupWait.key},

@@ -1,6 +1,7 @@
 #pragma once
 
-// Paimon's table options, which a table gives with "paimon." before them. docs/paimon.md lists them.
+// Paimon's table options, which a table gives with "paimon." before them. docs/paimon.md lists
+// them.
 
 #include <string_view>
 

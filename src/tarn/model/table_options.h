@@ -91,17 +91,25 @@ inline constexpr const Option* kAll[] = {&kReplicationFactor,
                                          &kAutoPartitionKept,
                                          &kLakeEnabled,
                                          &kLakeFormat,
-                                         &kLakeFreshness, &kAutoCompaction, &kAutoExpiry, &kSnapshotTime, &kSnapshotCount, &kPartitionRetention,
+                                         &kLakeFreshness,
+                                         &kAutoCompaction,
+                                         &kAutoExpiry,
+                                         &kSnapshotTime,
+                                         &kSnapshotCount,
+                                         &kPartitionRetention,
                                          &kIcebergPartitionSpec,
                                          &kIcebergCatalogType,
                                          &kIcebergUri,
-                                         &kIcebergWarehouse, &kPaimonPartitionSpec, &kPaimonMetastore, &kPaimonWarehouse};
+                                         &kIcebergWarehouse,
+                                         &kPaimonPartitionSpec,
+                                         &kPaimonMetastore,
+                                         &kPaimonWarehouse};
 
 /// What ALTER TABLE cannot change: stored rows, keys or partition names depend on these.
 inline constexpr const Option* kFixed[] = {
     &kLogFormat,           &kKvFormat,          &kKvFormatVersion,  &kMergeEngine,
     &kVersionColumn,       &kChangelogImage,    &kAutoPartitionKey, &kAutoPartitionUnit,
     &kAutoPartitionFormat, &kAutoPartitionZone, &kLakeFormat,       &kIcebergCatalogType,
-    &kIcebergUri,          &kIcebergWarehouse, &kPaimonMetastore, &kPaimonWarehouse};
+    &kIcebergUri,          &kIcebergWarehouse,  &kPaimonMetastore,  &kPaimonWarehouse};
 
 }  // namespace tarn::table_option

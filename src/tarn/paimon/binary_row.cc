@@ -21,7 +21,8 @@ Result<std::string_view> PartOfRow(std::string_view row, uint64_t offset, uint64
 Result<Datum> DecodeBytes(const DataType& type, std::string_view row, size_t at) {
   const auto slot = Load<uint64_t>(&row[at]);
   std::string_view bytes = row.substr(at, std::min<size_t>(slot >> 56 & 0x7f, 7));
-  if (slot >> 63 == 0) ARROW_RETURN_NOT_OK(PartOfRow(row, slot >> 32, slot & UINT32_MAX).Value(&bytes));
+  if (slot >> 63 == 0)
+    ARROW_RETURN_NOT_OK(PartOfRow(row, slot >> 32, slot & UINT32_MAX).Value(&bytes));
   if (type.kind != TypeKind::kDecimal) return Datum(std::string(bytes));
   if (bytes.size() > sizeof(Int128)) return Error(Code::kCorrupt, "a decimal is too long");
   return Datum(FromBigEndian(bytes));

@@ -75,16 +75,18 @@ class FilesystemCatalog final : public LakeCatalog {
         return Error(Code::kLakeTableExists,
                      "another engine has a table at {}; choose another name", folder.location);
       }
-      ARROW_RETURN_NOT_OK(Claim(std::make_shared<Definition>(folder, source, layout, schemas.back(),
-                                                             layout.options),
-                                snapshots));
+      ARROW_RETURN_NOT_OK(Claim(
+          std::make_shared<Definition>(folder, source, layout, schemas.back(), layout.options),
+          snapshots));
     } else if (!snapshots.empty()) {
       return Error(Code::kLakeTableExists,
-                   "{} holds snapshots but no schema; delete it, or choose another name", folder.location);
+                   "{} holds snapshots but no schema; delete it, or choose another name",
+                   folder.location);
     }
     const int64_t id = schemas.empty() ? 0 : schemas.back() + 1;
     const Status put = deps_.store.PutIfAbsent(
-        folder.SchemaUri(id), DumpJson(NewSchema(source, std::move(layout), id, deps_.clock.NowMs())));
+        folder.SchemaUri(id),
+        DumpJson(NewSchema(source, std::move(layout), id, deps_.clock.NowMs())));
     if (CodeOf(put) == Code::kAlreadyExists) return Taken(folder, source.path);
     return WithContext(put, "cannot create " + folder.Name());
   }
@@ -97,11 +99,13 @@ class FilesystemCatalog final : public LakeCatalog {
     if (!snapshots.empty()) {
       ARROW_ASSIGN_OR_RAISE(const Snapshot head, folder.ReadSnapshot(snapshots.back()));
       const auto mark = head.Mark("").ValueOr(std::nullopt);
-      if (!mark || !mark->offsets.empty() || head.total_rows != 0) return Taken(folder, table->source.path);
+      if (!mark || !mark->offsets.empty() || head.total_rows != 0)
+        return Taken(folder, table->source.path);
       ARROW_RETURN_NOT_OK(state.contents.MoveTo(folder, head));
     }
     Draft draft(table, kAppendKind);
-    ARROW_ASSIGN_OR_RAISE(const CommitResult result, draft.Commit(state, {folder.deps.random.NextId()}));
+    ARROW_ASSIGN_OR_RAISE(const CommitResult result,
+                          draft.Commit(state, {folder.deps.random.NextId()}));
     if (result.outcome != CommitOutcome::kConflict) return result.cause;
     draft.Discard();
     return Taken(folder, table->source.path);

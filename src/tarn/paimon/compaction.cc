@@ -23,7 +23,8 @@ int64_t FileRowsOf(const Entries& files) {
 /// Rewrites picks of files, or drops them.
 class Compaction final : public LakeCompaction {
  public:
-  Compaction(const TableState& state, std::vector<Pick> picks, CompactionRequest request, bool drops)
+  Compaction(const TableState& state, std::vector<Pick> picks, CompactionRequest request,
+             bool drops)
       : state_(state),
         table_(state.definition),
         picks_(std::move(picks)),
@@ -58,9 +59,12 @@ class Compaction final : public LakeCompaction {
     const auto has_lost_files = [&](const Pick& pick) {
       return std::ranges::any_of(pick.files, is_gone);
     };
-    const auto has_moved = [&](const auto& slot) { return SettledFiles(slot.first) != slot.second; };
+    const auto has_moved = [&](const auto& slot) {
+      return SettledFiles(slot.first) != slot.second;
+    };
     if (std::ranges::any_of(picks_, has_lost_files) || std::ranges::any_of(settled_, has_moved)) {
-      return Error(Code::kStale, "another engine has compacted {} meanwhile", table_->folder.Name());
+      return Error(Code::kStale, "another engine has compacted {} meanwhile",
+                   table_->folder.Name());
     }
     return draft_.Commit(state_, mark);
   }
@@ -133,8 +137,10 @@ class Compaction final : public LakeCompaction {
     const int width = static_cast<int>(table_->fields.size());
     SortKeys keys = KeysByColumns({width - 3, width - 2});
     if (sorts) ARROW_RETURN_NOT_OK(AskedOrder(files, stop).Value(&keys));
-    rows = SortRows(std::move(rows), std::move(keys), SpillSpaceOf(*table_, request_.scratch), stop);
-    return Replace(files, rows, {.prefix = sorts ? std::string(kSortedPrefix) : "data"}, sorts, stop);
+    rows =
+        SortRows(std::move(rows), std::move(keys), SpillSpaceOf(*table_, request_.scratch), stop);
+    return Replace(files, rows, {.prefix = sorts ? std::string(kSortedPrefix) : "data"}, sorts,
+                   stop);
   }
 
   Result<SortKeys> AskedOrder(const Entries& files, const std::atomic<bool>& stop) const {
@@ -145,7 +151,9 @@ class Compaction final : public LakeCompaction {
     const auto one_in = static_cast<uint64_t>(FileRowsOf(files) / kSampleRows + 1);
     uint64_t seen = 0;
     // Not every so many, which could fall in step with the rows' values.
-    const auto is_chosen = [&](int64_t) { return (seen++ * 0x9e3779b97f4a7c15 >> 32) % one_in == 0; };
+    const auto is_chosen = [&](int64_t) {
+      return (seen++ * 0x9e3779b97f4a7c15 >> 32) % one_in == 0;
+    };
     arrow::RecordBatchVector parts;
     ARROW_RETURN_NOT_OK(Drain(
         ReadFiles(table_, files, table_->FieldsAt(columns)),
@@ -181,7 +189,8 @@ Status CheckCanSort(const Definition& table, const std::vector<std::string>& nam
   ARROW_ASSIGN_OR_RAISE(const auto columns, FindFields(table.fields, names, Code::kInvalid));
   for (const Field& field : table.FieldsAt(columns)) {
     if (field.type.IsNested() || std::ranges::count(names, field.name) > 1)
-      return Error(Code::kInvalid, "rows cannot be sorted by '{}': it is nested, or given twice", field.name);
+      return Error(Code::kInvalid, "rows cannot be sorted by '{}': it is nested, or given twice",
+                   field.name);
   }
   return Status::OK();
 }
@@ -211,14 +220,16 @@ std::vector<Pick> PickMerges(const TableState& state, const CompactionRequest& r
   for (const auto& [slot, live] : state.contents.slots()) {
     const Entries files = state.contents.FilesOf(slot);
     auto pick = !request.sort_by.empty() ? Pick{files}
-                : table.layout.HasKeys() ? PickRuns(files, table.options, request.full)
-                                         : PickSmallFiles(files, table.options, table.TargetFileBytes(),
-                                                          table.layout.mode == Mode::kQueue, request.full);
+                : table.layout.HasKeys()
+                    ? PickRuns(files, table.options, request.full)
+                    : PickSmallFiles(files, table.options, table.TargetFileBytes(),
+                                     table.layout.mode == Mode::kQueue, request.full);
     if (pick) picks.push_back(*std::move(pick));
   }
   if (!request.sort_by.empty()) return picks;
   // Those with the most files are the nearest to holding up rounds.
-  std::ranges::stable_sort(picks, std::greater(), [](const Pick& pick) { return pick.files.size(); });
+  std::ranges::stable_sort(picks, std::greater(),
+                           [](const Pick& pick) { return pick.files.size(); });
   size_t count = 0;
   for (int64_t bytes = 0; count < std::min(picks.size(), kMostPicks) && bytes < kMostBytes; ++count)
     bytes += FileBytesOf(picks[count].files);

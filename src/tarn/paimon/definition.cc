@@ -74,8 +74,10 @@ Definition::Definition(Folder place, LakeSource stream, Layout planned, int64_t 
   given_schema_ = FileSchemaOf(given);
   if (!layout.HasKeys()) return;
   std::vector<Field> all = key_fields;
-  for (Field& key : all) key = {.name = "_KEY_" + key.name, .type = key.type, .id = INT32_MAX / 2 + key.id};
-  for (const auto& more : {VersionFields(), fields}) all.insert(all.end(), more.begin(), more.end());
+  for (Field& key : all)
+    key = {.name = "_KEY_" + key.name, .type = key.type, .id = INT32_MAX / 2 + key.id};
+  for (const auto& more : {VersionFields(), fields})
+    all.insert(all.end(), more.begin(), more.end());
   file_schema = FileSchemaOf(all);
 }
 

@@ -165,7 +165,8 @@ Result<CommitResult> Draft::Commit(const TableState& state, const LakeMark& mark
 
 void Draft::Discard() {
   // What stays is an orphan.
-  for (const std::string& uri : std::exchange(uris_, {})) (void)table_->folder.deps.store.Delete(uri);
+  for (const std::string& uri : std::exchange(uris_, {}))
+    (void)table_->folder.deps.store.Delete(uri);
 }
 
 std::optional<int64_t> DraftTimeOf(std::string_view file_name) {

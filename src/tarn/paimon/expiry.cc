@@ -164,15 +164,18 @@ Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
   const Properties& own = table.source.descriptor.properties;
   const int64_t head = state.contents.snapshot().value_or(Snapshot()).id;
   const int64_t most = kMaxSnapshots.Number(table.options);
-  const int64_t fewest = kMinSnapshots.IsSet(table.options) ? kMinSnapshots.Number(table.options)
-                                                            : table_option::kSnapshotCount.Number(own);
-  const int64_t cutoff_ms = table.folder.deps.clock.NowMs() -
-                            (kSnapshotTime.IsSet(table.options) ? kSnapshotTime.Number(table.options)
-                                                                : table_option::kSnapshotTime.Number(own));
+  const int64_t fewest = kMinSnapshots.IsSet(table.options)
+                             ? kMinSnapshots.Number(table.options)
+                             : table_option::kSnapshotCount.Number(own);
+  const int64_t cutoff_ms =
+      table.folder.deps.clock.NowMs() - (kSnapshotTime.IsSet(table.options)
+                                             ? kSnapshotTime.Number(table.options)
+                                             : table_option::kSnapshotTime.Number(own));
   int64_t end = head + 1 - std::min(fewest, most);
   if (end <= 1) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const int64_t earliest, EarliestSnapshot(table.folder, head));
-  if (const auto first = kept.lower_bound(earliest); first != kept.end()) end = std::min(end, *first);
+  if (const auto first = kept.lower_bound(earliest); first != kept.end())
+    end = std::min(end, *first);
   if (end <= earliest) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const int64_t unconsumed, FirstUnconsumed(table.folder));
   end = std::min(end, unconsumed);

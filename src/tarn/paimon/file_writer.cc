@@ -108,8 +108,8 @@ Status FileWriter::Write(const RowsPtr& rows) {
     if (file_ == nullptr) {
       ARROW_RETURN_NOT_OK(settings_.Learn({stored}));
       ARROW_ASSIGN_OR_RAISE(std::string uri, draft_.NewDataUri(target_.slot, target_.prefix));
-      ARROW_ASSIGN_OR_RAISE(file_,
-                            ParquetWriter::Open(table_.folder.deps.store, std::move(uri), settings_));
+      ARROW_ASSIGN_OR_RAISE(
+          file_, ParquetWriter::Open(table_.folder.deps.store, std::move(uri), settings_));
     } else if (group_bytes_ + bytes > kRowGroupBytes) {
       ARROW_RETURN_NOT_OK(file_->EndRowGroup());
       group_bytes_ = 0;
@@ -142,7 +142,8 @@ Status FileWriter::Finish() {
   }
   if (target_.row_bytes > 0)
     target_.row_bytes = static_cast<double>(file.bytes) / static_cast<double>(file.rows);
-  files_.push_back({target_.slot, table_.layout.buckets, std::make_shared<DataFile>(std::move(file))});
+  files_.push_back(
+      {target_.slot, table_.layout.buckets, std::make_shared<DataFile>(std::move(file))});
   rows_ = group_bytes_ = retractions_ = 0;
   return Status::OK();
 }

@@ -26,8 +26,9 @@ std::string PositionOf(const Snapshot& snapshot) {
 }
 
 /// Gives `visit` the keys of one slot's files, and what the last version of each does.
-Status ForEachKey(const DefinitionPtr& table, const Entries& files, const std::atomic<bool>& stop,
-                  const std::function<Status(std::vector<std::string>, const int8_t* kinds)>& visit) {
+Status ForEachKey(
+    const DefinitionPtr& table, const Entries& files, const std::atomic<bool>& stop,
+    const std::function<Status(std::vector<std::string>, const int8_t* kinds)>& visit) {
   const std::vector<Field> fields = table->FieldsAt(table->layout.primary_key);
   std::vector<int> columns(fields.size());
   std::iota(columns.begin(), columns.end(), 0);

@@ -171,8 +171,9 @@ class KeyWriter final : public RoundWriter {
         sequences.push_back(source.first_sequence + record);
         kinds.push_back(source.records[record].kind);
       }
-      ARROW_ASSIGN_OR_RAISE(const arrow::Datum taken,
-                            arrow::compute::Take(source.rows, ArrayFrom<arrow::UInt32Array>(std::move(rows))));
+      ARROW_ASSIGN_OR_RAISE(
+          const arrow::Datum taken,
+          arrow::compute::Take(source.rows, ArrayFrom<arrow::UInt32Array>(std::move(rows))));
       arrow::ArrayVector columns = taken.record_batch()->columns();
       if (table_.layout.mode == Mode::kCrossPartition)
         ARROW_RETURN_NOT_OK(SetPartition(target.slot, columns));
@@ -187,7 +188,8 @@ class KeyWriter final : public RoundWriter {
     ARROW_ASSIGN_OR_RAISE(const Values values, DecodeRow(table_.partition_fields, slot.partition));
     ARROW_ASSIGN_OR_RAISE(const auto builder,
                           BatchBuilder::Make(ToArrowSchema(table_.partition_fields)));
-    for (int64_t row = 0; row < columns[0]->length(); ++row) ARROW_RETURN_NOT_OK(builder->Append(values));
+    for (int64_t row = 0; row < columns[0]->length(); ++row)
+      ARROW_RETURN_NOT_OK(builder->Append(values));
     ARROW_ASSIGN_OR_RAISE(const RowsPtr constant, builder->Finish());
     for (int i = 0; i < constant->num_columns(); ++i)
       columns[table_.layout.partition[i]] = constant->column(i);

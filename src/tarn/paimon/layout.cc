@@ -48,10 +48,12 @@ Result<int> DeriveColumn(const PartitionTerm& term, int source, Layout& layout) 
   const DataType& type = layout.columns[source].type;
   if (type.kind != TypeKind::kTimestamp && type.kind != TypeKind::kTimestampLtz &&
       (type.kind != TypeKind::kDate || term.transform == Transform::kHour)) {
-    return Error(Code::kInvalidConfig, "{} does not take a {}", term.ToString(), SqlName(type.kind));
+    return Error(Code::kInvalidConfig, "{} does not take a {}", term.ToString(),
+                 SqlName(type.kind));
   }
-  Field column{fmt::format("{}_{}", term.column, NameOf(term.transform)),
-               {term.transform == Transform::kDay ? TypeKind::kDate : TypeKind::kInt, type.nullable}};
+  Field column{
+      fmt::format("{}_{}", term.column, NameOf(term.transform)),
+      {term.transform == Transform::kDay ? TypeKind::kDate : TypeKind::kInt, type.nullable}};
   if (std::ranges::count(layout.columns, column.name, &Field::name) > 0) {
     return Error(Code::kInvalidConfig, "{} needs the column name '{}', which is taken",
                  term.ToString(), column.name);
@@ -89,8 +91,9 @@ Status CheckBucketKey(const Layout& layout) {
     const char* fault = field.type.IsNested()                               ? "is nested"
                         : std::ranges::count(layout.bucket_key, column) > 1 ? "is given twice"
                         : Has(layout.partition, column)                     ? "partitions the lake"
-                        : layout.HasKeys() && !Has(layout.key, column) ? "is outside the primary key"
-                                                                       : nullptr;
+                        : layout.HasKeys() && !Has(layout.key, column)
+                            ? "is outside the primary key"
+                            : nullptr;
     if (fault != nullptr) {
       return Error(Code::kInvalidConfig, "Paimon forbids '{}' in 'paimon.bucket-key', as it {}",
                    field.name, fault);
@@ -171,7 +174,8 @@ void CompleteOptions(const TableDescriptor& table, Layout& layout) {
   // Paimon's own default of 10 would be invalid beside a lower maximum.
   if (kMaxSnapshots.IsSet(options)) {
     const int64_t fewest = table_option::kSnapshotCount.Number(table.properties);
-    options.emplace(kMinSnapshots.key, std::to_string(std::min(fewest, kMaxSnapshots.Number(options))));
+    options.emplace(kMinSnapshots.key,
+                    std::to_string(std::min(fewest, kMaxSnapshots.Number(options))));
   }
   options["file.format"] = "parquet";
   options["partition.legacy-name"] = "false";
@@ -207,10 +211,9 @@ std::vector<std::string> Layout::NamesAt(const std::vector<int>& places) const {
 }
 
 Result<Layout> PlanLayout(const TableDescriptor& table) {
-  constexpr std::string_view kModeNames[] = {"primary key, fixed bucket",
-                                             "primary key, dynamic bucket",
-                                             "primary key, cross-partition", "append, scalable",
-                                             "append, queue"};
+  constexpr std::string_view kModeNames[] = {
+      "primary key, fixed bucket", "primary key, dynamic bucket", "primary key, cross-partition",
+      "append, scalable", "append, queue"};
   Layout layout{.columns = table.schema.columns,
                 .own_columns = static_cast<int>(table.schema.columns.size()),
                 .watermark = Watermark::Of(table)};

@@ -114,7 +114,8 @@ Result<RowSource> MergeFiles(const DefinitionPtr& table, const Entries& files,
   std::ranges::move(VersionFields(), std::back_inserter(fields));
   std::vector<int> key;
   for (const Field& field : table->key_fields) {
-    key.push_back(static_cast<int>(std::ranges::find(fields, field.name, &Field::name) - fields.begin()));
+    key.push_back(
+        static_cast<int>(std::ranges::find(fields, field.name, &Field::name) - fields.begin()));
     if (key.back() == std::ssize(fields)) fields.push_back(field);
   }
 
@@ -126,20 +127,22 @@ Result<RowSource> MergeFiles(const DefinitionPtr& table, const Entries& files,
     std::vector<LazyRun> runs;
     runs.reserve(chains.size());
     for (const Section& chain : chains)
-      runs.emplace_back([table, run = chain.files, fields] { return ReadFiles(table, run, fields); });
+      runs.emplace_back(
+          [table, run = chain.files, fields] { return ReadFiles(table, run, fields); });
     std::vector<int> order = key;
     order.push_back(sequence);
     rows = LastOfEachKey(MergeRuns(std::move(runs), KeysByColumns(order),
                                    SpillSpaceOf(*table, options.scratch), stop),
                          KeysByColumns(key));
   }
-  return MapRows(std::move(rows), [kind, keeps = options.keeps_retractions](
-                                      const RowsPtr& merged) -> Result<RowsPtr> {
-    ARROW_ASSIGN_OR_RAISE(RowsPtr wanted, merged->SelectColumns(FirstColumns(kind + 1)));
-    const auto* kinds = wanted->column_data(kind)->GetValues<int8_t>(1);
-    if (keeps) return wanted;
-    return KeepRows(wanted, [&](int64_t row) { return !Retracts(kinds[row]); });
-  });
+  return MapRows(
+      std::move(rows),
+      [kind, keeps = options.keeps_retractions](const RowsPtr& merged) -> Result<RowsPtr> {
+        ARROW_ASSIGN_OR_RAISE(RowsPtr wanted, merged->SelectColumns(FirstColumns(kind + 1)));
+        const auto* kinds = wanted->column_data(kind)->GetValues<int8_t>(1);
+        if (keeps) return wanted;
+        return KeepRows(wanted, [&](int64_t row) { return !Retracts(kinds[row]); });
+      });
 }
 
 int64_t RunsToStopAt(const Properties& options) {

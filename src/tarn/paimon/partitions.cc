@@ -64,7 +64,8 @@ Result<std::string> ValueText(const DataType& type, const Datum& value) {
   if (value.IsNull()) return std::string();
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   if (const auto* unscaled = std::get_if<Int128>(&value)) {
-    std::string digits = fmt::format("{:0{}}", *unscaled < 0 ? -*unscaled : *unscaled, type.scale + 1);
+    std::string digits =
+        fmt::format("{:0{}}", *unscaled < 0 ? -*unscaled : *unscaled, type.scale + 1);
     if (type.scale > 0) digits.insert(digits.size() - type.scale, ".");
     return (*unscaled < 0 ? "-" : "") + digits;
   }

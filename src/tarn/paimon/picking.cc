@@ -28,7 +28,8 @@ size_t CountDueRuns(const std::vector<Entries>& runs, const Properties& options)
 }
 
 /// From small files that may all be merged with each other.
-Entries PickAmong(const Entries& small, const Properties& options, int64_t target_bytes, bool full) {
+Entries PickAmong(const Entries& small, const Properties& options, int64_t target_bytes,
+                  bool full) {
   using namespace paimon_option;
   constexpr ptrdiff_t kMostFiles = 2000;
   ptrdiff_t oldest = 0;
@@ -89,7 +90,8 @@ std::optional<Pick> PickRuns(const Entries& files, const Properties& options, bo
   if (count == 0) return std::nullopt;
   // What comes out lies just above what is left, and never at level 0.
   while (count < runs.size() && level_of(count) <= 1) ++count;
-  Pick pick{.level = count == runs.size() ? top : level_of(count) - 1, .has_all = count == runs.size()};
+  Pick pick{.level = count == runs.size() ? top : level_of(count) - 1,
+            .has_all = count == runs.size()};
   for (size_t run = 0; run < count; ++run)
     pick.files.insert(pick.files.end(), runs[run].begin(), runs[run].end());
   return pick;

@@ -14,7 +14,7 @@ inline constexpr std::string_view kSortedPrefix = "data-sorted";
 
 struct Pick {
   Entries files;
-  int level = 0;  ///< Of what comes out.
+  int level = 0;         ///< Of what comes out.
   bool has_all = false;  ///< No older version of a key is left beneath.
 };
 

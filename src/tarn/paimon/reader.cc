@@ -33,7 +33,8 @@ class MergedSplit final : public SplitReader {
       chosen.push_back(static_cast<int>(at - fields.begin()));
       if (at == fields.end()) fields.push_back(all[column]);
     }
-    ARROW_ASSIGN_OR_RAISE(RowSource rows, MergeFiles(table_, files_, std::move(fields), {}, kNever));
+    ARROW_ASSIGN_OR_RAISE(RowSource rows,
+                          MergeFiles(table_, files_, std::move(fields), {}, kNever));
     return MapRows(std::move(rows),
                    [chosen](const RowsPtr& merged) { return merged->SelectColumns(chosen); });
   }
@@ -107,7 +108,8 @@ class PaimonReader final : public LakeReader {
       } else {
         for (const Entry& file : files) sections.push_back({{file}});
       }
-      for (Section& section : sections) ARROW_RETURN_NOT_OK(AddSplit(std::move(section), filter, splits));
+      for (Section& section : sections)
+        ARROW_RETURN_NOT_OK(AddSplit(std::move(section), filter, splits));
     }
     return splits;
   }
@@ -180,7 +182,8 @@ class PaimonReader final : public LakeReader {
       if (at == fields->size()) continue;
       ValueBounds& bounds = all[i];
       if (!(*min)[at].IsNull() && !(*max)[at].IsNull()) bounds = {(*min)[at], (*max)[at]};
-      if (const auto nulls = at < file.value_stats.nulls.size() ? file.value_stats.nulls[at] : std::nullopt) {
+      if (const auto nulls =
+              at < file.value_stats.nulls.size() ? file.value_stats.nulls[at] : std::nullopt) {
         bounds.may_have_nulls = *nulls > 0;
         bounds.may_have_values = *nulls < file.rows;
       }

@@ -38,13 +38,15 @@ Result<Routes> Router::Route(const Changes& changes) {
     const std::vector<uint32_t>& rows = rows_of[partition];
     std::vector<int32_t> buckets(rows.size());
     for (size_t i = 0; i < rows.size(); ++i)
-      buckets[i] = layout.buckets > 0 ? BucketOfHash(hashes[rows[i]], layout.buckets) : hashes[rows[i]];
+      buckets[i] =
+          layout.buckets > 0 ? BucketOfHash(hashes[rows[i]], layout.buckets) : hashes[rows[i]];
     if (layout.buckets < 0)
       ARROW_RETURN_NOT_OK(hashes_.Assign(state_, partitions.names[partition], buckets));
     std::map<int32_t, std::vector<Record>> records;
     for (size_t i = 0; i < rows.size(); ++i)
       records[buckets[i]].push_back({rows[i], changes.kinds[rows[i]]});
-    for (auto& [bucket, some] : records) routes[{partitions.names[partition], bucket}] = std::move(some);
+    for (auto& [bucket, some] : records)
+      routes[{partitions.names[partition], bucket}] = std::move(some);
   }
   return routes;
 }
@@ -62,7 +64,8 @@ Result<KeyPlaces::Places> Router::Locate(const Changes& changes,
   }
   KeyPlaces::Places places;
   ARROW_RETURN_NOT_OK(places_->Find(wanted, places));
-  // A retraction shows that its key was there, and in which partition, though the index has let it go.
+  // A retraction shows that its key was there, and in which partition, though the index has let it
+  // go.
   std::map<std::string, std::unordered_map<std::string, Values>> evicted;
   for (const size_t row : first_rows) {
     if (!Retracts(changes.kinds[row]) || places.contains(keys[row])) continue;

@@ -175,7 +175,8 @@ Status CheckReadable(const Json& schema, const Layout& layout) {
   for (const Field& column : layout.columns) {
     const Json* field = FieldNamed(schema, column.name);
     if (field != nullptr && ShapeOf(field->at("type")) != ShapeOf(TypeJson(column.type)))
-      return Error(Code::kInvalidTable, "its column '{}' is no {}", column.name, column.type.ToSql());
+      return Error(Code::kInvalidTable, "its column '{}' is no {}", column.name,
+                   column.type.ToSql());
   }
   // Tarn's columns only grow in number, and the first ones come first, but for the last few.
   const auto ids = SplitList(schema.at("options").value(kFieldIdsOption, ""));

@@ -26,11 +26,13 @@ std::string StreamPlaces::NameOf(std::span<const Datum> keys) const {
   return name;
 }
 
-std::pair<std::string, int32_t> StreamPlaces::Of(const arrow::RecordBatch& rows, int64_t row) const {
+std::pair<std::string, int32_t> StreamPlaces::Of(const arrow::RecordBatch& rows,
+                                                 int64_t row) const {
   const arrow::ArrayVector& arrays = rows.columns();
   Values keys;
   for (size_t i = 2; i < arrays.size(); ++i) keys.push_back(DatumAt(*arrays[i], row));
-  return {NameOf(keys), arrays[0]->IsNull(row) ? -1 : arrays[0]->data()->GetValues<int32_t>(1)[row]};
+  return {NameOf(keys),
+          arrays[0]->IsNull(row) ? -1 : arrays[0]->data()->GetValues<int32_t>(1)[row]};
 }
 
 bool StreamPlaces::MayHold(const Entries& files, const std::string& partition,

@@ -56,7 +56,8 @@ class PaimonTable final : public LakeTable {
     return MakeKeyWriter(state_, hashes_, places_ ? &*places_ : nullptr, stop);
   }
 
-  Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const CompactionRequest& request) override {
+  Result<std::unique_ptr<LakeCompaction>> PlanCompaction(
+      const CompactionRequest& request) override {
     was_asked_ = was_asked_ || request.full || !request.sort_by.empty();
     return paimon::PlanCompaction(state_, request);
   }
@@ -92,15 +93,16 @@ class PaimonTable final : public LakeTable {
       return fmt::format(
           "bucket {}{}{} holds {:.1f} GB, and a fixed bucket reads best below 1 GB; give a new "
           "lake more buckets in 'paimon.bucket', or -1",
-          slot.bucket, partition.empty() ? "" : " of ", partition, static_cast<double>(bytes) / 1e9);
+          slot.bucket, partition.empty() ? "" : " of ", partition,
+          static_cast<double>(bytes) / 1e9);
     }
     return "";
   }
 
  private:
   Status Changed(const Status& cause) const {
-    return Error(CodeOf(cause), "{} was changed: {}; undo that, and tiering goes on", folder_.Name(),
-                 cause.message());
+    return Error(CodeOf(cause), "{} was changed: {}; undo that, and tiering goes on",
+                 folder_.Name(), cause.message());
   }
 
   /// Brings the newest schema in line with the stream, and takes it.
@@ -112,7 +114,8 @@ class PaimonTable final : public LakeTable {
         return Error(Code::kNotFound, "{} is missing; put it back, and tiering goes on",
                      folder_.Name());
       }
-      ARROW_ASSIGN_OR_RAISE(std::string text, folder_.deps.store.Get(folder_.SchemaUri(ids.back())));
+      ARROW_ASSIGN_OR_RAISE(std::string text,
+                            folder_.deps.store.Get(folder_.SchemaUri(ids.back())));
       if (text == schema_text_) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(Layout layout, PlanLayout(source_.descriptor));
       const auto evolved = Catching(Code::kCorrupt, "its schema is malformed",
@@ -122,7 +125,8 @@ class PaimonTable final : public LakeTable {
         schema_text_ = std::move(text);
         return Status::OK();
       }
-      const Status put = folder_.deps.store.PutIfAbsent(folder_.SchemaUri(ids.back() + 1), *evolved);
+      const Status put =
+          folder_.deps.store.PutIfAbsent(folder_.SchemaUri(ids.back() + 1), *evolved);
       if (CodeOf(put) != Code::kAlreadyExists) ARROW_RETURN_NOT_OK(put);
     }
     return Error(Code::kStorage, "other writers keep altering {} first", folder_.Name());
@@ -145,7 +149,8 @@ class PaimonTable final : public LakeTable {
     return std::string();
   }
 
-  Result<LakeHistory> HistoryFrom(std::optional<Snapshot> snapshot, const std::vector<int64_t>& ids) {
+  Result<LakeHistory> HistoryFrom(std::optional<Snapshot> snapshot,
+                                  const std::vector<int64_t>& ids) {
     LakeHistory history;
     marked_.reset();
     while (snapshot) {

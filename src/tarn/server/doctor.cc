@@ -82,7 +82,8 @@ Result<std::vector<Finding>> Diagnose(const ServerConfig& config) {
     doctor.TryStore(lake_option::kWarehouse.key, lake.warehouse, lake.rest.store, true);
   }
   if (!lake.paimon_warehouse.empty())
-    doctor.TryStore(lake_option::kPaimonWarehouse.key, lake.paimon_warehouse, lake.paimon_store, true);
+    doctor.TryStore(lake_option::kPaimonWarehouse.key, lake.paimon_warehouse, lake.paimon_store,
+                    true);
   return std::move(doctor.findings);
 }
 

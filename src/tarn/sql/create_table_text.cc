@@ -21,8 +21,8 @@ std::string CreateTableText(const TablePath& path, const TableDescriptor& descri
   }
   const auto watermark = Watermark::Of(descriptor);
   if (watermark) {
-    elements.push_back(
-        fmt::format("WATERMARK FOR {} AS {}", Quote(watermark->column, '`'), watermark->Expression()));
+    elements.push_back(fmt::format("WATERMARK FOR {} AS {}", Quote(watermark->column, '`'),
+                                   watermark->Expression()));
   }
   if (const auto& key = descriptor.schema.primary_key; !key.empty()) {
     elements.push_back(fmt::format("PRIMARY KEY {} NOT ENFORCED", NameList(key)));

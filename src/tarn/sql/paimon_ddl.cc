@@ -9,7 +9,9 @@
 namespace tarn::sql {
 namespace {
 
-std::string Prefixed(std::string_view key) { return fmt::format("{}{}", paimon_option::kPrefix, key); }
+std::string Prefixed(std::string_view key) {
+  return fmt::format("{}{}", paimon_option::kPrefix, key);
+}
 
 /// Returns the keys that were bare.
 Result<std::vector<std::string>> AddPrefixes(Properties& options) {
@@ -19,7 +21,8 @@ Result<std::vector<std::string>> AddPrefixes(Properties& options) {
   }
   for (const std::string& key : bare) {
     if (!options.emplace(Prefixed(key), options.extract(key).mapped()).second)
-      return Error(Code::kInvalid, "'{}' and '{}' are one option; give it once", key, Prefixed(key));
+      return Error(Code::kInvalid, "'{}' and '{}' are one option; give it once", key,
+                   Prefixed(key));
   }
   return bare;
 }
@@ -60,10 +63,11 @@ void FollowLakeBuckets(TableDescriptor& table) {
 Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view cluster_format) {
   using namespace table_option;
   ARROW_ASSIGN_OR_RAISE(const auto bare, AddPrefixes(table.custom_properties));
-  const std::string format = kLakeFormat.IsSet(table.properties) ? kLakeFormat.Text(table.properties)
-                             : !cluster_format.empty()           ? std::string(cluster_format)
-                             : paimon_option::AreGiven(table)    ? "paimon"
-                                                                 : "";
+  const std::string format = kLakeFormat.IsSet(table.properties)
+                                 ? kLakeFormat.Text(table.properties)
+                             : !cluster_format.empty()        ? std::string(cluster_format)
+                             : paimon_option::AreGiven(table) ? "paimon"
+                                                              : "";
   if (format != "paimon") {
     if (bare.empty()) return std::string();
     return Error(Code::kInvalid, "'{}' is an option of Paimon's, but {} lake format is {}", bare[0],

@@ -78,7 +78,8 @@ Properties OptionsOfSchema(const Schema& schema) {
 Status CheckNotMisspelt(const std::string& key) {
   if (key.starts_with("table.") || key == kBucketCountOption.key || key == kBucketKeyOption.key)
     return Status::OK();
-  if (key.starts_with("iceberg.") || key.starts_with("paimon.") || paimon_option::IsKnown(key)) return Status::OK();
+  if (key.starts_with("iceberg.") || key.starts_with("paimon.") || paimon_option::IsKnown(key))
+    return Status::OK();
   if (key == kAutoIncrementOption.key || (key.starts_with("fields.") && key.ends_with(".agg"))) {
     return Error(Code::kInvalid, "{} can be set only by CREATE TABLE", Excerpt(key));
   }

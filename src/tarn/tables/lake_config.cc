@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view kIcebergPrefix = "datalake.iceberg.";
 constexpr std::string_view kPaimonPrefix = "datalake.paimon.";
-constexpr std::string_view kStorePrefixes[] = {"datalake.paimon.hadoop.", kPaimonPrefix, "datalake.iceberg.iceberg.hadoop.",
+constexpr std::string_view kStorePrefixes[] = {"datalake.paimon.hadoop.", kPaimonPrefix,
+                                               "datalake.iceberg.iceberg.hadoop.",
                                                "datalake.iceberg.hadoop.", kIcebergPrefix};
 
 Status UnknownLakeKey(const std::string& key) {

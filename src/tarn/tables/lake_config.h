@@ -62,9 +62,13 @@ inline constexpr Option kPaimonSingleWriter =
         "Promise that nothing else commits, for a store with no conditional put");
 
 inline constexpr const Option* kAll[] = {
-    &kEnabled,   &kFormat,       &kType,   &kCatalogClass, &kMetastore,   &kIoClass,
-    &kWarehouse, &kSingleWriter, &kUri,    &kPrefix,       &kCredential,  &kScope,
-    &kTokenUri,  &kToken,        &kCaFile, &kSigV4,        &kSigningName, &kSigningRegion, &kPaimonMetastore, &kPaimonWarehouse, &kPaimonSingleWriter};
+    &kEnabled,         &kFormat,          &kType,
+    &kCatalogClass,    &kMetastore,       &kIoClass,
+    &kWarehouse,       &kSingleWriter,    &kUri,
+    &kPrefix,          &kCredential,      &kScope,
+    &kTokenUri,        &kToken,           &kCaFile,
+    &kSigV4,           &kSigningName,     &kSigningRegion,
+    &kPaimonMetastore, &kPaimonWarehouse, &kPaimonSingleWriter};
 
 }  // namespace lake_option
 
@@ -77,8 +81,8 @@ struct LakeConfig {
   std::optional<bool> enabled;
   std::string format;
   std::string type = "hadoop";
-  std::string warehouse;       ///< For Hadoop, empty means the data directory's own.
-  iceberg::RestSettings rest;  ///< Its store settings serve both catalogs.
+  std::string warehouse;         ///< For Hadoop, empty means the data directory's own.
+  iceberg::RestSettings rest;    ///< Its store settings serve both catalogs.
   std::string paimon_warehouse;  ///< Empty means the data directory's own.
   StoreSettings paimon_store;
 };

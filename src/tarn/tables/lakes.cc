@@ -13,9 +13,10 @@ namespace tarn {
 
 namespace {
 
-constexpr const Option* kPlaceOptions[] = {&table_option::kIcebergCatalogType,
-                                           &table_option::kIcebergUri,
-                                           &table_option::kIcebergWarehouse, &table_option::kPaimonMetastore, &table_option::kPaimonWarehouse};
+constexpr const Option* kPlaceOptions[] = {
+    &table_option::kIcebergCatalogType, &table_option::kIcebergUri,
+    &table_option::kIcebergWarehouse, &table_option::kPaimonMetastore,
+    &table_option::kPaimonWarehouse};
 
 /// Of the lake that the table has, or else would get.
 std::string FormatMeantFor(const TableDescriptor& table) {
@@ -86,9 +87,8 @@ Properties Lakes::DefaultPlace(std::string_view format) const {
   }
   const bool is_rest = cluster->type == "rest";
   place.emplace(kIcebergCatalogType.key, cluster->type);
-  place.emplace(kIcebergWarehouse.key, is_rest || !cluster->warehouse.empty()
-                                           ? cluster->warehouse
-                                           : embedded);
+  place.emplace(kIcebergWarehouse.key,
+                is_rest || !cluster->warehouse.empty() ? cluster->warehouse : embedded);
   if (is_rest) place.emplace(kIcebergUri.key, cluster->rest.uri);
   return place;
 }
@@ -146,7 +146,8 @@ Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_
                  kIcebergPartitionSpec.key, kLakeEnabled.key);
   }
   // Paimon's hash takes any key, so a table that only hashes by it has nothing to check.
-  const bool is_bound = is_paimon ? paimon_option::AreGiven(descriptor) : kLakeFormat.IsSet(options);
+  const bool is_bound =
+      is_paimon ? paimon_option::AreGiven(descriptor) : kLakeFormat.IsSet(options);
   if (!HasLakeTable(descriptor) && !is_bound) return Status::OK();
   return CatalogAt(DefaultPlace(format))->Plan(descriptor).status();
 }
@@ -203,10 +204,13 @@ Status Lakes::CheckWritable(const TableDescriptor& descriptor) const {
   const std::string format = FormatOf(descriptor);
   const bool is_paimon = format == "paimon";
   const auto cluster = config();
-  const std::string warehouse = (is_paimon ? table_option::kPaimonWarehouse : table_option::kIcebergWarehouse).Text(descriptor.properties);
+  const std::string warehouse =
+      (is_paimon ? table_option::kPaimonWarehouse : table_option::kIcebergWarehouse)
+          .Text(descriptor.properties);
   if (const auto path = LocalPathOf(warehouse); path.ok()) {
-    const bool is_embedded = path->ends_with("/warehouse/" + format) &&
-                             warehouse != (is_paimon ? cluster->paimon_warehouse : cluster->warehouse);
+    const bool is_embedded =
+        path->ends_with("/warehouse/" + format) &&
+        warehouse != (is_paimon ? cluster->paimon_warehouse : cluster->warehouse);
     return is_embedded ? CheckOwnership(*path, format) : Status::OK();
   }
   if ((is_paimon ? cluster->paimon_store : cluster->rest.store).single_writer) return Status::OK();

@@ -18,7 +18,8 @@ namespace tarn {
 /// Decides which lake a new table gets, and finds the lake of an old one. Thread-safe.
 class Lakes {
  public:
-  /// The paths are absolute. `warehouse_root` has a folder for each format, and `scratch` is for spill files.
+  /// The paths are absolute. `warehouse_root` has a folder for each format, and `scratch` is for
+  /// spill files.
   Lakes(iceberg::Dependencies dependencies, Disk& disk, std::string warehouse_root,
         std::string set_aside_root, std::string scratch);
 

@@ -79,11 +79,12 @@ Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, Tab
     ARROW_ASSIGN_OR_RAISE(const LakeLayout layout, lakes.CatalogOf(after)->Plan(after));
     if (Lakes::FormatOf(before) == "paimon" &&
         (layout.partition_spec != old_layout.partition_spec || layout.mode != old_layout.mode)) {
-      return Error(Code::kInvalidAlter,
-                   "a Paimon table's partitions and buckets cannot change, as its rows are placed by "
-                   "them. Stop tiering, delete the lake table with `tarn lake drop {}`, and start a "
-                   "new one",
-                   table.info.path.ToString());
+      return Error(
+          Code::kInvalidAlter,
+          "a Paimon table's partitions and buckets cannot change, as its rows are placed by "
+          "them. Stop tiering, delete the lake table with `tarn lake drop {}`, and start a "
+          "new one",
+          table.info.path.ToString());
     }
     if (layout.partition_spec != old_layout.partition_spec) next.lake_record.reshaped = true;
   }
