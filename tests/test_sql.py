@@ -85,7 +85,6 @@ LAKE = "WITH ('table.datalake.enabled' = 'true'"
         ("(a INT) WITH ('table.datalake.iceberg.partition-spec' = 'a')", "has no effect without"),
         (f"(a INT) {LAKE}, 'table.datalake.freshness' = '10ms')", "must be at least 1000 ms"),
         (f"(a INT) {LAKE}, 'table.datalake.freshness' = 'soon')", "'soon' is not a duration"),
-        (f"(a INT) {LAKE}, 'table.datalake.format' = 'paimon')", "tiers to Iceberg alone"),
         (f"(a INT) {LAKE}, 'iceberg.format-version' = '1')", "'1' is not supported; use 2"),
         (f"(a INT) {LAKE}, 'iceberg.write.format.default' = 'orc')", "use parquet"),
         (f"(a INT) {LAKE}, 'table.datalake.iceberg.warehouse' = '/x')", "is set by the server"),
@@ -109,7 +108,7 @@ def test_wrong_ddl_names_the_cause_and_creates_nothing(shared, name, rest, messa
         ("CREATE TABLE nowhere.t (a INT)", "database 'nowhere' does not exist"),
         ("USE nowhere", "database 'nowhere' does not exist"),
         ("DROP DATABASE fluss", "cannot be dropped"),
-        ("SELECT 1", "use tarn consume"),
+        ("SELECT FROM WHERE", "syntax error"),
         (
             "SHOW DATABASES;\nDESCRIBE nothing",
             "the statement at line 2: table 'fluss.nothing' does not",
@@ -137,6 +136,7 @@ def test_the_shell_takes_several_lines_and_goes_on_after_an_error(shared, name):
         capture_output=True,
         text=True,
         timeout=60,
+        env={**os.environ, "TARN_HISTORY": ""},
     )
     os.close(ours)
     os.close(theirs)

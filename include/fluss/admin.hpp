@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -10,6 +11,10 @@
 
 #include "fluss/result.hpp"
 #include "fluss/schema.hpp"
+
+namespace arrow {
+class RecordBatchReader;
+}  // namespace arrow
 
 namespace tarn::client {
 class Session;
@@ -50,6 +55,15 @@ struct LakeStatus {
 struct LakeOrder {
   std::vector<std::string> columns;
   bool z_order{false};  ///< Interleave the columns, so that a filter on any one skips files.
+};
+
+/// Tarn only. A read of a whole table, its lake and its log together.
+struct TableQuery {
+  /// Empty for the table's rows, or "lake", "snapshots", "partitions" or "changelog".
+  std::string view;
+  std::vector<std::string> columns;  ///< None for all.
+  std::string filter;                ///< Such as "amount > 5 AND region IN ('eu', 'us')".
+  std::optional<int64_t> limit;
 };
 
 enum class OffsetType { Earliest, Latest, Timestamp };
@@ -146,6 +160,11 @@ class Admin : public detail::Handle<tarn::client::Session> {
   Result GetServerNodes(std::vector<ServerNode>& out);
 
   Result GetLatestLakeSnapshot(const TablePath& table_path, LakeSnapshot& out);
+
+  /// Tarn only. `out` gives each row once, in batches of which some may be empty. It is for one
+  /// thread at a time, and the server frees the scan when it is destroyed.
+  Result Query(const TablePath& table_path, const TableQuery& query,
+               std::shared_ptr<arrow::RecordBatchReader>& out);
 
   /// Tarn only. Blocks until every row acknowledged so far is in the lake, for one table or, with
   /// no path, for all that have a lake.

@@ -1,4 +1,5 @@
-tarn_module(cli USES client server sql textio)
+find_library(EDIT_LIBRARY edit REQUIRED)
+tarn_module(cli USES client server sql textio LINKS tarn_queries ${EDIT_LIBRARY})
 
 add_executable(tarn main.cc)
 target_link_libraries(tarn PRIVATE tarn_cli CLI11::CLI11)

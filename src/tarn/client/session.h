@@ -68,12 +68,12 @@ class Session {
   /// Asks each bootstrap server in turn, until one answers. It blocks.
   Result<pb::MetadataResponse> Metadata(const pb::MetadataRequest& request);
   Result<TableInfo> Describe(const TablePath& path);
+  Address coordinator() const;
 
  private:
   Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
           std::optional<std::string> sasl_token);
 
-  Address coordinator() const;
   const fluss::Configuration config_;
   const std::vector<Address> bootstrap_;
   mutable std::mutex mutex_;

@@ -5,8 +5,7 @@
 
 #include <arrow/array.h>
 #include <arrow/array/util.h>
-#include <arrow/compute/cast.h>
-#include <arrow/datum.h>
+
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
@@ -16,43 +15,11 @@
 #include <roaring/roaring64map.hh>
 
 #include "tarn/lake/conform.h"
+#include "tarn/lake/retype.h"
 #include "tarn/lake/row_filter.h"
 
 namespace tarn {
 namespace {
-
-/// The values in their type in the log. It fails where that would change one.
-Result<std::shared_ptr<arrow::ArrayData>> InLogType(std::shared_ptr<arrow::ArrayData> data,
-                                                    const std::shared_ptr<arrow::DataType>& type) {
-  const auto cast = [&](const std::shared_ptr<arrow::DataType>& to) -> Status {
-    ARROW_ASSIGN_OR_RAISE(const arrow::Datum result, arrow::compute::Cast(data, to));
-    data = result.array();
-    return Status::OK();
-  };
-  if (!arrow::is_nested(type->id())) {
-    if (!data->type->Equals(*type)) ARROW_RETURN_NOT_OK(cast(type));
-    return data;
-  }
-  if (data->type->id() == arrow::Type::LARGE_LIST)
-    ARROW_RETURN_NOT_OK(cast(arrow::list(data->type->field(0))));
-  if (data->type->id() != type->id() || data->type->num_fields() != type->num_fields())
-    return Error(Code::kCorrupt, "it is {}, not {}", data->type->ToString(), type->ToString());
-  data = data->Copy();
-  data->type = type;
-  for (int i = 0; i < type->num_fields(); ++i) {
-    ARROW_RETURN_NOT_OK(
-        InLogType(data->child_data[i], type->field(i)->type()).Value(&data->child_data[i]));
-  }
-  return data;
-}
-
-/// 0 for a type that is no time.
-int64_t TimeUnitsOf(const arrow::DataType& type) {
-  if (const auto* time = dynamic_cast<const arrow::TimeType*>(&type))
-    return UnitsPerSecond(time->unit());
-  const auto* timestamp = dynamic_cast<const arrow::TimestampType*>(&type);
-  return timestamp == nullptr ? 0 : UnitsPerSecond(timestamp->unit());
-}
 
 void AddLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf()) leaves.push_back(field.column_index);
@@ -138,7 +105,7 @@ class RowGroupRows {
         arrays.push_back(nulls->data());
         continue;
       }
-      auto data = InLogType(stored->column_data(static_cast<int>(at - read_.begin())), type);
+      auto data = Retyped(stored->column_data(static_cast<int>(at - read_.begin())), type);
       ARROW_RETURN_NOT_OK(WithContext(data.status(), "column " + schema_->field(i)->name()));
       arrays.push_back(*std::move(data));
     }
@@ -207,7 +174,7 @@ class ParquetSplit final : public SplitReader {
     for (const auto& [scalar, bound] : {std::pair(min, &bounds.min), std::pair(max, &bounds.max)}) {
       ARROW_ASSIGN_OR_RAISE(const auto array, arrow::MakeArrayFromScalar(*scalar, 1));
       ARROW_ASSIGN_OR_RAISE(const auto data,
-                            InLogType(array->data(), stored_units > 0 ? array->type() : type));
+                            Retyped(array->data(), stored_units > 0 ? array->type() : type));
       *bound = DatumAt(*arrow::MakeArray(data), 0);
       if (const auto* real = std::get_if<double>(bound); real != nullptr && std::isnan(*real))
         return ValueBounds();

@@ -8,9 +8,8 @@
 #include <arrow/record_batch.h>
 
 namespace tarn {
-namespace {
 
-Result<std::shared_ptr<arrow::RecordBatch>> ReadArrowBody(
+Result<std::shared_ptr<arrow::RecordBatch>> DecodeArrowMessage(
     std::string_view body, const std::shared_ptr<arrow::Schema>& schema) {
   // A copy is aligned, and buffers that were not compressed can go on pointing into it.
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> copy,
@@ -27,8 +26,6 @@ Result<std::shared_ptr<arrow::RecordBatch>> ReadArrowBody(
   ARROW_RETURN_NOT_OK(rows->ValidateFull());
   return rows;
 }
-
-}  // namespace
 
 Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_id,
                                      const std::shared_ptr<arrow::util::Codec>& codec) {
@@ -53,7 +50,7 @@ Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_
 Result<std::shared_ptr<arrow::RecordBatch>> DecodeArrowBatch(
     BatchView batch, const std::shared_ptr<arrow::Schema>& schema) {
   if (batch.count() == 0) return arrow::RecordBatch::MakeEmpty(schema);
-  auto rows = ReadArrowBody(batch.body(), schema);
+  auto rows = DecodeArrowMessage(batch.body(), schema);
   if (rows.ok() ? (*rows)->num_rows() == batch.count() : rows.status().IsOutOfMemory()) return rows;
   return Error(Code::kCorrupt, "the batch at offset {} cannot be decoded: {}", batch.base_offset(),
                rows.ok() ? "its row count is not the header's" : rows.status().message());

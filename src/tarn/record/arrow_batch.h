@@ -20,4 +20,8 @@ Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_
 Result<std::shared_ptr<arrow::RecordBatch>> DecodeArrowBatch(
     BatchView batch, const std::shared_ptr<arrow::Schema>& schema);
 
+/// Likewise, for a bare IPC message.
+Result<std::shared_ptr<arrow::RecordBatch>> DecodeArrowMessage(
+    std::string_view body, const std::shared_ptr<arrow::Schema>& schema);
+
 }  // namespace tarn

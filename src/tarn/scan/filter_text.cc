@@ -71,6 +71,9 @@ class FilterParser {
       return Error(Code::kInvalid, "nothing equals NULL; write IS NULL or IS NOT NULL");
     DataType type = column.type;
     if (type.kind == TypeKind::kChar) type = {TypeKind::kString};
+    // Any time that the column's unit can count may be compared with.
+    if (type.HasPrecision() && type.kind != TypeKind::kDecimal)
+      type.precision = (type.precision + 2) / 3 * 3;
     if (type.kind != TypeKind::kString)
       (void)(Accept("DATE") || Accept("TIME") || Accept("TIMESTAMP"));
     // A bare word could as well be a column, which is not supported.

@@ -1,1 +1,2 @@
 tarn_module(sql USES client)
+add_subdirectory(duckdb)

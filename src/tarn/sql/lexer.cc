@@ -91,16 +91,6 @@ Result<std::vector<Token>> Tokenize(std::string_view text) {
   return tokens;
 }
 
-bool EndsWithSemicolon(std::string_view text) {
-  Lexer lexer(text);
-  bool ends = false;
-  for (auto token = lexer.Next(); token.ok(); token = lexer.Next()) {
-    if (token->kind == Token::Kind::kEnd) return ends;
-    ends = token->kind == Token::Kind::kSymbol && token->text == ";";
-  }
-  return false;
-}
-
 bool TokenCursor::LookingAt(std::string_view words) const {
   size_t at = next_;
   return std::ranges::all_of(SplitList(words, ' '), [&](const std::string& word) {

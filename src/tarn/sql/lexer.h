@@ -30,10 +30,6 @@ struct Token {
 /// The last token is kEnd. Comments, `--` and `/* */`, are left out.
 Result<std::vector<Token>> Tokenize(std::string_view text);
 
-/// Whether a shell should run the text, and not wait for more: it ends with a ';' that is outside
-/// quotes and comments.
-bool EndsWithSemicolon(std::string_view text);
-
 /// Walks tokens for a parser. Keywords match in any letter case.
 class TokenCursor {
  public:

@@ -1,5 +1,6 @@
 #include "tarn/base/testing.h"
 #include "tarn/sql/lexer.h"
+#include "tarn/sql/script.h"
 #include "tarn/sql/statement.h"
 
 namespace tarn::sql {

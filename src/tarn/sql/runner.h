@@ -24,6 +24,7 @@ class Runner {
   explicit Runner(fluss::Admin& admin) : admin_(admin) {}
 
   Result<Outcome> Run(const Statement& statement);
+  const std::string& database() const { return database_; }
 
  private:
   Result<Outcome> Execute(const CreateDatabase& create);

@@ -193,7 +193,14 @@ void TableTiering::RunRound() {
     if (status.ok()) LogInfo("tiering of {} works again", name_);
     if (!status.ok()) LogWarning("tiering of {} is stuck: {}", name_, status.message());
   }
-  state_ = {rounds_.progress(), true, status, state_.warning};
+  state_.progress = rounds_.progress();
+  state_.checked = true;
+  state_.error = status;
+  if (!status.ok()) {
+    ++state_.failed_rounds;
+    state_.last_error = status;
+    state_.last_error_ms = clock_.NowMs();
+  }
   backoff_ = status.ok() ? Millis(0) : std::clamp(2 * backoff_, Millis(1000), Millis(30'000));
 
   Millis delay = !status.ok() ? std::max(backoff_, took)

@@ -22,8 +22,11 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
     LakeProgress progress;
     /// False until the lake has been looked at. Until then `progress` is the catalog's copy.
     bool checked = false;
-    Status error;         ///< Why the last round failed.
-    std::string warning;  ///< What needs attention though rounds work.
+    Status error;               ///< Why the last round failed.
+    std::string warning;        ///< What needs attention though rounds work.
+    int64_t failed_rounds = 0;  ///< Since the server started.
+    Status last_error;          ///< It stays when rounds work again.
+    int64_t last_error_ms = 0;
   };
 
   /// The first round starts at once. Rounds block, so `executor` is for them alone.

@@ -1,0 +1,52 @@
+#pragma once
+
+// What the parts of the bridge share. They throw DuckDB's exceptions, which the engine catches.
+
+// DuckDB declares Arrow's C interface too, and gives way only to what came first.
+#include <arrow/c/abi.h>
+
+#include <atomic>
+#include <duckdb.hpp>
+#include <string>
+
+#include "tarn/sql/duckdb/engine.h"
+
+namespace tarn::sql {
+
+struct Bridge {
+  /// A table in SQL's terms, where the first of two names may be taken for either.
+  fluss::TablePath PathOf(const std::string& catalog, const std::string& schema,
+                          const std::string& table) const;
+
+  fluss::Connection& tarn;
+  fluss::Admin admin;
+  std::string database;
+  std::atomic<bool> interrupted = false;
+};
+
+void Throw(const Status& status);
+void Throw(const fluss::Result& result);
+
+template <typename T>
+T Throw(Result<T> result) {
+  Throw(result.status());
+  return std::move(result).ValueUnsafe();
+}
+
+/// Makes every name that DuckDB does not know a table of the server.
+void AddTables(duckdb::DuckDB& engine, Bridge& bridge);
+
+/// A filter for the server that all rows pass which pass `conditions`. `columns` are the table's,
+/// in the order of the plan's column bindings; null for one that is not the table's.
+std::string FilterTextOf(const duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& conditions,
+                         const arrow::FieldVector& columns);
+
+/// Gives `sink` the result in types that a table's columns can have. Others become text.
+void ReadResult(duckdb::Connection& connection, duckdb::unique_ptr<duckdb::QueryResult> result,
+                const Bridge& bridge, const QueryEngine::RowSink& sink);
+
+/// Runs an INSERT or a DELETE, and says what it did.
+std::string RunWrite(duckdb::Connection& connection,
+                     duckdb::unique_ptr<duckdb::SQLStatement> statement, Bridge& bridge);
+
+}  // namespace tarn::sql
