@@ -5,6 +5,7 @@ import time
 
 import pytest
 from local_server import LocalServer
+from pyarrow.fs import FileSelector
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable
 from pyiceberg.types import StringType
@@ -186,6 +187,39 @@ def test_another_engines_column_keeps_rows_right(server, proxy, seaweed, name):
     tier(server, name, ids(3, 6))
     found = load(proxy, seaweed[1], name).scan(selected_fields=("id", "theirs")).to_arrow()
     assert found.sort_by("id").to_pylist() == [{"id": i, "theirs": None} for i in range(6)]
+
+
+def test_another_engines_spec_pauses_the_table_until_it_is_undone(server, proxy, seaweed, name):
+    create(server, name, "id INT", "")
+    tier(server, name, ids(0, 3))
+    load(proxy, seaweed[1], name).update_spec().add_identity("id").commit()
+    produce(server, name, ids(3, 6))
+    assert "its partition spec is" in failure(server, "lake", "sync", name)
+    assert ids_of(load(proxy, seaweed[1], name)) == [0, 1, 2]
+    with load(proxy, seaweed[1], name).update_spec() as update:
+        update.remove_field("id")
+    tier(server, name)
+    assert ids_of(load(proxy, seaweed[1], name)) == list(range(6))
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY NOT ENFORCED"], ids=["log", "keys"])
+def test_maintenance_works_though_its_answers_are_lost(server, proxy, seaweed, name, key):
+    options = {"time-retained": "0s", "num-retained": "1"}
+    options = {f"table.datalake.snapshot.{option}": value for option, value in options.items()}
+    create(server, name, f"id INT {key}", "", **options)
+    proxy.rewrite = lambda asked, real: (503, {}, b"") if asked.command == "POST" else real
+    for start in (0, 10, 20):
+        tier(server, name, ids(max(start - 5, 0) if key else start, start + 10))
+    server.run("lake", "compact", name)
+    proxy.rewrite = lambda _, real: real
+    lake = load(proxy, seaweed[1], name)
+    assert ids_of(lake) == list(range(30))
+    assert len(lake.snapshots()) == 1
+    [task] = lake.scan().plan_files()
+    assert not task.delete_files
+    store = lake.io.fs_by_scheme("s3", None)
+    stored = store.get_file_info(FileSelector(lake.location().removeprefix("s3://") + "/data"))
+    assert [f"s3://{file.path}" for file in stored] == [task.file.file_path]
 
 
 def test_nothing_expires_while_the_catalog_is_down(server, proxy, seaweed, name):

@@ -27,6 +27,13 @@ def java_lake(iceberg, server):
     return JavaLake(iceberg, server, "t")
 
 
+def unmaintained(server, layout, seed):
+    """Java's commits need Tarn to stand still, and its reads are meant to meet deletes."""
+    model = KeyModel(server, "t", layout, seed)
+    server.sql("ALTER TABLE t SET ('table.datalake.auto-compaction' = 'false')")
+    return model
+
+
 def change_and_check(model, java_lake, rounds):
     for _ in range(rounds):
         model.write()
@@ -36,7 +43,7 @@ def change_and_check(model, java_lake, rounds):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_java_s_reader_agrees_with_the_model(server, java_lake, layout):
-    model = KeyModel(server, "t", layout, seed=7)
+    model = unmaintained(server, layout, seed=7)
     model.run(20, java_lake.read)
     vectors = LAYOUTS[layout][1].get("iceberg.format-version") == "3"
     assert java_lake.delete_formats() == {"PUFFIN" if vectors else "PARQUET"}
@@ -90,7 +97,7 @@ def test_a_partitioned_log_is_read_across_an_added_column_and_a_new_spec(server,
 
 @pytest.mark.parametrize("layout", ["mirrored", "moving"])
 def test_position_deletes_still_count_after_an_upgrade_to_version_3(server, java_lake, layout):
-    model = KeyModel(server, "t", layout, seed=3)
+    model = unmaintained(server, layout, seed=3)
     change_and_check(model, java_lake, 5)
     assert java_lake.delete_formats() == {"PARQUET"}
     server.sql("ALTER TABLE t SET ('iceberg.format-version' = '3')")
@@ -122,7 +129,7 @@ def test_java_trusts_the_version_hint_that_we_write_after_its_own(server, java_l
 @pytest.mark.parametrize("restart", [False, True], ids=["running", "stopped"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_changes_are_tiered_after_java_compacts_and_expires(server, java_lake, layout, restart):
-    model = KeyModel(server, "t", layout, seed=5)
+    model = unmaintained(server, layout, seed=5)
     change_and_check(model, java_lake, 4)
     assert java_lake.delete_formats()
     for work in ("compact", "rewriteManifests"):
@@ -135,3 +142,41 @@ def test_changes_are_tiered_after_java_compacts_and_expires(server, java_lake, l
         if restart:
             server.start()
         change_and_check(model, java_lake, 3)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_java_reads_rewrites_and_expires_what_tarn_has_compacted(server, java_lake, layout):
+    model = KeyModel(server, "t", layout, seed=11)
+    change_and_check(model, java_lake, 12)
+    for work in ("expire", "rewriteManifests", "compact"):
+        server.run("lake", "compact", "t")
+        assert by_key(java_lake.read()) == model.rows
+        assert not java_lake.delete_formats()
+        change_and_check(model, java_lake, 1)
+        server.stop()
+        java_lake.call(work)
+        java_lake.call("expire")
+        assert by_key(java_lake.read()) == model.rows
+        server.start()
+        change_and_check(model, java_lake, 2)
+
+
+def test_java_sees_the_same_row_ids_after_a_compaction(server, java_lake):
+    cli.create(server, "t", "id INT", "bucket(2, id)", **{"iceberg.format-version": "3"})
+    for start in (0, 4, 8):
+        cli.tier(server, "t", cli.ids(start, start + 4))
+    before = java_lake.call("lineage")
+    assert len({row_id for row_id, _ in before.values()}) == 12
+    server.run("lake", "compact", "t")
+    assert java_lake.call("lineage") == before
+
+
+def test_java_s_equality_deletes_are_refused_by_name(server, java_lake):
+    cli.create(server, "t", "id INT", "")
+    for start in (0, 4):
+        cli.tier(server, "t", cli.ids(start, start + 4))
+    java_lake.call("deleteEqual", id=2)
+    assert "equality deletes" in cli.failure(server, "lake", "compact", "t")
+    cli.tier(server, "t", cli.ids(8, 9))
+    assert sorted(row["id"] for row in java_lake.read()) == [0, 1, 3, 4, 5, 6, 7, 8]
+    assert "equality deletes" in cli.failure(server, "sql", "-e", "SELECT * FROM t")

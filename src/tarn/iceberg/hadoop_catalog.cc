@@ -39,6 +39,13 @@ class HadoopCatalog final : public LakeCatalog {
     return deps_.store.DeleteAll(location);
   }
 
+  Result<LakeMetadata> CurrentMetadata(const TablePath& path) override {
+    VersionFiles files(deps_.store, LocationOf(path));
+    ARROW_ASSIGN_OR_RAISE(const auto head, files.Peek());
+    if (head.metadata == nullptr) return LakeCatalog::CurrentMetadata(path);
+    return LakeMetadata{files.UriOf(head.number), DumpJson(*head.metadata)};
+  }
+
   std::unique_ptr<LakeTable> Open(LakeSource source) override {
     auto files = std::make_unique<VersionFiles>(deps_.store, LocationOf(source.path));
     return OpenTable(deps_, std::move(files), std::move(source));

@@ -9,34 +9,9 @@
 
 namespace tarn::iceberg {
 
-Status RowFinder::ReadManifests() {
-  const auto head = table_.CurrentSnapshotId();
-  if (head && listed_ == head) return Status::OK();
-  listed_.reset();
-  data_files_.clear();
-  ARROW_ASSIGN_OR_RAISE(const auto manifests, table_.CurrentManifests());
-  auto known = std::exchange(manifests_, {});
-  for (const ManifestInfo& manifest : manifests) {
-    if (!manifests_.insert(known.extract(manifest.path)).inserted) {
-      ARROW_ASSIGN_OR_RAISE(const Spec spec, table_.SpecOf(static_cast<int>(manifest.spec_id)));
-      ARROW_ASSIGN_OR_RAISE(auto entries, ReadLiveFiles(table_.deps.store, manifest, &spec));
-      manifests_.emplace(manifest.path, std::move(entries));
-    }
-    for (const FileEntry& entry : manifests_.at(manifest.path)) {
-      if (entry.content == FileEntry::kData) data_files_[entry.file.uri] = &entry;
-      if (entry.content != FileEntry::kEqualityDeletes) continue;
-      return Error(Code::kInvalidTable,
-                   "another engine has written equality deletes to {}; have it compact them away, "
-                   "and tiering goes on",
-                   table_.Name());
-    }
-  }
-  listed_ = head;
-  return Status::OK();
-}
-
 Status RowFinder::Follow(const std::atomic<bool>& stop) {
-  ARROW_RETURN_NOT_OK(ReadManifests());
+  ARROW_RETURN_NOT_OK(live_.Follow(table_));
+  ARROW_RETURN_NOT_OK(live_.CheckDeletes(table_));
   ARROW_RETURN_NOT_OK(index_.Load());
   // After a rollback, an older row of a key is the live one again, and the index has lost it.
   if (index_.snapshot() && !IsInHistory(*table_.head.metadata, *index_.snapshot())) {
@@ -45,17 +20,19 @@ Status RowFinder::Follow(const std::atomic<bool>& stop) {
     ARROW_RETURN_NOT_OK(index_.Clear());
   }
   const auto [deleting, deleted_keys] = std::exchange(deleted_, {});
-  if (!listed_) return Status::OK();
-  ARROW_RETURN_NOT_OK(index_.SetSnapshot(*listed_));
-  if (deleting == listed_) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys));
+  const auto head = table_.CurrentSnapshotId();
+  if (!head) return Status::OK();
+  ARROW_RETURN_NOT_OK(index_.SetSnapshot(*head));
+  if (deleting == head) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys));
 
   std::vector<std::string> gone;
   for (const auto& [path, file] : index_.files()) {
-    if (!data_files_.contains(path)) gone.push_back(path);
+    if (!live_.files().contains(path)) gone.push_back(path);
   }
   for (const std::string& path : gone) ARROW_RETURN_NOT_OK(index_.RemoveFile(path));
   Positions unentered;
-  for (const auto& [path, entry] : data_files_) {
+  for (const auto& [path, listed] : live_.files()) {
+    if (listed.entry->content != FileEntry::kData) continue;
     if (const auto file = index_.files().find(path);
         file == index_.files().end() || !file->second.whole)
       unentered[path];
@@ -66,12 +43,16 @@ Status RowFinder::Follow(const std::atomic<bool>& stop) {
 }
 
 Status RowFinder::AddDeleted(Positions& positions) const {
-  int64_t oldest = INT64_MAX;
-  for (const auto& [path, rows] : positions) oldest = std::min(oldest, DataFile(path).sequence);
-  for (const auto& [path, entries] : manifests_) {
-    for (const FileEntry& entry : entries) {
-      if (entry.content != FileEntry::kData && entry.sequence >= oldest)
-        ARROW_RETURN_NOT_OK(ReadDeletes(table_.deps.store, entry, positions));
+  std::map<PartitionKey, int64_t> oldest;
+  for (const auto& [path, rows] : positions) {
+    const FileEntry& data = DataFile(path);
+    int64_t& sequence = oldest.emplace(data.key(), data.sequence).first->second;
+    sequence = std::min(sequence, data.sequence);
+  }
+  for (const auto& [key, sequence] : oldest) {
+    for (const auto& [name, entry] : live_.partitions().at(key).deletes) {
+      if (entry->sequence >= sequence)
+        ARROW_RETURN_NOT_OK(ReadDeletes(table_.deps.store, *entry, positions));
     }
   }
   return Status::OK();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tarn/iceberg/deletes.h"
-#include "tarn/iceberg/table_state.h"
+#include "tarn/iceberg/live_files.h"
 #include "tarn/lake/key_index.h"
 #include "tarn/lake/row_keys.h"
 
@@ -19,8 +19,8 @@ namespace tarn::iceberg {
 /// that are new, and only a rollback makes it start again.
 class RowFinder {
  public:
-  RowFinder(const TableState& table, RocksDatabase& database)
-      : table_(table), index_(database, table.source.table_id) {}
+  RowFinder(const TableState& table, LiveFiles& live, RocksDatabase& database)
+      : table_(table), live_(live), index_(database, table.source.table_id) {}
 
   /// Catches up with the table's last Refresh. It throws on malformed metadata.
   Status Follow(const std::atomic<bool>& stop);
@@ -29,28 +29,27 @@ class RowFinder {
   Status Find(std::span<const std::string> keys, Positions& found);
   Status FindAll(std::string_view prefix, Positions& found);
 
+  /// Drops the entries of files that have gone. A kill can leave some for keys that were deleted.
+  Status Sweep() { return index_.Sweep(); }
+
   /// Their entries are dropped if this snapshot turns out to be the next.
   void ExpectDeleted(int64_t snapshot, std::vector<std::string> keys) {
     deleted_ = {snapshot, std::move(keys)};
   }
 
-  const FileEntry& DataFile(const std::string& path) const { return *data_files_.at(path); }
-  /// The head's, by path.
-  const std::map<std::string, std::vector<FileEntry>>& manifests() const { return manifests_; }
+  const LiveFiles& live() const { return live_; }
+  const FileEntry& DataFile(const std::string& path) const { return *live_.files().at(path).entry; }
   /// Adds the rows that are deleted in these files.
   Status AddDeleted(Positions& positions) const;
 
  private:
-  Status ReadManifests();
   Status Enter(const std::string& path, const roaring::Roaring64Map& deleted,
                const std::atomic<bool>& stop);
   void Add(KeyIndex::Place place, Positions& found) const;
 
   const TableState& table_;
+  LiveFiles& live_;
   KeyIndex index_;
-  std::optional<int64_t> listed_;  ///< The snapshot that the next two are of.
-  std::map<std::string, std::vector<FileEntry>> manifests_;
-  std::map<std::string, const FileEntry*> data_files_;
   std::pair<int64_t, std::vector<std::string>> deleted_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/schema.h"
 #include "tarn/iceberg/transforms.h"
 #include "tarn/lake/conform.h"
@@ -17,7 +18,7 @@ SnapshotWriter::SnapshotWriter(TableState& table, const std::atomic<bool>& stop)
       layout_(table.layout),
       schema_(FileSchema(layout_.columns)),
       fields_(LastColumnId(layout_.columns)),
-      round_id_(table.deps.random.NextUuid()),
+      round_id_(NewRoundId(table)),
       data_(table.deps.store, std::bind_front(&SnapshotWriter::PartitionKeys, this),
             std::bind_front(&SnapshotWriter::NextDataUri, this), {}) {}
 
@@ -114,11 +115,11 @@ Result<Json> SnapshotWriter::NextMetadata(const LakeMark& mark) {
                        .added = added_,
                        .removed = removed_,
                        .source_uuid = table_.source.uuid,
-                       .mark = mark};
+                       .mark = mark, .operation = operation_};
   const SnapshotIds& ids = snapshot.ids;
   ARROW_ASSIGN_OR_RAISE(auto manifests, table_.CurrentManifests());
   std::erase_if(manifests, [&](const ManifestInfo& manifest) {
-    return removed_manifests_.contains(manifest.path);
+    return manifest.added_files + manifest.existing_files == 0 || removed_manifests_.contains(manifest.path);
   });
   for (const ManifestInfo& manifest : manifests_) {
     ManifestInfo& added = manifests.emplace_back(manifest);

@@ -28,6 +28,8 @@ class SnapshotWriter final : public LakeWriter {
   /// The entries are all of data or all of deletes, and of one spec.
   Status AddManifest(const std::vector<FileEntry>& entries);
   void RemoveManifest(const std::string& path) { removed_manifests_.insert(path); }
+  /// For a snapshot that is no round.
+  void SetOperation(std::string operation) { operation_ = std::move(operation); }
   /// In the summary. AddManifest does this for its entries.
   void Count(const FileEntry& entry);
 
@@ -48,6 +50,7 @@ class SnapshotWriter final : public LakeWriter {
   std::vector<ManifestInfo> manifests_;
   std::set<std::string> removed_manifests_;
   FileCounts added_, removed_;
+  std::string operation_;
   int attempts_ = 0;
   std::vector<std::string> other_uris_;
 };

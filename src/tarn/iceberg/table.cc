@@ -6,7 +6,10 @@
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
+#include "tarn/iceberg/cleanup.h"
+#include "tarn/iceberg/compaction.h"
 #include "tarn/iceberg/evolution.h"
+#include "tarn/iceberg/expiry.h"
 #include "tarn/iceberg/manifest.h"
 #include "tarn/iceberg/metadata.h"
 #include "tarn/iceberg/snapshot_writer.h"
@@ -25,12 +28,11 @@ class IcebergTable final : public LakeTable {
                std::move(metadata),
                std::move(source)} {}
 
-  void Follow(TableDescriptor descriptor) override {
-    state_.source.descriptor = std::move(descriptor);
-  }
+  void Follow(TableDescriptor descriptor) override { altered_ = std::move(descriptor); }
 
   Result<LakeHistory> Refresh() override {
     constexpr int kAttempts = 5;
+    if (altered_) state_.source.descriptor = *std::exchange(altered_, std::nullopt);
     ARROW_ASSIGN_OR_RAISE(const WriteLayout planned, PlanLayout(state_.source.descriptor));
     Status cause = Error(Code::kStorage, "other writers keep committing first");
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -81,7 +83,7 @@ class IcebergTable final : public LakeTable {
 
   Status Prepare(const std::atomic<bool>& stop) override {
     if (state_.source.descriptor.schema.primary_key.empty()) return Status::OK();
-    if (!finder_) finder_.emplace(state_, *state_.deps.key_index);
+    if (!finder_) finder_.emplace(state_, live_, *state_.deps.key_index);
     return Catching(Code::kCorrupt, state_.Name(), [&] { return finder_->Follow(stop); });
   }
 
@@ -91,7 +93,65 @@ class IcebergTable final : public LakeTable {
                    : std::make_unique<SnapshotWriter>(state_, stop);
   }
 
+  Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const CompactionRequest& request) override {
+    return Catching(Code::kCorrupt, state_.Name(), [&]() -> Result<std::unique_ptr<LakeCompaction>> {
+      ARROW_RETURN_NOT_OK(live_.Follow(state_));
+      ARROW_ASSIGN_OR_RAISE(auto plan, planner_.Next(request));
+      sweep_due_ = sweep_due_ || request.full;
+      if (!plan) return nullptr;
+      auto pin = std::make_shared<const int64_t>(state_.CurrentSnapshotId().value_or(0));
+      compacted_snapshot_ = pin;
+      return MakeCompaction(state_, live_, *std::move(plan), std::move(pin));
+    });
+  }
+
+  Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) override {
+    constexpr Millis kOrphanInterval = std::chrono::hours(6);
+    return Catching(Code::kCorrupt, state_.Name(), [&] {
+      if (!MayDeleteFiles(*state_.head.metadata)) return Status::OK();
+      ARROW_RETURN_NOT_OK(ExpireSnapshots(kept, stop));
+      const bool is_asked = std::exchange(sweep_due_, false);
+      if (is_asked) ARROW_RETURN_NOT_OK(Prepare(stop));
+      if (is_asked && finder_) ARROW_RETURN_NOT_OK(finder_->Sweep());
+      const int64_t now = state_.deps.clock.NowMs();
+      if (!is_asked && std::abs(now - swept_ms_) < kOrphanInterval.count()) return Status::OK();
+      swept_ms_ = now;
+      ARROW_RETURN_NOT_OK(live_.Follow(state_));
+      return DeleteOrphans(state_, live_, stop);
+    });
+  }
+
  private:
+  Status ExpireSnapshots(std::set<int64_t> kept, const std::atomic<bool>& stop) {
+    constexpr int kAttempts = 3;
+    if (const auto pinned = compacted_snapshot_.lock()) kept.insert(*pinned);
+    ARROW_RETURN_NOT_OK(FinishExpiry(stop));
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const auto base = state_.head.metadata;
+      const int64_t now = state_.deps.clock.NowMs();
+      const auto ids = SnapshotsToExpire(*base, state_.source.descriptor.properties, kept, now);
+      if (ids.empty() || !MayDeleteFiles(*base)) break;
+      // The key index is built again if it stands at a snapshot that has gone.
+      ARROW_RETURN_NOT_OK(Prepare(stop));
+      before_expiry_ = base;
+      const CommitResult result = state_.catalog->Commit(state_.head, WithoutSnapshots(*base, ids, now));
+      ARROW_RETURN_NOT_OK(Refresh());
+      if (FindSnapshot(*state_.head.metadata, *ids.begin()) == nullptr) return FinishExpiry(stop);
+      ARROW_RETURN_NOT_OK(result.cause);
+      if (result.outcome == CommitOutcome::kCommitted) {
+        return Error(Code::kStorage, "the catalog accepts the expiry of snapshots, but keeps them");
+      }
+    }
+    return Status::OK();
+  }
+
+  /// Whatever the catalog answered, files go only with snapshots that the head has lost.
+  Status FinishExpiry(const std::atomic<bool>& stop) {
+    if (before_expiry_ == nullptr) return Status::OK();
+    ARROW_RETURN_NOT_OK(live_.Follow(state_));
+    return DeleteExpiredFiles(state_, live_, *std::exchange(before_expiry_, nullptr), stop);
+  }
+
   /// Runs `body` on metadata that another engine may have changed.
   template <typename Body>
   auto Inspect(const Body& body) const -> decltype(body()) {
@@ -133,7 +193,14 @@ class IcebergTable final : public LakeTable {
   }
 
   TableState state_;
+  std::optional<TableDescriptor> altered_;
+  LiveFiles live_;
   std::optional<RowFinder> finder_;
+  CompactionPlanner planner_{state_, live_};
+  std::weak_ptr<const int64_t> compacted_snapshot_;  ///< Which a rewrite is reading.
+  std::shared_ptr<const Json> before_expiry_;        ///< Until its files have been looked at.
+  int64_t swept_ms_ = 0;
+  bool sweep_due_ = false;
 };
 
 }  // namespace

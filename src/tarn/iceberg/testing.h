@@ -6,8 +6,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/hadoop_catalog.h"
-#include "tarn/iceberg/metadata.h"
+#include "tarn/iceberg/manifest.h"
 #include "tarn/iceberg/version_files.h"
 #include "tarn/lake/key_index.h"
 #include "tarn/lake/parquet_reader.h"
@@ -138,6 +139,70 @@ class LakeRig : public Clock {
         EXPECT_TRUE(found.emplace(std::get<int64_t>(row[0]), row).second) << "a row is there twice";
     }
     return found;
+  }
+
+  /// Null if nothing is due.
+  std::unique_ptr<LakeCompaction> Rewrite(CompactionRequest request = {}) const {
+    request.scratch = "/scratch";
+    auto compaction = Must(table->PlanCompaction(request));
+    if (compaction != nullptr) Must(compaction->Rewrite(stop));
+    return compaction;
+  }
+
+  Status Commit(LakeCompaction& compaction) {
+    const auto result = compaction.Commit(
+        {random.NextId(), mark.offsets, mark.absent_rows + compaction.dropped_rows()});
+    if (!result.ok()) compaction.Discard();
+    Refresh();
+    return result.status();
+  }
+
+  /// Returns how many pieces it took.
+  int Compact(const CompactionRequest& request = {}) {
+    int pieces = 0;
+    while (const auto compaction = Rewrite(request)) {
+      Must(Commit(*compaction));
+      if (++pieces > 50) throw std::runtime_error("the compaction does not end");
+      if (!request.sort_by.empty()) break;
+    }
+    return pieces;
+  }
+
+  void Expire(const std::set<int64_t>& kept = {}) {
+    Must(table->Expire(kept, stop));
+    Refresh();
+  }
+
+  /// The names of all but the metadata versions.
+  std::set<std::string> StoredFiles() const {
+    std::set<std::string> names;
+    for (const char* folder : {"/data", "/metadata"}) {
+      for (const std::string& name : Must(store->List(std::string(kLocation) + folder, ""))) {
+        if (!name.starts_with('v')) names.insert(name);
+      }
+    }
+    return names;
+  }
+
+  /// The names of those that any snapshot needs.
+  std::set<std::string> NeededFiles() {
+    std::set<std::string> names;
+    const Json metadata = Metadata();
+    for (const Json& snapshot : metadata["snapshots"]) {
+      const std::string list = snapshot["manifest-list"];
+      names.emplace(BaseName(list));
+      for (const ManifestInfo& manifest : Must(ReadManifestList(*store, list))) {
+        if (!names.emplace(BaseName(manifest.path)).second) continue;
+        for (const FileEntry& entry : Must(ReadLiveFiles(*store, manifest)))
+          names.emplace(BaseName(entry.file.uri));
+      }
+    }
+    return names;
+  }
+
+  int64_t Total(const std::string& what) {
+    const Json metadata = Metadata();
+    return std::stoll(CurrentSnapshot(metadata)->at("summary").at("total-" + what).get<std::string>());
   }
 
   Json Metadata() { return *Must(versions.Load()).metadata; }

@@ -4,20 +4,11 @@
 #include <algorithm>
 
 #include <set>
-#include "tarn/iceberg/snapshot_writer.h"
+#include "tarn/iceberg/manifest_merge.h"
 #include "tarn/lake/change_window.h"
 
 namespace tarn::iceberg {
 namespace {
-
-/// A delete counts only in the spec and the partition of its data file.
-struct IsEarlierPartition {
-  bool operator()(const FileEntry* a, const FileEntry* b) const {
-    return a->spec_id != b->spec_id
-               ? a->spec_id < b->spec_id
-               : std::ranges::lexicographical_compare(a->partition, b->partition, IsLess);
-  }
-};
 
 class UpsertWriter final : public LakeWriter {
  public:
@@ -53,7 +44,7 @@ class UpsertWriter final : public LakeWriter {
     ARROW_RETURN_NOT_OK(EndWindow());
     ARROW_RETURN_NOT_OK(snapshot_.Finish());
     if (replaced_.empty()) return Status::OK();
-    ARROW_RETURN_NOT_OK(table_.layout.format_version == 2 ? WriteDeleteFiles() : WriteVectors());
+    ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, table_.Name(), [&] { return table_.layout.format_version == 2 ? WriteDeleteFiles() : WriteVectors(); }));
     for (const auto& [spec, entries] : deletes_)
       ARROW_RETURN_NOT_OK(snapshot_.AddManifest(entries));
     return Status::OK();
@@ -92,22 +83,22 @@ class UpsertWriter final : public LakeWriter {
     return Status::OK();
   }
 
-  void FileUnder(const FileEntry& data, FileEntry deletes) {
-    deletes.spec_id = data.spec_id;
-    deletes.partition = data.partition;
-    deletes_[data.spec_id].push_back(std::move(deletes));
+  void FileUnder(const PartitionKey& key, FileEntry deletes) {
+    deletes.spec_id = key.spec_id;
+    deletes.partition = key.values;
+    deletes_[key.spec_id].push_back(std::move(deletes));
   }
 
   /// One for each partition, so that their number does not grow with the table.
   Status WriteDeleteFiles() {
-    std::map<const FileEntry*, Positions, IsEarlierPartition> partitions;
+    std::map<PartitionKey, Positions> partitions;
     for (auto& [path, rows] : replaced_)
-      partitions[&finder_.DataFile(path)][path] = std::move(rows);
-    for (const auto& [data, positions] : partitions) {
+      partitions[finder_.DataFile(path).key()][path] = std::move(rows);
+    for (const auto& [key, positions] : partitions) {
       ARROW_ASSIGN_OR_RAISE(const std::string uri, snapshot_.NewFileUri("-deletes.parquet"));
       ARROW_ASSIGN_OR_RAISE(FileEntry entry,
                             WritePositionDeletes(table_.deps.store, uri, positions));
-      FileUnder(*data, std::move(entry));
+      FileUnder(key, std::move(entry));
     }
     return Status::OK();
   }
@@ -118,30 +109,16 @@ class UpsertWriter final : public LakeWriter {
     ARROW_ASSIGN_OR_RAISE(const std::string uri, snapshot_.NewFileUri("-deletes.puffin"));
     ARROW_ASSIGN_OR_RAISE(const auto vectors,
                           WriteDeletionVectors(table_.deps.store, uri, replaced_));
-    for (const FileEntry& vector : vectors) FileUnder(finder_.DataFile(*vector.data_file), vector);
-    const auto is_replaced = [&](const FileEntry& entry) {
-      return entry.data_file && replaced_.contains(*entry.data_file);
-    };
-    std::set<std::string_view> files_in_use;
-    for (const auto& [path, entries] : finder_.manifests()) {
-      for (const FileEntry& entry : entries) {
-        if (entry.vector && !is_replaced(entry)) files_in_use.insert(entry.file.uri);
+    for (const FileEntry& vector : vectors) FileUnder(finder_.DataFile(*vector.data_file).key(), vector);
+    const LiveFiles& live = finder_.live();
+    std::set<std::string> superseded;
+    for (const auto& [path, manifest] : live.manifests()) {
+      if (manifest.info.content == 0) continue;
+      for (const FileEntry& entry : manifest.entries) {
+        if (entry.data_file && replaced_.contains(*entry.data_file)) superseded.insert(entry.name());
       }
     }
-    for (const auto& [path, entries] : finder_.manifests()) {
-      if (std::ranges::none_of(entries, is_replaced)) continue;
-      snapshot_.RemoveManifest(path);
-      for (FileEntry entry : entries) {
-        entry.state = is_replaced(entry) ? FileEntry::kDeleted : FileEntry::kExisting;
-        // Iceberg's snapshot expiry removes the file of any deleted entry, with all of its vectors.
-        if (is_replaced(entry) && files_in_use.contains(entry.file.uri)) {
-          snapshot_.Count(entry);
-        } else {
-          deletes_[entry.spec_id].push_back(std::move(entry));
-        }
-      }
-    }
-    return Status::OK();
+    return RewriteManifests(table_, live, superseded, {}, snapshot_);
   }
 
   TableState& table_;

@@ -33,9 +33,10 @@ class VersionFiles final : public MetadataSource {
   /// Creates the version after `base`.
   CommitResult Commit(const Version& base, Json metadata) override;
 
+  std::string UriOf(int64_t version) const;
+
  private:
   Result<Version> ReadHead(bool tidies);
-  std::string UriOf(int64_t version) const;
 
   ObjectStore& store_;
   const std::string location_, directory_;

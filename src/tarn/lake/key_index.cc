@@ -146,6 +146,19 @@ Status KeyIndex::RemoveFile(const std::string& path) {
   return Noting(database_.Write(batch));
 }
 
+Status KeyIndex::Sweep() {
+  constexpr size_t kBatchBytes = 1 << 20;
+  RocksDatabase::Batch batch;
+  Status written;
+  ARROW_RETURN_NOT_OK(
+      Noting(database_.Scan(key_prefix_, "", [&](std::string_view key, std::string_view value) {
+        if (PathOf(ParsePlace(value).file) == nullptr) batch.Delete(key_prefix_, key);
+        if (batch.bytes() >= kBatchBytes) written = database_.Write(batch);
+        return written.ok();
+      })));
+  return Noting(written.ok() ? database_.Write(batch) : written);
+}
+
 Status KeyIndex::Remove(std::span<const std::string> keys) {
   RocksDatabase::Batch batch;
   for (const std::string& key : keys) batch.Delete(key_prefix_, key);

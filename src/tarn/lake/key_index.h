@@ -47,6 +47,8 @@ class KeyIndex {
   Status EndFile(const std::string& path);
   Status RemoveFile(const std::string& path);
   Status Remove(std::span<const std::string> keys);
+  /// Removes the entries of files that are no longer listed.
+  Status Sweep();
 
  private:
   Status Read();

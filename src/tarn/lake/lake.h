@@ -165,6 +165,12 @@ class LakeTable {
   virtual std::string Warning() const { return ""; }
 };
 
+/// The file that describes a lake table as it is now.
+struct LakeMetadata {
+  std::string file;
+  std::string json;
+};
+
 /// A format, with a catalog and a warehouse. Thread-safe.
 class LakeCatalog {
  public:
@@ -180,6 +186,11 @@ class LakeCatalog {
   /// Deletes a lake table and its files. kTableNotExist if there is none; one that Tarn did not
   /// make is refused. After a failure it can be called again.
   virtual Status Drop(const TablePath& path) = 0;
+  /// Of a table that has no catalog service of its own, so that Tarn can be one for its readers.
+  virtual Result<LakeMetadata> CurrentMetadata(const TablePath& path) {
+    return Error(Code::kTableNotExist, "{} has no Iceberg table in a Hadoop catalog", path.ToString());
+  }
+
   /// Does no I/O, so it works while the lake is down.
   virtual std::unique_ptr<LakeTable> Open(LakeSource source) = 0;
   /// Likewise. The reader outlives the catalog, and knows the columns that `source` has.

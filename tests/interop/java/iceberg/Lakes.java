@@ -22,13 +22,16 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.MetadataColumns;
 import org.apache.iceberg.PartitionKey;
 import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.data.GenericRecord;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.apache.iceberg.data.InternalRecordWrapper;
 import org.apache.iceberg.data.Record;
 import org.apache.iceberg.data.parquet.GenericParquetWriter;
+import org.apache.iceberg.deletes.EqualityDeleteWriter;
 import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.hadoop.HadoopTables;
@@ -88,6 +91,40 @@ public final class Lakes {
             rewrite.addFile(write(table, partition.getKey(), partition.getValue()));
         }
         rewrite.commit();
+    }
+
+    /** By the column "id", each row's id and the sequence number of its last change. */
+    public static Object lineage(JsonNode request) throws IOException {
+        Table table = load(request);
+        Map<Object, Object> found = new TreeMap<>();
+        var schema = MetadataColumns.schemaWithRowLineage(table.schema());
+        try (var scan = IcebergGenerics.read(table).project(schema).build()) {
+            for (Record record : scan) {
+                found.put(
+                        record.getField("id"),
+                        List.of(
+                                record.getField("_row_id"),
+                                record.getField("_last_updated_sequence_number")));
+            }
+        }
+        return found;
+    }
+
+    /** Deletes the rows that have this "id" from a table with no partitions, by an equality delete. */
+    public static void deleteEqual(JsonNode request) throws IOException {
+        Table table = load(request);
+        var schema = table.schema().select("id");
+        String location = table.locationProvider().newDataLocation(UUID.randomUUID() + ".parquet");
+        EqualityDeleteWriter<Record> writer = Parquet.writeDeletes(table.io().newOutputFile(location))
+                .forTable(table)
+                .rowSchema(schema)
+                .equalityFieldIds(schema.findField("id").fieldId())
+                .createWriterFunc(GenericParquetWriter::create)
+                .buildEqualityWriter();
+        try (writer) {
+            writer.write(GenericRecord.create(schema).copy("id", request.get("id").asInt()));
+        }
+        table.newRowDelta().addDeletes(writer.toDeleteFile()).commit();
     }
 
     public static void rewriteManifests(JsonNode request) {

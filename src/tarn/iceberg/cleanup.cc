@@ -1,0 +1,174 @@
+#include "tarn/iceberg/cleanup.h"
+
+#include <algorithm>
+
+#include "tarn/base/logging.h"
+#include "tarn/iceberg/expiry.h"
+#include "tarn/iceberg/file_names.h"
+
+namespace tarn::iceberg {
+namespace {
+
+using ManifestsByPath = std::map<std::string, ManifestInfo>;
+
+Status CleanupStopped() { return Error(Code::kCancelled, "tiering has stopped"); }
+
+/// Of a snapshot that has expired, some files may have been deleted already.
+template <typename T>
+Result<T> EmptyIfMissing(Result<T> read) {
+  return CodeOf(read.status()) == Code::kNotFound ? T() : std::move(read);
+}
+
+Result<ManifestsByPath> ManifestsOfAll(ObjectStore& store, const std::vector<const Json*>& snapshots,
+                                       const std::atomic<bool>& stop) {
+  ManifestsByPath manifests;
+  for (const Json* snapshot : snapshots) {
+    if (stop) return CleanupStopped();
+    ARROW_ASSIGN_OR_RAISE(const auto listed, ReadManifestList(store, snapshot->at("manifest-list")));
+    for (const ManifestInfo& manifest : listed) manifests.emplace(manifest.path, manifest);
+  }
+  return manifests;
+}
+
+/// The snapshots that between them have all that any listed one shares with the expired ones. A file
+/// that an expired ancestor shares with a later snapshot is in each snapshot between the two, so of
+/// the head's unbroken ancestry the ends are enough.
+std::vector<const Json*> Witnesses(const Json& metadata, const Json& before,
+                                   const std::vector<const Json*>& expired) {
+  const std::vector<const Json*> ancestry = MainAncestry(metadata);
+  const std::vector<const Json*> earlier = MainAncestry(before);
+  const std::set<const Json*> was_main(earlier.begin(), earlier.end());
+  const bool were_ancestors =
+      ancestry.size() > 2 &&
+      std::ranges::any_of(earlier, [&](const Json* each) { return *each == *ancestry.back(); }) &&
+      std::ranges::all_of(expired, [&](const Json* each) {
+        return was_main.contains(each) &&
+               each->at("sequence-number") < ancestry.back()->at("sequence-number");
+      });
+  std::set<const Json*> between;
+  if (were_ancestors) between.insert(ancestry.begin() + 1, ancestry.end() - 1);
+  std::vector<const Json*> witnesses;
+  for (const Json& snapshot : SnapshotsOf(metadata)) {
+    if (!between.contains(&snapshot)) witnesses.push_back(&snapshot);
+  }
+  return witnesses;
+}
+
+std::set<std::string> StatisticsFiles(const Json& metadata) {
+  std::set<std::string> paths;
+  for (const char* list : {"statistics", "partition-statistics"}) {
+    for (const Json& item : metadata.value(list, Json::array()))
+      paths.insert(item.at("statistics-path").get<std::string>());
+  }
+  return paths;
+}
+
+/// Takes the files that these manifests hold off the candidates.
+Status SpareFilesOf(const TableState& table, const LiveFiles& live, const ManifestsByPath& manifests,
+                    std::map<std::string, std::string>& candidates, const std::atomic<bool>& stop) {
+  for (const auto& [path, manifest] : manifests) {
+    if (stop) return CleanupStopped();
+    if (candidates.empty()) break;
+    if (live.manifests().contains(path) || manifest.added_files + manifest.existing_files == 0)
+      continue;
+    ARROW_ASSIGN_OR_RAISE(const auto entries, ReadLiveFiles(table.deps.store, manifest));
+    for (const FileEntry& entry : entries) candidates.erase(std::string(BaseName(entry.file.uri)));
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const Json& before,
+                          const std::atomic<bool>& stop) {
+  ObjectStore& store = table.deps.store;
+  const Json& metadata = *table.head.metadata;
+  std::set<int64_t> listed;
+  for (const Json& snapshot : SnapshotsOf(metadata)) listed.insert(snapshot.at("snapshot-id").get<int64_t>());
+  std::vector<const Json*> expired;
+  for (const Json& snapshot : SnapshotsOf(before)) {
+    if (!listed.contains(snapshot.at("snapshot-id"))) expired.push_back(&snapshot);
+  }
+  if (expired.empty() || before.at("table-uuid") != metadata.at("table-uuid")) return Status::OK();
+
+  ARROW_ASSIGN_OR_RAISE(ManifestsByPath needed,
+                        ManifestsOfAll(store, Witnesses(metadata, before, expired), stop));
+  ManifestsByPath unneeded;
+  std::map<std::string, size_t> sharers;
+  for (const Json* snapshot : expired) {
+    ARROW_ASSIGN_OR_RAISE(const auto manifests, EmptyIfMissing(ManifestsOfAll(store, {snapshot}, stop)));
+    for (const auto& [path, manifest] : manifests)
+      needed.contains(path) ? void(++sharers[path]) : void(unneeded.emplace(path, manifest));
+  }
+  std::map<std::string, std::string> candidates;  // By base name.
+  int64_t oldest = INT64_MAX;
+  for (const auto& [path, manifest] : unneeded) {
+    if (stop) return CleanupStopped();
+    if (manifest.added_files + manifest.existing_files == 0) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto entries, EmptyIfMissing(ReadLiveFiles(store, manifest)));
+    for (const FileEntry& entry : entries) {
+      if (live.Needs(entry.file.uri)) continue;
+      candidates.emplace(BaseName(entry.file.uri), entry.file.uri);
+      // Another engine may add one file to several branches.
+      oldest = std::min(oldest, BegunAt(table, entry.file.uri) ? entry.file_sequence : 0);
+    }
+  }
+  // A manifest has no file that came after it. Nor does a snapshot list a data file twice.
+  std::erase_if(needed, [&](const auto& each) {
+    return each.second.sequence < oldest ||
+           (each.second.content == 0 && sharers[each.first] == expired.size());
+  });
+  ARROW_RETURN_NOT_OK(SpareFilesOf(table, live, needed, candidates, stop));
+
+  std::vector<std::string> doomed;
+  doomed.reserve(candidates.size() + unneeded.size() + expired.size());
+  for (auto& [name, uri] : candidates) doomed.push_back(std::move(uri));
+  for (const auto& [path, manifest] : unneeded) doomed.push_back(path);
+  std::set<std::string> own_files = StatisticsFiles(before);
+  for (const Json* snapshot : expired) own_files.insert(snapshot->at("manifest-list").get<std::string>());
+  for (const std::string& path : StatisticsFiles(metadata)) own_files.erase(path);
+  for (const Json& snapshot : SnapshotsOf(metadata)) own_files.erase(snapshot.at("manifest-list").get<std::string>());
+  doomed.insert(doomed.end(), own_files.begin(), own_files.end());
+  for (const std::string& uri : doomed) {
+    if (stop) return CleanupStopped();
+    if (IsInTable(table, uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
+  }
+  return Status::OK();
+}
+
+Status DeleteOrphans(const TableState& table, const LiveFiles& live, const std::atomic<bool>& stop) {
+  // Twice the age at which a round is abandoned.
+  constexpr Millis kSafeAge = std::chrono::days(3);
+  ObjectStore& store = table.deps.store;
+  const int64_t cut_off = table.deps.clock.NowMs() - kSafeAge.count();
+  std::map<std::string, std::string> candidates;  // By base name.
+  for (const char* folder : {"data", "metadata"}) {
+    const std::string directory = fmt::format("{}/{}", table.head.location, folder);
+    ARROW_ASSIGN_OR_RAISE(const auto names, store.List(directory, ""));
+    for (const std::string& name : names) {
+      if (BegunAt(table, name).value_or(cut_off) < cut_off)
+        candidates[name] = fmt::format("{}/{}", directory, name);
+    }
+  }
+  const auto spare = [&](std::string_view uri) { candidates.erase(std::string(BaseName(uri))); };
+  for (const auto& [name, file] : live.files()) spare(file.entry->file.uri);
+  for (const auto& [path, manifest] : live.manifests()) spare(path);
+  std::vector<const Json*> snapshots;
+  for (const Json& snapshot : SnapshotsOf(*table.head.metadata)) {
+    spare(snapshot.at("manifest-list").get<std::string>());
+    snapshots.push_back(&snapshot);
+  }
+  if (candidates.empty()) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const ManifestsByPath manifests, ManifestsOfAll(store, snapshots, stop));
+  for (const auto& [path, manifest] : manifests) spare(path);
+  ARROW_RETURN_NOT_OK(SpareFilesOf(table, live, manifests, candidates, stop));
+  for (const auto& [name, uri] : candidates) {
+    if (stop) return CleanupStopped();
+    ARROW_RETURN_NOT_OK(store.Delete(uri));
+  }
+  if (!candidates.empty())
+    LogInfo("deleted {} files of {} that no snapshot has", candidates.size(), table.Name());
+  return Status::OK();
+}
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,50 @@
+#include "tarn/iceberg/file_names.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace tarn::iceberg {
+namespace {
+
+constexpr size_t kUuidLength = 36;
+
+/// A catalog may give a new table the location of one that was renamed.
+std::string OwnerTag(const TableState& table) { return fmt::format("{:0<8.8}", table.source.uuid); }
+
+std::string_view WithoutScheme(std::string_view uri) {
+  if (const size_t colon = uri.find(":/"); colon < uri.find('/')) uri.remove_prefix(colon + 1);
+  return uri.substr(std::min(uri.find_first_not_of('/'), uri.size()));
+}
+
+}  // namespace
+
+// Some stores take only the names that Iceberg's library would give, so all must fit in a UUID.
+std::string NewRoundId(const TableState& table) {
+  const int64_t now = table.deps.clock.NowMs();
+  const std::string random = table.deps.random.NextUuid();
+  return fmt::format("{:08x}-{:04x}-8{}{}", now >> 16, now & 0xffff, random.substr(15, 13),
+                     OwnerTag(table));
+}
+
+std::optional<int64_t> BegunAt(const TableState& table, std::string_view uri) {
+  std::string_view id = BaseName(uri);
+  id = id.substr(0, id.find('.'));
+  if (id.size() < kUuidLength) return std::nullopt;
+  id = id.substr(id.starts_with("snap-") ? id.size() - kUuidLength : 0, kUuidLength);
+  if (id[8] != '-' || id.substr(13, 2) != "-8" || !id.ends_with(OwnerTag(table)))
+    return std::nullopt;
+  const std::string digits = fmt::format("{}{}", id.substr(0, 8), id.substr(9, 4));
+  int64_t begun = 0;
+  const char* end = digits.data() + digits.size();
+  return std::from_chars(digits.data(), end, begun, 16).ptr == end ? std::optional(begun)
+                                                                   : std::nullopt;
+}
+
+std::string_view BaseName(std::string_view uri) { return uri.substr(uri.rfind('/') + 1); }
+
+bool IsInTable(const TableState& table, std::string_view uri) {
+  return WithoutScheme(uri).starts_with(fmt::format("{}/", WithoutScheme(table.head.location))) &&
+         uri.find("/../") == std::string_view::npos;
+}
+
+}  // namespace tarn::iceberg

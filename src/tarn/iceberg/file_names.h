@@ -1,0 +1,27 @@
+#pragma once
+
+// The names of Tarn's files say whose they are, and when they were begun.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tarn/iceberg/table_state.h"
+
+namespace tarn::iceberg {
+
+/// Ends a data file that is in an order which the user asked for.
+inline constexpr std::string_view kSortedSuffix = "-sorted.parquet";
+
+/// What the names of one round's or one compaction's files have in common.
+std::string NewRoundId(const TableState& table);
+
+/// When the round began that wrote a file. Nothing if Tarn did not write it for this table.
+std::optional<int64_t> BegunAt(const TableState& table, std::string_view uri);
+
+std::string_view BaseName(std::string_view uri);
+
+/// Whether a file lies under the table's location, however the scheme is spelt.
+bool IsInTable(const TableState& table, std::string_view uri);
+
+}  // namespace tarn::iceberg

@@ -1,0 +1,240 @@
+#include "tarn/iceberg/rewriter.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array.h>
+#include <arrow/builder.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/iceberg/file_names.h"
+#include "tarn/iceberg/schema.h"
+#include "tarn/lake/conform.h"
+#include "tarn/lake/row_filter.h"
+#include "tarn/model/partition_name.h"
+
+namespace tarn::iceberg {
+namespace {
+
+Status CheckNotStopped(const std::atomic<bool>& stop) {
+  return stop ? Error(Code::kCancelled, "tiering has stopped") : Status::OK();
+}
+
+/// Gives a column of row lineage what its nulls inherit: `first`, and `step` more for each row.
+Result<RowsPtr> Inherit(const RowsPtr& rows, int column, int64_t first, int64_t step) {
+  const auto stored = std::static_pointer_cast<arrow::Int64Array>(rows->column(column));
+  arrow::Int64Builder values;
+  ARROW_RETURN_NOT_OK(values.Reserve(rows->num_rows()));
+  for (int64_t row = 0; row < rows->num_rows(); ++row)
+    values.UnsafeAppend(stored->IsValid(row) ? stored->Value(row) : first + row * step);
+  ARROW_ASSIGN_OR_RAISE(const auto filled, values.Finish());
+  return rows->SetColumn(column, rows->schema()->field(column), filled);
+}
+
+/// The same rows, in batches of about `bytes`.
+RowSource Rebatch(RowSource source, int64_t bytes) {
+  return [source = std::move(source), bytes, rest = RowsPtr()]() mutable -> Result<RowsPtr> {
+    arrow::RecordBatchVector parts;
+    for (int64_t room = bytes; room > 0 && source;) {
+      if (rest == nullptr) ARROW_RETURN_NOT_OK(source().Value(&rest));
+      if (rest == nullptr) {
+        source = nullptr;
+        break;
+      }
+      const int64_t row_bytes = BytesOf(*rest) / std::max<int64_t>(rest->num_rows(), 1) + 1;
+      const int64_t count = std::min(rest->num_rows(), room / row_bytes + 1);
+      room -= count * row_bytes;
+      parts.push_back(rest->Slice(0, count));
+      rest = count == rest->num_rows() ? nullptr : rest->Slice(count);
+    }
+    return parts.empty() ? RowsPtr() : ConcatenateRows(parts);
+  };
+}
+
+}  // namespace
+
+Rewriter::Rewriter(const TableState& table, const CompactionPlan& plan)
+    : store_(table.deps.store),
+      plan_(plan),
+      prefix_(fmt::format("{}/data/{}", table.head.location, NewRoundId(table))),
+      has_lineage_(table.layout.format_version >= 3),
+      has_key_(!table.source.descriptor.schema.primary_key.empty()),
+      log_order_(PartitionNamer(table.source.descriptor).columns()) {
+  std::vector<Field> fields = table.layout.columns;
+  for (Field& field : fields) field.type = StoredType(std::move(field.type));
+  const int bucket = static_cast<int>(fields.size()) - 3;
+  log_order_.insert(log_order_.end(), {bucket, bucket + 1});
+  if (has_lineage_) {
+    fields.push_back({"_row_id", {TypeKind::kBigInt}, "", kRowIdId});
+    fields.push_back({"_last_updated_sequence_number", {TypeKind::kBigInt}, "", kRowSequenceId});
+  }
+  schema_ = FileSchema(fields);
+  columns_ = std::make_shared<const ParquetColumns>(std::move(fields));
+}
+
+const std::string& Rewriter::NewUri(std::string_view suffix) {
+  return uris_.emplace_back(fmt::format("{}-{:05}{}", prefix_, uris_.size(), suffix));
+}
+
+void Rewriter::Discard() {
+  for (const std::string& uri : uris_) (void)store_.Delete(uri);  // What stays is an orphan.
+}
+
+Result<Rewritten> Rewriter::ChooseInputs(const PartitionPlan& partition,
+                                         const std::atomic<bool>& stop) const {
+  // All deletes count for the files that may be replaced, and the merged ones for the others too.
+  Positions all, candidates;
+  for (const FileEntry& data : partition.data) {
+    const bool may_go = partition.deleted_share || partition.replaced.contains(data.file.uri);
+    (may_go ? candidates : all)[data.file.uri];
+  }
+  for (const FileEntry& deletes : partition.deletes) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    if (!partition.merged.contains(deletes.name()))
+      ARROW_RETURN_NOT_OK(ReadDeletes(store_, deletes, candidates));
+  }
+  all.merge(candidates);
+  for (const FileEntry& deletes : partition.deletes) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    if (partition.merged.contains(deletes.name()))
+      ARROW_RETURN_NOT_OK(ReadDeletes(store_, deletes, all));
+  }
+
+  Rewritten result;
+  int64_t extra_bytes = 0;
+  for (const FileEntry& data : partition.data) {
+    roaring::Roaring64Map& deleted = all.at(data.file.uri);
+    deleted.removeRangeClosed(static_cast<uint64_t>(data.file.rows), UINT64_MAX);
+    bool goes = partition.replaced.contains(data.file.uri);
+    if (!goes && partition.deleted_share && !deleted.isEmpty() && extra_bytes < plan_.file_bytes) {
+      goes = static_cast<double>(deleted.cardinality()) >=
+             *partition.deleted_share * static_cast<double>(data.file.rows);
+      if (goes) extra_bytes += data.file.bytes;
+    }
+    if (goes) {
+      result.inputs.push_back({data, std::move(deleted)});
+    } else if (!deleted.isEmpty() && !partition.merged.empty()) {
+      result.kept_deletes[data.file.uri] = std::move(deleted);
+    }
+  }
+  return result;
+}
+
+RowSource Rewriter::RowsOf(const std::vector<Rewritten::Input>& inputs,
+                           std::vector<int> columns) const {
+  const bool reads_lineage = has_lineage_ && columns.back() + 1 == schema_->num_fields();
+  return ChainRows([this, &inputs, columns = std::move(columns), reads_lineage,
+                    next = size_t{0}]() mutable -> Result<RowSource> {
+    if (next == inputs.size()) return nullptr;
+    const Rewritten::Input& input = inputs[next++];
+    ARROW_ASSIGN_OR_RAISE(auto file, OpenParquet(store_, input.entry.file.uri, columns_));
+    return MapRows(
+        ReadParts(std::move(file), columns),
+        [&input, reads_lineage, position = int64_t{0}](RowsPtr rows) mutable -> Result<RowsPtr> {
+          const int64_t first = std::exchange(position, position + rows->num_rows());
+          if (const auto id = input.entry.first_row_id; reads_lineage && id) {
+            const int last = rows->num_columns() - 1;
+            ARROW_ASSIGN_OR_RAISE(rows, Inherit(rows, last - 1, *id + first, 1));
+            ARROW_ASSIGN_OR_RAISE(rows, Inherit(rows, last, input.entry.sequence, 0));
+          }
+          if (input.deleted.isEmpty()) return rows;
+          return KeepRows(rows, [&](int64_t row) {
+            return !input.deleted.contains(static_cast<uint64_t>(first + row));
+          });
+        });
+  });
+}
+
+Result<SortKeys> Rewriter::OrderOf(const std::vector<Rewritten::Input>& inputs, int64_t rows,
+                                   const std::atomic<bool>& stop) const {
+  constexpr int64_t kSampleRows = 4096;
+  std::vector<int> columns = plan_.sort_by;
+  if (columns.empty() || !plan_.request.z_order) {
+    columns.insert(columns.end(), log_order_.begin(), log_order_.end());
+    return KeysByColumns(std::move(columns));
+  }
+  // The sample has the sorted columns alone.
+  const RowSource source = RowsOf(inputs, columns);
+  const int64_t step = rows / kSampleRows + 1;
+  arrow::RecordBatchVector parts;
+  for (int64_t seen = 0;;) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr batch, source());
+    if (batch == nullptr) break;
+    ARROW_ASSIGN_OR_RAISE(parts.emplace_back(),
+                          KeepRows(batch, [&](int64_t row) { return (seen + row) % step == 0; }));
+    seen += batch->num_rows();
+  }
+  if (parts.empty()) return KeysByColumns({});
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr sample, ConcatenateRows(parts));
+  std::vector<int> places(columns.size());
+  std::iota(places.begin(), places.end(), 0);
+  ARROW_ASSIGN_OR_RAISE(SortKeys curve, KeysByZOrder(std::move(places), *sample));
+  return SortKeys([curve = std::move(curve), columns = std::move(columns)](
+                      const arrow::RecordBatch& batch) -> Result<std::vector<std::string>> {
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr selected, batch.SelectColumns(columns));
+    return curve(*selected);
+  });
+}
+
+Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
+                       const std::atomic<bool>& stop) {
+  // Of rows in memory. A replay holds one row group at a time.
+  const int64_t group_bytes = std::min<int64_t>(16 << 20, plan_.file_bytes);
+  const int64_t batch_bytes = group_bytes / 8 + 1;
+  const RowSource batches = Rebatch(source, batch_bytes);
+  ParquetSettings settings;
+  std::unique_ptr<ParquetWriter> file;
+  int64_t in_group = 0;
+  const auto finish = [&] { return std::exchange(file, nullptr)->Finish().Value(&outputs.emplace_back().file); };
+  ARROW_ASSIGN_OR_RAISE(RowsPtr next, batches());
+  while (next != nullptr) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConformRows(*next, schema_));
+    if (file == nullptr) {
+      ARROW_RETURN_NOT_OK(settings.Learn({rows}));
+      const auto suffix = plan_.kind == CompactionPlan::kSort ? kSortedSuffix : ".parquet";
+      ARROW_ASSIGN_OR_RAISE(file, ParquetWriter::Open(store_, NewUri(suffix), settings));
+    }
+    ARROW_RETURN_NOT_OK(file->Write(*rows));
+    in_group += BytesOf(*rows);
+    ARROW_ASSIGN_OR_RAISE(next, batches());
+    if (next == nullptr || in_group + BytesOf(*next) <= group_bytes) continue;
+    in_group = 0;
+    // A group that has ended must be followed by another, so a file ends with the one after.
+    ARROW_RETURN_NOT_OK(file->file_bytes() >= plan_.file_bytes ? finish() : file->EndRowGroup());
+  }
+  return file == nullptr ? Status::OK() : finish();
+}
+
+Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomic<bool>& stop) {
+  ARROW_ASSIGN_OR_RAISE(Rewritten result, ChooseInputs(partition, stop));
+  if (plan_.kind == CompactionPlan::kDrop) return result;
+  int64_t rows = 0;
+  for (const auto& input : result.inputs) rows += LiveRows(input.entry, input.deleted);
+  std::vector<int> columns(schema_->num_fields());
+  std::iota(columns.begin(), columns.end(), 0);
+  RowSource source = RowsOf(result.inputs, std::move(columns));
+  if (!has_key_) {
+    ARROW_ASSIGN_OR_RAISE(SortKeys keys, OrderOf(result.inputs, rows, stop));
+    source = SortRows(std::move(source), std::move(keys), {store_, plan_.request.scratch}, stop);
+  }
+  ARROW_RETURN_NOT_OK(Write(source, result.outputs, stop));
+  for (FileEntry& output : result.outputs) {
+    output.spec_id = partition.key.spec_id;
+    output.partition = partition.key.values;
+    rows -= output.file.rows;
+  }
+  if (rows != 0) {
+    return Error(Code::kCorrupt, "{}, or a file beside it, has other rows than its manifest says",
+                 result.inputs.at(0).entry.file.uri);
+  }
+  if (!has_lineage_ && !result.kept_deletes.empty()) {
+    ARROW_ASSIGN_OR_RAISE(result.delete_file,
+                          WritePositionDeletes(store_, NewUri("-deletes.parquet"),
+                                               std::exchange(result.kept_deletes, {})));
+  }
+  return result;
+}
+
+}  // namespace tarn::iceberg

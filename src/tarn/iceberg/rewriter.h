@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "tarn/iceberg/compaction_plan.h"
+#include "tarn/iceberg/deletes.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_order.h"
+
+namespace tarn::iceberg {
+
+/// What has become of one partition's files.
+struct Rewritten {
+  struct Input {
+    FileEntry entry;
+    roaring::Roaring64Map deleted;  ///< The rows that were left out.
+  };
+
+  /// The live rows of a primary-key table's inputs follow each other, through the outputs.
+  std::vector<Input> inputs;
+  std::vector<FileEntry> outputs;
+  /// What the merged delete files said of the files that stay: as a file in version 2, and
+  /// otherwise as positions, since vectors can be made only at the commit.
+  std::optional<FileEntry> delete_file;
+  Positions kept_deletes;
+};
+
+/// Writes a compaction's files. Once it is made, it needs nothing of the table but its store.
+class Rewriter {
+ public:
+  Rewriter(const TableState& table, const CompactionPlan& plan);
+
+  Result<Rewritten> Run(const PartitionPlan& partition, const std::atomic<bool>& stop);
+  void Discard();
+
+ private:
+  Result<Rewritten> ChooseInputs(const PartitionPlan& partition, const std::atomic<bool>& stop) const;
+  /// With these of `columns_`, less the deleted rows.
+  RowSource RowsOf(const std::vector<Rewritten::Input>& inputs, std::vector<int> columns) const;
+  Result<SortKeys> OrderOf(const std::vector<Rewritten::Input>& inputs, int64_t rows,
+                           const std::atomic<bool>& stop) const;
+  Status Write(const RowSource& source, std::vector<FileEntry>& outputs, const std::atomic<bool>& stop);
+  const std::string& NewUri(std::string_view suffix);
+
+  ObjectStore& store_;
+  const CompactionPlan& plan_;
+  const std::string prefix_;
+  const bool has_lineage_, has_key_;
+  std::shared_ptr<const ParquetColumns> columns_;  ///< The lake's, then those of row lineage.
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<int> log_order_;  ///< The stream's partition keys, the bucket and the offset.
+  std::vector<std::string> uris_;
+};
+
+}  // namespace tarn::iceberg
