@@ -71,7 +71,9 @@ def test_compaction_and_expiry_can_be_switched_off(shared, name):
 
 
 def test_nested_values_and_added_columns_survive(shared, name):
-    columns = "id TINYINT, at TIMESTAMP(3), tags MAP<STRING, ARRAY<STRING>>, `a b` ROW<x DECIMAL(5, 2)>"
+    columns = (
+        "id TINYINT, at TIMESTAMP(3), tags MAP<STRING, ARRAY<STRING>>, `a b` ROW<x DECIMAL(5, 2)>"
+    )
     cli.create(shared, name, columns, "", **FORGETFUL)
     first = {"id": 1, "at": "1969-12-31T23:59:59.999", "tags": {"k": [None]}, "a b": {"x": -1.28}}
     cli.tier(shared, name, [first, {"id": 2, "tags": {}}])

@@ -19,20 +19,22 @@ Result<T> EmptyIfMissing(Result<T> read) {
   return CodeOf(read.status()) == Code::kNotFound ? T() : std::move(read);
 }
 
-Result<ManifestsByPath> ManifestsOfAll(ObjectStore& store, const std::vector<const Json*>& snapshots,
+Result<ManifestsByPath> ManifestsOfAll(ObjectStore& store,
+                                       const std::vector<const Json*>& snapshots,
                                        const std::atomic<bool>& stop) {
   ManifestsByPath manifests;
   for (const Json* snapshot : snapshots) {
     if (stop) return CleanupStopped();
-    ARROW_ASSIGN_OR_RAISE(const auto listed, ReadManifestList(store, snapshot->at("manifest-list")));
+    ARROW_ASSIGN_OR_RAISE(const auto listed,
+                          ReadManifestList(store, snapshot->at("manifest-list")));
     for (const ManifestInfo& manifest : listed) manifests.emplace(manifest.path, manifest);
   }
   return manifests;
 }
 
-/// The snapshots that between them have all that any listed one shares with the expired ones. A file
-/// that an expired ancestor shares with a later snapshot is in each snapshot between the two, so of
-/// the head's unbroken ancestry the ends are enough.
+/// The snapshots that between them have all that any listed one shares with the expired ones. A
+/// file that an expired ancestor shares with a later snapshot is in each snapshot between the two,
+/// so of the head's unbroken ancestry the ends are enough.
 std::vector<const Json*> Witnesses(const Json& metadata, const Json& before,
                                    const std::vector<const Json*>& expired) {
   const std::vector<const Json*> ancestry = MainAncestry(metadata);
@@ -64,7 +66,8 @@ std::set<std::string> StatisticsFiles(const Json& metadata) {
 }
 
 /// Takes the files that these manifests hold off the candidates.
-Status SpareFilesOf(const TableState& table, const LiveFiles& live, const ManifestsByPath& manifests,
+Status SpareFilesOf(const TableState& table, const LiveFiles& live,
+                    const ManifestsByPath& manifests,
                     std::map<std::string, std::string>& candidates, const std::atomic<bool>& stop) {
   for (const auto& [path, manifest] : manifests) {
     if (stop) return CleanupStopped();
@@ -84,7 +87,8 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
   ObjectStore& store = table.deps.store;
   const Json& metadata = *table.head.metadata;
   std::set<int64_t> listed;
-  for (const Json& snapshot : SnapshotsOf(metadata)) listed.insert(snapshot.at("snapshot-id").get<int64_t>());
+  for (const Json& snapshot : SnapshotsOf(metadata))
+    listed.insert(snapshot.at("snapshot-id").get<int64_t>());
   std::vector<const Json*> expired;
   for (const Json& snapshot : SnapshotsOf(before)) {
     if (!listed.contains(snapshot.at("snapshot-id"))) expired.push_back(&snapshot);
@@ -96,7 +100,8 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
   ManifestsByPath unneeded;
   std::map<std::string, size_t> sharers;
   for (const Json* snapshot : expired) {
-    ARROW_ASSIGN_OR_RAISE(const auto manifests, EmptyIfMissing(ManifestsOfAll(store, {snapshot}, stop)));
+    ARROW_ASSIGN_OR_RAISE(const auto manifests,
+                          EmptyIfMissing(ManifestsOfAll(store, {snapshot}, stop)));
     for (const auto& [path, manifest] : manifests)
       needed.contains(path) ? void(++sharers[path]) : void(unneeded.emplace(path, manifest));
   }
@@ -125,9 +130,11 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
   for (auto& [name, uri] : candidates) doomed.push_back(std::move(uri));
   for (const auto& [path, manifest] : unneeded) doomed.push_back(path);
   std::set<std::string> own_files = StatisticsFiles(before);
-  for (const Json* snapshot : expired) own_files.insert(snapshot->at("manifest-list").get<std::string>());
+  for (const Json* snapshot : expired)
+    own_files.insert(snapshot->at("manifest-list").get<std::string>());
   for (const std::string& path : StatisticsFiles(metadata)) own_files.erase(path);
-  for (const Json& snapshot : SnapshotsOf(metadata)) own_files.erase(snapshot.at("manifest-list").get<std::string>());
+  for (const Json& snapshot : SnapshotsOf(metadata))
+    own_files.erase(snapshot.at("manifest-list").get<std::string>());
   doomed.insert(doomed.end(), own_files.begin(), own_files.end());
   for (const std::string& uri : doomed) {
     if (stop) return CleanupStopped();
@@ -136,7 +143,8 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
   return Status::OK();
 }
 
-Status DeleteOrphans(const TableState& table, const LiveFiles& live, const std::atomic<bool>& stop) {
+Status DeleteOrphans(const TableState& table, const LiveFiles& live,
+                     const std::atomic<bool>& stop) {
   // Twice the age at which a round is abandoned.
   constexpr Millis kSafeAge = std::chrono::days(3);
   ObjectStore& store = table.deps.store;

@@ -173,7 +173,8 @@ class IcebergCompaction final : public LakeCompaction {
 }  // namespace
 
 std::unique_ptr<LakeCompaction> MakeCompaction(TableState& table, LiveFiles& live,
-                                               CompactionPlan plan, std::shared_ptr<const void> pin) {
+                                               CompactionPlan plan,
+                                               std::shared_ptr<const void> pin) {
   return std::make_unique<IcebergCompaction>(table, live, std::move(plan), std::move(pin));
 }
 

@@ -55,7 +55,8 @@ PartitionPlan CompactionPlanner::Completed(PartitionPlan plan) const {
   const LiveFiles::Partition& partition = live_.partitions().at(plan.key);
   for (const auto& [name, entry] : partition.deletes) plan.deletes.push_back(*entry);
   for (const auto& [name, entry] : partition.data) {
-    if (!plan.deletes.empty() || plan.replaced.contains(entry->file.uri)) plan.data.push_back(*entry);
+    if (!plan.deletes.empty() || plan.replaced.contains(entry->file.uri))
+      plan.data.push_back(*entry);
   }
   std::ranges::stable_sort(plan.data, {}, &FileEntry::sequence);
   return plan;
@@ -68,7 +69,8 @@ Status CompactionPlanner::PlanDrop(CompactionPlan& plan) const {
   std::optional<Spec> spec;
   size_t files = 0;
   for (const auto& [key, partition] : live_.partitions()) {
-    if (!spec || spec->id != key.spec_id) ARROW_RETURN_NOT_OK(table_.SpecOf(key.spec_id).Value(&spec));
+    if (!spec || spec->id != key.spec_id)
+      ARROW_RETURN_NOT_OK(table_.SpecOf(key.spec_id).Value(&spec));
     bool has_expired = false;
     for (size_t i = 0; i < spec->fields.size(); ++i) {
       const PartitionField& field = spec->fields[i];

@@ -55,7 +55,8 @@ class CompactionPlanner {
   const TableState& table_;
   LiveFiles& live_;
   bool has_foreign_columns_ = false;
-  const std::shared_ptr<std::set<PartitionKey>> troubled_ = std::make_shared<std::set<PartitionKey>>();
+  const std::shared_ptr<std::set<PartitionKey>> troubled_ =
+      std::make_shared<std::set<PartitionKey>>();
 };
 
 }  // namespace tarn::iceberg

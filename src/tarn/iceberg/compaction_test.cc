@@ -43,7 +43,8 @@ TEST_P(KeyCompactionTest, RoundsRestartsAndExpiryDuringRewritesLoseNothing) {
     // Only a round that replaces delete files with vectors makes work useless.
     if (compaction != nullptr) {
       const Status status = Commit(*compaction);
-      ASSERT_TRUE(status.ok() || (seed % 3 == 1 && CodeOf(status) == Code::kStale)) << status.message();
+      ASSERT_TRUE(status.ok() || (seed % 3 == 1 && CodeOf(status) == Code::kStale))
+          << status.message();
       ++commits;
     }
     ASSERT_TRUE(Read(head) == model) << "after step " << step;
@@ -88,7 +89,8 @@ TEST_F(CompactionTest, ManifestsAreMergedWhereNoFilesAreAndKeepTheirBounds) {
     Write({{int64_t{round}, Datum(), Datum(), int64_t{round}}});
     Compact();
   }
-  EXPECT_EQ(Must(ReadManifestList(*store, Metadata()["snapshots"].back()["manifest-list"])).size(), 5U);
+  EXPECT_EQ(Must(ReadManifestList(*store, Metadata()["snapshots"].back()["manifest-list"])).size(),
+            5U);
   EXPECT_EQ(Splits({{3, Condition::kIn, {int64_t{4}}}}).size(), 1U);
   EXPECT_TRUE(Read(head) == model);
 }

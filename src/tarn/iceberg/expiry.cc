@@ -25,7 +25,8 @@ std::vector<const Json*> AncestryOf(const Json& metadata, std::optional<int64_t>
 }
 
 /// One of Iceberg's own rules of retention, as a ref or else the table sets it.
-std::optional<int64_t> RetentionRule(const Json& metadata, const Json& ref, const std::string& name) {
+std::optional<int64_t> RetentionRule(const Json& metadata, const Json& ref,
+                                     const std::string& name) {
   if (ref.contains(name) && !ref[name].is_null()) return ref[name].get<int64_t>();
   return ParseNumber<int64_t>(metadata.at("properties").value("history.expire." + name, ""));
 }

@@ -101,7 +101,8 @@ TEST_F(ExpiryTest, OnlyOurOwnOrphansGoAndOnlyAfterThreeDays) {
   Change(10, 10);
   Rewrite({.full = true});
   // Another engine's, and that of a table which had this location before.
-  for (const char* name : {"00000000-0005-4000-8000-0000uuid0000-00000.parquet", "00000000-0005-8000-8000-000012345678-00000.parquet"})
+  for (const char* name : {"00000000-0005-4000-8000-0000uuid0000-00000.parquet",
+                           "00000000-0005-8000-8000-000012345678-00000.parquet"})
     Must(store->Put(fmt::format("{}/data/{}", kLocation, name), ""));
   now_ms += 3 * kDay;
   Expire();

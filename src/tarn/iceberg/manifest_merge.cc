@@ -50,7 +50,8 @@ Status RewriteManifests(const TableState& table, const LiveFiles& live,
     for (FileEntry& entry : entries) {
       if (removed.contains(entry.name())) entry.state = FileEntry::kDeleted;
       // Iceberg's snapshot expiry removes the file of any deleted entry, with all of its vectors.
-      if (entry.state == FileEntry::kDeleted && entry.vector && live.Needs(entry.file.uri, removed)) {
+      if (entry.state == FileEntry::kDeleted && entry.vector &&
+          live.Needs(entry.file.uri, removed)) {
         snapshot.Count(entry);
         continue;
       }

@@ -68,13 +68,16 @@ Json CommitRequest(const Json& base, const Json& next) {
   AddPropertyUpdates(base.at("properties"), next.at("properties"), updates);
 
   std::set<int64_t> expired;
-  for (const Json& listed : SnapshotsOf(base)) expired.insert(listed.at("snapshot-id").get<int64_t>());
-  for (const Json& listed : SnapshotsOf(next)) expired.erase(listed.at("snapshot-id").get<int64_t>());
+  for (const Json& listed : SnapshotsOf(base))
+    expired.insert(listed.at("snapshot-id").get<int64_t>());
+  for (const Json& listed : SnapshotsOf(next))
+    expired.erase(listed.at("snapshot-id").get<int64_t>());
   if (!expired.empty()) {
     // A ref that has moved may have moved to one of them.
     for (const auto& [name, ref] : base.at("refs").items()) {
-      requirements.push_back(
-          {{"type", "assert-ref-snapshot-id"}, {"ref", name}, {"snapshot-id", ref.at("snapshot-id")}});
+      requirements.push_back({{"type", "assert-ref-snapshot-id"},
+                              {"ref", name},
+                              {"snapshot-id", ref.at("snapshot-id")}});
     }
     updates.push_back({{"action", "remove-snapshots"}, {"snapshot-ids", expired}});
   }

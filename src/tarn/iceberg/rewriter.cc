@@ -186,7 +186,9 @@ Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
   ParquetSettings settings;
   std::unique_ptr<ParquetWriter> file;
   int64_t in_group = 0;
-  const auto finish = [&] { return std::exchange(file, nullptr)->Finish().Value(&outputs.emplace_back().file); };
+  const auto finish = [&] {
+    return std::exchange(file, nullptr)->Finish().Value(&outputs.emplace_back().file);
+  };
   ARROW_ASSIGN_OR_RAISE(RowsPtr next, batches());
   while (next != nullptr) {
     ARROW_RETURN_NOT_OK(CheckNotStopped(stop));

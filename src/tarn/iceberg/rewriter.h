@@ -36,12 +36,14 @@ class Rewriter {
   void Discard();
 
  private:
-  Result<Rewritten> ChooseInputs(const PartitionPlan& partition, const std::atomic<bool>& stop) const;
+  Result<Rewritten> ChooseInputs(const PartitionPlan& partition,
+                                 const std::atomic<bool>& stop) const;
   /// With these of `columns_`, less the deleted rows.
   RowSource RowsOf(const std::vector<Rewritten::Input>& inputs, std::vector<int> columns) const;
   Result<SortKeys> OrderOf(const std::vector<Rewritten::Input>& inputs, int64_t rows,
                            const std::atomic<bool>& stop) const;
-  Status Write(const RowSource& source, std::vector<FileEntry>& outputs, const std::atomic<bool>& stop);
+  Status Write(const RowSource& source, std::vector<FileEntry>& outputs,
+               const std::atomic<bool>& stop);
   const std::string& NewUri(std::string_view suffix);
 
   ObjectStore& store_;

@@ -115,11 +115,13 @@ Result<Json> SnapshotWriter::NextMetadata(const LakeMark& mark) {
                        .added = added_,
                        .removed = removed_,
                        .source_uuid = table_.source.uuid,
-                       .mark = mark, .operation = operation_};
+                       .mark = mark,
+                       .operation = operation_};
   const SnapshotIds& ids = snapshot.ids;
   ARROW_ASSIGN_OR_RAISE(auto manifests, table_.CurrentManifests());
   std::erase_if(manifests, [&](const ManifestInfo& manifest) {
-    return manifest.added_files + manifest.existing_files == 0 || removed_manifests_.contains(manifest.path);
+    return manifest.added_files + manifest.existing_files == 0 ||
+           removed_manifests_.contains(manifest.path);
   });
   for (const ManifestInfo& manifest : manifests_) {
     ManifestInfo& added = manifests.emplace_back(manifest);

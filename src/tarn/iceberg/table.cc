@@ -93,16 +93,18 @@ class IcebergTable final : public LakeTable {
                    : std::make_unique<SnapshotWriter>(state_, stop);
   }
 
-  Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const CompactionRequest& request) override {
-    return Catching(Code::kCorrupt, state_.Name(), [&]() -> Result<std::unique_ptr<LakeCompaction>> {
-      ARROW_RETURN_NOT_OK(live_.Follow(state_));
-      ARROW_ASSIGN_OR_RAISE(auto plan, planner_.Next(request));
-      sweep_due_ = sweep_due_ || request.full;
-      if (!plan) return nullptr;
-      auto pin = std::make_shared<const int64_t>(state_.CurrentSnapshotId().value_or(0));
-      compacted_snapshot_ = pin;
-      return MakeCompaction(state_, live_, *std::move(plan), std::move(pin));
-    });
+  Result<std::unique_ptr<LakeCompaction>> PlanCompaction(
+      const CompactionRequest& request) override {
+    return Catching(
+        Code::kCorrupt, state_.Name(), [&]() -> Result<std::unique_ptr<LakeCompaction>> {
+          ARROW_RETURN_NOT_OK(live_.Follow(state_));
+          ARROW_ASSIGN_OR_RAISE(auto plan, planner_.Next(request));
+          sweep_due_ = sweep_due_ || request.full;
+          if (!plan) return nullptr;
+          auto pin = std::make_shared<const int64_t>(state_.CurrentSnapshotId().value_or(0));
+          compacted_snapshot_ = pin;
+          return MakeCompaction(state_, live_, *std::move(plan), std::move(pin));
+        });
   }
 
   Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) override {
@@ -134,7 +136,8 @@ class IcebergTable final : public LakeTable {
       // The key index is built again if it stands at a snapshot that has gone.
       ARROW_RETURN_NOT_OK(Prepare(stop));
       before_expiry_ = base;
-      const CommitResult result = state_.catalog->Commit(state_.head, WithoutSnapshots(*base, ids, now));
+      const CommitResult result =
+          state_.catalog->Commit(state_.head, WithoutSnapshots(*base, ids, now));
       ARROW_RETURN_NOT_OK(Refresh());
       if (FindSnapshot(*state_.head.metadata, *ids.begin()) == nullptr) return FinishExpiry(stop);
       ARROW_RETURN_NOT_OK(result.cause);

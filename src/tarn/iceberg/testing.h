@@ -202,7 +202,8 @@ class LakeRig : public Clock {
 
   int64_t Total(const std::string& what) {
     const Json metadata = Metadata();
-    return std::stoll(CurrentSnapshot(metadata)->at("summary").at("total-" + what).get<std::string>());
+    return std::stoll(
+        CurrentSnapshot(metadata)->at("summary").at("total-" + what).get<std::string>());
   }
 
   Json Metadata() { return *Must(versions.Load()).metadata; }

@@ -44,7 +44,9 @@ class UpsertWriter final : public LakeWriter {
     ARROW_RETURN_NOT_OK(EndWindow());
     ARROW_RETURN_NOT_OK(snapshot_.Finish());
     if (replaced_.empty()) return Status::OK();
-    ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, table_.Name(), [&] { return table_.layout.format_version == 2 ? WriteDeleteFiles() : WriteVectors(); }));
+    ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, table_.Name(), [&] {
+      return table_.layout.format_version == 2 ? WriteDeleteFiles() : WriteVectors();
+    }));
     for (const auto& [spec, entries] : deletes_)
       ARROW_RETURN_NOT_OK(snapshot_.AddManifest(entries));
     return Status::OK();
@@ -109,13 +111,15 @@ class UpsertWriter final : public LakeWriter {
     ARROW_ASSIGN_OR_RAISE(const std::string uri, snapshot_.NewFileUri("-deletes.puffin"));
     ARROW_ASSIGN_OR_RAISE(const auto vectors,
                           WriteDeletionVectors(table_.deps.store, uri, replaced_));
-    for (const FileEntry& vector : vectors) FileUnder(finder_.DataFile(*vector.data_file).key(), vector);
+    for (const FileEntry& vector : vectors)
+      FileUnder(finder_.DataFile(*vector.data_file).key(), vector);
     const LiveFiles& live = finder_.live();
     std::set<std::string> superseded;
     for (const auto& [path, manifest] : live.manifests()) {
       if (manifest.info.content == 0) continue;
       for (const FileEntry& entry : manifest.entries) {
-        if (entry.data_file && replaced_.contains(*entry.data_file)) superseded.insert(entry.name());
+        if (entry.data_file && replaced_.contains(*entry.data_file))
+          superseded.insert(entry.name());
       }
     }
     return RewriteManifests(table_, live, superseded, {}, snapshot_);

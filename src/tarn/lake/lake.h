@@ -188,7 +188,8 @@ class LakeCatalog {
   virtual Status Drop(const TablePath& path) = 0;
   /// Of a table that has no catalog service of its own, so that Tarn can be one for its readers.
   virtual Result<LakeMetadata> CurrentMetadata(const TablePath& path) {
-    return Error(Code::kTableNotExist, "{} has no Iceberg table in a Hadoop catalog", path.ToString());
+    return Error(Code::kTableNotExist, "{} has no Iceberg table in a Hadoop catalog",
+                 path.ToString());
   }
 
   /// Does no I/O, so it works while the lake is down.
