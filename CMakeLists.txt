@@ -28,7 +28,7 @@ enable_testing()
 include(cmake/Modules.cmake)
 
 foreach(module base model store record rpc rocks textio meta client log lake kv iceberg paimon
-               tiering scan tables server sql cli)
+               tiering scan cluster tables server sql cli)
   add_subdirectory(src/tarn/${module})
 endforeach()
 add_subdirectory(bench)

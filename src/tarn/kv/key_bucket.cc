@@ -40,7 +40,29 @@ Result<int64_t> EndOfBatch(const BucketLog& log, int64_t offset) {
 
 }  // namespace
 
+KeyCursor KeyCursor::Over(Pages pages, int64_t offset, int64_t rows) {
+  KeyCursor cursor;
+  cursor.pages_ = std::move(pages);
+  cursor.offset_ = offset;
+  cursor.rows_ = rows;
+  return cursor;
+}
+
+Status KeyCursor::NextOfPages(const RocksDatabase::Visit& visit) {
+  for (bool wants_more = true; !at_end_; ++in_page_) {
+    if (in_page_ == page_.size()) {
+      ARROW_ASSIGN_OR_RAISE(page_, pages_());
+      in_page_ = 0;
+      at_end_ = page_.empty();
+    }
+    if (at_end_ || !wants_more) break;
+    wants_more = visit(page_[in_page_].first, page_[in_page_].second);
+  }
+  return Status::OK();
+}
+
 Status KeyCursor::Next(const RocksDatabase::Visit& visit) {
+  if (pages_) return NextOfPages(visit);
   bool wants_more = true;
   at_end_ = true;
   return database_->Scan(
@@ -60,11 +82,14 @@ KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t fi
                      KeyTablePtr table)
     : context_(context),
       log_(std::move(log)),
+      first_offset_(first_offset),
       state_key_(PrefixOf(log_->key(), kStateTag)),
       prefix_(PrefixOf(log_->key(), kRowTag)),
+      loaded_(context.peers == nullptr),
       table_(std::move(table)) {
+  if (!loaded_) return;
   const std::scoped_lock lock(mutex_);
-  const Status recovered = Recover(first_offset);
+  const Status recovered = Recover(0);
   if (recovered.ok()) return;
   // Clients would retry the codes of storage errors without end.
   recovery_error_ = Recode(recovered, Code::kInvalidTable,
@@ -73,12 +98,12 @@ KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t fi
   LogWarning("{}", recovery_error_.message());
 }
 
-Status KeyBucket::Recover(int64_t first_offset) {
+Status KeyBucket::Recover(uint64_t unloads) {
   constexpr size_t kReadBytes = 1 << 20;
-  int64_t offset = first_offset;
+  int64_t offset = first_offset_;
   ARROW_RETURN_NOT_OK(ReadBucketState(context_.database, state_key_, {}, offset, rows_));
   applied_ = flushed_ = offset;
-  const int64_t end = log_->durable_offset();
+  const int64_t end = log_->held_offset();
   if (offset < log_->local_start_offset() || offset > end) {
     return Error(Code::kCorrupt,
                  "they stand at offset {}, but the changelog holds {} to {}; restore the data "
@@ -86,6 +111,7 @@ Status KeyBucket::Recover(int64_t first_offset) {
                  offset, log_->local_start_offset(), end);
   }
   while (applied_ < end) {
+    ARROW_RETURN_NOT_OK(CheckWanted(unloads));
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, log_->Read(applied_, kReadBytes));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     for (const BatchView batch : batches) {
@@ -115,6 +141,7 @@ void KeyBucket::RunRequests() {
   queue_lock.unlock();
 
   const Status status = Catching(Code::kUnknown, "the write failed", [&] {
+    ARROW_RETURN_NOT_OK(log_->CheckServed() & CheckLoaded());  // Load holds the lock for long.
     const std::scoped_lock lock(mutex_);
     return Append(request);
   });
@@ -144,7 +171,7 @@ Status KeyBucket::Append(Request& request) {
   std::vector<LogStore::Batch> batches;
   batches.reserve(plan.changelog.size());
   for (std::string& bytes : plan.changelog) batches.push_back({log_, std::move(bytes)});
-  const int64_t end_before = log_->end_offset();
+  const int64_t end_before = log_->held_end_offset();
   context_.log.Append(std::move(batches), true,
                       [self = shared_from_this(), done = request.done, is_repeat,
                        last_size](std::vector<Result<int64_t>> results) {
@@ -156,7 +183,7 @@ Status KeyBucket::Append(Request& request) {
                         });
                       });
   // Nothing else appends to this log. What it took becomes durable, even if `done` hears otherwise.
-  if (const int64_t end = log_->end_offset(); end > end_before)
+  if (const int64_t end = log_->held_end_offset(); end > end_before)
     pending_.push_back({end, std::move(plan.changes)});
   return Status::OK();
 }
@@ -181,7 +208,8 @@ Status KeyBucket::ApplyDurable() {
   ARROW_RETURN_NOT_OK(recovery_error_);
   if (closed_)
     return Error(Code::kUnknownTableOrBucket, "{} has been dropped", log_->key().ToString());
-  for (; !pending_.empty() && pending_.front().end_offset <= log_->durable_offset();
+  ARROW_RETURN_NOT_OK(CheckLoaded());
+  for (; !pending_.empty() && pending_.front().end_offset <= log_->held_offset();
        pending_.pop_front()) {
     ARROW_RETURN_NOT_OK(
         Recode(Apply(pending_.front()), Code::kKvStorage, "the key store takes no writes"));
@@ -212,23 +240,39 @@ Status KeyBucket::Apply(const Pending& pending) {
 }
 
 Status KeyBucket::CatchUp() {
-  if (recovery_error_.ok() && !closed_ && applied_ >= log_->durable_offset()) return Status::OK();
+  ARROW_RETURN_NOT_OK(CheckLoaded());
+  if (recovery_error_.ok() && !closed_ && applied_ >= log_->held_offset()) return Status::OK();
   const std::scoped_lock lock(mutex_);
   return ApplyDurable();
 }
 
-// Each read checks again afterwards, as a drop may have taken the keys from under it.
+Status KeyBucket::CheckLoaded() const {
+  if (loaded_) return Status::OK();
+  ARROW_RETURN_NOT_OK(log_->CheckServed());
+  return Error(Code::kNotLeader, "the keys of {} are being restored; try again",
+               log_->key().ToString());
+}
+
+// A drop or a move may have taken the keys from under the read, or the lease may have run out.
+Status KeyBucket::CheckRead(uint64_t unloads) {
+  if (closed_) ARROW_RETURN_NOT_OK(CatchUp());
+  ARROW_RETURN_NOT_OK(log_->CheckServed());
+  return unloads == unloads_ ? Status::OK()
+                             : Error(Code::kNotLeader, "{} has moved", log_->key().ToString());
+}
 
 Result<std::vector<std::optional<std::string>>> KeyBucket::Get(
     std::span<const std::string_view> keys, size_t& room) {
+  const uint64_t unloads = unloads_;
   ARROW_RETURN_NOT_OK(CatchUp());
   auto values = context_.database.GetAll(prefix_, keys, room);
-  if (closed_) ARROW_RETURN_NOT_OK(CatchUp());
+  ARROW_RETURN_NOT_OK(CheckRead(unloads));
   return values;
 }
 
 Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix, int64_t max_rows,
                                                         size_t max_bytes) {
+  const uint64_t unloads = unloads_;
   ARROW_RETURN_NOT_OK(CatchUp());
   std::vector<std::string> values;
   size_t bytes = 0;
@@ -237,13 +281,20 @@ Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix,
         if (std::ssize(values) < max_rows) bytes += values.emplace_back(value).size();
         return std::ssize(values) < max_rows && bytes <= max_bytes;
       }));
-  if (closed_) ARROW_RETURN_NOT_OK(CatchUp());
+  ARROW_RETURN_NOT_OK(CheckRead(unloads));
   if (bytes <= max_bytes) return values;
   return Error(Code::kTooLarge,
                "the rows are too many for one answer; ask for fewer, or scan the table");
 }
 
 Result<KeyCursor> KeyBucket::OpenCursor() {
+  auto cursor = OpenOwnCursor();
+  if (CodeOf(cursor.status()) != Code::kNotLeader) return cursor;
+  return context_.peers->OpenCursor(log_->key());
+}
+
+Result<KeyCursor> KeyBucket::OpenOwnCursor() {
+  ARROW_RETURN_NOT_OK(log_->CheckServed() & CheckLoaded());
   const std::scoped_lock lock(mutex_);
   ARROW_RETURN_NOT_OK(ApplyDurable());
   KeyCursor cursor;
@@ -261,8 +312,69 @@ int64_t KeyBucket::PrepareFlush() {
 }
 
 void KeyBucket::Close() {
-  const std::scoped_lock lock(mutex_);
   closed_ = true;
+  const std::scoped_lock lock(mutex_);
+}
+
+Status KeyBucket::CheckWanted(uint64_t unloads) const {
+  if (!closed_ && unloads == unloads_) return Status::OK();
+  return Error(Code::kCancelled, "{} has left this node", log_->key().ToString());
+}
+
+Status KeyBucket::Clear() {
+  pending_.clear();
+  flushed_ = rows_ = 0;
+  // Range deletions slow RocksDB's reads down, and most buckets have never been here.
+  if (applied_.exchange(0) == 0) return Status::OK();
+  RocksDatabase::Batch batch;
+  batch.DeleteAll(prefix_);
+  batch.Delete(state_key_, "");
+  Status cleared = context_.database.Write(batch);
+  if (!cleared.ok()) applied_ = -1;
+  return cleared;
+}
+
+Status KeyBucket::Load(std::optional<KeyCursor> image, KeyTablePtr table, uint64_t unloads) {
+  constexpr size_t kWriteBytes = 1 << 20;
+  const std::scoped_lock lock(mutex_);
+  ARROW_RETURN_NOT_OK(CheckWanted(unloads));
+  if (loaded_) return Status::OK();
+  ARROW_RETURN_NOT_OK(Clear());
+  table_ = std::move(table);
+  if (image) {
+    applied_ = -1;
+    RocksDatabase::Batch batch;
+    while (!image->AtEnd()) {
+      ARROW_RETURN_NOT_OK(CheckWanted(unloads));
+      ARROW_RETURN_NOT_OK(image->Next([&](std::string_view key, std::string_view value) {
+        batch.Put(prefix_, key, value);
+        return batch.bytes() < kWriteBytes;
+      }));
+      ARROW_RETURN_NOT_OK(context_.database.Write(batch));
+    }
+    rows_ = image->rows();
+    ARROW_RETURN_NOT_OK(Apply({image->offset()}));
+  }
+  ARROW_RETURN_NOT_OK(Recover(unloads));
+  loaded_ = true;
+  // Tiering goes only to buckets that have moved, and this one has a namesake's rows to replace.
+  if (first_offset_ > 0 && log_->held_offset() == first_offset_)
+    Put(table_, MakeKvBatch(table_->info().schema_id, 0, ""), {}, [](const auto&) {});
+  return Status::OK();
+}
+
+void KeyBucket::Unload() {
+  ++unloads_;  // Ends a Load.
+  const std::scoped_lock lock(mutex_);
+  loaded_ = false;
+  ++unloads_;                   // Spoils a read that has begun.
+  if (!closed_) (void)Clear();  // The next Load tries again.
+}
+
+void KeyBucket::MarkSaved(int64_t offset, uint64_t unloads) {
+  if (unloads != unloads_) return;
+  const std::scoped_lock lock(mutex_);
+  if (unloads == unloads_) flushed_ = offset;
 }
 
 }  // namespace tarn

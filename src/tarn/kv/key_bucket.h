@@ -17,6 +17,13 @@ using KeyTablePtr = std::shared_ptr<const KeyTable>;
 /// A bucket's rows as of one offset of its changelog. For one thread at a time.
 class KeyCursor {
  public:
+  /// Some keys and their values, in order. None at the end.
+  using Page = std::vector<std::pair<std::string, std::string>>;
+  using Pages = std::function<Result<Page>()>;
+
+  /// Over rows that are not in this node's RocksDB.
+  static KeyCursor Over(Pages pages, int64_t offset, int64_t rows);
+
   int64_t offset() const { return offset_; }
   int64_t rows() const { return rows_; }
   bool AtEnd() const { return at_end_; }
@@ -26,6 +33,11 @@ class KeyCursor {
  private:
   friend class KeyBucket;
 
+  Status NextOfPages(const RocksDatabase::Visit& visit);
+
+  Pages pages_;
+  Page page_;
+  size_t in_page_ = 0;
   const RocksDatabase* database_ = nullptr;
   RocksDatabase::Moment moment_;
   std::string prefix_, next_key_;
@@ -34,18 +46,30 @@ class KeyCursor {
   bool at_end_ = false;
 };
 
+/// The nodes of a cluster, as keys see them. Thread-safe.
+class KeyPeers {
+ public:
+  virtual ~KeyPeers() = default;
+  /// On the bucket's owner. It waits for a bucket that is between owners, up to a point.
+  virtual Result<KeyCursor> OpenCursor(const BucketKey& bucket) = 0;
+};
+
 /// The keys of one bucket. The changelog is their write-ahead log:
 ///
 ///     flushed_offset ... in RocksDB's memory ... | applied | durable | pending | the log's end
 ///
 /// A change goes into RocksDB, where readers find it, only once its batch is durable. Until then it
 /// is pending, and later writes alone see it. Thread-safe; all but Put may block.
+///
+/// In a cluster the keys are here only between Load and Unload. Otherwise OpenCursor goes to the
+/// owner, and other calls are kNotLeader.
 class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
  public:
   struct Context {
     RocksDatabase& database;
     LogStore& log;
     Executor& workers;
+    KeyPeers* peers = nullptr;  ///< Null on a single node.
   };
 
   /// Gets the changelog's offset after the batch.
@@ -67,8 +91,22 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   Result<std::vector<std::string>> GetByPrefix(std::string_view prefix, int64_t max_rows,
                                                size_t max_bytes);
   Result<KeyCursor> OpenCursor();
+  /// Never on another node.
+  Result<KeyCursor> OpenOwnCursor();
 
-  /// What recovery would start from, so the changelog must be kept from here on.
+  /// Takes the rows of an image, or none without one, and replays the changelog after it.
+  /// kCancelled if Unload is called after `unloads()` gave `unloads`.
+  Status Load(std::optional<KeyCursor> image, KeyTablePtr table, uint64_t unloads);
+  void Unload();
+  /// Says that remote storage has an image at this offset.
+  void MarkSaved(int64_t offset, uint64_t unloads);
+  uint64_t unloads() const { return unloads_; }
+  bool is_loaded() const { return loaded_; }
+  bool is_closed() const { return closed_; }
+  const BucketLog& log() const { return *log_; }
+
+  /// What recovery would start from, so the changelog must be kept from here on. In a cluster that
+  /// is the last image in remote storage.
   int64_t flushed_offset() const { return flushed_; }
   /// Applies what is durable, and returns what a flush that starts now will cover.
   int64_t PrepareFlush();
@@ -91,9 +129,14 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   void RunRequests();
   Status CatchUp();
+  Status CheckLoaded() const;
+  /// Whether what was read since `unloads()` gave `unloads` may be shown.
+  Status CheckRead(uint64_t unloads);
 
   // These need mutex_.
-  Status Recover(int64_t first_offset);
+  Status Recover(uint64_t unloads);
+  Status Clear();
+  Status CheckWanted(uint64_t unloads) const;
   Status Append(Request& request);
   Result<std::vector<std::optional<std::string>>> GetWithPending(
       std::span<const std::string_view> keys) const;
@@ -102,12 +145,15 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   const Context context_;
   const std::shared_ptr<BucketLog> log_;
+  const int64_t first_offset_;
   const std::string state_key_;
   const std::string prefix_;
   Status recovery_error_;  ///< Set by the constructor alone.
   std::atomic<int64_t> applied_ = 0;
   std::atomic<int64_t> flushed_ = 0;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> loaded_;
+  std::atomic<uint64_t> unloads_ = 0;
 
   std::mutex queue_mutex_;
   std::deque<Request> queue_;

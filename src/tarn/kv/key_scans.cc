@@ -6,8 +6,9 @@ namespace tarn {
 
 Result<std::string> KeyScans::Open(KeyCursor cursor, int64_t max_rows) {
   const std::scoped_lock lock(mutex_);
-  if (scans_.size() >= kMaxScans)
-    return Error(Code::kTooManyScanners, "{} scans are open already; try again", kMaxScans);
+  // One query may have a cursor on each bucket.
+  if (scans_.size() >= (reader_ == Reader::kNode ? 100 : 1) * kMaxScans)
+    return Error(Code::kTooManyScanners, "{} scans are open already; try again", scans_.size());
   std::string id = random_.NextUuid();
   Scan& scan = *(scans_[id] = std::make_shared<Scan>());
   scan.cursor = std::move(cursor);
@@ -42,7 +43,9 @@ Result<KeyScans::Page> KeyScans::Next(const std::string& id, std::optional<int32
   int64_t room = std::clamp<int64_t>(max_bytes, 1, kMaxPageBytes);
   const Status status = scan->rows_left <= 0
                             ? Status::OK()
-                            : scan->cursor.Next([&](std::string_view, std::string_view value) {
+                            : scan->cursor.Next([&](std::string_view key, std::string_view value) {
+                                if (reader_ == Reader::kNode)
+                                  room -= std::ssize(page.keys.emplace_back(key));
                                 room -= std::ssize(page.values.emplace_back(value));
                                 return --scan->rows_left > 0 && room > 0;
                               });

@@ -17,12 +17,16 @@ class KeyScans {
   static constexpr Millis kIdleTime = std::chrono::minutes(10);
 
   struct Page {
+    std::vector<std::string> keys;  ///< Only for other nodes.
     std::vector<std::string> values;
     bool has_more = false;  ///< Otherwise the scan has been closed.
   };
 
+  enum class Reader { kClient, kNode };
+
   /// Idle scans are ended on `timers`.
-  KeyScans(Random& random, Executor& timers) : random_(random), timers_(timers) {}
+  KeyScans(Random& random, Executor& timers, Reader reader = Reader::kClient)
+      : random_(random), timers_(timers), reader_(reader) {}
 
   /// Returns the scan's id, or kTooManyScanners.
   Result<std::string> Open(KeyCursor cursor, int64_t max_rows);
@@ -44,6 +48,7 @@ class KeyScans {
 
   Random& random_;
   Executor& timers_;
+  const Reader reader_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Scan>> scans_;
 };

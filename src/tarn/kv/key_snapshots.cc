@@ -23,17 +23,26 @@ BucketKey BucketOfJson(const Json& json) { return {json.at(0), {json.at(1), json
 
 }  // namespace
 
-Status KeySnapshots::Load() {
+Status KeySnapshots::Load() { return Read() & RemoveTree(deps_.disk, options_.scratch); }
+
+Status KeySnapshots::Read() {
+  const std::scoped_lock lease_lock(lease_mutex_);
   ARROW_ASSIGN_OR_RAISE(const auto snapshots, deps_.meta.List(std::string(kSnapshotPrefix)));
   ARROW_ASSIGN_OR_RAISE(const auto leases, deps_.meta.List(std::string(kLeasePrefix)));
-  const std::scoped_lock lock(lease_mutex_, mutex_);
+  const std::scoped_lock lock(mutex_);
+  snapshots_.clear();
+  leases_.clear();
   return Catching(Code::kCorrupt, "the record of a key snapshot or a lease", [&] {
     for (const MetaStore::Entry& entry : snapshots) {
       const Json json = Json::parse(entry.value);
-      const KeySnapshot snapshot{json.at("id"),      BucketOfJson(json.at("bucket")),
-                                 json.at("offset"),  json.at("uri"),
-                                 json.at("files"),   json.at("made"),
-                                 deps_.clock.NowMs()};
+      const KeySnapshot snapshot{
+          json.at("id"),
+          BucketOfJson(json.at("bucket")),
+          json.at("offset"),
+          json.at("uri"),
+          json.at("files"),
+          json.at("made"),
+          options_.shared ? json.value("used", int64_t{0}) : deps_.clock.NowMs()};
       snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
     }
     for (const MetaStore::Entry& entry : leases) {
@@ -42,14 +51,15 @@ Status KeySnapshots::Load() {
       for (const Json& held : json.at("snapshots"))
         lease.snapshots[BucketOfJson(held.at(0))] = held.at(1);
     }
-    return RemoveTree(deps_.disk, options_.scratch);
+    return Status::OK();
   });
 }
 
 Status KeySnapshots::Store(const KeySnapshot& snapshot) {
   const Json json{{"id", snapshot.id},         {"bucket", BucketJson(snapshot.bucket)},
                   {"offset", snapshot.offset}, {"uri", snapshot.uri},
-                  {"files", snapshot.files},   {"made", snapshot.made_ms}};
+                  {"files", snapshot.files},   {"made", snapshot.made_ms},
+                  {"used", snapshot.used_ms}};
   ARROW_RETURN_NOT_OK(deps_.meta.Apply({SnapshotKey(snapshot.id), DumpJson(json)}));
   const std::scoped_lock lock(mutex_);
   snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
@@ -61,20 +71,25 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
   const BucketKey& bucket = log.key();
   const int64_t now = deps_.clock.NowMs();
   if (log.durable_offset() == 0) return std::nullopt;
+  ARROW_RETURN_NOT_OK(Refresh());
+  std::optional<Name> recent;
   {
     const std::scoped_lock lock(mutex_);
     for (auto at = snapshots_.lower_bound({bucket, 0});
-         at != snapshots_.end() && at->first.first == bucket; ++at) {
-      KeySnapshot& old = at->second;
-      if (old.files.empty() ||
-          (old.offset < log.durable_offset() && now - old.made_ms >= options_.reuse_time.count()))
-        continue;
-      old.used_ms = now;
-      return old;
+         !recent && at != snapshots_.end() && at->first.first == bucket; ++at) {
+      const KeySnapshot& old = at->second;
+      if (!old.files.empty() &&
+          (old.offset >= log.durable_offset() || now - old.made_ms < options_.reuse_time.count()))
+        recent = at->first;
     }
   }
+  if (recent) {
+    ARROW_ASSIGN_OR_RAISE(KeySnapshot old, Use(*recent));
+    return old;
+  }
   // The record comes first: it holds the changelog, and tells what a crash has left behind.
-  KeySnapshot snapshot{.bucket = bucket, .offset = keys.flushed_offset(), .made_ms = now};
+  KeySnapshot snapshot{
+      .bucket = bucket, .offset = keys.flushed_offset(), .made_ms = now, .used_ms = now};
   ARROW_ASSIGN_OR_RAISE(snapshot.id, deps_.meta.AllocateIds("kv-snapshot", 1));
   snapshot.uri = fmt::format("{}/kv/{}/{}/{}", options_.root, table.database, table.table,
                              deps_.random.NextUuid());
@@ -90,15 +105,24 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
 }
 
 Result<KeySnapshot> KeySnapshots::Find(const BucketKey& bucket, int64_t id) {
-  const std::scoped_lock lock(mutex_);
-  const auto found = snapshots_.find({bucket, id});
+  ARROW_RETURN_NOT_OK(Refresh());
+  return Use({bucket, id});
+}
+
+Result<KeySnapshot> KeySnapshots::Use(const Name& name) {
+  std::unique_lock lock(mutex_);
+  const auto found = snapshots_.find(name);
   if (found == snapshots_.end() || found->second.files.empty()) {
     return Error(Code::kKvSnapshotNotExist,
                  "{} has no snapshot {}; one that is neither leased nor read is deleted",
-                 bucket.ToString(), id);
+                 name.first.ToString(), name.second);
   }
-  found->second.used_ms = deps_.clock.NowMs();
-  return found->second;
+  const int64_t before = std::exchange(found->second.used_ms, deps_.clock.NowMs());
+  KeySnapshot snapshot = found->second;
+  lock.unlock();
+  if (options_.shared && snapshot.used_ms - before > options_.idle_time.count() / 10)
+    ARROW_RETURN_NOT_OK(Store(snapshot));
+  return snapshot;
 }
 
 Status KeySnapshots::StoreLease(const std::string& name, Lease lease) {
@@ -116,17 +140,22 @@ Status KeySnapshots::StoreLease(const std::string& name, Lease lease) {
 Result<KeySnapshots::Ids> KeySnapshots::Acquire(const std::string& lease, Millis duration,
                                                 const Ids& snapshots) {
   constexpr Millis kLongest = std::chrono::years(100);
+  ARROW_RETURN_NOT_OK(Refresh());
   const std::scoped_lock lock(lease_mutex_);
   Lease next = leases_.contains(lease) ? leases_.at(lease) : Lease();
   next.ends_ms = deps_.clock.NowMs() + std::clamp(duration, Millis(0), kLongest).count();
   Ids gone;
-  for (const auto& [bucket, id] : snapshots)
-    (Find(bucket, id).ok() ? next.snapshots : gone)[bucket] = id;
+  for (const auto& [bucket, id] : snapshots) {
+    const Status used = Use({bucket, id}).status();
+    if (CodeOf(used) != Code::kKvSnapshotNotExist) ARROW_RETURN_NOT_OK(used);
+    (used.ok() ? next.snapshots : gone)[bucket] = id;
+  }
   ARROW_RETURN_NOT_OK(StoreLease(lease, std::move(next)));
   return gone;
 }
 
 Status KeySnapshots::Release(const std::string& lease, const std::vector<BucketKey>& buckets) {
+  ARROW_RETURN_NOT_OK(Refresh());
   const std::scoped_lock lock(lease_mutex_);
   if (!leases_.contains(lease)) return Status::OK();
   Lease next = leases_.at(lease);
@@ -137,6 +166,15 @@ Status KeySnapshots::Release(const std::string& lease, const std::vector<BucketK
 Status KeySnapshots::DropLease(const std::string& lease) {
   const std::scoped_lock lock(lease_mutex_);
   return StoreLease(lease, {});
+}
+
+std::set<int64_t> KeySnapshots::TablesOf(const std::string& lease) {
+  const std::scoped_lock lock(lease_mutex_);
+  std::set<int64_t> tables;
+  if (const auto found = leases_.find(lease); found != leases_.end()) {
+    for (const auto& [bucket, id] : found->second.snapshots) tables.insert(bucket.table);
+  }
+  return tables;
 }
 
 int64_t KeySnapshots::HeldOffset(const BucketKey& bucket) const {
@@ -158,6 +196,7 @@ Status KeySnapshots::Delete(const KeySnapshot& snapshot) {
 }
 
 Status KeySnapshots::Expire(const std::function<bool(const BucketKey&)>& exists) {
+  ARROW_RETURN_NOT_OK(Refresh());
   const int64_t now = deps_.clock.NowMs();
   std::vector<KeySnapshot> unneeded;
   {
@@ -171,8 +210,11 @@ Status KeySnapshots::Expire(const std::function<bool(const BucketKey&)>& exists)
     for (auto& [name, snapshot] : snapshots_) {
       const bool is_wanted =
           leased.contains(name) || now - snapshot.used_ms < options_.idle_time.count();
-      if (is_wanted && !snapshot.files.empty() && exists(snapshot.bucket)) continue;
+      // One with no files may be in the making, on another node.
+      if (is_wanted && (options_.shared || !snapshot.files.empty()) && exists(snapshot.bucket))
+        continue;
       snapshot.files.clear();
+      snapshot.used_ms = 0;
       unneeded.push_back(snapshot);
     }
   }

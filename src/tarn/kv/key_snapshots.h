@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct KeySnapshot {
   std::string uri;
   std::vector<std::string> files;  ///< None until it is whole.
   int64_t made_ms = 0;
-  int64_t used_ms = 0;  ///< Not stored: a start counts as a use.
+  int64_t used_ms = 0;  ///< Stored now and then. On a single node, a start counts as a use.
 };
 
 /// Copies of buckets' keys that Fluss's Java client reads by itself, and the leases on them. One is
@@ -33,6 +34,7 @@ class KeySnapshots {
     std::string scratch;  ///< A local directory.
     Millis reuse_time = std::chrono::minutes(10);
     Millis idle_time = std::chrono::hours(1);
+    bool shared = false;  ///< Other nodes make, use and lease snapshots too.
   };
 
   struct Dependencies {
@@ -52,6 +54,8 @@ class KeySnapshots {
 
   /// Call it once, before any changelog can expire.
   Status Load();
+  /// Learns what other nodes have stored, if there are any.
+  Status Refresh() { return options_.shared ? Read() : Status::OK(); }
   /// A running export ends soon.
   void Stop() { stop_ = true; }
 
@@ -66,6 +70,8 @@ class KeySnapshots {
   Result<Ids> Acquire(const std::string& lease, Millis duration, const Ids& snapshots);
   Status Release(const std::string& lease, const std::vector<BucketKey>& buckets);
   Status DropLease(const std::string& lease);
+  /// The ids of the tables whose snapshots a lease holds.
+  std::set<int64_t> TablesOf(const std::string& lease);
 
   /// The changelog must be kept from here on.
   int64_t HeldOffset(const BucketKey& bucket) const;
@@ -80,7 +86,9 @@ class KeySnapshots {
   };
   using Name = std::pair<BucketKey, int64_t>;
 
+  Status Read();
   Status Store(const KeySnapshot& snapshot);
+  Result<KeySnapshot> Use(const Name& name);
   /// Needs lease_mutex_. A lease with no snapshots is deleted.
   Status StoreLease(const std::string& name, Lease lease);
   Status Delete(const KeySnapshot& snapshot);

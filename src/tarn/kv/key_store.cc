@@ -48,6 +48,8 @@ void KeyStore::ForgetTable(int64_t table) {
 }
 
 Status KeyStore::Flush() {
+  if (context_.peers != nullptr)
+    return Status::OK();  // No start reads the disk of a cluster's node.
   const std::scoped_lock flush_lock(flush_mutex_);
   std::unique_lock lock(mutex_);
   const auto buckets = buckets_;

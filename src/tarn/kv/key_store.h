@@ -13,8 +13,10 @@ namespace tarn {
 class KeyStore {
  public:
   KeyStore(std::unique_ptr<RocksDatabase> database, Catalog& catalog, LogStore& log,
-           Executor& workers)
-      : database_(std::move(database)), catalog_(catalog), context_{*database_, log, workers} {}
+           Executor& workers, KeyPeers* peers = nullptr)
+      : database_(std::move(database)),
+        catalog_(catalog),
+        context_{*database_, log, workers, peers} {}
 
   /// Deletes the keys of all other tables and partitions. Call it once the log has recovered.
   Status KeepOnly(const std::set<int64_t>& live) { return KeepOnlyIds(*database_, live); }

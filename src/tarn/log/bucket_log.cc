@@ -8,6 +8,9 @@ BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored
     : context_(context),
       key_(key),
       durable_offset_(stored.end_offset),
+      seen_durable_(0),
+      role_(context.peers == nullptr ? Role::kServed : Role::kElsewhere),
+      seen_{stored.end_offset, stored.end_offset, stored.end_offset},
       stored_(std::move(stored)),
       end_offset_(stored_.end_offset),
       last_timestamp_(stored_.last_timestamp),
@@ -15,7 +18,30 @@ BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored
 
 int64_t BucketLog::local_start_offset() const {
   const std::scoped_lock lock(mutex_);
-  return stored_.start_offset();
+  return role_ == Role::kElsewhere ? seen_.start : stored_.start_offset();
+}
+
+int64_t BucketLog::near_offset() const {
+  const std::scoped_lock lock(mutex_);
+  size_t first = stored_.segments.size();
+  while (first > 0 && stored_.segments[first - 1].local) --first;
+  return first == 0 ? stored_.start_offset() : stored_.EndOf(first - 1);
+}
+
+BucketLog::Usage BucketLog::usage() const {
+  const RetentionHolds* holds = context_.hooks.holds;
+  const auto limits = holds == nullptr ? RetentionHolds::Limits() : holds->LimitsOf(key_);
+  const std::scoped_lock lock(mutex_);
+  Usage usage;
+  for (size_t i = 0; i < stored_.segments.size(); ++i) {
+    const SegmentInfo& info = stored_.segments[i];
+    usage.bytes += info.size;
+    if (info.local) usage.local_bytes += info.size;
+    if (info.last_timestamp < limits.before_time_ms && stored_.EndOf(i) > limits.before_offset)
+      usage.held_bytes += info.size;
+  }
+  for (const BatchPtr& batch : tail_) usage.bytes += batch->size();
+  return usage;
 }
 
 int64_t BucketLog::earliest_offset() const {
@@ -25,10 +51,21 @@ int64_t BucketLog::earliest_offset() const {
 
 int64_t BucketLog::end_offset() const {
   const std::scoped_lock lock(mutex_);
-  return end_offset_;
+  return role_ == Role::kServed ? end_offset_ : std::max(end_offset_, seen_.end);
 }
 
 Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
+  if (!is_shared()) return ReadHeld(offset, max_bytes);
+  if (offset == durable_offset()) return std::string();
+  const uint64_t replacements = replacements_;
+  if (role_ != Role::kElsewhere && (offset < durable_offset_ || CheckServed().ok())) {
+    auto bytes = ReadHeld(offset, max_bytes);
+    if (replacements == replacements_) return bytes;
+  }
+  return context_.peers->Read(key_, offset, max_bytes);
+}
+
+Result<std::string> BucketLog::ReadHeld(int64_t offset, size_t max_bytes) const {
   const int64_t durable = durable_offset_;
   if (offset == durable) return std::string();
   if (offset < durable && offset >= local_start_offset()) {
@@ -37,7 +74,8 @@ Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
     if (dropped_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
     if (offset >= local_start_offset()) {
       ARROW_RETURN_NOT_OK(bytes);
-      return **std::move(bytes);
+      if (*bytes) return **std::move(bytes);
+      return Error(Code::kNotLeader, "{} has left this node", key_.ToString());
     }
   }
   const int64_t earliest = earliest_offset();
@@ -48,6 +86,15 @@ Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
 }
 
 Result<int64_t> BucketLog::OffsetAt(int64_t timestamp) const {
+  const uint64_t replacements = replacements_;
+  if (CheckServed().ok()) {
+    auto offset = HeldOffsetAt(timestamp);
+    if (replacements == replacements_) return offset;
+  }
+  return context_.peers->OffsetAt(key_, timestamp);
+}
+
+Result<int64_t> BucketLog::HeldOffsetAt(int64_t timestamp) const {
   const int64_t durable = durable_offset_;
   ARROW_ASSIGN_OR_RAISE(const auto bytes, ReadLocal({0, timestamp}, 0));
   const int64_t found = bytes ? BatchView(*bytes).base_offset() : durable;
@@ -211,7 +258,8 @@ std::vector<Segment> BucketLog::Segments(int64_t from) const {
 
 std::vector<Segment> BucketLog::TakeExpired() {
   std::vector<Segment> expired;
-  if (context_.hooks.holds == nullptr || stored_.segments.empty()) return expired;
+  if (context_.hooks.holds == nullptr || stored_.segments.empty() || role_ != Role::kServed)
+    return expired;
   const RetentionHolds::Limits limits = context_.hooks.holds->LimitsOf(key_);
   const std::scoped_lock lock(mutex_);
   auto& segments = stored_.segments;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -10,6 +11,8 @@
 
 #include "tarn/log/checkpoint.h"
 #include "tarn/log/hooks.h"
+#include "tarn/log/log_image.h"
+#include "tarn/log/log_peers.h"
 #include "tarn/log/remote_segments.h"
 
 namespace tarn {
@@ -21,14 +24,24 @@ namespace tarn {
 ///
 /// Readers see only what is durable. The public calls are thread-safe, and only Read and OffsetAt
 /// touch the disk. LogStore does the writing.
+///
+/// In a cluster every node has one for every bucket. Where the bucket is not served, reads go to
+/// its owner, and the offsets are those of the last Refresh.
 class BucketLog {
  public:
+  enum class Role {
+    kServed,
+    kFrozen,  ///< Held by this node, but on its way in or out.
+    kElsewhere,
+  };
+
   /// What the buckets of a LogStore share.
   struct Context {
     FileCache files;
     std::string directory;
     uint64_t segment_bytes;
-    RemoteSegments* remote;  ///< May be null.
+    RemoteSegments* remote;     ///< May be null.
+    LogPeers* peers = nullptr;  ///< Null on a single node.
     LogHooks hooks;
   };
 
@@ -39,8 +52,28 @@ class BucketLog {
   /// a cold reader.
   int64_t local_start_offset() const;
   int64_t earliest_offset() const;
-  int64_t durable_offset() const { return durable_offset_; }
+  /// From here on, a read needs only this node's disk.
+  int64_t near_offset() const;
+  int64_t durable_offset() const { return std::max<int64_t>(durable_offset_, seen_durable_); }
   int64_t end_offset() const;
+
+  /// Of what this node holds. It does no I/O.
+  struct Usage {
+    uint64_t bytes = 0;        ///< All segments, and the tail.
+    uint64_t local_bytes = 0;  ///< The segments on disk.
+    uint64_t held_bytes = 0;   ///< Those that are old enough to expire, but are still needed.
+  };
+  Usage usage() const;
+
+  bool is_shared() const { return context_.peers != nullptr; }
+  Role role() const { return role_; }
+  /// kNotLeader unless this node is sure to have all that was acknowledged.
+  Status CheckServed() const;
+  /// How far this node's own copy is durable, and where it ends.
+  int64_t held_offset() const { return durable_offset_; }
+  int64_t held_end_offset() const;
+  /// Learns the offsets of those logs that are served by other nodes. It may block.
+  static Status Refresh(const std::vector<std::shared_ptr<BucketLog>>& logs);
 
   /// Whole batches from the one that holds `offset`: as many as fit `max_bytes`, and at least one.
   /// Empty at the durable offset; kOffsetOutOfRange past it, or before the earliest.
@@ -86,6 +119,10 @@ class BucketLog {
   /// Reads go to the segment's remote copy from now on. Its files are the caller's to remove.
   Segment TakeLocalCopy(size_t segment);
 
+  /// Puts the image in the place of what this node held, and returns the size of the old tail. The
+  /// old files are the caller's to remove. It needs both of LogStore's locks.
+  uint64_t Replace(BucketImage image, Role role);
+
   /// The closed segments that are on disk alone, each with its end offset. Thread-safe.
   std::vector<std::pair<Segment, int64_t>> AwaitingUpload() const;
 
@@ -93,6 +130,8 @@ class BucketLog {
   Segment SegmentOf(const SegmentInfo& info) const;
   Segment SegmentToExtend() const;
   bool IsClosed(const SegmentInfo& info) const;
+  Result<std::string> ReadHeld(int64_t offset, size_t max_bytes) const;
+  Result<int64_t> HeldOffsetAt(int64_t timestamp) const;
   /// From the disk, or else from remote storage.
   Result<std::string> ReadSegment(SegmentInfo info, Segment::Target target, size_t max_bytes) const;
   /// Reads from the segments or the tail, whichever holds the target. Nothing if neither does.
@@ -101,12 +140,16 @@ class BucketLog {
   Context& context_;
   const BucketKey key_;
   std::atomic<int64_t> durable_offset_;
+  std::atomic<int64_t> seen_durable_;
+  std::atomic<Role> role_;
+  std::atomic<uint64_t> replacements_ = 0;
   std::atomic<bool> dropped_ = false;
   bool sealed_ = false;
   int64_t first_unsynced_ = INT64_MAX;  ///< The base offset of a segment.
   int64_t swept_start_ = -1;  ///< Where the segments started when remote storage was last swept.
 
   mutable std::mutex mutex_;
+  LogExtent seen_;  ///< What the owner last said.
   StoredBucket stored_;
   std::deque<BatchPtr> tail_;  ///< From stored_.end_offset to end_offset_.
   int64_t end_offset_;

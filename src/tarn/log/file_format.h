@@ -39,5 +39,7 @@ inline constexpr FileFormat kSyncMarkFormat{"TARNMARK", 1};
 inline constexpr FileFormat kSegmentFormat{"TARNSGMT", 1};
 inline constexpr FileFormat kIndexFormat{"TARNINDX", 1};
 inline constexpr FileFormat kCheckpointFormat{"TARNCKPT", 1};
+inline constexpr FileFormat kImageFormat{"TARNIMAG", 1};
+inline constexpr FileFormat kKeyImageFormat{"TARNKEYS", 1};
 
 }  // namespace tarn

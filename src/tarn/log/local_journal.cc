@@ -4,56 +4,21 @@
 #include <mutex>
 #include <optional>
 
-#include "tarn/base/hash.h"
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/log/file_format.h"
-#include "tarn/record/batch.h"
+#include "tarn/log/group_frame.h"
 
 namespace tarn {
 namespace {
 
 constexpr std::string_view kJournalSuffix = ".journal";
 
-// A frame is: size of the whole frame, sequence, count, the bucket keys, the batches, CRC.
-constexpr size_t kSmallestFrame = 8 + 8 + 4 + 4;
-
-/// The group in a frame, or nothing if the frame is damaged.
-std::optional<JournalGroup> DecodeGroup(std::string_view frame) {
-  if (!EndsWithCrc(frame)) return std::nullopt;
-  ByteReader reader(frame.substr(8, frame.size() - 12));
-  JournalGroup group{reader.Get<uint64_t>()};
-  for (auto count = reader.Get<uint32_t>(); count > 0 && reader.ok(); --count) {
-    group.entries.push_back({GetBucketKey(reader)});
-  }
-  const auto batches = SplitBatches(reader.Take(reader.remaining()));
-  if (!reader.ok() || !batches.ok() || batches->size() != group.entries.size()) return std::nullopt;
-  for (size_t i = 0; i < batches->size(); ++i) {
-    group.entries[i].batch = std::make_shared<const std::string>((*batches)[i].bytes());
-  }
-  return group;
-}
-
 /// Writes a frame without copying its batches, and returns its size.
 Result<uint64_t> WriteGroup(File& file, uint64_t position, const JournalGroup& group) {
-  std::string head(8, '\0');
-  Put(head, group.sequence);
-  Put(head, static_cast<uint32_t>(group.entries.size()));
-  std::vector<std::string_view> parts(1);
-  uint64_t size = 4;
-  for (const JournalGroup::Entry& entry : group.entries) {
-    PutBucketKey(head, entry.bucket);
-    parts.emplace_back(*entry.batch);
-    size += entry.batch->size();
-  }
-  size += head.size();
-  Store(head.data(), size);
-  parts[0] = head;
-  uint32_t crc = 0;
-  for (const std::string_view part : parts) crc = Crc32c(part, crc);
-  parts.emplace_back(reinterpret_cast<const char*>(&crc), sizeof crc);
-  ARROW_RETURN_NOT_OK(file.WriteAt(position, parts));
-  return size;
+  const GroupFrame frame(group);
+  ARROW_RETURN_NOT_OK(file.WriteAt(position, frame.parts()));
+  return frame.size();
 }
 
 class LocalJournal final : public Journal {
@@ -146,9 +111,9 @@ class LocalJournal final : public Journal {
     while (last_ + 1 < end) {
       ARROW_ASSIGN_OR_RAISE(const std::string prefix, file->Read(position, 8));
       const auto size = ByteReader(prefix).Get<uint64_t>();
-      if (size < kSmallestFrame || size > file_size - position) break;
+      if (size < GroupFrame::kSmallest || size > file_size - position) break;
       ARROW_ASSIGN_OR_RAISE(const std::string frame, file->Read(position, size));
-      const auto group = DecodeGroup(frame);
+      const auto group = GroupFrame::Decode(frame);
       if (!group || group->sequence > last_ + 1) break;
       if (group->sequence == last_ + 1) {
         // Readers are about to see a group that may be in the page cache alone. A sync is not

@@ -37,7 +37,8 @@ Status LogStore::Admit() const {
       Recode(sync_error_ & journal_error_, Code::kLogStorage, "writes are refused"));
   if (AreTailsFull() && !flush_errors_.empty()) return AdmitTable(flush_errors_.begin()->first);
   if (queued_.bytes < options_.max_queued_bytes) return Status::OK();
-  return Error(Code::kLogStorage, "the disk is not keeping up with writes; try again");
+  return Error(Code::kLogStorage, "the {} is not keeping up with writes; try again",
+               timers_ == nullptr ? "disk" : "object store");
 }
 
 Status LogStore::AdmitTable(int64_t table) const {
@@ -56,7 +57,8 @@ void LogStore::Append(std::vector<Batch> batches, bool wait_for_sync, AppendDone
     const Status admitted = Admit();
     bool undurable = false;
     for (Batch& batch : batches) {
-      const Status allowed = admitted & AdmitTable(batch.log->key().table);
+      const Status allowed =
+          batch.log->CheckServed() & admitted & AdmitTable(batch.log->key().table);
       auto accepted = allowed.ok() ? batch.log->Accept(std::move(batch.bytes), now) : allowed;
       if (!accepted.ok()) {
         waiter.results.emplace_back(accepted.status());
@@ -83,6 +85,14 @@ void LogStore::Append(std::vector<Batch> batches, bool wait_for_sync, AppendDone
 
 void LogStore::StartNextGroup() {
   if (in_flight_ || queued_.logs.empty() || (AreTailsFull() && !stopping_)) return;
+  if (timers_ != nullptr && options_.group_window > Millis(0) && !stopping_) {
+    if (std::exchange(window_open_, true)) return;
+    timers_->PostAfter(options_.group_window, [this] {
+      const std::scoped_lock lock(mutex_);
+      window_open_ = false;
+      StartNextGroup();
+    });
+  }
   in_flight_ = std::exchange(queued_, {});
   in_flight_->record->sequence = durable_sequence_ + 1;
   SendGroup();
@@ -160,7 +170,7 @@ void LogStore::Drop(int64_t table, int64_t partition) {
     at->second->MarkDropped();
   }
   owners_.erase(first.owner());
-  if (context_.remote != nullptr) remotely_dropped_.insert(first.owner());
+  if (context_.remote != nullptr) ++remotely_dropped_[first.owner()];
   dropped_[first.owner()] =
       durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
   checkpoint_wanted_ = true;

@@ -28,6 +28,8 @@ struct LogOptions {
   /// append is answered only after its sync, which slows the writers down.
   uint64_t max_queued_bytes = 256 << 20;
   size_t max_open_files = 256;
+  /// In a cluster, the least time between the starts of two of the journal's groups.
+  Millis group_window{0};
 };
 
 /// The logs of all buckets of a node, behind one journal. Thread-safe.
@@ -84,6 +86,18 @@ class LogStore {
 
   bool HasRemoteSegments() const;
 
+  // moves.cc. In a cluster the disk is a cache, and what is durable is an Offloader's image with
+  // the journal after it.
+
+  /// Call it before Recover, on an empty directory. Every bucket then starts out elsewhere.
+  void Share(LogPeers& peers, Executor& timers);
+  /// Freezes a bucket, after which it drains; or serves one that is frozen, or was never written.
+  void SetServed(BucketLog& log, bool served);
+  /// Holds a bucket that was elsewhere, frozen. It blocks, as Evict does.
+  Status Adopt(const std::shared_ptr<BucketLog>& log, BucketImage image);
+  /// Lets go of a bucket that is frozen and drained.
+  Status Evict(const std::shared_ptr<BucketLog>& log);
+
  private:
   friend class Offloader;
 
@@ -122,6 +136,7 @@ class LogStore {
   Status FlushTails();  ///< Needs upkeep_mutex_, as the next two do.
   Status SyncSegments(const std::vector<std::shared_ptr<BucketLog>>& logs);
   Status RemoveStrayFiles();
+  Status Replace(const std::shared_ptr<BucketLog>& log, BucketImage image, BucketLog::Role role);
   std::string CheckpointPath() const { return options_.directory + "/checkpoint"; }
 
   const LogOptions options_;
@@ -130,6 +145,7 @@ class LogStore {
   Executor& background_;
   const Clock& clock_;
   BucketLog::Context context_;
+  Executor* timers_ = nullptr;  ///< In a cluster.
 
   std::mutex upkeep_mutex_;  ///< Taken before mutex_.
   uint64_t checkpointed_sequence_ = 0;
@@ -140,7 +156,8 @@ class LogStore {
   std::map<BucketKey, std::shared_ptr<BucketLog>> buckets_;
   std::set<int64_t> owners_;             ///< Of buckets_.
   std::map<int64_t, uint64_t> dropped_;  ///< By owner, the last group that may mention it.
-  std::set<int64_t> remotely_dropped_;   ///< Owners that may still have remote segments.
+  /// Owners that may still have remote segments, and how often that has been noted.
+  std::map<int64_t, int> remotely_dropped_;
   std::map<int64_t, std::map<int32_t, RemoteSegments::Settled>> settled_;  ///< By owner and bucket.
   Group queued_;
   std::optional<Group> in_flight_;
@@ -151,6 +168,7 @@ class LogStore {
   bool upkeep_scheduled_ = false;
   bool checkpoint_wanted_ = false;
   bool stopping_ = false;
+  bool window_open_ = false;                ///< The next group is still collecting.
   Status journal_error_;                    ///< While a group is being retried.
   std::map<int64_t, Status> flush_errors_;  ///< By table, while its segments take no writes.
   Status sync_error_;  ///< For good: after a failed sync only the journal can be trusted.

@@ -49,8 +49,10 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
     }
     return Status::OK();
   }));
-  for (const int64_t id : dropped) dropped_[id] = durable_sequence_;
-  if (context_.remote != nullptr) remotely_dropped_ = dropped;
+  for (const int64_t id : dropped) {
+    dropped_[id] = durable_sequence_;
+    if (context_.remote != nullptr) ++remotely_dropped_[id];
+  }
   return RemoveStrayFiles();
 }
 
@@ -219,7 +221,9 @@ Status LogStore::WriteCheckpointNow() {
     checkpointed_sequence_ = checkpoint.journal_sequence;
     places_changed_ = false;
   }
-  for (const auto& log : logs) Settle(*log, log->stored());
+  for (const auto& log : logs) {
+    if (!log->is_shared()) Settle(*log, log->stored());
+  }
 
   lock.lock();
   for (const auto& [owner, sequence] : dropped) {

@@ -1,6 +1,7 @@
 #include "tarn/log/offloader.h"
 
 #include "tarn/base/logging.h"
+#include "tarn/base/parallel.h"
 
 namespace tarn {
 
@@ -9,13 +10,9 @@ Status Offloader::Run() {
   const Logs logs = log_.AllBuckets();
   {
     const std::scoped_lock upkeep_lock(log_.upkeep_mutex_);
-    for (const auto& log : logs) {
-      const std::vector<SegmentInfo>& segments = log->stored().segments;
-      if (!segments.empty() && segments.back().last_timestamp < policy_(log->key()).before_time_ms)
-        log->CloseSegment();
-    }
+    CloseOld(logs);
   }
-  const Status uploaded = Upload(logs);
+  const Status uploaded = Upload(UploadsOf(logs));
   TrimLocal(logs);
   return uploaded & DeleteUnneeded();
 }
@@ -33,40 +30,66 @@ void Offloader::KeepRunning(Executor& executor, Millis interval) {
   });
 }
 
-Status Offloader::Upload(const Logs& logs) {
-  Status damage;
+void Offloader::CloseOld(const Logs& logs) {
   for (const auto& log : logs) {
-    for (const auto& [segment, end] : log->AwaitingUpload()) {
-      const Status status = remote_.Upload(segment, end, stop_);
-      const std::scoped_lock upkeep_lock(log_.upkeep_mutex_);
-      // Retention or a drop may have taken the segment meanwhile.
-      if (log->dropped_ || log->local_start_offset() >= end) {
-        log->swept_start_ = -1;
-        continue;
-      }
-      if (IsMissingOrDamaged(status)) {
-        damage &= status;
-        continue;
-      }
-      ARROW_RETURN_NOT_OK(status);
-      log->MarkRemote(segment.info());
-      log_.places_changed_ = true;
-    }
+    const std::vector<SegmentInfo>& segments = log->stored().segments;
+    if (!segments.empty() && segments.back().last_timestamp < policy_(log->key()).before_time_ms)
+      log->CloseSegment();
   }
-  return damage;
+}
+
+Offloader::Uploads Offloader::UploadsOf(const Logs& logs) {
+  Uploads waiting;
+  for (const auto& log : logs) {
+    for (auto& [segment, end] : log->AwaitingUpload())
+      waiting.emplace_back(log.get(), std::move(segment), end);
+  }
+  return waiting;
+}
+
+Status Offloader::Upload(const Uploads& waiting) {
+  constexpr size_t kUploadsAtOnce = 4;
+  Status damage;
+  const Status uploaded = InParallel(helpers_, kUploadsAtOnce, waiting.size(), [&](size_t i) {
+    const auto& [log, segment, end] = waiting[i];
+    Status status = remote_.Upload(segment, end, stop_);
+    const std::scoped_lock upkeep_lock(log_.upkeep_mutex_);
+    // Retention or a drop may have taken the segment meanwhile.
+    if (log->dropped_) {
+      const std::scoped_lock lock(log_.mutex_);
+      ++log_.remotely_dropped_[log->key().owner()];
+    } else if (log->local_start_offset() >= end) {
+      log->swept_start_ = -1;
+    } else if (IsMissingOrDamaged(status)) {
+      damage &= status;
+    } else {
+      if (status.ok()) log->MarkRemote(segment.info());
+      log_.places_changed_ = log_.places_changed_ || status.ok();
+      return status;
+    }
+    return Status::OK();
+  });
+  return uploaded & damage;
 }
 
 void Offloader::TrimLocal(const Logs& logs) {
+  // In a cluster most segments are closed early. Up to this many count as one that is full.
+  constexpr size_t kMostPerFull = 32;
   const std::scoped_lock upkeep_lock(log_.upkeep_mutex_);
   for (const auto& log : logs) {
     const StoredBucket& stored = log->stored();
     if (stored.segments.empty()) continue;
     const LocalLimits limits = policy_(log->key());
-    for (size_t i = 0; i < stored.segments.size() && stored.EndOf(i) <= limits.before_offset; ++i) {
+    const uint64_t full = log_.options_.segment_bytes;
+    uint64_t newer_bytes = 0;
+    for (size_t i = stored.segments.size(), newer = 0; i-- > 0; ++newer) {
       const SegmentInfo& info = stored.segments[i];
-      const bool is_old = stored.segments.size() - i > limits.segments ||
+      const bool is_old = (newer >= limits.segments && newer_bytes / full >= limits.segments - 1) ||
+                          newer / kMostPerFull >= limits.segments ||
                           info.last_timestamp < limits.before_time_ms;
-      if (is_old && info.local && info.remote) log_.expired_.push_back(log->TakeLocalCopy(i));
+      newer_bytes += info.size;
+      if (is_old && info.local && info.remote && stored.EndOf(i) <= limits.before_offset)
+        log_.expired_.push_back(log->TakeLocalCopy(i));
     }
   }
   if (log_.places_changed_ || !log_.expired_.empty()) log_.RequestCheckpoint();
@@ -74,16 +97,16 @@ void Offloader::TrimLocal(const Logs& logs) {
 
 Status Offloader::DeleteUnneeded() {
   std::unique_lock lock(log_.mutex_);
-  const std::set<int64_t> dropped = log_.remotely_dropped_;
+  const std::map<int64_t, int> dropped = log_.remotely_dropped_;
   auto settled = std::exchange(log_.settled_, {});
   lock.unlock();
 
   Status status;
-  for (const int64_t owner : dropped) {
+  for (const auto& [owner, times] : dropped) {
     if (status.ok() && !stop_) status = remote_.store().DeleteAll(remote_.DirectoryOf(owner));
     if (!status.ok() || stop_) break;
     const std::scoped_lock erase_lock(log_.mutex_);
-    log_.remotely_dropped_.erase(owner);
+    if (log_.remotely_dropped_[owner] == times) log_.remotely_dropped_.erase(owner);
   }
   while (status.ok() && !stop_ && !settled.empty()) {
     status = remote_.Sweep(settled.begin()->first, settled.begin()->second);

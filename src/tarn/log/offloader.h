@@ -22,8 +22,9 @@ class Offloader {
   using Policy = std::function<LocalLimits(const BucketKey&)>;
 
   /// The log was made with remote segments.
-  Offloader(LogStore& log, Policy policy)
-      : log_(log), remote_(*log.context_.remote), policy_(std::move(policy)) {}
+  /// `helpers` upload several buckets at once.
+  Offloader(LogStore& log, Policy policy, Executor* helpers = nullptr)
+      : log_(log), remote_(*log.context_.remote), policy_(std::move(policy)), helpers_(helpers) {}
 
   /// One pass over all buckets. It blocks, and goes on past a segment that is damaged.
   Status Run();
@@ -32,17 +33,33 @@ class Offloader {
   /// A running pass ends soon.
   void Stop() { stop_ = true; }
 
+  // A node of a cluster calls these in place of Run. The first two are for the thread that adopts
+  // and evicts buckets.
+
+  /// An image of all buckets that are held. It first uploads what would make that too large, and
+  /// the buckets that have gone idle.
+  Result<LogImage> TakeImage();
+  /// Says that the image is durable, so that what it does not name may be deleted.
+  void Settle(const LogImage& image);
+  Status DeleteUnneeded();
+
  private:
   using Logs = std::vector<std::shared_ptr<BucketLog>>;
+  /// Each has its end offset.
+  using Uploads = std::vector<std::tuple<BucketLog*, Segment, int64_t>>;
 
   // These need mutex_.
-  Status Upload(const Logs& logs);
+  static Uploads UploadsOf(const Logs& logs);
+  Status Upload(const Uploads& waiting);
   void TrimLocal(const Logs& logs);
-  Status DeleteUnneeded();
+  void CloseOld(const Logs& logs);  ///< It and the next need the log's upkeep lock too.
+  void CloseForImage(const Logs& logs);
+  Result<BucketImage> ImageOf(const BucketLog& log, StoredBucket stored);
 
   LogStore& log_;
   RemoteSegments& remote_;
   const Policy policy_;
+  Executor* const helpers_;
   std::atomic<bool> stop_ = false;
 
   std::mutex mutex_;  ///< Taken before the log's.

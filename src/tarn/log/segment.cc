@@ -126,6 +126,8 @@ Status Segment::Copy(int64_t end_offset,
   for (uint64_t at = 0; at < info_.size; at += kPieceBytes) {
     ARROW_ASSIGN_OR_RAISE(const std::string piece,
                           data->Read(at, std::min(kPieceBytes, info_.size - at)));
+    if (piece.size() < std::min(kPieceBytes, info_.size - at))
+      return Error(Code::kCorrupt, "{} is cut short", data_path());
     ARROW_RETURN_NOT_OK(take(piece));
   }
   const auto index = files_->Open(index_path(), kIndexFormat);

@@ -23,6 +23,7 @@ Result<std::optional<int64_t>> WriterTable::Check(BatchView batch) const {
 void WriterTable::Record(BatchView batch) {
   if (batch.writer() == kNoWriter) return;
   Writer& writer = writers_[batch.writer()];
+  if (!writer.recent.empty() && writer.recent.back().base_offset >= batch.base_offset()) return;
   // Only a writer that expired can skip. Replay does not see the expiry, so it is inferred.
   if (!writer.recent.empty() && NextSequence(writer.recent.back().sequence) != batch.sequence()) {
     writer.recent.clear();

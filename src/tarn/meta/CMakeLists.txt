@@ -1,1 +1,1 @@
-tarn_module(meta USES model rocks)
+tarn_module(meta USES model rocks LINKS CURL::libcurl)

@@ -1,5 +1,7 @@
 #include "tarn/meta/catalog.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
@@ -287,6 +289,25 @@ Result<std::vector<TableRecord>> Catalog::ListTables(const std::optional<std::st
   if (!database) return DecodeAll(store_, kTablePrefix, DecodeTable);
   ARROW_RETURN_NOT_OK(DatabaseEntry(*database));
   return DecodeAll(store_, TableKey({*database, ""}), DecodeTable);
+}
+
+Result<std::map<TablePath, std::string>> Catalog::ListVersions() {
+  ARROW_ASSIGN_OR_RAISE(const auto tables, store_.List(std::string(kTablePrefix)));
+  ARROW_ASSIGN_OR_RAISE(const auto partitions, store_.List("partition/"));
+  std::map<TablePath, std::string> versions;
+  for (const MetaStore::Entry& table : tables) {
+    ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, table.key, [&] {
+      const Json json = Json::parse(table.value);
+      std::string& version = versions[{json.at("database"), json.at("name")}];
+      version = std::to_string(table.revision);
+      const std::string prefix = PartitionPrefix(json.at("id"));
+      for (auto at = std::ranges::lower_bound(partitions, prefix, {}, &MetaStore::Entry::key);
+           at != partitions.end() && at->key.starts_with(prefix); ++at)
+        version += fmt::format(",{}", at->revision);
+      return Status::OK();
+    }));
+  }
+  return versions;
 }
 
 Status Catalog::CreatePartition(int64_t table_id, PartitionRecord partition) {

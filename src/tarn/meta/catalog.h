@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -106,6 +107,9 @@ class Catalog {
   Result<TableRecord> GetTable(const TablePath& path);
   /// The tables of one database, which must exist, or of all.
   Result<std::vector<TableRecord>> ListTables(const std::optional<std::string>& database = {});
+
+  /// For each table, a text that differs whenever the table or one of its partitions has changed.
+  Result<std::map<TablePath, std::string>> ListVersions();
 
   /// Gives the partition its id.
   Status CreatePartition(int64_t table_id, PartitionRecord partition);

@@ -50,6 +50,10 @@ class EmbeddedStore final : public MetaStore {
       ARROW_ASSIGN_OR_RAISE(const auto entry, Get(key));
       if ((entry ? entry->revision : 0) != revision) return false;
     }
+    for (const auto& [key, value] : transaction.expect_values) {
+      ARROW_ASSIGN_OR_RAISE(const auto entry, Get(key));
+      if (!entry || entry->value != value) return false;
+    }
     if (transaction.changes.empty()) return true;
     const int64_t revision = revision_ + 1;
     std::string revision_bytes;

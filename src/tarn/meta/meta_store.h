@@ -33,9 +33,12 @@ class MetaStore {
     /// Keys and the revisions that they must have. 0 means that the key must be absent.
     std::vector<std::pair<std::string, int64_t>> expect;
     std::vector<Change> changes;
+    /// Keys that must exist, and the values that they must have.
+    std::vector<std::pair<std::string, std::string>> expect_values;
   };
 
-  /// Called for each change, in order of revision. It must not call the store.
+  /// Called for each change, in order of revision. It must not call the store. A change with no
+  /// key means that some were missed.
   using Watcher = std::function<void(const Change& change, int64_t revision)>;
 
   virtual ~MetaStore() = default;

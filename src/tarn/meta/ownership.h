@@ -27,7 +27,9 @@ class Ownership {
   virtual ~Ownership() = default;
   virtual NodeInfo Self() const = 0;
   virtual std::vector<NodeInfo> Nodes() const = 0;
-  /// Nothing while the bucket is between owners.
+  /// Fails while the answers may be stale, so that clients ask another node.
+  virtual Status CheckCurrent() const { return Status::OK(); }
+  /// Nothing while no node can take the bucket.
   virtual std::optional<Owner> OwnerOf(const BucketKey& bucket) const = 0;
 };
 

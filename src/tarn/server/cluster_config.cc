@@ -29,7 +29,17 @@ Status ClusterConfig::Load() {
   return dynamic.empty() ? status : WithContext(status, "with the settings of `tarn config set`");
 }
 
-Status ClusterConfig::Alter(const Tables::Editor&, const OptionChanges& changes) {
+Status ClusterConfig::Follow() {
+  ARROW_ASSIGN_OR_RAISE(Properties dynamic, Stored());
+  if (dynamic == followed_) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(LakeConfig config, LakeConfig::From(Effective(dynamic)));
+  lakes_.Configure(std::move(config));
+  followed_ = std::move(dynamic);
+  return Status::OK();
+}
+
+Status ClusterConfig::Alter(const Tables::Editor& editor, const OptionChanges& changes) {
+  ARROW_RETURN_NOT_OK(editor.status());
   ARROW_ASSIGN_OR_RAISE(const Properties before, Stored());
   Properties after = before;
   for (const auto& [key, value] : changes) {

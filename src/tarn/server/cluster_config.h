@@ -24,6 +24,8 @@ class ClusterConfig {
 
   /// Configures the lakes from what is stored. Call it before any table is opened.
   Status Load();
+  /// Likewise, if another node has changed what is stored. One thread at a time.
+  Status Follow();
   /// Makes all the changes, or none. The editor keeps tables from being created meanwhile.
   Status Alter(const Tables::Editor& editor, const OptionChanges& changes);
   Result<std::vector<Entry>> Describe();
@@ -38,6 +40,7 @@ class ClusterConfig {
   MetaStore& meta_;
   Catalog& catalog_;
   Lakes& lakes_;
+  std::optional<Properties> followed_;
 };
 
 }  // namespace tarn

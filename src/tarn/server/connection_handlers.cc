@@ -93,6 +93,8 @@ void Handle(Services& services, const pb::AuthenticateRequest& request, const Ca
 
 void Handle(Services& services, const pb::MetadataRequest& request, const Call& call) {
   const std::string& listener = services.listeners[call.caller().listener].name;
+  if (const Status current = services.ownership.CheckCurrent(); !current.ok())
+    return call.Fail(current);
   pb::MetadataResponse response;
   const NodeInfo self = services.ownership.Self();
   DescribeNode(self, self.addresses.at(listener), *response.mutable_coordinator_server());

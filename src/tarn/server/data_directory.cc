@@ -51,4 +51,25 @@ Result<DataDirectory> DataDirectory::Open(Disk& disk, const std::string& path) {
   return directory;
 }
 
+Status DataDirectory::CheckForSingleNode(Disk& disk) const {
+  if (!disk.Stat(cluster_mark()).ok() && !disk.Stat(moved_mark()).ok()) return Status::OK();
+  return Error(Code::kInvalidConfig,
+               "the data of {} is in a cluster; set 'cluster.etcd.endpoints', or choose another "
+               "--data-dir",
+               root);
+}
+
+Status DataDirectory::ClearForCluster(Disk& disk) const {
+  if (disk.Stat(metadata()).ok() || disk.Stat(journal()).ok()) {
+    return Error(Code::kInvalidConfig,
+                 "{} holds a single node's data, which `tarn cluster import` moves into a cluster. "
+                 "A cluster's node needs a --data-dir of its own",
+                 root);
+  }
+  ARROW_RETURN_NOT_OK(ReplaceFile(disk, cluster_mark(), ""));
+  for (const std::string& cached : {log(), keys(), key_index()})
+    ARROW_RETURN_NOT_OK(RemoveTree(disk, cached));
+  return Status::OK();
+}
+
 }  // namespace tarn

@@ -13,9 +13,16 @@ struct DataDirectory {
   /// newer format, and one with files that Tarn could take for its own.
   static Result<DataDirectory> Open(Disk& disk, const std::string& path);
 
+  /// Refuses a directory that has been a cluster's, or has moved into one.
+  Status CheckForSingleNode(Disk& disk) const;
+  /// Refuses a single node's directory. Otherwise it deletes what an earlier start has cached.
+  Status ClearForCluster(Disk& disk) const;
+
   std::string root;  ///< Absolute.
   std::shared_ptr<File> lock;
 
+  std::string cluster_mark() const { return root + "/CLUSTER"; }
+  std::string moved_mark() const { return root + "/MOVED"; }
   std::string metadata() const { return root + "/metadata"; }
   std::string journal() const { return root + "/journal"; }
   std::string log() const { return root + "/log"; }

@@ -64,6 +64,7 @@ Status Handle(Services& services, const pb::GetLakeSnapshotRequest& request,
               pb::GetLakeSnapshotResponse& response) {
   ARROW_ASSIGN_OR_RAISE(const TablePtr table,
                         services.tables.Find(FromMessage(request.table_path())));
+  ARROW_RETURN_NOT_OK(table->Refresh());
   ARROW_ASSIGN_OR_RAISE(const LakeProgress progress, SnapshotForConnectors(*table));
   if (request.has_snapshot_id() && request.snapshot_id() != progress.snapshot_id) {
     return Error(Code::kInvalid, "offsets are given for the latest lake snapshot, {}, not for {}",
@@ -117,7 +118,9 @@ Status Handle(Services& services, const pb::GetLakeStatusRequest& request,
               pb::GetLakeStatusResponse& response) {
   ARROW_ASSIGN_OR_RAISE(const auto tables, LakeTablesOf(services, request));
   for (const TablePtr& table : tables) {
-    const LakeStatus status = LakeStatusOf(*table);
+    const Status refreshed = table->Refresh();
+    LakeStatus status = LakeStatusOf(*table);
+    status.error &= refreshed;
     pb::PbLakeStatus& out = *response.add_tables();
     ToMessage(table->info.path, out.mutable_table_path());
     out.set_format(Lakes::FormatOf(table->info.descriptor));

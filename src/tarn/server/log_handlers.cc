@@ -11,7 +11,7 @@ Result<int64_t> FindOffset(const Services& services, const pb::ListOffsetsReques
                            int32_t bucket) {
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.Find(request.table_id()));
   const int64_t partition = request.has_partition_id() ? request.partition_id() : kNoPartition;
-  ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf({partition, bucket}));
+  ARROW_ASSIGN_OR_RAISE(const auto log, table->ServedLogOf({partition, bucket}));
   const auto query = static_cast<OffsetQuery>(request.offset_type());
   if (query == OffsetQuery::kEarliest) return log->earliest_offset();
   if (query == OffsetQuery::kLatest) return log->durable_offset();
@@ -113,7 +113,7 @@ Status Handle(Services& services, const pb::LimitScanRequest& request,
               pb::LimitScanResponse& response) {
   const auto scan = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.Find(request.table_id()));
-    ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf(BucketOf(request)));
+    ARROW_ASSIGN_OR_RAISE(const auto log, table->ServedLogOf(BucketOf(request)));
     response.set_is_log_table(!table->HasPrimaryKey());
     return (table->HasPrimaryKey() ? ReadFirstKeys(*table, BucketOf(request), request.limit())
                                    : ReadLastRows(*log, request.limit()))
@@ -127,7 +127,7 @@ Status Handle(Services& services, const pb::GetTableStatsRequest& request,
               pb::GetTableStatsResponse& response) {
   const auto count = [&](BucketId bucket) -> Result<int64_t> {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table, services.tables.Find(request.table_id()));
-    ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf(bucket));
+    ARROW_ASSIGN_OR_RAISE(const auto log, table->ServedLogOf(bucket));
     if (table->HasPrimaryKey()) {
       ARROW_ASSIGN_OR_RAISE(const auto keys, table->KeysOf(bucket));
       ARROW_ASSIGN_OR_RAISE(const KeyCursor cursor, keys->OpenCursor());

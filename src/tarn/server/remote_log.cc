@@ -62,13 +62,22 @@ Status RemoteLog::Start(LogStore& log, const Tables& tables) {
   }
   if (!before || before->value != config_.root)
     ARROW_RETURN_NOT_OK(meta_.Apply({kRemoteRootKey, config_.root}));
-  offloader_.emplace(log, [&tables](const BucketKey& key) { return LocalLimitsOf(tables, key); });
-  offloader_->KeepRunning(uploader_.emplace("offload", 1), config_.interval);
+  MakeOffloader(log, tables, nullptr)
+      .KeepRunning(uploader_.emplace("offload", 1), config_.interval);
   return Status::OK();
 }
 
-void RemoteLog::Stop() {
+Offloader& RemoteLog::MakeOffloader(LogStore& log, const Tables& tables, Executor* helpers) {
+  return offloader_.emplace(
+      log, [&tables](const BucketKey& key) { return LocalLimitsOf(tables, key); }, helpers);
+}
+
+void RemoteLog::Interrupt() {
   if (offloader_) offloader_->Stop();
+}
+
+void RemoteLog::Stop() {
+  Interrupt();
   if (uploader_) uploader_->Stop();
   if (loaders_) loaders_->Stop();
 }

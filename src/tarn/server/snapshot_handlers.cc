@@ -16,6 +16,7 @@ Status DescribeLatestSnapshots(Services& services, const pb::GetLatestKvSnapshot
     ARROW_ASSIGN_OR_RAISE(const Partition* found, table->FindPartition(request.partition_name()));
     response.set_partition_id(partition = found->id);
   }
+  ARROW_RETURN_NOT_OK(table->Refresh());
   response.set_table_id(table->info.id);
   for (int32_t bucket = 0; bucket < table->info.descriptor.bucket_count; ++bucket) {
     ARROW_ASSIGN_OR_RAISE(const auto keys, table->KeysOf({partition, bucket}));

@@ -56,6 +56,7 @@ Status ColdTier::Prepare(Session& session, const Table& table, BucketId bucket, 
       now - session.begun_ms < kLongestHold.count())
     return Status::OK();
   session.replay.reset();
+  table.lake->tiering->Refresh();
   session.progress = table.lake->tiering->Pin(false);
   session.lake = table.lake->reader;
   session.begun_ms = now;

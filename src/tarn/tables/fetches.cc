@@ -22,7 +22,7 @@ bool ReadsFar(const Tables& tables, const FetchRequest& request) {
     for (const FetchRequest::Bucket& bucket : part.buckets) {
       const auto log = table->LogOf(bucket.id).ValueOr(nullptr);
       if (log != nullptr &&
-          (bucket.offset ? *bucket.offset : log->earliest_offset()) < log->local_start_offset())
+          (bucket.offset ? *bucket.offset : log->earliest_offset()) < log->near_offset())
         return true;
     }
   }
@@ -63,7 +63,7 @@ class FetchPass {
  private:
   Result<FetchedBucket> ReadBucket(const Table& table, const FetchRequest::TablePart& part,
                                    const FetchRequest::Bucket& bucket) {
-    ARROW_ASSIGN_OR_RAISE(const auto log, table.LogOf(bucket.id));
+    ARROW_ASSIGN_OR_RAISE(const auto log, table.ServedLogOf(bucket.id));
     FetchedBucket fetched{log->earliest_offset(), log->durable_offset()};
     seen_.emplace_back(log, fetched.durable_offset);
     int64_t offset = bucket.offset.value_or(fetched.earliest_offset);

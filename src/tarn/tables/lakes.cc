@@ -62,7 +62,17 @@ Lakes::Lakes(iceberg::Dependencies dependencies, Disk& disk, std::string warehou
       warehouse_root_(std::move(warehouse_root)),
       set_aside_root_(std::move(set_aside_root)) {}
 
+void Lakes::Share(const std::string& root, ObjectStore& store, StoreSettings settings) {
+  warehouse_root_ = LocalPathOf(root).ValueOr(root) + "/warehouse";
+  set_aside_root_ = root + "/set-aside";
+  set_aside_store_ = &store;
+  shared_settings_ = std::move(settings);
+}
+
 void Lakes::Configure(LakeConfig config) {
+  for (StoreSettings* store : {&config.rest.store, &config.paimon_store}) {
+    if (store->values.empty()) store->values = shared_settings_.values;
+  }
   const std::scoped_lock lock(mutex_);
   config_ = std::make_shared<LakeConfig>(std::move(config));
   rest_clients_.clear();
@@ -77,7 +87,8 @@ std::shared_ptr<const LakeConfig> Lakes::config() const {
 Properties Lakes::DefaultPlace(std::string_view format) const {
   using namespace table_option;
   const auto cluster = config();
-  const std::string embedded = fmt::format("file://{}/{}", warehouse_root_, format);
+  const std::string embedded = fmt::format(
+      "{}{}/{}", warehouse_root_.starts_with('/') ? "file://" : "", warehouse_root_, format);
   Properties place;
   if (format == "paimon") {
     place.emplace(kPaimonMetastore.key, "filesystem");
@@ -237,8 +248,8 @@ Status Lakes::CheckOwnership(const std::string& recorded, const std::string& for
 }
 
 SetAside Lakes::SetAsideOf(const TableInfo& table) const {
-  return {deps_.store, fmt::format("{}/{}/{}.{}", set_aside_root_, table.path.database,
-                                   table.path.table, table.id)};
+  return {*set_aside_store_, fmt::format("{}/{}/{}.{}", set_aside_root_, table.path.database,
+                                         table.path.table, table.id)};
 }
 
 void Lakes::KeepOnlyIndexesOf(const std::set<int64_t>& tables) const {

@@ -23,6 +23,10 @@ class Lakes {
   Lakes(iceberg::Dependencies dependencies, Disk& disk, std::string warehouse_root,
         std::string set_aside_root, std::string scratch);
 
+  /// For a cluster, before any other call: the default warehouses and the rows that are set aside
+  /// go under the URI `root`, and a lake with no keys of its own for a store takes `settings`.
+  void Share(const std::string& root, ObjectStore& store, StoreSettings settings);
+
   /// New tables follow it. Old ones keep their catalog and warehouse, and take its credentials.
   void Configure(LakeConfig config);
 
@@ -70,8 +74,10 @@ class Lakes {
   const std::unique_ptr<ObjectStore> paimon_routed_;
   const paimon::Dependencies paimon_deps_;
   Disk& disk_;
-  const std::string warehouse_root_;
-  const std::string set_aside_root_;
+  std::string warehouse_root_;  ///< A path, or the URI of a remote store.
+  std::string set_aside_root_;
+  ObjectStore* set_aside_store_ = routed_.get();
+  StoreSettings shared_settings_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const LakeConfig> config_ = std::make_shared<LakeConfig>();

@@ -166,6 +166,8 @@ Status DropPartition(Tables& tables, const TablePath& path, const Properties& sp
 
 void TendPartitions(Tables& tables, Tables::Editor& editor, const TablePath& path) {
   for (const auto step : {FollowCalendar, RemoveDropped}) {
+    // Current may have to ask other nodes.
+    if (const auto known = tables.Find(path); known.ok() && !(*known)->IsPartitioned()) return;
     const TablePtr table = editor.Current(path).ValueOr(nullptr);
     if (table == nullptr || !table->IsPartitioned()) return;
     bool changed = false;
@@ -178,8 +180,9 @@ void TendPartitions(Tables& tables, Tables::Editor& editor, const TablePath& pat
 }
 
 void KeepTendingPartitions(Tables& tables, Executor& executor) {
+  const TableSharing* sharing = tables.deps().sharing;
   for (const TablePtr& table : tables.All()) {
-    if (!table->IsPartitioned()) continue;
+    if (!table->IsPartitioned() || (sharing != nullptr && !sharing->Leads())) continue;
     Tables::Editor editor(tables);
     TendPartitions(tables, editor, table->info.path);
   }

@@ -54,6 +54,7 @@ Result<TableScan> StartScan(const Tables& tables, const TablePtr& table,
   Filter filter = bound.filter;
   for (Condition& condition : filter) condition.column = PositionIn(read.columns, condition.column);
   const std::string context = "cannot scan " + table->info.path.ToString();
+  ARROW_RETURN_NOT_OK(WithContext(table->Refresh(), context));
   auto source = bound.view->read(read);
   ARROW_RETURN_NOT_OK(WithContext(source.status(), context));
 

@@ -20,6 +20,19 @@ Status Table::CheckHasLake() const {
                info.path.ToString(), table_option::kLakeEnabled.key);
 }
 
+Status Table::Refresh() const {
+  // In this order, so that no log seems to be behind its lake.
+  if (lake) lake->tiering->Refresh();
+  if (partitions.empty() || !partitions.begin()->second.logs[0]->is_shared()) return Status::OK();
+  return (lake ? lake->stream : StreamOf(*this))->Refresh();
+}
+
+Result<std::shared_ptr<BucketLog>> Table::ServedLogOf(BucketId bucket) const {
+  ARROW_ASSIGN_OR_RAISE(auto log, LogOf(bucket));
+  ARROW_RETURN_NOT_OK(log->CheckServed());
+  return log;
+}
+
 Result<const Partition*> Table::FindPartition(std::string_view name) const {
   const auto found = partition_ids.find(name);
   if (found != partition_ids.end() && IsPartitioned()) return &partitions.at(found->second);

@@ -54,11 +54,16 @@ struct Table : TableRecord {
   /// kLakeNotConfigured unless it is being tiered.
   Status CheckHasLake() const;
 
+  /// In a cluster, learns from other nodes how far the lake and each bucket are. It blocks.
+  Status Refresh() const;
+
   /// kPartitionNotExist if clients cannot see it.
   Result<const Partition*> FindPartition(std::string_view name) const;
   /// kUnknownTableOrBucket if there is no such bucket, upon which clients refresh their metadata.
   Result<std::shared_ptr<BucketLog>> LogOf(BucketId bucket) const;
-  /// Likewise, or kNoPrimaryKey.
+  /// For a client, who must ask the bucket's owner: also kNotLeader.
+  Result<std::shared_ptr<BucketLog>> ServedLogOf(BucketId bucket) const;
+  /// As LogOf, or kNoPrimaryKey.
   Result<std::shared_ptr<KeyBucket>> KeysOf(BucketId bucket) const;
   /// The first offset of a bucket that its lake is owed.
   int64_t LakeOriginOf(const Partition& partition, int32_t bucket) const;

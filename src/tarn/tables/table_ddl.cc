@@ -90,7 +90,7 @@ Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, Tab
   }
   if (table.lake || !table_option::kLakeEnabled.Flag(after.properties)) return Status::OK();
   ARROW_RETURN_NOT_OK(editor.AwaitLastRound(table.info.path));
-  editor.HoldLog(table);
+  ARROW_RETURN_NOT_OK(editor.HoldLog(table));
   if (!Lakes::HasLakeTable(before)) return StartLake(tables, table, next);
   const Status resumable = editor.CheckLakeCanResume(table);
   if (resumable.ok()) return Status::OK();
@@ -102,6 +102,7 @@ Status AlterLake(Tables& tables, Tables::Editor& editor, const Table& table, Tab
 }
 
 Status DropStream(Tables& tables, Tables::Editor& editor, const TablePath& path) {
+  ARROW_RETURN_NOT_OK(editor.status());
   const Status dropped = tables.deps().catalog.DropTable(path);
   ARROW_RETURN_NOT_OK(dropped & editor.Align(path));
   LogInfo("dropped table {}", path.ToString());

@@ -9,7 +9,7 @@
 namespace tarn {
 
 Status Tables::Open(DurabilityListener& listener, ColdReader& cold) {
-  Editor editor(*this);
+  Editor editor(*this, Editor::Scope::kThisNode);
   ARROW_ASSIGN_OR_RAISE(const auto records, deps_.catalog.ListTables());
   ARROW_ASSIGN_OR_RAISE(const auto tombstones, deps_.catalog.ListTombstones());
   std::set<int64_t> live;
@@ -94,7 +94,10 @@ TieringSource Tables::SourceOf(const Table& table) const {
           deps_.lakes.CatalogOf(descriptor)
               ->Open({table.info.path, table.uuid, descriptor, table.info.id}),
           deps_.lakes.SetAsideOf(table.info),
-          [&lakes = deps_.lakes, descriptor] { return lakes.CheckWritable(descriptor); }};
+          [&lakes = deps_.lakes, sharing = deps_.sharing, descriptor] {
+            if (sharing != nullptr) ARROW_RETURN_NOT_OK(sharing->CheckLease());
+            return lakes.CheckWritable(descriptor);
+          }};
 }
 
 Status Tables::AttachLake(Table& table, const Table* before) {
@@ -108,12 +111,14 @@ Status Tables::AttachLake(Table& table, const Table* before) {
   lake.layout.mirrored = lake.layout.mirrored && !table.lake_record.reshaped;
   lake.reader = catalog->OpenReader({table.info.path, table.uuid, descriptor, table.info.id});
   lake.replays = lake.reader != nullptr && IsReplayable(descriptor, *lake.reader);
-  if (before != nullptr && before->lake && before->uuid == table.uuid) {
+  const TieringPlace place = deps_.sharing ? deps_.sharing->PlaceOf(table.info.id) : TieringPlace();
+  if (before != nullptr && before->lake && before->uuid == table.uuid &&
+      before->lake->tiering->is_here() == place.is_here) {
     lake.tiering = before->lake->tiering;
     lake.tiering->Follow(lake.stream);
   } else {
-    ARROW_ASSIGN_OR_RAISE(lake.tiering,
-                          TableTiering::Start(std::move(source), deps_.tiering, deps_.workshop));
+    ARROW_ASSIGN_OR_RAISE(
+        lake.tiering, TableTiering::Start(std::move(source), deps_.tiering, deps_.workshop, place));
   }
   table.lake = std::move(lake);
   return Status::OK();
@@ -136,6 +141,7 @@ void Tables::Replace(const TablePtr& before, const TablePtr& after) {
   const bool same = after != nullptr && after->info.id == before->info.id;
   if (before->lake && !(same && after->lake && after->lake->tiering == before->lake->tiering)) {
     before->lake->tiering->Stop();
+    const std::scoped_lock lock(mutex_);
     std::erase_if(stopped_, [](const auto& entry) { return entry.second.expired(); });
     stopped_.emplace(before->info.path, before->lake->tiering);
   }
@@ -150,61 +156,19 @@ void Tables::Replace(const TablePtr& before, const TablePtr& after) {
     deps_.lakes.DropIndexOf(before->info.id);
 }
 
-Status Tables::Editor::Align(const TablePath& path) {
-  tables_.unaligned_.insert(path);
-  const auto record = tables_.deps_.catalog.GetTable(path);
-  if (CodeOf(record.status()) != Code::kTableNotExist) ARROW_RETURN_NOT_OK(record);
-  const TablePtr before = tables_.Find(path).ValueOr(nullptr);
-  std::shared_ptr<Table> after;
-  if (record.ok()) {
-    ARROW_ASSIGN_OR_RAISE(after, tables_.Load(*record));
-    ARROW_RETURN_NOT_OK(tables_.AttachLake(*after, before.get()));
-  }
-  tables_.Replace(before, after);
-  tables_.unaligned_.erase(path);
-  return Status::OK();
+void Tables::HoldForCluster(int64_t table) {
+  if (held_for_cluster_.exchange(table) != table && table >= 0) deps_.log.AwaitRetention();
 }
 
-Result<TablePtr> Tables::Editor::Current(const TablePath& path) {
-  if (tables_.unaligned_.contains(path)) ARROW_RETURN_NOT_OK(Align(path));
-  return tables_.Find(path);
-}
-
-void Tables::Editor::HoldLog(const Table& table) {
-  tables_.held_ = table.info.id;
-  tables_.deps_.log.AwaitRetention();
-}
-
-Status Tables::Editor::AwaitLastRound(const TablePath& path) {
-  constexpr Millis kPatience = std::chrono::seconds(10);
-  const auto [first, last] = tables_.stopped_.equal_range(path);
-  for (auto at = first; at != last; ++at) {
-    if (const auto tiering = at->second.lock();
-        tiering != nullptr && !tiering->AwaitIdle(kPatience)) {
-      return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again",
-                   path.ToString());
-    }
-  }
-  return Status::OK();
-}
-
-Status Tables::Editor::CheckLakeCanResume(const Table& table) {
-  return Catching(Code::kUnknown, "the lake cannot be read",
-                  [&] { return TieringRounds(tables_.SourceOf(table), {}).Reconcile(); });
-}
-
-// Each drop clears the tombstones of earlier ones, so only the last few ever remain.
-Status Tables::Editor::ClearTombstones() {
-  Catalog& catalog = tables_.deps_.catalog;
-  const auto remembered = [&](int64_t id) { return tables_.deps_.log.Remembers(id); };
-  ARROW_ASSIGN_OR_RAISE(const auto dropped, catalog.ListTombstones());
-  for (const int64_t id : dropped) {
-    ARROW_ASSIGN_OR_RAISE(const auto partitions, catalog.ListPartitions(id));
-    if (!remembered(id) && std::ranges::none_of(partitions, remembered, &PartitionRecord::id)) {
-      ARROW_RETURN_NOT_OK(catalog.ClearTombstone(id));
-    }
-  }
-  return Status::OK();
+bool Tables::AwaitStoppedRounds(const TablePath& path, Millis patience) {
+  std::shared_lock lock(mutex_);
+  const auto [first, last] = stopped_.equal_range(path);
+  const decltype(stopped_) stopped(first, last);
+  lock.unlock();
+  return std::ranges::all_of(stopped, [&](const auto& entry) {
+    const auto tiering = entry.second.lock();
+    return tiering == nullptr || tiering->AwaitIdle(patience);
+  });
 }
 
 Result<TablePtr> Tables::Find(const TablePath& path) const {
@@ -235,7 +199,7 @@ std::vector<TablePtr> Tables::All() const {
 }
 
 RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
-  if (held_ == bucket.table) return {};
+  if (held_ == bucket.table || held_for_cluster_ == bucket.table) return {};
   const TablePtr table = Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr || !table->partitions.contains(bucket.id.partition)) return {};
   const int64_t now = deps_.clock.NowMs();

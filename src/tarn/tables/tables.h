@@ -12,6 +12,7 @@
 #include "tarn/log/log_store.h"
 #include "tarn/meta/catalog.h"
 #include "tarn/tables/lakes.h"
+#include "tarn/tables/sharing.h"
 #include "tarn/tables/table.h"
 
 namespace tarn {
@@ -39,13 +40,21 @@ class Tables final : public RetentionHolds {
     Workshop workshop;
     const Clock& clock;
     Random& random;
+    TableSharing* sharing = nullptr;  ///< In a cluster.
   };
 
   /// The right to change the catalog's tables. One thread has it at a time, and its calls block.
+  /// In a cluster that is one thread of all nodes, and what its calls do, they do on every node.
   class Editor {
    public:
-    explicit Editor(Tables& tables) : tables_(tables), lock_(tables.edit_mutex_) {}
-    ~Editor() { tables_.held_ = -1; }
+    /// kThisNode is for following what others have changed.
+    enum class Scope { kCluster, kThisNode };
+
+    explicit Editor(Tables& tables, Scope scope = Scope::kCluster);
+    ~Editor();
+
+    /// Fails if the right could not be had, as the other calls then do.
+    const Status& status() const { return locked_; }
 
     /// Makes memory agree with the catalog. It follows every change, as one that fails may have
     /// been made all the same.
@@ -53,7 +62,7 @@ class Tables final : public RetentionHolds {
     /// The table as the catalog has it.
     Result<TablePtr> Current(const TablePath& path);
     /// None of the table's rows expire until this editor is gone.
-    void HoldLog(const Table& table);
+    Status HoldLog(const Table& table);
     /// Waits for the last round of a table that is no longer tiered, as it may still commit.
     Status AwaitLastRound(const TablePath& path);
     /// Fails unless the table's lake, which is not being tiered, can go on from its log.
@@ -62,8 +71,13 @@ class Tables final : public RetentionHolds {
     Status ClearTombstones();
 
    private:
+    /// Waits for other nodes. They may be waiting for this one to follow them.
+    Status Unlocked(const std::function<Status()>& wait);
+
     Tables& tables_;
-    const std::scoped_lock<std::mutex> lock_;
+    TableSharing* const sharing_;
+    const Status locked_;
+    std::unique_lock<std::mutex> lock_;
   };
 
   Tables(Dependencies dependencies, const Options& options)
@@ -86,6 +100,10 @@ class Tables final : public RetentionHolds {
   std::vector<TablePtr> All() const;
 
   Limits LimitsOf(const BucketKey& bucket) const override;
+  /// As Editor::HoldLog, for an editor on any node, until the next call. -1 is no table.
+  void HoldForCluster(int64_t table);
+  /// Tells whether the rounds that this node has stopped for a table end in time.
+  bool AwaitStoppedRounds(const TablePath& path, Millis patience);
 
  private:
   // These need edit_mutex_.
@@ -99,11 +117,12 @@ class Tables final : public RetentionHolds {
   const Options options_;
 
   std::mutex edit_mutex_;
-  std::set<TablePath> unaligned_;  ///< Where the last Align failed.
-  std::multimap<TablePath, std::weak_ptr<TableTiering>> stopped_;
+  std::set<TablePath> unaligned_;   ///< Where the last Align failed.
   std::atomic<int64_t> held_ = -1;  ///< The table of Editor::HoldLog.
+  std::atomic<int64_t> held_for_cluster_ = -1;
 
   mutable std::shared_mutex mutex_;
+  std::multimap<TablePath, std::weak_ptr<TableTiering>> stopped_;
   std::map<TablePath, TablePtr> by_path_;
   std::map<int64_t, TablePtr> by_id_;
   std::map<int64_t, int64_t> table_of_partition_;

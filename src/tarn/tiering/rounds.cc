@@ -17,6 +17,8 @@ Status TieringRounds::Load() {
   if (record_.confirmed)
     progress_ = {record_.confirmed->id, record_.confirmed->offsets, 0,
                  record_.confirmed->absent_rows};
+  // A cluster's log has no backup of its own, and its store may be slow to answer.
+  if (stream().IsShared()) return Status::OK();
   // If this fails, so does the first round, which reports it.
   progress_.set_aside_rows = source_.set_aside.CountRows().ValueOr(0);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
@@ -47,6 +49,7 @@ BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) co
 
 Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
   const int64_t started_ms = source_.clock.NowMs();
+  ARROW_RETURN_NOT_OK(stream().Refresh());
   ARROW_RETURN_NOT_OK(Reconcile());
   const BucketOffsets targets = DurableOffsetsPast(progress_.offsets);
   if (targets.empty()) return false;

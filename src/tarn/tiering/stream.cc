@@ -2,6 +2,14 @@
 
 namespace tarn {
 
+Status TieredStream::Refresh() const {
+  if (!IsShared()) return Status::OK();
+  std::vector<std::shared_ptr<BucketLog>> logs;
+  logs.reserve(buckets.size());
+  for (const auto& [id, bucket] : buckets) logs.push_back(bucket.log);
+  return BucketLog::Refresh(logs);
+}
+
 BucketOffsets TieredStream::Folded(const BucketOffsets& offsets) const {
   BucketOffsets folded;
   for (const auto& [id, offset] : offsets)

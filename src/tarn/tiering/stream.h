@@ -34,6 +34,11 @@ struct TieredStream {
   /// With those of dropped partitions that still owe the lake rows.
   std::map<BucketId, Bucket> buckets;
 
+  /// Whether other nodes may own buckets. Their offsets are those of the last Refresh, which
+  /// blocks.
+  bool IsShared() const { return !buckets.empty() && buckets.begin()->second.log->is_shared(); }
+  Status Refresh() const;
+
   /// With the offsets of deleted buckets moved to kRetiredBuckets.
   BucketOffsets Folded(const BucketOffsets& offsets) const;
   /// What a lake is at whose rows end at `scanned`. Its retired rows are taken on trust.

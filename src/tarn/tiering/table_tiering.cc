@@ -7,8 +7,10 @@
 
 namespace tarn {
 
-TableTiering::TableTiering(TieringSource source, Executor& executor, Workshop workshop)
+TableTiering::TableTiering(TieringSource source, Executor& executor, Workshop workshop,
+                           TieringPlace place)
     : name_(source.stream->table.info.path.ToString()),
+      place_(place),
       clock_(source.clock),
       executor_(executor),
       rewrites_(workshop.executor),
@@ -17,9 +19,9 @@ TableTiering::TableTiering(TieringSource source, Executor& executor, Workshop wo
       maintenance_(rounds_, clock_, std::move(workshop), stop_) {}
 
 Result<std::shared_ptr<TableTiering>> TableTiering::Start(TieringSource source, Executor& executor,
-                                                          Workshop workshop) {
+                                                          Workshop workshop, TieringPlace place) {
   std::shared_ptr<TableTiering> tiering(
-      new TableTiering(std::move(source), executor, std::move(workshop)));
+      new TableTiering(std::move(source), executor, std::move(workshop), place));
   const std::scoped_lock lock(tiering->mutex_);
   ARROW_RETURN_NOT_OK(tiering->rounds_.Load());
   tiering->state_.progress = tiering->rounds_.progress();
@@ -38,22 +40,26 @@ void TableTiering::Follow(std::shared_ptr<const TieredStream> stream) {
   if (Freshness() < before) Schedule(Millis(0));
 }
 
-void TableTiering::Sync(std::function<void(const Status&)> done) {
-  Waiter waiter{{}, std::move(done)};
-  std::unique_lock lock(mutex_);
+BucketOffsets TableTiering::Ends() const {
+  BucketOffsets ends;
   for (const auto& [id, bucket] : stream_->buckets) {
     // Not the durable offset: with acks=1 a row is acknowledged before it is synced.
-    if (const int64_t end = bucket.log->end_offset(); end > bucket.origin) waiter.targets[id] = end;
+    if (const int64_t end = bucket.log->end_offset(); end > bucket.origin) ends[id] = end;
   }
-  waiters_.push_back(std::move(waiter));
+  return ends;
+}
+
+void TableTiering::SyncHere(std::function<void(const Status&)> done) {
+  std::unique_lock lock(mutex_);
+  waiters_.push_back({Ends(), std::move(done), place_.relay == nullptr});
   if (!stop_) return Schedule(Millis(0));
   lock.unlock();
   Stop();
 }
 
-void TableTiering::Compact(CompactionRequest request, Maintenance::Done done) {
-  Sync([self = shared_from_this(), request = std::move(request),
-        done = std::move(done)](const Status& synced) {
+void TableTiering::CompactHere(CompactionRequest request, Maintenance::Done done) {
+  SyncHere([self = shared_from_this(), request = std::move(request),
+            done = std::move(done)](const Status& synced) {
     // This runs in a turn, which goes on to maintenance, or else after Stop.
     synced.ok() ? self->maintenance_.Ask(request, done) : done(synced);
   });
@@ -106,6 +112,7 @@ void TableTiering::Schedule(Millis delay) {
 }
 
 void TableTiering::TakeTurn(bool round) {
+  if (!place_.is_here) return Poll();
   std::unique_lock lock(mutex_);
   round_due_ = round_due_ || round;
 
@@ -208,7 +215,11 @@ void TableTiering::RunRound() {
                               : std::max(Freshness() - took, Millis(0));
   if (!waiters_.empty() || Freshness() < freshness) delay = Millis(0);
   std::vector<std::pair<Waiter, Status>> answers;
+  const BucketOffsets ends = waiters.empty() ? BucketOffsets() : Ends();
   for (Waiter& waiter : waiters) {
+    if (!std::exchange(waiter.is_measured, true)) waiter.targets = ends;
+    // What was not durable yet may have gone with its node.
+    for (auto& [id, target] : waiter.targets) target = std::min(target, OffsetOf(ends, id));
     const bool reached = std::ranges::all_of(waiter.targets, [&](const auto& target) {
       // A bucket is deleted only once the lake has all of it.
       return OffsetOf(state_.progress.offsets, target.first) >= target.second ||

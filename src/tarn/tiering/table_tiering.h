@@ -13,9 +13,19 @@
 
 namespace tarn {
 
+class TieringRelay;
+
+/// Where a table's rounds run.
+struct TieringPlace {
+  TieringRelay* relay = nullptr;  ///< In a cluster.
+  bool is_here = true;
+};
+
 /// Runs a table's rounds: one every `table.datalake.freshness`, more when asked or behind, and with
 /// growing pauses while they fail. Between them it maintains the lake. Thread-safe; only AwaitIdle
-/// blocks.
+/// and Refresh block.
+///
+/// In a cluster every node has one, and all but one of them just relay.
 class TableTiering : public std::enable_shared_from_this<TableTiering> {
  public:
   struct State {
@@ -31,7 +41,11 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
 
   /// The first round starts at once. Rounds block, so `executor` is for them alone.
   static Result<std::shared_ptr<TableTiering>> Start(TieringSource source, Executor& executor,
-                                                     Workshop workshop);
+                                                     Workshop workshop, TieringPlace place = {});
+
+  bool is_here() const { return place_.is_here; }
+  /// Learns the state from the node that runs the rounds. If none answers, the state says so.
+  void Refresh();
 
   /// The next round takes the table as DDL has left it.
   void Follow(std::shared_ptr<const TieredStream> stream);
@@ -42,6 +56,10 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
 
   /// Syncs, compacts as asked, expires snapshots, and then calls `done`.
   void Compact(CompactionRequest request, Maintenance::Done done);
+
+  /// Those two, for requests that have been relayed here.
+  void SyncHere(std::function<void(const Status&)> done);
+  void CompactHere(CompactionRequest request, Maintenance::Done done);
 
   /// The lake as it was last seen. While the result lives, that snapshot does not expire and, with
   /// `holds_log`, neither does the log after it.
@@ -61,6 +79,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   struct Waiter {
     BucketOffsets targets;
     std::function<void(const Status&)> done;
+    bool is_measured = true;  ///< Other nodes' offsets are known only once a round has asked.
   };
 
   struct Pinned {
@@ -68,9 +87,14 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
     bool holds_log;
   };
 
-  TableTiering(TieringSource source, Executor& executor, Workshop workshop);
+  TableTiering(TieringSource source, Executor& executor, Workshop workshop, TieringPlace place);
 
   Millis Freshness() const;  ///< Needs mutex_.
+
+  BucketOffsets Ends() const;  ///< Needs mutex_.
+  void Poll();
+  void Relay(bool sync, std::optional<CompactionRequest> compaction,
+             std::function<void(const Status&)> done);
 
   /// Needs mutex_.
   void Schedule(Millis delay);
@@ -83,6 +107,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   std::set<int64_t> Publish();
 
   const std::string name_;
+  const TieringPlace place_;
 
   const Clock& clock_;
 
@@ -104,6 +129,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   bool turn_due_ = false;
   std::condition_variable idle_;
   Millis backoff_{0};
+  uint64_t relayed_answers_ = 0;
 };
 
 }  // namespace tarn

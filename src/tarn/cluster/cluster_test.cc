@@ -1,0 +1,180 @@
+#include "tarn/base/testing.h"
+#include "tarn/cluster/etcd_keys.h"
+#include "tarn/cluster/object_journal.h"
+#include "tarn/cluster/planner.h"
+#include "tarn/meta/embedded_store.h"
+#include "tarn/record/testing.h"
+#include "tarn/store/local_object_store.h"
+#include "tarn/store/memory_disk.h"
+
+namespace tarn {
+namespace {
+
+using testing::ElementsAre;
+
+/// Applies a plan, lets every move finish, and returns how many there were.
+int ApplyPlan(ClusterView& view, const std::vector<Placement>& wanted) {
+  int moves = 0;
+  for (Placement& placement : Plan(view, wanted)) {
+    for (Slot& slot : placement.slots) {
+      moves += slot.holder == slot.target ? 0 : 1;
+      slot.holder = slot.target;
+    }
+    auto& stored = placement.kind == Placement::Kind::kTiering ? view.tiering : view.buckets;
+    stored[placement.id()] = placement;
+    if (placement.slots.empty()) stored.erase(placement.id());
+  }
+  return moves;
+}
+
+std::map<int32_t, int> Loads(const ClusterView& view) {
+  std::map<int32_t, int> loads;
+  for (const auto& [id, member] : view.members) loads[id] = 0;
+  for (const auto& [id, placement] : view.buckets) {
+    for (const Slot& slot : placement.slots) ++loads[slot.holder];
+  }
+  return loads;
+}
+
+TEST(PlannerTest, SpreadsEvenlyAndMovesOnlyWhatItMust) {
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    SeededRandom random(seed);
+    ClusterView view;
+    view.members[1].id = 1;
+    std::vector<Placement> wanted;
+    for (int32_t step = 2; step < 30; ++step) {
+      const std::map<int32_t, int> before = Loads(view);
+      const size_t choice = random.Below(3);
+      if (choice == 0) {
+        wanted.push_back({.table = step, .slots = std::vector<Slot>(1 + random.Below(20))});
+        EXPECT_EQ(ApplyPlan(view, wanted), 0);
+      } else if (choice == 1 || view.members.size() == 1) {
+        view.members[step].id = step;
+        const int moves = ApplyPlan(view, wanted);
+        EXPECT_EQ(moves, Loads(view).at(step));
+      } else {
+        const int32_t gone =
+            std::next(view.members.begin(), step % std::ssize(view.members))->first;
+        view.members.erase(gone);
+        EXPECT_EQ(ApplyPlan(view, wanted), before.at(gone));
+      }
+      std::set<int> loads;
+      for (const auto& [id, load] : Loads(view)) loads.insert(load);
+      ASSERT_LE(*loads.rbegin() - *loads.begin(), 1) << seed;
+      EXPECT_TRUE(Plan(view, wanted).empty());
+    }
+  }
+}
+
+TEST(PlannerTest, TieringGoesToWorkersAndWhatIsDroppedGoesAway) {
+  ClusterView view;
+  view.members[1].id = 1;
+  std::vector<Placement> wanted{{Placement::Kind::kBuckets, 7, kNoPartition, {Slot(), Slot()}},
+                                {Placement::Kind::kTiering, 7, kNoPartition, {Slot()}}};
+  ApplyPlan(view, wanted);
+  view.members[2] = {{2}, {}, false, true};
+  EXPECT_EQ(ApplyPlan(view, wanted), 1);
+  EXPECT_EQ(view.tiering.at(7).slots[0].holder, 2);
+  view.members[2].leaving = true;
+  wanted.erase(wanted.begin());
+  ApplyPlan(view, wanted);
+  EXPECT_EQ(view.tiering.at(7).slots[0].holder, 1);
+  EXPECT_TRUE(view.buckets.empty());
+}
+
+/// A node's journal, on a metadata store and an object store in memory that can each fail.
+class ObjectJournalTest : public testing::Test {
+ protected:
+  static constexpr BucketKey kBucket{1, {}};
+
+  static BatchPtr BatchAt(int64_t offset) {
+    std::string batch = OpaqueBatch(1, std::to_string(offset));
+    StampBatch(batch, offset, 0);
+    return std::make_shared<const std::string>(std::move(batch));
+  }
+
+  /// Group N holds offset N - 1.
+  Status Append(int64_t sequence) {
+    Status outcome = Error(Code::kUnknown, "no answer");
+    journal.Append(
+        std::make_shared<JournalGroup>(
+            sequence, std::vector<JournalGroup::Entry>{{kBucket, BatchAt(sequence - 1)}}),
+        [&](const Status& status) { outcome = status; });
+    time.RunReady();
+    return outcome;
+  }
+
+  /// Where another node finds the bucket to end.
+  Result<int64_t> TakenOverEnd() {
+    std::map<BucketKey, BucketImage> buckets{{kBucket, {}}};
+    ARROW_RETURN_NOT_OK(
+        SessionLogs(*meta, 99, *store, "/log", time).Read(session->id(), true, buckets));
+    return buckets.at(kBucket).end_offset();
+  }
+
+  MemoryDisk meta_disk, store_disk;
+  ManualExecutor time, leases;
+  SeededRandom random{1};
+  RocksContext rocks{meta_disk, 16 << 20};
+  std::unique_ptr<MetaStore> meta = Must(OpenEmbeddedStore(rocks, "/meta", leases));
+  std::unique_ptr<ObjectStore> store = MakeLocalObjectStore(store_disk, random);
+  bool ended = false;
+  std::unique_ptr<NodeSession> session = Must(
+      NodeSession::Begin(*meta, std::chrono::hours(1), [this](const Status&) { ended = true; }));
+  SessionLogs logs{*session, session->id(), *store, "/log", time};
+  ObjectJournal journal{*session, logs, time, time};
+};
+
+TEST_F(ObjectJournalTest, ANodeWhoseLeaseHasEndedCanUploadButNeverAcknowledge) {
+  Must(Append(1));
+  Must(meta->RevokeLease(session->lease()));
+  EXPECT_TRUE(Fails(Append(2), Code::kFenced, "lease"));
+  EXPECT_EQ(Must(store->List("/log/sessions/1", "journal-")).size(), 2U);
+  EXPECT_EQ(Must(TakenOverEnd()), 1);
+  EXPECT_TRUE(ended && !session->HasLease());
+  EXPECT_TRUE(Fails(logs.Publish({}), Code::kFenced, "lease"));
+  EXPECT_TRUE(Fails(session->Apply({"tiering/1", "stale"}), Code::kFenced, "lease"));
+}
+
+TEST_F(ObjectJournalTest, AGroupCountsOnceWhateverAnswersAreLost) {
+  store_disk.fail = [](std::string_view, const std::string&) { return true; };
+  EXPECT_TRUE(Fails(Append(1), Code::kStorage, "injected"));
+  store_disk.fail = nullptr;
+  Must(meta->Apply({etcd_key::Journal(session->id()), "1"}));  // The record of an earlier attempt.
+  Must(Append(1));
+  Must(Append(2));
+  EXPECT_EQ(Must(TakenOverEnd()), 2);
+}
+
+TEST_F(ObjectJournalTest, AnAppendThatHangsFailsAndItsRetryWaitsForIt) {
+  ManualExecutor stuck;
+  ObjectJournal slow(*session, logs, stuck, time, Millis(100));
+  const auto group = std::make_shared<JournalGroup>(1);
+  std::vector<Code> answers;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    time.Advance(Millis(100));
+    slow.Append(group, [&](const Status& status) { answers.push_back(CodeOf(status)); });
+  }
+  stuck.RunReady();
+  time.Advance(Millis(1000));
+  EXPECT_THAT(answers, ElementsAre(Code::kTimeout, Code::kOk));
+}
+
+TEST_F(ObjectJournalTest, OnlyWhatAnImageCoversIsTrimmedAndAnOlderEtcdIsRefused) {
+  for (int64_t sequence = 1; sequence <= 5; ++sequence) Must(Append(sequence));
+  Must(logs.Publish({1, {{kBucket, {{}, {BatchAt(0)}}}}}));
+  const std::string first = Must(meta->Get(etcd_key::Image(session->id())))->value;
+  Must(logs.Publish({2, {{kBucket, {{}, {BatchAt(0), BatchAt(1), BatchAt(2)}}}}}));
+  Must(logs.Trim());
+  EXPECT_EQ(Must(store->List("/log/sessions/1", "")).size(), 4U);
+  EXPECT_EQ(Must(TakenOverEnd()), 5);
+
+  Must(meta->Apply({etcd_key::Journal(session->id()), "3"}));
+  EXPECT_TRUE(Fails(TakenOverEnd(), Code::kCorrupt, "writes that etcd does not know"));
+  Must(meta->Commit({.changes = {{etcd_key::Journal(session->id()), "5"},
+                                 {etcd_key::Image(session->id()), first}}}));
+  EXPECT_TRUE(Fails(TakenOverEnd(), Code::kCorrupt, "an object is missing"));
+}
+
+}  // namespace
+}  // namespace tarn

@@ -1,0 +1,73 @@
+#include "tarn/cluster/collector.h"
+
+#include "tarn/base/text.h"
+#include "tarn/cluster/etcd_keys.h"
+
+namespace tarn {
+namespace {
+
+void EraseHolders(const ClusterView& view, std::set<int32_t>& sessions) {
+  for (const auto& [id, placement] : view.buckets) {
+    for (const Slot& slot : placement.slots) sessions.erase(slot.holder);
+  }
+}
+
+}  // namespace
+
+Collector::Collector(EtcdStore& etcd, NodeSession& session, const CurrentView& view,
+                     SessionLogs& logs, Offloader& offloader, Intervals intervals)
+    : etcd_(etcd),
+      session_(session),
+      view_(view),
+      logs_(logs),
+      offloader_(offloader),
+      intervals_(intervals),
+      loop_("collector", "delete what is no longer needed", std::chrono::seconds(1),
+            [this] { return Step(); }) {}
+
+Status Collector::Step() {
+  if (!session_.HasLease()) return Status::OK();
+  Status status = logs_.Trim();
+  status &= offloader_.DeleteUnneeded();
+  if (view_.Get()->leader() != session_.id()) return status;
+  status &= CompactEtcd();
+  return status & CollectSessions();
+}
+
+Status Collector::CollectSessions() {
+  // The store is listed first: a session that has objects there has long had its keys.
+  std::set<int32_t> ended;
+  if (UptimeMs() - listed_ms_ >= intervals_.strays.count()) {
+    ARROW_ASSIGN_OR_RAISE(ended, logs_.ListSessions());
+    listed_ms_ = UptimeMs();
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto entries, session_.List(etcd_key::kSessions));
+  std::set<int32_t> alive;
+  for (const MetaStore::Entry& entry : entries) {
+    const auto id = ParseNumber<int32_t>(SplitList(entry.key, '/')[1]);
+    if (id) (entry.key == etcd_key::Alive(*id) ? alive : ended).insert(*id);
+  }
+  std::erase_if(ended, [&](int32_t id) { return alive.contains(id); });
+  EraseHolders(*view_.Get(), ended);
+  if (ended.empty()) return Status::OK();
+
+  // After this no plan can give them a bucket, so the next view is the last word.
+  ARROW_RETURN_NOT_OK(session_.Apply({etcd_key::kCollected, ""}));
+  ARROW_ASSIGN_OR_RAISE(const ClusterView view, ClusterView::Load(session_));
+  EraseHolders(view, ended);
+  for (const int32_t id : ended) ARROW_RETURN_NOT_OK(logs_.Delete(id));
+  return Status::OK();
+}
+
+Status Collector::CompactEtcd() {
+  if (intervals_.compaction == Millis(0) || UptimeMs() - noted_ms_ < intervals_.compaction.count())
+    return Status::OK();
+  noted_ms_ = UptimeMs();
+  ARROW_ASSIGN_OR_RAISE(const int64_t now, etcd_.Revision());
+  const int64_t then = std::exchange(noted_revision_, now);
+  if (then <= compacted_revision_) return Status::OK();
+  compacted_revision_ = then;
+  return etcd_.Compact(then);
+}
+
+}  // namespace tarn

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "tarn/cluster/node_session.h"
+
+namespace tarn {
+
+/// One change of the catalog at a time in a cluster, and each known to all nodes before it is
+/// answered. Calls block, for `patience` at most.
+class DdlLock {
+ public:
+  DdlLock(NodeSession& session, Millis patience);
+
+  /// Also waits until every node has followed all earlier changes. Call Unlock whatever the
+  /// outcome.
+  Status Lock();
+  void Unlock();
+
+  // These are for the thread that has the lock.
+  /// Waits until every node has followed the catalog as it is now, and serves its new buckets.
+  Status Announce();
+  /// No node lets a row of the table expire until Unlock.
+  Status HoldLog(int64_t table);
+
+  /// Calls that wait fail soon.
+  void Stop();
+
+ private:
+  /// Repeats `is_done`, which returns a Result<bool>, with growing pauses.
+  Status Await(const std::function<Result<bool>()>& is_done, const std::function<Status()>& late);
+  Result<int64_t> Version();
+  Status Release();
+
+  NodeSession& session_;
+  const Millis patience_;
+  std::atomic<bool> stop_ = false;
+
+  std::mutex turn_;  ///< Among this node's threads.
+  bool may_hold_ = false;
+  bool holds_log_ = false;
+  int64_t announced_ = -1;
+  Recurring releaser_;  ///< For a release that failed.
+};
+
+}  // namespace tarn

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "tarn/cluster/view.h"
+#include "tarn/kv/key_bucket.h"
+
+namespace tarn {
+
+struct HostedBucket {
+  std::shared_ptr<BucketLog> log;
+  int64_t first_offset = 0;
+  std::shared_ptr<KeyBucket> keys;  ///< Of a primary-key table, as is the next.
+  KeyTablePtr key_table;
+};
+
+/// What the cluster needs of a node's tables. Thread-safe.
+class ClusterHost {
+ public:
+  virtual ~ClusterHost() = default;
+
+  /// Makes the tables agree with the catalog, if that may have changed, and tiers those of `tiered`
+  /// alone. No row of `held_table` expires afterwards. It blocks.
+  virtual Status Follow(bool catalog_changed, const std::set<int64_t>& tiered,
+                        int64_t held_table) = 0;
+  /// Whether the last round of a table that is no longer tiered here has ended.
+  virtual bool IsTieringIdle(int64_t table) = 0;
+  /// All that needs a node, with empty slots.
+  virtual std::vector<Placement> Wanted() const = 0;
+  /// Also of a dropped partition that still owes its lake rows.
+  virtual std::optional<HostedBucket> Find(const BucketKey& bucket) const = 0;
+};
+
+}  // namespace tarn

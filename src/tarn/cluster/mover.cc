@@ -1,0 +1,150 @@
+#include "tarn/cluster/mover.h"
+
+#include <algorithm>
+
+namespace tarn {
+
+using LogRole = BucketLog::Role;
+
+Mover::Mover(Dependencies dependencies, Millis interval)
+    : deps_(dependencies),
+      self_(dependencies.session.id()),
+      interval_(interval),
+      loop_("mover", "move buckets or publish them", std::min(interval, Millis(500)),
+            [this] { return Step(); }) {}
+
+Status Mover::Step() {
+  const CurrentView::Ptr view = deps_.view.Get();
+  const auto is_dropped = [&](const auto& entry) { return view->SlotOf(entry.first) == nullptr; };
+  std::erase_if(arrivals_, is_dropped);
+  std::erase_if(claims_, is_dropped);
+  Agenda agenda;
+  Status status;
+  for (const auto& [id, placement] : view->buckets) {
+    for (size_t i = 0; i < placement.slots.size(); ++i) {
+      const Slot& slot = placement.slots[i];
+      const BucketKey key = placement.BucketAt(i);
+      if (slot.holder != self_ && slot.target != self_ && !arrivals_.contains(key) &&
+          !claims_.contains(key))
+        continue;
+      if (const auto bucket = deps_.host.Find(key)) status &= Survey(*view, slot, *bucket, agenda);
+    }
+  }
+
+  if (!agenda.leaving.empty()) {
+    // Writers wait while the next owner reads the journal, so it is cut short first.
+    if (IsJournalLong(8)) status &= Publish();
+    for (const HostedBucket& bucket : agenda.leaving) {
+      deps_.log.SetServed(*bucket.log, false);
+      claims_[bucket.log->key()] = -1;
+    }
+    ARROW_RETURN_NOT_OK(Store(*view));
+  }
+  // One holder's damage must not keep the buckets of another waiting.
+  for (const auto& [holder, buckets] : agenda.arriving) status &= Adopt(*view, holder, buckets);
+  const bool has_arrivals =
+      std::ranges::any_of(arrivals_, [](const auto& entry) { return !entry.second.published; });
+  if (has_arrivals || IsJournalLong(1) || UptimeMs() - published_ms_ >= interval_.count())
+    status &= Publish();
+  return status & Store(*view);
+}
+
+Status Mover::Survey(const ClusterView& view, const Slot& slot, const HostedBucket& bucket,
+                     Agenda& agenda) {
+  const BucketKey& key = bucket.log->key();
+  if (slot.holder == self_) {
+    arrivals_.erase(key);
+    const auto claim = claims_.find(key);
+    if (view.IsWantedElsewhere(slot)) {
+      if (claim == claims_.end() || claim->second >= 0) agenda.leaving.push_back(bucket);
+    } else if (claim != claims_.end() && claim->second == slot.epoch && !slot.released) {
+      claims_.erase(claim);
+      deps_.log.SetServed(*bucket.log, true);
+      deps_.keys.Restore(bucket);
+    }
+    return Status::OK();
+  }
+  const bool is_coming = slot.target == self_ && view.IsClaimable(slot);
+  if (bucket.log->role() != LogRole::kElsewhere) {
+    const auto arrival = arrivals_.find(key);
+    if (is_coming && arrival != arrivals_.end() && arrival->second.source.epoch == slot.epoch)
+      return Status::OK();
+    // The slot has changed since any claim of this node's, which therefore can no longer win.
+    arrivals_.erase(key);
+    claims_.erase(key);
+    if (bucket.keys) bucket.keys->Unload();
+    ARROW_RETURN_NOT_OK(deps_.log.Evict(bucket.log));
+  }
+  if (is_coming) agenda.arriving[slot.holder].push_back(bucket);
+  return Status::OK();
+}
+
+Status Mover::Adopt(const ClusterView& view, int32_t holder,
+                    const std::vector<HostedBucket>& buckets) {
+  std::map<BucketKey, BucketImage> images;
+  for (const HostedBucket& bucket : buckets)
+    images[bucket.log->key()].stored.end_offset = bucket.first_offset;
+  const bool ended = !view.members.contains(holder);
+  ARROW_RETURN_NOT_OK(WithContext(deps_.logs.Read(holder, ended, images),
+                                  fmt::format("the buckets of node {} cannot be read", holder)));
+  for (const HostedBucket& bucket : buckets) {
+    const BucketKey& key = bucket.log->key();
+    arrivals_[key] = {*view.SlotOf(key)};
+    ARROW_RETURN_NOT_OK(deps_.log.Adopt(bucket.log, std::move(images.at(key))));
+  }
+  LogInfo("taking {} buckets from node {}, which has {}", buckets.size(), holder,
+          ended ? "gone" : "released them");
+  return Status::OK();
+}
+
+bool Mover::IsJournalLong(uint64_t fraction) const {
+  constexpr ObjectJournal::Totals kLimit{1024, 128 << 20};
+  const ObjectJournal::Totals now = deps_.journal.totals();
+  return now.groups - published_.groups >= kLimit.groups / fraction ||
+         now.bytes - published_.bytes >= kLimit.bytes / fraction;
+}
+
+Status Mover::Publish() {
+  const ObjectJournal::Totals totals = deps_.journal.totals();
+  auto image = deps_.offloader.TakeImage();
+  if (CodeOf(image.status()) == Code::kStale) image = deps_.offloader.TakeImage();
+  ARROW_RETURN_NOT_OK(image);
+  ARROW_RETURN_NOT_OK(deps_.logs.Publish(*image));
+  deps_.offloader.Settle(*image);
+  for (auto& [key, arrival] : arrivals_) arrival.published = true;
+  published_ = totals;
+  published_ms_ = UptimeMs();
+  return Status::OK();
+}
+
+Status Mover::Store(const ClusterView& view) {
+  std::map<int64_t, Placement> changed;
+  const auto change = [&](const BucketKey& key) -> Slot& {
+    return changed.try_emplace(key.owner(), view.buckets.at(key.owner()))
+        .first->second.slots[key.id.bucket];
+  };
+  for (const auto& [key, arrival] : arrivals_) {
+    if (arrival.published) claims_[key] = arrival.source.epoch + 1;
+  }
+  for (auto& [key, epoch] : claims_) {
+    const Slot& slot = *view.SlotOf(key);
+    const auto bucket = deps_.host.Find(key);
+    if (!bucket) continue;
+    if (slot.holder != self_) {
+      if (arrivals_.contains(key)) change(key).Claim(self_);
+    } else if (!view.IsWantedElsewhere(slot)) {
+      epoch = slot.epoch + 1;
+      change(key).Claim(self_);
+    } else if (bucket->log->held_offset() < bucket->log->held_end_offset()) {
+      loop_.Wake(Millis(deps_.journal.error().ok() ? 5 : 250));
+    } else if (!slot.released) {
+      change(key).released = true;
+    }
+  }
+  std::vector<Placement> placements;
+  placements.reserve(changed.size());
+  for (auto& [id, placement] : changed) placements.push_back(std::move(placement));
+  return StorePlacements(deps_.session, placements);
+}
+
+}  // namespace tarn

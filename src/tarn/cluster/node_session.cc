@@ -1,0 +1,89 @@
+#include "tarn/cluster/node_session.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "tarn/cluster/etcd_keys.h"
+
+namespace tarn {
+namespace {
+
+/// Whether nodes keep what the key says in memory.
+bool IsFollowed(const MetaStore::Change& change) {
+  constexpr std::string_view kOthers[] = {etcd_key::kWatched, etcd_key::kSessions, etcd_key::kSeen,
+                                          etcd_key::kDdlLock, "tiering/",          "counter/",
+                                          "producer/",        "database/"};
+  return change.key == etcd_key::kHold ||
+         std::ranges::none_of(
+             kOthers, [&](std::string_view prefix) { return change.key.starts_with(prefix); });
+}
+
+Status SessionEnded() { return Error(Code::kFenced, "this node's lease in etcd has ended"); }
+
+}  // namespace
+
+int64_t UptimeMs() {
+  timespec now{};
+  ::clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+NodeSession::NodeSession(MetaStore& store, Millis lease_time,
+                         std::function<void(const Status&)> on_end)
+    : store_(store),
+      lease_time_(lease_time),
+      on_end_(std::move(on_end)),
+      renewal_("lease", "renew the lease", lease_time / 5, [this] { return Renew(); }) {}
+
+Result<std::unique_ptr<NodeSession>> NodeSession::Begin(MetaStore& store, Millis lease_time,
+                                                        std::function<void(const Status&)> on_end) {
+  std::unique_ptr<NodeSession> session(new NodeSession(store, lease_time, std::move(on_end)));
+  ARROW_ASSIGN_OR_RAISE(const int64_t earlier, store.AllocateIds(etcd_key::kNodeCounter, 1));
+  session->id_ = static_cast<int32_t>(earlier + 1);
+  ARROW_ASSIGN_OR_RAISE(session->lease_, store.GrantLease(lease_time));
+  ARROW_RETURN_NOT_OK(
+      store.Commit({.changes = {{etcd_key::Alive(session->id_), "1", session->lease_},
+                                {etcd_key::Journal(session->id_), "0"}}}));
+  ARROW_RETURN_NOT_OK(session->Renew());
+  session->renewal_.Wake(lease_time / 5);
+  return session;
+}
+
+Status NodeSession::Renew() {
+  if (ended_) return Status::OK();
+  // etcd counts from when the request arrives. The last tenth is for clocks that run unevenly.
+  const int64_t asked_ms = UptimeMs();
+  Status renewed = store_.KeepAlive(lease_);
+  if (renewed.ok()) safe_until_ms_ = asked_ms + lease_time_.count() * 9 / 10;
+  if (CodeOf(renewed) == Code::kFenced) Abandon(SessionEnded());
+  return renewed;
+}
+
+bool NodeSession::HasLease() const { return !ended_ && UptimeMs() < safe_until_ms_; }
+
+void NodeSession::Abandon(const Status& cause) {
+  if (!ended_.exchange(true)) on_end_(cause);
+}
+
+void NodeSession::End() {
+  ended_ = true;
+  renewal_.Stop();
+  // If this fails, the lease runs out.
+  if (lease_ != 0 && !revoked_.exchange(true)) (void)store_.RevokeLease(lease_);
+}
+
+Result<bool> NodeSession::Commit(const Transaction& transaction) {
+  if (ended_) return SessionEnded();
+  Transaction fenced = transaction;
+  fenced.expect_values.emplace_back(etcd_key::Alive(id_), "1");
+  if (std::ranges::any_of(transaction.changes, IsFollowed))
+    fenced.changes.push_back({etcd_key::kVersion, ""});
+  ARROW_ASSIGN_OR_RAISE(const bool won, store_.Commit(fenced));
+  if (won) return true;
+  ARROW_ASSIGN_OR_RAISE(const auto alive, store_.Get(etcd_key::Alive(id_)));
+  if (alive) return false;
+  Abandon(SessionEnded());
+  return SessionEnded();
+}
+
+}  // namespace tarn

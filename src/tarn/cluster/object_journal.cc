@@ -1,0 +1,62 @@
+#include "tarn/cluster/object_journal.h"
+
+namespace tarn {
+
+void ObjectJournal::Append(std::shared_ptr<const JournalGroup> group,
+                           std::function<void(const Status&)> done) {
+  const std::scoped_lock lock(mutex_);
+  done_ = std::move(done);
+  timer_ = timers_.PostAfter(patience_, [this, append = ++appends_] {
+    Answer(Error(Code::kTimeout, "{} has not answered for {} ms",
+                 uploading_since_ms_ != 0 ? "the object store" : "etcd", patience_.count()),
+           append);
+  });
+  // A retry waits for the attempt that is still under way.
+  if (std::exchange(writing_, true)) return;
+  writer_.Post([this, group = std::move(group)] { Answer(Write(*group), std::nullopt); });
+}
+
+Status ObjectJournal::Write(const JournalGroup& group) {
+  if (totals().groups == group.sequence) return Status::OK();
+  if (uploaded_ != group.sequence) {
+    if (uploading_since_ms_ == 0) uploading_since_ms_ = UptimeMs();
+    ARROW_RETURN_NOT_OK(logs_.Upload(group));
+    uploading_since_ms_ = 0;
+    uploaded_ = group.sequence;
+  }
+  const Status recorded = logs_.Record(group.sequence);
+  if (CodeOf(recorded) == Code::kFenced) session_.Abandon(recorded);
+  ARROW_RETURN_NOT_OK(recorded);
+  const std::scoped_lock lock(mutex_);
+  totals_.groups = group.sequence;
+  for (const JournalGroup::Entry& entry : group.entries) totals_.bytes += entry.batch->size();
+  return Status::OK();
+}
+
+void ObjectJournal::Answer(const Status& status, std::optional<uint64_t> append) {
+  std::unique_lock lock(mutex_);
+  if (!append) writing_ = false;
+  if (done_ == nullptr || append.value_or(appends_) != appends_) return;
+  timers_.Cancel(timer_);
+  error_ = status;
+  const auto done = std::exchange(done_, nullptr);
+  lock.unlock();
+  done(status);
+}
+
+ObjectJournal::Totals ObjectJournal::totals() const {
+  const std::scoped_lock lock(mutex_);
+  return totals_;
+}
+
+Millis ObjectJournal::StoreWait() const {
+  const int64_t since = uploading_since_ms_;
+  return Millis(since == 0 ? 0 : UptimeMs() - since);
+}
+
+Status ObjectJournal::error() const {
+  const std::scoped_lock lock(mutex_);
+  return WithContext(error_, "writes are refused");
+}
+
+}  // namespace tarn

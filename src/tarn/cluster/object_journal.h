@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "tarn/cluster/node_session.h"
+#include "tarn/cluster/session_logs.h"
+#include "tarn/log/journal.h"
+
+namespace tarn {
+
+/// A journal of one object a group, each recorded in etcd before it counts. It starts out empty
+/// with its session, and is trimmed by the images that are published. Thread-safe.
+class ObjectJournal final : public Journal {
+ public:
+  struct Totals {
+    uint64_t groups = 0;
+    uint64_t bytes = 0;
+  };
+
+  /// `writer` has one thread. An append that takes longer than `patience` fails, though it goes on.
+  ObjectJournal(NodeSession& session, SessionLogs& logs, Executor& writer, Executor& timers,
+                Millis patience = std::chrono::seconds(5))
+      : session_(session), logs_(logs), writer_(writer), timers_(timers), patience_(patience) {}
+
+  Status Replay(uint64_t, const std::function<Status(const JournalGroup&)>&) override {
+    return Status::OK();
+  }
+  void Append(std::shared_ptr<const JournalGroup> group,
+              std::function<void(const Status&)> done) override;
+  Status Trim(uint64_t) override { return Status::OK(); }
+
+  Totals totals() const;
+  /// For how long a group has been waiting for the store to take it.
+  Millis StoreWait() const;
+  Status error() const;
+
+ private:
+  Status Write(const JournalGroup& group);
+  /// Answers the append with this number, or whichever is waiting.
+  void Answer(const Status& status, std::optional<uint64_t> append);
+
+  NodeSession& session_;
+  SessionLogs& logs_;
+  Executor& writer_;
+  Executor& timers_;
+  const Millis patience_;
+  uint64_t uploaded_ = 0;  ///< The writer's.
+  std::atomic<int64_t> uploading_since_ms_ = 0;
+
+  mutable std::mutex mutex_;
+  Totals totals_;
+  uint64_t appends_ = 0;
+  bool writing_ = false;
+  std::function<void(const Status&)> done_;
+  Executor::Timer timer_;
+  Status error_;
+};
+
+}  // namespace tarn

@@ -1,0 +1,143 @@
+#include "tarn/cluster/peers.h"
+
+#include <thread>
+
+namespace tarn {
+namespace {
+
+Status HasNoOwner(const BucketKey& bucket) {
+  return Error(Code::kNotLeader, "no node serves {} at present; see `tarn cluster status`",
+               bucket.ToString());
+}
+
+/// A cursor on another node, which is closed there when this goes.
+struct FarCursor {
+  ~FarCursor() {
+    const auto open = network.lock();
+    if (!has_more || open == nullptr) return;
+    next.set_close(true);
+    open->Send(owner.peer_address, api::kPeerKeys.key, 0, next, Peers::kTimeout,
+               [](const auto&) {});
+  }
+
+  std::weak_ptr<client::Network> network;
+  Member owner;
+  pb::PeerKeysRequest next;
+  bool has_more = false;
+};
+
+}  // namespace
+
+Peers::Peers(const NodeSession& session, const CurrentView& view, const std::string& secret,
+             Millis patience)
+    : session_(session),
+      view_(view),
+      patience_(patience),
+      network_(client::Network::Make(std::chrono::seconds(5), secret)) {}
+
+std::shared_ptr<client::Network> Peers::Network() const {
+  const std::scoped_lock lock(mutex_);
+  return network_;
+}
+
+void Peers::Close() {
+  std::shared_ptr<client::Network> closing;  // Its thread may be waiting for the lock.
+  const std::scoped_lock lock(mutex_);
+  closing.swap(network_);
+}
+
+bool Peers::IsAboutPlace(const Status& status) {
+  const Code code = CodeOf(status);
+  return code == Code::kNotLeader || code == Code::kNetwork || code == Code::kTimeout;
+}
+
+Status Peers::CheckWorthWaiting(int32_t node) const {
+  if (stop_) return Error(Code::kCancelled, "the server is stopping");
+  if (view_.Get()->members.contains(node)) return Status::OK();
+  return Error(Code::kNotLeader, "node {} has left the cluster", node);
+}
+
+Status Peers::Persist(const std::function<Status(const ClusterView&)>& attempt) {
+  const int64_t deadline = UptimeMs() + patience_.count();
+  for (Millis pause(5);; pause = std::min(2 * pause, Millis(200))) {
+    if (stop_) return Error(Code::kCancelled, "the server is stopping");
+    if (!HasLease()) return Error(Code::kNotLeader, "this node has lost touch with etcd");
+    Status status = attempt(*view_.Get());
+    if (!IsAboutPlace(status) || UptimeMs() > deadline) return status;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+template <typename Request, typename Response>
+Result<Response> Peers::CallOwner(const BucketKey& bucket, Api<Request, Response> api,
+                                  Request request, Member* owner) {
+  ToMessage(bucket, request.mutable_bucket());
+  Response response;
+  ARROW_RETURN_NOT_OK(Persist([&](const ClusterView& view) {
+    const Member* node = view.NodeOf(view.SlotOf(bucket));
+    if (node == nullptr) return HasNoOwner(bucket);
+    if (owner != nullptr) *owner = *node;
+    return Call(*node, api, request).Value(&response);
+  }));
+  return response;
+}
+
+Result<std::string> Peers::Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) {
+  pb::PeerReadRequest request;
+  request.set_offset(offset);
+  request.set_max_bytes(static_cast<int64_t>(max_bytes));
+  ARROW_ASSIGN_OR_RAISE(auto response, CallOwner(bucket, api::kPeerRead, std::move(request)));
+  return std::move(*response.mutable_batches());
+}
+
+Result<int64_t> Peers::OffsetAt(const BucketKey& bucket, int64_t timestamp) {
+  pb::PeerReadRequest request;
+  request.set_timestamp(timestamp);
+  ARROW_ASSIGN_OR_RAISE(const auto response, CallOwner(bucket, api::kPeerRead, std::move(request)));
+  return response.offset();
+}
+
+Result<std::map<BucketKey, LogExtent>> Peers::ExtentsOf(std::vector<BucketKey> buckets) {
+  std::map<BucketKey, LogExtent> extents;
+  ARROW_RETURN_NOT_OK(Persist([&](const ClusterView& view) -> Status {
+    std::map<const Member*, pb::PeerExtentsRequest> requests;
+    for (const BucketKey& bucket : buckets) {
+      const Member* node = view.NodeOf(view.SlotOf(bucket));
+      if (node == nullptr) return HasNoOwner(bucket);
+      ToMessage(bucket, requests[node].add_buckets());
+    }
+    for (const auto& [node, request] : requests) {
+      ARROW_ASSIGN_OR_RAISE(const auto response, Call(*node, api::kPeerExtents, request));
+      for (const pb::PbExtent& extent : response.extents())
+        extents[FromMessage(extent.bucket())] = {extent.start(), extent.durable(), extent.end()};
+    }
+    std::erase_if(buckets, [&](const BucketKey& bucket) { return extents.contains(bucket); });
+    return buckets.empty() ? Status::OK() : HasNoOwner(buckets[0]);
+  }));
+  return extents;
+}
+
+Result<KeyCursor> Peers::OpenCursor(const BucketKey& bucket) {
+  const auto far = std::make_shared<FarCursor>();
+  ARROW_ASSIGN_OR_RAISE(const auto opened, CallOwner(bucket, api::kPeerKeys, {}, &far->owner));
+  far->network = Network();
+  far->next.set_cursor(opened.cursor());
+  far->has_more = true;
+  const auto pages = [this, far]() -> Result<KeyCursor::Page> {
+    KeyCursor::Page page;
+    while (far->has_more && page.empty()) {
+      auto response = Call(far->owner, api::kPeerKeys, far->next);
+      ARROW_RETURN_NOT_OK(Recode(response.status(), Code::kStorage,
+                                 fmt::format("cannot read keys from node {}", far->owner.id)));
+      far->next.set_page(far->next.page() + 1);
+      far->has_more = response->has_more();
+      for (int i = 0; i < std::min(response->keys_size(), response->values_size()); ++i)
+        page.emplace_back(std::move(*response->mutable_keys(i)),
+                          std::move(*response->mutable_values(i)));
+    }
+    return page;
+  };
+  return KeyCursor::Over(pages, opened.offset(), opened.rows());
+}
+
+}  // namespace tarn

@@ -1,0 +1,124 @@
+#include "tarn/cluster/planner.h"
+
+#include <algorithm>
+
+namespace tarn {
+namespace {
+
+/// Sets the targets of one kind of slot.
+class Spreader {
+ public:
+  Spreader(std::vector<Placement>& placements, const std::vector<int32_t>& nodes)
+      : placements_(placements), shares_(placements.size()) {
+    for (const int32_t node : nodes) totals_[node] = 0;
+    for (size_t i = 0; i < placements.size(); ++i) {
+      for (Slot& slot : placements[i].slots) {
+        if (!totals_.contains(slot.target) && totals_.contains(slot.holder))
+          slot.target = slot.holder;
+        if (totals_.contains(slot.target)) Count(i, slot.target, 1);
+      }
+    }
+  }
+
+  void PlaceHomeless() {
+    for (size_t i = 0; i < placements_.size(); ++i) {
+      for (Slot& slot : placements_[i].slots) {
+        if (totals_.contains(slot.target)) continue;
+        slot.target = std::ranges::min_element(totals_, {}, [&](const auto& total) {
+                        return std::pair(total.second, ShareOf(i, total.first));
+                      })->first;
+        Count(i, slot.target, 1);
+      }
+    }
+  }
+
+  void EvenOut() {
+    while (true) {
+      const auto [least, most] =
+          std::ranges::minmax_element(totals_, {}, [](const auto& total) { return total.second; });
+      if (most->second - least->second <= 1) return;
+      MoveOne(most->first, least->first);
+    }
+  }
+
+ private:
+  int64_t ShareOf(size_t placement, int32_t node) const {
+    const auto found = shares_[placement].find(node);
+    return found == shares_[placement].end() ? 0 : found->second;
+  }
+
+  void Count(size_t placement, int32_t node, int64_t change) {
+    shares_[placement][node] += change;
+    totals_[node] += change;
+  }
+
+  /// From the table that is most uneven between the two, as a table's buckets are busy together.
+  void MoveOne(int32_t from, int32_t to) {
+    size_t best = 0;
+    for (size_t i = 1; i < placements_.size(); ++i) {
+      if (ShareOf(i, from) - ShareOf(i, to) > ShareOf(best, from) - ShareOf(best, to)) best = i;
+    }
+    // One that has not arrived yet costs no further move.
+    Slot& moved = *std::ranges::max_element(placements_[best].slots, {}, [&](const Slot& slot) {
+      return std::tuple(slot.target == from, slot.holder == to, slot.holder != from);
+    });
+    moved.target = to;
+    Count(best, from, -1);
+    Count(best, to, 1);
+  }
+
+  std::vector<Placement>& placements_;
+  std::map<int32_t, int64_t> totals_;               ///< By node.
+  std::vector<std::map<int32_t, int64_t>> shares_;  ///< By placement and node.
+};
+
+void PlanKind(const ClusterView& view, const std::vector<Placement>& wanted, Placement::Kind kind,
+              std::vector<Placement>& changed) {
+  const auto& stored = kind == Placement::Kind::kTiering ? view.tiering : view.buckets;
+  std::map<int64_t, Placement> unwanted = stored;
+  std::vector<Placement> placements;
+  for (const Placement& placement : wanted) {
+    if (placement.kind != kind) continue;
+    auto known = unwanted.extract(placement.id());
+    placements.push_back(known ? std::move(known.mapped()) : placement);
+  }
+  for (auto& [id, placement] : unwanted) {
+    placement.slots.clear();
+    changed.push_back(std::move(placement));
+  }
+  const std::vector<int32_t> nodes = CandidatesFor(view, kind);
+  if (nodes.empty()) return;
+  Spreader spreader(placements, nodes);
+  spreader.PlaceHomeless();
+  spreader.EvenOut();
+  for (Placement& placement : placements) {
+    const auto before = stored.find(placement.id());
+    if (before != stored.end() && before->second.slots == placement.slots) continue;
+    // What is new holds nothing, so it needs no claim.
+    for (Slot& slot : placement.slots) {
+      if (slot.holder == 0) slot.holder = slot.target;
+    }
+    changed.push_back(std::move(placement));
+  }
+}
+
+}  // namespace
+
+std::vector<int32_t> CandidatesFor(const ClusterView& view, Placement::Kind kind) {
+  std::vector<int32_t> nodes, workers;
+  for (const auto& [id, member] : view.members) {
+    if (member.leaving || !(kind == Placement::Kind::kTiering ? member.tiers : member.stores))
+      continue;
+    (member.stores ? nodes : workers).push_back(id);
+  }
+  return workers.empty() ? nodes : workers;
+}
+
+std::vector<Placement> Plan(const ClusterView& view, const std::vector<Placement>& wanted) {
+  std::vector<Placement> changed;
+  PlanKind(view, wanted, Placement::Kind::kBuckets, changed);
+  PlanKind(view, wanted, Placement::Kind::kTiering, changed);
+  return changed;
+}
+
+}  // namespace tarn

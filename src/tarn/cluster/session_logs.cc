@@ -1,0 +1,180 @@
+#include "tarn/cluster/session_logs.h"
+
+#include "tarn/base/parallel.h"
+#include "tarn/base/text.h"
+#include "tarn/cluster/etcd_keys.h"
+#include "tarn/log/file_format.h"
+#include "tarn/log/group_frame.h"
+
+namespace tarn {
+namespace {
+
+// docs/formats/cluster.md describes the names. Each ends in a sequence of the journal.
+constexpr std::string_view kImageStem = "image-";
+constexpr std::string_view kJournalStem = "journal-";
+constexpr size_t kRequestsAtOnce = 16;
+
+constexpr std::string_view kIfRestored =
+    "If etcd was restored from a backup, restore the object store to the same moment";
+
+}  // namespace
+
+std::string SessionLogs::JournalUri(int32_t session, uint64_t sequence) const {
+  return fmt::format("{}/{}{:020}", DirectoryOf(session), kJournalStem, sequence);
+}
+
+Status SessionLogs::Upload(const JournalGroup& group) {
+  const GroupFrame frame(group);
+  std::string bytes = kJournalFormat.Header();
+  bytes.reserve(bytes.size() + frame.size());
+  for (const std::string_view part : frame.parts()) bytes += part;
+  return store_.Put(JournalUri(self_, group.sequence), bytes);
+}
+
+Status SessionLogs::Record(uint64_t sequence) {
+  const std::string key = etcd_key::Journal(self_);
+  ARROW_ASSIGN_OR_RAISE(const bool won,
+                        meta_.Commit({.changes = {{key, std::to_string(sequence)}},
+                                      .expect_values = {{key, std::to_string(sequence - 1)}}}));
+  if (won) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const Head head, HeadOf(self_));
+  if (head.journal == sequence) return Status::OK();  // By an attempt whose answer was lost.
+  return Error(Code::kFenced, "etcd has this node's journal at object {}, not {}", head.journal,
+               sequence - 1);
+}
+
+Status SessionLogs::Publish(const LogImage& image) {
+  std::string bytes = image.Encode();
+  if (bytes == published_) return Status::OK();
+  published_.clear();
+  const std::string name =
+      fmt::format("{}{:020}-{:020}", kImageStem, ++images_made_, image.journal_sequence);
+  ARROW_RETURN_NOT_OK(store_.Put(fmt::format("{}/{}", DirectoryOf(self_), name), bytes));
+  // With the expectation, an earlier attempt that arrives late cannot turn the key back.
+  const std::string key = etcd_key::Image(self_);
+  for (bool won = false; !won;) {
+    ARROW_ASSIGN_OR_RAISE(const auto before, meta_.Get(key));
+    ARROW_ASSIGN_OR_RAISE(won,
+                          meta_.Commit({{{key, before ? before->revision : 0}}, {{key, name}}}));
+  }
+  published_ = std::move(bytes);
+  const std::scoped_lock lock(mutex_);
+  covered_ = {name, image.journal_sequence};
+  return Status::OK();
+}
+
+Status SessionLogs::Trim() {
+  std::unique_lock lock(mutex_);
+  const Head covered = covered_;
+  lock.unlock();
+  if (covered.image == trimmed_image_) return Status::OK();
+  ARROW_RETURN_NOT_OK(
+      InParallel(&helpers_, kRequestsAtOnce / 2, covered.journal - trimmed_,
+                 [&](size_t i) { return store_.Delete(JournalUri(self_, trimmed_ + 1 + i)); }));
+  trimmed_ = covered.journal;
+  ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(DirectoryOf(self_), kImageStem));
+  for (const std::string& name : names) {
+    if (name < covered.image)
+      ARROW_RETURN_NOT_OK(store_.Delete(fmt::format("{}/{}", DirectoryOf(self_), name)));
+  }
+  trimmed_image_ = covered.image;
+  return Status::OK();
+}
+
+Result<SessionLogs::Head> SessionLogs::HeadOf(int32_t session) {
+  ARROW_ASSIGN_OR_RAISE(const auto entries, meta_.List(etcd_key::Session(session)));
+  Head head;
+  std::optional<uint64_t> journal;
+  for (const MetaStore::Entry& entry : entries) {
+    if (entry.key == etcd_key::Image(session)) head.image = entry.value;
+    if (entry.key == etcd_key::Journal(session)) journal = ParseNumber<uint64_t>(entry.value);
+  }
+  if (!journal) return Error(Code::kCorrupt, "etcd lacks the key '{}'", etcd_key::Journal(session));
+  head.journal = *journal;
+  return head;
+}
+
+Status SessionLogs::Read(int32_t session, bool ended, std::map<BucketKey, BucketImage>& buckets) {
+  ARROW_ASSIGN_OR_RAISE(Head head, HeadOf(session));
+  if (ended) ARROW_RETURN_NOT_OK(CheckNothingFollows(session, head));
+  while (true) {
+    auto read = buckets;
+    Status status = ReadAt(session, head, read);
+    if (status.ok()) buckets = std::move(read);
+    if (CodeOf(status) != Code::kNotFound) return status;
+    // A node that is alive goes on replacing its image, and trimming.
+    const std::string missed = head.image;
+    ARROW_ASSIGN_OR_RAISE(head, HeadOf(session));
+    if (head.image == missed)
+      return Error(Code::kCorrupt, "an object is missing: {}. {}", status.message(), kIfRestored);
+  }
+}
+
+Status SessionLogs::ReadAt(int32_t session, const Head& head,
+                           std::map<BucketKey, BucketImage>& buckets) {
+  uint64_t next = 1;
+  if (!head.image.empty()) {
+    const std::string uri = fmt::format("{}/{}", DirectoryOf(session), head.image);
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
+    ARROW_ASSIGN_OR_RAISE(LogImage image, LogImage::Decode(bytes, uri));
+    next = image.journal_sequence + 1;
+    for (auto& [key, bucket] : image.buckets) {
+      if (buckets.contains(key)) buckets[key] = std::move(bucket);
+    }
+  }
+  while (next <= head.journal) {
+    std::vector<JournalGroup> groups(std::min<uint64_t>(head.journal + 1 - next, 256));
+    ARROW_RETURN_NOT_OK(
+        InParallel(&helpers_, kRequestsAtOnce, groups.size(), [&](size_t i) -> Status {
+          const std::string uri = JournalUri(session, next + i);
+          ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
+          ARROW_RETURN_NOT_OK(kJournalFormat.CheckHeader(bytes, uri));
+          auto group = GroupFrame::Decode(std::string_view(bytes).substr(FileFormat::kHeaderSize));
+          if (!group || group->sequence != next + i)
+            return Error(Code::kCorrupt, "{} is damaged", uri);
+          std::erase_if(group->entries,
+                        [&](const auto& entry) { return !buckets.contains(entry.bucket); });
+          groups[i] = *std::move(group);
+          return Status::OK();
+        }));
+    for (const JournalGroup& group : groups) {
+      for (const auto& [key, batch] : group.entries)
+        ARROW_RETURN_NOT_OK(buckets.at(key).Extend(key, batch));
+    }
+    next += groups.size();
+  }
+  return Status::OK();
+}
+
+// A node uploads a group only once the one before is recorded, so etcd lacks at most one.
+Status SessionLogs::CheckNothingFollows(int32_t session, const Head& head) {
+  ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(DirectoryOf(session), ""));
+  for (const std::string& name : names) {
+    if (!name.starts_with(kJournalStem) && !name.starts_with(kImageStem)) continue;
+    const uint64_t sequence = ParseNumber<uint64_t>(name.substr(name.rfind('-') + 1)).value_or(0);
+    if (sequence > head.journal + (name.starts_with(kJournalStem) ? 1 : 0)) {
+      return Error(Code::kCorrupt, "{} holds acknowledged writes that etcd does not know. {}",
+                   DirectoryOf(session), kIfRestored);
+    }
+  }
+  return Status::OK();
+}
+
+Result<std::set<int32_t>> SessionLogs::ListSessions() {
+  ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(root_, ""));
+  std::set<int32_t> sessions;
+  for (const std::string& name : names) {
+    if (const auto id = ParseNumber<int32_t>(name)) sessions.insert(*id);
+  }
+  return sessions;
+}
+
+Status SessionLogs::Delete(int32_t session) {
+  ARROW_RETURN_NOT_OK(store_.DeleteAll(DirectoryOf(session)));
+  return meta_.Commit({.changes = {{etcd_key::Journal(session)}, {etcd_key::Image(session)}}})
+      .status();
+}
+
+Status SessionLogs::Probe() { return store_.Put(DirectoryOf(self_) + "/probe", ""); }
+
+}  // namespace tarn

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "tarn/base/executor.h"
+#include "tarn/log/log_image.h"
+#include "tarn/meta/meta_store.h"
+#include "tarn/store/object_store.h"
+
+namespace tarn {
+
+/// What each session of a node has made durable: an image of its buckets, and the journal after it.
+/// The objects are in the store, and etcd says which of them count. Calls block.
+class SessionLogs {
+ public:
+  /// `meta` is fenced, and `self` is its session. `helpers` run requests side by side.
+  SessionLogs(MetaStore& meta, int32_t self, ObjectStore& store, const std::string& log_root,
+              Executor& helpers)
+      : meta_(meta), self_(self), store_(store), root_(log_root + "/sessions"), helpers_(helpers) {}
+
+  // For the journal's thread. Each may be repeated for the same group, whatever its outcome was.
+  Status Upload(const JournalGroup& group);
+  /// Makes an uploaded group count. kFenced is final.
+  Status Record(uint64_t sequence);
+
+  /// Replaces this session's image. One thread at a time.
+  Status Publish(const LogImage& image);
+  /// Deletes this session's objects that its image has made needless. One thread at a time.
+  Status Trim();
+
+  /// Brings `buckets`, which start out empty, to where another session left them. Either it has
+  /// `ended`, or it has released them.
+  Status Read(int32_t session, bool ended, std::map<BucketKey, BucketImage>& buckets);
+
+  /// The sessions that have objects.
+  Result<std::set<int32_t>> ListSessions();
+  /// Deletes all of a session that has ended, and that holds nothing.
+  Status Delete(int32_t session);
+  /// Fails unless the store takes a write.
+  Status Probe();
+
+ private:
+  struct Head {
+    std::string image;  ///< Empty if there is none.
+    uint64_t journal = 0;
+  };
+
+  std::string DirectoryOf(int32_t session) const { return fmt::format("{}/{}", root_, session); }
+  std::string JournalUri(int32_t session, uint64_t sequence) const;
+  Result<Head> HeadOf(int32_t session);
+  Status ReadAt(int32_t session, const Head& head, std::map<BucketKey, BucketImage>& buckets);
+  Status CheckNothingFollows(int32_t session, const Head& head);
+
+  MetaStore& meta_;
+  const int32_t self_;
+  ObjectStore& store_;
+  const std::string root_;
+  Executor& helpers_;
+
+  uint64_t images_made_ = 0;
+  std::string published_;  ///< The bytes of the last image, if it is known to count.
+  std::string trimmed_image_;
+  uint64_t trimmed_ = 0;
+
+  std::mutex mutex_;
+  Head covered_;  ///< By the last image that counts.
+};
+
+}  // namespace tarn

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "tarn/meta/meta_store.h"
+#include "tarn/meta/ownership.h"
+
+namespace tarn {
+
+/// A node whose lease is alive.
+struct Member : NodeInfo {
+  Address peer_address;
+  bool stores = true;
+  bool tiers = true;
+  bool leaving = false;
+
+  std::string Encode() const;
+};
+
+/// Who has a bucket, or a table's tiering. The leader sets `target`. The holder alone can release
+/// it, and another node can claim it only once it is released or its holder's lease has ended.
+struct Slot {
+  int32_t holder = 0;
+  int32_t target = 0;
+  int32_t epoch = 0;  ///< Rises with each claim.
+  bool released = false;
+
+  void Claim(int32_t node) { *this = {node, target, epoch + 1}; }
+  bool operator==(const Slot&) const = default;
+};
+
+/// One key of etcd: the slots of a table's or a partition's buckets, or the one of a table's
+/// tiering.
+struct Placement {
+  enum class Kind { kBuckets, kTiering };
+
+  Kind kind = Kind::kBuckets;
+  int64_t table = 0;
+  int64_t partition = kNoPartition;
+  std::vector<Slot> slots;  ///< With none, the key is to be deleted.
+  int64_t revision = 0;
+
+  BucketKey BucketAt(size_t slot) const { return {table, {partition, static_cast<int32_t>(slot)}}; }
+  int64_t id() const { return BucketAt(0).owner(); }
+  MetaStore::Change AsChange() const;
+};
+
+/// The cluster as of one revision of etcd.
+struct ClusterView {
+  std::map<int32_t, Member> members;
+  std::map<int64_t, Placement> buckets, tiering;  ///< By Placement::id.
+  int64_t version = 0;                            ///< Changes with all that nodes must follow.
+  int64_t collected = 0;                          ///< Changes before a session is collected.
+  int64_t held_table = -1;                        ///< None of its rows may expire.
+
+  static Result<ClusterView> Load(MetaStore& store);
+
+  /// The oldest member, which plans and collects. Nothing breaks if two nodes think they are.
+  int32_t leader() const { return members.empty() ? 0 : members.begin()->first; }
+  /// Null if there is none yet.
+  const Slot* SlotOf(const BucketKey& bucket) const;
+  bool IsClaimable(const Slot& slot) const {
+    return slot.released || !members.contains(slot.holder);
+  }
+  /// Whether the holder is to let go.
+  bool IsWantedElsewhere(const Slot& slot) const;
+  /// The member that has the slot or is about to, or null.
+  const Member* NodeOf(const Slot* slot) const;
+};
+
+/// Stores each placement unless it has changed since it was read, and `also` holds. One that loses
+/// is no error: whoever won has caused a new view.
+Status StorePlacements(MetaStore& store, const std::vector<Placement>& placements,
+                       const std::vector<std::pair<std::string, int64_t>>& also = {});
+
+/// The last view that this node has followed. Thread-safe.
+class CurrentView {
+ public:
+  using Ptr = std::shared_ptr<const ClusterView>;
+
+  Ptr Get() const;
+  void Set(Ptr view);
+  /// Tells whether `holds` came true in time.
+  bool Await(Millis patience, const std::function<bool(const ClusterView&)>& holds) const;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  Ptr view_ = std::make_shared<ClusterView>();
+};
+
+}  // namespace tarn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+
+#include "tarn/base/random.h"
+#include "tarn/kv/key_bucket.h"
+#include "tarn/log/remote_segments.h"
+
+namespace tarn {
+
+/// Whole copies of buckets' keys in remote storage, which a cluster restores them from.
+/// Thread-safe. Calls block.
+///
+/// An image holds only what was acknowledged, so it is right whichever node wrote it, and none
+/// needs fencing. The newest that is whole counts.
+class KeyImages {
+ public:
+  KeyImages(RemoteSegments& remote, Random& random) : remote_(remote), random_(random) {}
+
+  /// Stores the rows of a cursor of `keys`, and deletes the bucket's older images.
+  Status Save(KeyBucket& keys, KeyCursor cursor);
+  /// Loads a bucket from its newest image and its changelog, and returns the image's size.
+  Result<int64_t> Restore(KeyBucket& keys, const KeyTablePtr& table, uint64_t unloads);
+  /// Running calls end soon.
+  void Stop() { stop_ = true; }
+
+ private:
+  std::string DirectoryOf(const BucketKey& bucket) const;
+  Result<KeyCursor> Open(const std::string& uri, int64_t& size);
+
+  RemoteSegments& remote_;
+  Random& random_;
+  std::atomic<bool> stop_ = false;
+};
+
+}  // namespace tarn

@@ -1,0 +1,162 @@
+#include "tarn/meta/etcd_store.h"
+
+#include <thread>
+
+#include <arrow/util/base64.h>
+#include <nlohmann/json.hpp>
+
+#include "tarn/base/text.h"
+
+namespace tarn {
+namespace {
+
+constexpr std::string_view kOddAnswer = "etcd's answer is not understood";
+
+// The gateway gives 64-bit numbers as text, and leaves out what is zero, false or empty.
+
+int64_t EtcdNumber(const Json& object, const char* name) {
+  return ParseNumber<int64_t>(object.value(name, "0")).value();
+}
+
+std::string EtcdBytes(const Json& object, const char* name) {
+  const Result<std::string> bytes = arrow::util::base64_decode(object.value(name, ""));
+  if (!bytes.ok()) throw std::invalid_argument(bytes.status().message());
+  return *bytes;
+}
+
+}  // namespace
+
+std::string EtcdStore::EncodeKey(std::string_view key) const {
+  return arrow::util::base64_encode(client_.settings().prefix + std::string(key));
+}
+
+Json EtcdStore::RangeOf(std::string_view prefix) const {
+  // Keys are UTF-8, which has no such byte.
+  return {{"key", EncodeKey(prefix)}, {"range_end", EncodeKey(std::string(prefix) + '\xff')}};
+}
+
+MetaStore::Entry EtcdStore::DecodeEntry(const Json& pair) const {
+  return {EtcdBytes(pair, "key").substr(client_.settings().prefix.size()), EtcdBytes(pair, "value"),
+          EtcdNumber(pair, "mod_revision")};
+}
+
+Result<Json> EtcdStore::Read(std::string_view path, const Json& request) {
+  return client_.Call(path, request, EtcdClient::Repeat::kSafe, client_.settings().timeout);
+}
+
+Result<std::vector<MetaStore::Entry>> EtcdStore::Range(const Json& request) {
+  ARROW_ASSIGN_OR_RAISE(Json answer, Read("kv/range", request));
+  return Catching(Code::kStorage, kOddAnswer, [&]() -> Result<std::vector<Entry>> {
+    std::vector<Entry> entries;
+    entries.reserve(answer["kvs"].size());
+    for (const Json& pair : answer["kvs"]) entries.push_back(DecodeEntry(pair));
+    return entries;
+  });
+}
+
+Result<std::optional<MetaStore::Entry>> EtcdStore::Get(const std::string& key) {
+  ARROW_ASSIGN_OR_RAISE(auto entries, Range({{"key", EncodeKey(key)}}));
+  if (entries.empty()) return std::nullopt;
+  return std::move(entries[0]);
+}
+
+Result<std::vector<MetaStore::Entry>> EtcdStore::List(const std::string& prefix) {
+  return Range(RangeOf(prefix));
+}
+
+Result<bool> EtcdStore::Commit(const Transaction& transaction) {
+  Json request{{"compare", Json::array()}, {"success", Json::array()}};
+  for (const auto& [key, revision] : transaction.expect) {
+    request["compare"].push_back(
+        {{"key", EncodeKey(key)}, {"target", "MOD"}, {"mod_revision", std::to_string(revision)}});
+  }
+  for (const auto& [key, value] : transaction.expect_values) {
+    request["compare"].push_back({{"key", EncodeKey(key)},
+                                  {"target", "VALUE"},
+                                  {"value", arrow::util::base64_encode(value)}});
+  }
+  for (const Change& change : transaction.changes) {
+    Json operation{{"key", EncodeKey(change.key)}};
+    if (change.value) operation["value"] = arrow::util::base64_encode(*change.value);
+    if (change.lease != 0) operation["lease"] = std::to_string(change.lease);
+    request["success"].push_back(
+        {{change.value ? "request_put" : "request_delete_range", std::move(operation)}});
+  }
+  ARROW_ASSIGN_OR_RAISE(
+      const Json answer,
+      client_.Call("kv/txn", request, EtcdClient::Repeat::kUnsafe, client_.settings().timeout));
+  return answer.value("succeeded", Json()) == true;
+}
+
+std::shared_ptr<void> EtcdStore::Watch(const std::string& prefix, Watcher watcher) {
+  const auto stop = std::make_shared<std::atomic<bool>>(false);
+  const auto follow = [this, prefix, stop, watcher = std::move(watcher)](int64_t seen) {
+    constexpr Millis kPause(200);
+    const auto take = [&](const Json& message) {
+      if (seen == 0 && message.contains("created")) {
+        seen = EtcdNumber(message.at("header"), "revision");
+        watcher({}, seen);
+      }
+      if (message.contains("compact_revision")) seen = 0;
+      for (const Json& event : message.value("events", Json::array())) {
+        Entry entry = DecodeEntry(event.at("kv"));
+        Change change{std::move(entry.key), std::nullopt, EtcdNumber(event["kv"], "lease")};
+        if (event.value("type", "") != "DELETE") change.value = std::move(entry.value);
+        watcher(change, seen = entry.revision);
+      }
+      return !message.contains("canceled");
+    };
+    while (!*stop) {
+      Json request = RangeOf(prefix);
+      if (seen > 0) request["start_revision"] = std::to_string(seen + 1);
+      (void)Catching(Code::kStorage, kOddAnswer, [&] {
+        return client_.Stream("watch", {{"create_request", request}}, *stop, take);
+      });
+      if (!*stop) std::this_thread::sleep_for(kPause);
+    }
+  };
+  return std::shared_ptr<std::thread>(new std::thread(follow, Revision().ValueOr(0)),
+                                      [stop](std::thread* thread) {
+                                        *stop = true;
+                                        thread->join();
+                                        delete thread;
+                                      });
+}
+
+Result<int64_t> EtcdStore::GrantLease(Millis ttl) {
+  // So that an endpoint which hangs leaves time to try another.
+  keep_alive_timeout_ = std::min(ttl / 3, client_.settings().timeout);
+  ARROW_ASSIGN_OR_RAISE(
+      const Json answer,
+      Read("lease/grant", {{"TTL", std::chrono::ceil<std::chrono::seconds>(ttl).count()}}));
+  return Catching(Code::kStorage, kOddAnswer,
+                  [&]() -> Result<int64_t> { return EtcdNumber(answer, "ID"); });
+}
+
+Status EtcdStore::KeepAlive(int64_t lease) {
+  ARROW_ASSIGN_OR_RAISE(const Json answer,
+                        client_.Call("lease/keepalive", {{"ID", std::to_string(lease)}},
+                                     EtcdClient::Repeat::kSafe, keep_alive_timeout_));
+  return answer.contains("TTL") ? Status::OK() : Error(Code::kFenced, "the lease has ended");
+}
+
+Status EtcdStore::RevokeLease(int64_t lease) {
+  const Status status = Read("lease/revoke", {{"ID", std::to_string(lease)}}).status();
+  return CodeOf(status) == Code::kFenced ? Status::OK() : status;
+}
+
+Result<int64_t> EtcdStore::Revision() {
+  ARROW_ASSIGN_OR_RAISE(const Json answer, Read("kv/range", {{"key", EncodeKey("format")}}));
+  return Catching(Code::kStorage, kOddAnswer,
+                  [&]() -> Result<int64_t> { return EtcdNumber(answer["header"], "revision"); });
+}
+
+Status EtcdStore::Compact(int64_t revision) {
+  const Status status = client_
+                            .Call("kv/compaction", {{"revision", std::to_string(revision)}},
+                                  EtcdClient::Repeat::kUnsafe, client_.settings().timeout)
+                            .status();
+  return status.message().find("has been compacted") != std::string::npos ? Status::OK() : status;
+}
+
+}  // namespace tarn

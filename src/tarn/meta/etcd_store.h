@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "tarn/meta/etcd_client.h"
+#include "tarn/meta/meta_store.h"
+
+namespace tarn {
+
+/// The keys under one prefix of etcd. A transaction has at most 128 changes, and as many
+/// expectations. Each watch takes a thread.
+class EtcdStore final : public MetaStore {
+ public:
+  explicit EtcdStore(EtcdSettings settings) : client_(std::move(settings)) {}
+
+  Result<std::optional<Entry>> Get(const std::string& key) override;
+  Result<std::vector<Entry>> List(const std::string& prefix) override;
+  Result<bool> Commit(const Transaction& transaction) override;
+  std::shared_ptr<void> Watch(const std::string& prefix, Watcher watcher) override;
+  /// etcd counts in seconds, and `ttl` is rounded up.
+  Result<int64_t> GrantLease(Millis ttl) override;
+  Status KeepAlive(int64_t lease) override;
+  Status RevokeLease(int64_t lease) override;
+
+  Result<int64_t> Revision();
+  /// Discards the history before a revision, of all of etcd's keys.
+  Status Compact(int64_t revision);
+
+ private:
+  Result<Json> Read(std::string_view path, const Json& request);
+  Result<std::vector<Entry>> Range(const Json& request);
+  std::string EncodeKey(std::string_view key) const;
+  Json RangeOf(std::string_view prefix) const;
+  Entry DecodeEntry(const Json& pair) const;
+
+  EtcdClient client_;
+  std::atomic<Millis> keep_alive_timeout_{std::chrono::seconds(1)};
+};
+
+}  // namespace tarn

@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "tarn/tables/tables.h"
+
+namespace tarn {
+
+Tables::Editor::Editor(Tables& tables, Scope scope)
+    : tables_(tables),
+      sharing_(scope == Scope::kCluster ? tables.deps_.sharing : nullptr),
+      locked_(sharing_ == nullptr ? Status::OK() : sharing_->Lock()),
+      lock_(tables.edit_mutex_) {}
+
+Tables::Editor::~Editor() {
+  tables_.held_ = -1;
+  lock_.unlock();
+  if (sharing_ == nullptr) return;
+  // For changes that are not to a table. If it fails, the nodes follow all the same, only later.
+  if (locked_.ok()) (void)sharing_->Announce();
+  sharing_->Unlock();
+}
+
+Status Tables::Editor::Unlocked(const std::function<Status()>& wait) {
+  if (sharing_ == nullptr || !locked_.ok()) return locked_;
+  lock_.unlock();
+  Status status = Catching(Code::kUnknown, "a wait for other nodes failed", wait);
+  lock_.lock();
+  return status;
+}
+
+Status Tables::Editor::Align(const TablePath& path) {
+  ARROW_RETURN_NOT_OK(locked_);
+  tables_.unaligned_.insert(path);
+  const auto record = tables_.deps_.catalog.GetTable(path);
+  if (CodeOf(record.status()) != Code::kTableNotExist) ARROW_RETURN_NOT_OK(record);
+  const TablePtr before = tables_.Find(path).ValueOr(nullptr);
+  std::shared_ptr<Table> after;
+  if (record.ok()) {
+    ARROW_ASSIGN_OR_RAISE(after, tables_.Load(*record));
+    ARROW_RETURN_NOT_OK(tables_.AttachLake(*after, before.get()));
+  }
+  tables_.Replace(before, after);
+  tables_.unaligned_.erase(path);
+  return Unlocked([this] { return sharing_->Announce(); });
+}
+
+Result<TablePtr> Tables::Editor::Current(const TablePath& path) {
+  if (tables_.unaligned_.contains(path)) ARROW_RETURN_NOT_OK(Align(path));
+  ARROW_RETURN_NOT_OK(locked_);
+  ARROW_ASSIGN_OR_RAISE(TablePtr table, tables_.Find(path));
+  ARROW_RETURN_NOT_OK(Unlocked([&] { return table->Refresh(); }));
+  return table;
+}
+
+Status Tables::Editor::HoldLog(const Table& table) {
+  tables_.held_ = table.info.id;
+  tables_.deps_.log.AwaitRetention();
+  return Unlocked([&] {
+    ARROW_RETURN_NOT_OK(sharing_->HoldLog(table.info.id));
+    return table.Refresh();
+  });
+}
+
+Status Tables::Editor::AwaitLastRound(const TablePath& path) {
+  constexpr Millis kPatience = std::chrono::seconds(10);
+  if (tables_.AwaitStoppedRounds(path, kPatience))
+    return Unlocked([&] { return sharing_->AwaitLastRound(path); });
+  return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again",
+               path.ToString());
+}
+
+Status Tables::Editor::CheckLakeCanResume(const Table& table) {
+  return Catching(Code::kUnknown, "the lake cannot be read",
+                  [&] { return TieringRounds(tables_.SourceOf(table), {}).Reconcile(); });
+}
+
+// Each drop clears the tombstones of earlier ones, so only the last few ever remain.
+Status Tables::Editor::ClearTombstones() {
+  Catalog& catalog = tables_.deps_.catalog;
+  const auto remembered = [&](int64_t id) { return tables_.deps_.log.Remembers(id); };
+  ARROW_ASSIGN_OR_RAISE(const auto dropped, catalog.ListTombstones());
+  for (const int64_t id : dropped) {
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, catalog.ListPartitions(id));
+    if (!remembered(id) && std::ranges::none_of(partitions, remembered, &PartitionRecord::id)) {
+      ARROW_RETURN_NOT_OK(catalog.ClearTombstone(id));
+    }
+  }
+  return Status::OK();
+}
+
+}  // namespace tarn

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "tarn/tiering/table_tiering.h"
+
+namespace tarn {
+
+/// What a node's tables need of the cluster that shares them. Thread-safe.
+class TableSharing {
+ public:
+  virtual ~TableSharing() = default;
+
+  /// Keeps other nodes from changing the catalog, and waits until all have followed it. Unlock
+  /// follows whatever the outcome. The next three are for in between, and block too.
+  virtual Status Lock() = 0;
+  virtual void Unlock() = 0;
+  /// Waits until all nodes have followed the catalog again.
+  virtual Status Announce() = 0;
+  /// As those of Tables::Editor, on every node.
+  virtual Status HoldLog(int64_t table) = 0;
+  virtual Status AwaitLastRound(const TablePath& path) = 0;
+
+  /// Whether this is the node that does the chores which one node is enough for.
+  virtual bool Leads() const = 0;
+  virtual TieringPlace PlaceOf(int64_t table) = 0;
+  /// Fails if another node may have taken this one's work.
+  virtual Status CheckLease() const = 0;
+};
+
+}  // namespace tarn

@@ -1,0 +1,59 @@
+// What a table's tiering does in a cluster, where one node runs the rounds and the others ask it.
+
+#include <algorithm>
+#include <future>
+
+#include "tarn/tiering/relay.h"
+
+namespace tarn {
+
+void TableTiering::Sync(std::function<void(const Status&)> done) {
+  if (place_.relay == nullptr) return SyncHere(std::move(done));
+  Relay(true, std::nullopt, std::move(done));
+}
+
+void TableTiering::Compact(CompactionRequest request, Maintenance::Done done) {
+  if (place_.relay == nullptr) return CompactHere(std::move(request), std::move(done));
+  Relay(true, std::move(request), std::move(done));
+}
+
+void TableTiering::Refresh() {
+  constexpr Millis kPatience = std::chrono::seconds(10);
+  if (place_.is_here) return;
+  const auto answered = std::make_shared<std::promise<void>>();
+  const std::future<void> answer = answered->get_future();
+  Relay(false, std::nullopt, [answered](const Status&) { answered->set_value(); });
+  (void)answer.wait_for(kPatience);
+}
+
+void TableTiering::Poll() {
+  Relay(false, std::nullopt, [self = shared_from_this()](const Status& status) {
+    const std::scoped_lock lock(self->mutex_);
+    const Millis longest = status.ok() ? std::chrono::seconds(30) : std::chrono::seconds(1);
+    self->Schedule(std::min(self->Freshness(), longest));
+  });
+}
+
+void TableTiering::Relay(bool sync, std::optional<CompactionRequest> compaction,
+                         std::function<void(const Status&)> done) {
+  std::unique_lock lock(mutex_);
+  const auto stream = stream_;
+  const uint64_t answers = relayed_answers_;
+  lock.unlock();
+  place_.relay->Ask(stream->table, {sync, std::move(compaction)},
+                    [self = shared_from_this(), answers, done = std::move(done)](
+                        const Status& status, std::optional<State> state) {
+                      if (!self->place_.is_here) {
+                        const std::scoped_lock answer_lock(self->mutex_);
+                        if (state) {
+                          self->state_ = *std::move(state);
+                          ++self->relayed_answers_;
+                        } else if (answers == self->relayed_answers_) {
+                          self->state_.error = status;
+                        }
+                      }
+                      done(status);
+                    });
+}
+
+}  // namespace tarn
