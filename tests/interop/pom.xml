@@ -80,5 +80,25 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>paimon</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.paimon</groupId>
+          <artifactId>paimon-bundle</artifactId>
+          <version>${library.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-client-api</artifactId>
+          <version>3.4.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-client-runtime</artifactId>
+          <version>3.4.1</version>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

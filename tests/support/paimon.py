@@ -54,10 +54,14 @@ def own(rows):
 
 
 @functools.cache
-def process():
+def python():
     script = 'set -e; source tools/environment.sh; use_pypaimon; echo "$pypaimon/bin/python"'
-    python = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).splitlines()[-1]
-    command = [python, "-P", Path(__file__).with_name("pypaimon_calls.py")]
+    return subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).splitlines()[-1]
+
+
+@functools.cache
+def process():
+    command = [python(), "-P", Path(__file__).with_name("pypaimon_calls.py")]
     started = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     atexit.register(started.communicate)
     return started

@@ -5,7 +5,7 @@ import random
 import subprocess
 import time
 
-from support import cli, paimon
+from support import cli, paimon, queries
 
 SEEDS = range(int(os.environ.get("TARN_MODEL_SEEDS", "1")))
 COLUMNS = "region STRING, id INT, shelf STRING, n INT"
@@ -102,6 +102,13 @@ class PaimonModel:
                 self.rows[key] = row | {"shelf": shelf, "n": self.written}
                 changes.append(self.rows[key])
         cli.produce(self.server, self.table, changes)
+
+    def selected(self, source, *where):
+        """A reader by Tarn's own scan, of the table or of its `$lake`."""
+        test = "true"
+        if where:
+            test = f"{where[0]} IS NULL" if where[1] == "is_null" else f"{where[0]} = {where[2]!r}"
+        return queries.select(self.server, f"SELECT * FROM {source} WHERE {test}")
 
     def kill(self, during):
         command = self.server.command("lake", during, self.table)

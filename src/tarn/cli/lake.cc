@@ -17,7 +17,21 @@ std::string PythonString(std::string_view text) {
   return quoted;
 }
 
+std::string PaimonSnippet(const fluss::LakeStatus& status) {
+  const std::string_view location = status.location;
+  const std::string_view warehouse =
+      location.substr(0, location.rfind('/', location.rfind('/') - 1));
+  return fmt::format(
+      "from pypaimon import CatalogFactory\n\n{}catalog = CatalogFactory.create({{\"warehouse\": "
+      "{}}})\n"
+      "reads = catalog.get_table({}).new_read_builder().with_limit(5)\n"
+      "print(reads.new_read().to_pandas(reads.new_scan().plan().splits()))\n",
+      location.starts_with("file:") ? "" : "# Add the store's address and keys to the dict.\n",
+      PythonString(warehouse), PythonString(status.table_path.ToString()));
+}
+
 std::string ReaderSnippet(const fluss::LakeStatus& status) {
+  if (status.format == "paimon") return PaimonSnippet(status);
   const std::string_view location = status.location;
   const std::string opening =
       location.starts_with("http")

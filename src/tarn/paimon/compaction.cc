@@ -180,21 +180,6 @@ class Compaction final : public LakeCompaction {
   Draft draft_;
 };
 
-Status CheckCanSort(const Definition& table, const std::vector<std::string>& names) {
-  if (table.layout.mode != Mode::kScalable) {
-    return Error(Code::kInvalid,
-                 "only an append table with no buckets can be sorted, and this one's mode is '{}'",
-                 table.layout.described.mode);
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto columns, FindFields(table.fields, names, Code::kInvalid));
-  for (const Field& field : table.FieldsAt(columns)) {
-    if (field.type.IsNested() || std::ranges::count(names, field.name) > 1)
-      return Error(Code::kInvalid, "rows cannot be sorted by '{}': it is nested, or given twice",
-                   field.name);
-  }
-  return Status::OK();
-}
-
 Result<std::vector<Pick>> PickOldPartitions(const TableState& state) {
   const Definition& table = *state.definition;
   const std::optional<PartitionRetention>& retention = table.layout.retention;
@@ -242,7 +227,11 @@ std::vector<Pick> PickMerges(const TableState& state, const CompactionRequest& r
 Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const TableState& state,
                                                        const CompactionRequest& request) {
   const bool sorts = !request.sort_by.empty();
-  if (sorts) ARROW_RETURN_NOT_OK(CheckCanSort(*state.definition, request.sort_by));
+  if (const Layout& layout = state.definition->layout; sorts && layout.mode != Mode::kScalable) {
+    return Error(Code::kInvalid,
+                 "only an append table with no buckets can be sorted, and this one's mode is '{}'",
+                 layout.described.mode);
+  }
   std::vector<Pick> picks;
   if (!sorts) ARROW_RETURN_NOT_OK(PickOldPartitions(state).Value(&picks));
   const bool drops = !picks.empty();

@@ -48,7 +48,7 @@ Result<int> DeriveColumn(const PartitionTerm& term, int source, Layout& layout) 
   const DataType& type = layout.columns[source].type;
   if (type.kind != TypeKind::kTimestamp && type.kind != TypeKind::kTimestampLtz &&
       (type.kind != TypeKind::kDate || term.transform == Transform::kHour)) {
-    return Error(Code::kInvalidConfig, "{} does not take a {}", term.ToString(),
+    return Error(Code::kInvalidConfig, "{} does not take the type {}", term.ToString(),
                  SqlName(type.kind));
   }
   Field column{
