@@ -108,14 +108,9 @@ def test_nothing_expires_before_it_is_tiered(tmp_path):
         away.rename(server.lake_path("t"))
         cli.eventually(lambda: cli.status(server, "t")["rows_only_in_lake"] == 100)
         assert lake.values(server, "t", "n") == list(range(100))
-        assert "100 older rows have expired" in server.attempt("consume", "t").stderr
-        assert "out of range" in cli.failure(server, "consume", "t", "--bucket=0", "--from=5")
-        # Code 53 would send a connector to the log alone, which is not the whole table any more.
-        with (
-            wire.Wire(server) as client,
-            pytest.raises(wire.Refused, match=r"19: .*only in its lake"),
-        ):
-            client.call(wire.LAKE_SNAPSHOT, wire.encode((1, wire.table_path("t"))))
+        assert cli.consume(server, "t") == numbers(100)
+        assert "100 older rows have expired" in server.attempt("consume", "no_lake").stderr
+        assert "out of range" in cli.failure(server, "consume", "no_lake", "--bucket=0", "--from=5")
 
         cli.tier(server, "t", numbers(100, 103))
         cli.eventually(lambda: cli.status(server, "t")["rows_only_in_lake"] == 103)

@@ -11,13 +11,16 @@ import pytest
 from local_server import LocalServer
 from pyiceberg.expressions import EqualTo
 from support import cli, lake, stock, wire
-from support.queries import BRIEF_LOG, await_only_in_lake, records, values
+from support.queries import BRIEF_LOG, PAIMON, PAIMON_SPEC, await_only_in_lake, records, values
 
 COLUMNS = "id INT, region STRING, ts TIMESTAMP(3), n TINYINT, d DECIMAL(9,2), tags ARRAY<STRING>"
 LAYOUTS = {
     "iceberg by day": ("", {"spec": "days(ts)"}),
     "iceberg by day, partitioned stream": ("PARTITIONED BY (region)", {"spec": "days(ts)"}),
     "iceberg mirrored": ("PARTITIONED BY (region)", {"bucket_key": "id"}),
+    "paimon by day": ("PARTITIONED BY (region)", PAIMON | {PAIMON_SPEC: "days(ts)"}),
+    "paimon mirrored": ("PARTITIONED BY (region)", PAIMON),
+    "paimon queue": ("", PAIMON | {"paimon.bucket": 2, "paimon.bucket-key": "n"}),
 }
 
 
@@ -72,7 +75,7 @@ def test_a_replay_equals_what_a_live_consumer_saw(brief, layout):
     for place, found in whole.items():
         assert [offset for offset, _, _ in found] == list(range(len(found)))
         assert found[: len(live.get(place, []))] == live.get(place, [])
-    for order in ([], ["--zorder", "n,d"]):
+    for order in ([], [] if "queue" in layout else ["--zorder", "n,d"]):
         brief.run("lake", "compact", "t", *order)
         brief.stop()
         brief.start()
@@ -129,7 +132,7 @@ def test_empty_batches_are_holes_that_a_reader_passes(brief):
     assert [offset for offset, _, _ in records(brief, "t", 3)[None, 0]] == [1, 4, 6]
 
 
-@pytest.mark.parametrize("layout", ["iceberg"])
+@pytest.mark.parametrize("layout", ["iceberg", "paimon"])
 def test_partition_retention_drops_old_rows_and_keeps_the_others_offsets(brief, layout):
     options = {f"table.datalake.{layout}.partition-spec": "days(ts)"}
     cli.create(brief, "t", "id INT, ts TIMESTAMP(3)", table_datalake_format=layout, **options)
@@ -176,10 +179,13 @@ def test_a_row_that_another_engine_deletes_or_doubles_is_an_error(brief):
 
 
 def test_values_that_the_lake_cannot_give_back_are_out_of_range(brief):
-    cli.create(brief, "t", "id INT, at TIMESTAMP(9)")
+    cli.create(brief, "t", "id INT, at TIMESTAMP(9)", "")
     cli.tier(brief, "t", [{"id": 0, "at": "2026-01-01T00:00:00.000000001"}])
     expire(brief, "t", 1)
     assert "holds offsets 1 to 1" in fetch_error(brief, 0)
+    # Code 53 would send a connector to the log alone, which is not the whole table any more.
+    with wire.Wire(brief) as client, pytest.raises(wire.Refused, match=r"19: .*only in its lake"):
+        client.call(wire.LAKE_SNAPSHOT, wire.encode((1, wire.table_path("t"))))
 
 
 def test_rows_sent_to_the_wrong_partition_are_never_replayed_in_another(brief):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from local_server import LocalServer
 from support import cli, key_model, lake, stock, wire
-from support.queries import BRIEF_LOG, await_only_in_lake, select, values
+from support.queries import BRIEF_LOG, PAIMON, PAIMON_SPEC, await_only_in_lake, select, values
 
 OPEN_SCAN, READ_SCAN = 20004, 20005
 BUSY = {"table_datalake_freshness": "1s", "table.datalake.snapshot.time-retained": "0s"}
@@ -66,9 +66,25 @@ def while_maintained(server, table, work):
         maintenance.result()
 
 
+KEY_LAYOUTS = key_model.LAYOUTS | {
+    "paimon mirrored": ("PARTITIONED BY (region)", PAIMON),
+    "paimon dynamic": (
+        "",
+        PAIMON | {"paimon.bucket": -1, "paimon.dynamic-bucket.target-row-num": 9},
+    ),
+    "paimon moving": (
+        "PARTITIONED BY (region)",
+        PAIMON | {PAIMON_SPEC: "shelf", "paimon.bucket": -1},
+    ),
+}
 LOG_LAYOUTS = {
     "iceberg mirrored": ("PARTITIONED BY (region)", {}),
     "iceberg independent": ("", {"spec": "day, bucket(2, id)"}),
+    "paimon mirrored": ("PARTITIONED BY (region)", PAIMON | {"bucket_key": "id"}),
+    "paimon queue": (
+        "",
+        PAIMON | {PAIMON_SPEC: "day", "paimon.bucket": 2, "paimon.bucket-key": "id"},
+    ),
 }
 
 
@@ -104,8 +120,9 @@ def test_a_log_table_gives_each_row_once_while_it_is_written_and_maintained(brie
     assert select(brief, "FROM t WHERE region = 's' AND day = 2 ORDER BY id") == wanted
 
 
-@pytest.mark.parametrize("layout", key_model.LAYOUTS)
-def test_a_key_table_equals_the_model_while_it_is_maintained(brief, layout):
+@pytest.mark.parametrize("layout", KEY_LAYOUTS)
+def test_a_key_table_equals_the_model_while_it_is_maintained(brief, layout, monkeypatch):
+    monkeypatch.setattr(key_model, "LAYOUTS", KEY_LAYOUTS)
     model = key_model.KeyModel(brief, "t", layout, seed=len(layout))
     brief.sql("ALTER TABLE t SET ('table.datalake.snapshot.time-retained' = '0s')")
     brief.sql("ALTER TABLE t SET ('table.datalake.snapshot.num-retained' = '1')")
@@ -132,10 +149,23 @@ def test_a_bucket_with_too_many_changes_to_remember_is_read_from_its_keys(server
     assert counts == [{"v": 1, "n": 499}, {"v": 2, "n": 39500}]
 
 
-def test_dropped_partitions_stay_and_their_namesakes_replace_keys(server):
-    partitioned = {"distribution": "PARTITIONED BY (dt)"}
-    cli.create(server, "log", "dt DATE, id INT", **partitioned)
-    cli.create(server, "keys", "dt DATE, id INT, PRIMARY KEY (dt, id) NOT ENFORCED", **partitioned)
+@pytest.mark.parametrize("lake_format", ["iceberg", "paimon"])
+def test_a_stream_partitioned_by_date_has_its_row_once(shared, name, lake_format):
+    options = {"distribution": "PARTITIONED BY (dt)", "table_datalake_format": lake_format}
+    cli.create(shared, name, "dt DATE, id INT", **options)
+    cli.tier(shared, name, [{"dt": "2026-05-01", "id": 1}])
+    for view in (name, f"{name}$lake"):
+        assert values(shared, f"SELECT dt FROM {view} WHERE dt = '2026-05-01'") == ["2026-05-01"]
+        assert values(shared, f"SELECT count(*) FROM {view}") == [1]
+
+
+@pytest.mark.parametrize("lake_format", ["iceberg", "paimon"])
+def test_dropped_partitions_stay_and_their_namesakes_replace_keys(server, lake_format):
+    partitioned = {"distribution": "PARTITIONED BY (dt)", "table_datalake_format": lake_format}
+    cli.create(server, "log", "dt STRING, id INT", **partitioned)
+    cli.create(
+        server, "keys", "dt STRING, id INT, PRIMARY KEY (dt, id) NOT ENFORCED", **partitioned
+    )
     for table, expected in [("log", [1, 2]), ("keys", [2])]:
         cli.tier(server, table, [{"dt": "2026-05-01", "id": 1}])
         assert select(server, f"FROM {table}") == [{"dt": "2026-05-01", "id": 1}]
@@ -247,29 +277,29 @@ def test_a_bad_scan_is_refused_by_its_cause(shared, name, field, message):
 def test_a_scan_holds_its_snapshot_and_log_until_it_is_abandoned(tmp_path):
     with LocalServer(tmp_path, BRIEF_LOG | {"scan.idle-time": "1h"}) as server:
         cli.create(server, "t", "id INT", **BUSY | {"table_datalake_freshness": "1d"})
-        cli.tier(server, "t", cli.ids(0, 100))
-        cli.produce(server, "t", cli.ids(100, 200))
+        cli.tier(server, "t", cli.ids(0, 1000))
+        cli.produce(server, "t", cli.ids(1000, 2000))
         with wire.Wire(server) as connection:
             scan = open_scan(connection, "t")
-            for start in (200, 300):
-                cli.tier(server, "t", cli.ids(start, start + 100))
+            for start in (2000, 3000):
+                cli.tier(server, "t", cli.ids(start, start + 1000))
             server.run("lake", "compact", "t")
-            await_only_in_lake(server, "t", 100)
+            await_only_in_lake(server, "t", 1000)
             first = read_page(connection, "t", scan, 0)
             assert read_page(connection, "t", scan, 0) == first
             rest = [] if first[1] else read_rest(connection, "t", scan, 1)
-            assert first[0] + rest == cli.ids(0, 200)
+            assert first[0] + rest == cli.ids(0, 2000)
             with pytest.raises(wire.Refused, match="has ended"):
                 read_page(connection, "other", scan, 0)
 
         server.stop()
         server.settings["scan.idle-time"] = "300ms"
         server.start()
-        cli.produce(server, "t", cli.ids(400, 500))
+        cli.produce(server, "t", cli.ids(4000, 5000))
         with wire.Wire(server) as connection:
             scan = open_scan(connection, "t")
             cli.tier(server, "t")
-            await_only_in_lake(server, "t", 500)
+            await_only_in_lake(server, "t", 5000)
             server.run("lake", "compact", "t")
             assert len(lake.load(server, "t").snapshots()) == 1
             with pytest.raises(wire.Refused, match=r"scan\.idle-time"):

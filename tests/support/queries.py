@@ -7,6 +7,8 @@ import fluss
 from support import cli, stock
 
 BRIEF_LOG = {"log.retention.check-interval": "100ms", "log.segment.file-size": "1kb"}
+PAIMON = {"table.datalake.format": "paimon"}
+PAIMON_SPEC = "table.datalake.paimon.partition-spec"
 
 
 def select(server, query):

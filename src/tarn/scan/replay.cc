@@ -165,17 +165,16 @@ Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
 
 Status Replay::CheckHole(const StreamPlace& place, int64_t from, int64_t to) {
   if (from == to) return Status::OK();
-  if (!rows_) {
+  if (source_.has_holes && !rows_) {
     ARROW_ASSIGN_OR_RAISE(const auto* splits, SplitsOf(""));
     rows_ = 0;
     for (const LakeSplit& split : *splits) *rows_ += split.rows;
   }
-  if (*rows_ == source_.expected_rows) return Status::OK();
+  if (rows_ == source_.expected_rows) return Status::OK();
   return Error(Code::kOffsetOutOfRange,
-               "offsets {} to {} of {} of {} are neither in the log nor in the lake, which has {} "
-               "rows where Tarn left {}; subscribe from offset {} to go on without them",
-               from, to - 1, PlaceText(place), source_.table.path.ToString(), *rows_,
-               source_.expected_rows, to);
+               "offsets {} to {} of {} of {} are neither in the log nor in the lake, from which "
+               "another engine has deleted rows; subscribe from offset {} to go on without them",
+               from, to - 1, PlaceText(place), source_.table.path.ToString(), to);
 }
 
 Result<std::string> Replay::Encode(const StreamPlace& place, const RowsPtr& rows,

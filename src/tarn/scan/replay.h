@@ -17,9 +17,9 @@ bool IsReplayable(const TableDescriptor& table, const LakeReader& lake);
 
 /// Rebuilds a log table's batches from one snapshot of its lake. For one thread at a time.
 ///
-/// Clients pass over missing offsets without a word, so a hole is served only if the snapshot has
-/// as many rows as Tarn has put there and not dropped. Otherwise it is kOffsetOutOfRange, as is an
-/// offset that the lake has twice.
+/// Clients pass over missing offsets without a word, so a hole is served only if Tarn has left
+/// some, and the snapshot has as many rows as Tarn left. Otherwise it is kOffsetOutOfRange, as is
+/// an offset that the lake has twice.
 class Replay {
  public:
   struct Source {
@@ -27,6 +27,7 @@ class Replay {
     std::shared_ptr<LakeReader> lake;
     int64_t snapshot_id = 0;
     int64_t expected_rows = 0;
+    bool has_holes = false;    ///< Whether Tarn has left any offset without a row.
     std::string cache_prefix;  ///< Of this lake table alone.
   };
 

@@ -72,7 +72,8 @@ Status ColdTier::Prepare(Session& session, const Table& table, BucketId bucket, 
                  table.info.path.ToString(), end);
   }
   session.replay.emplace(Replay::Source{table.info, session.lake, *session.progress->snapshot_id,
-                                        RowsAt(table, *session.progress), table.uuid},
+                                        RowsAt(table, *session.progress),
+                                        session.progress->absent_rows > 0, table.uuid},
                          cache_);
   return Status::OK();
 }
