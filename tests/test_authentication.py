@@ -83,7 +83,7 @@ def test_each_listener_advertises_itself(secured):
     [
         ({"security.protocol.map": ""}, "protects nothing"),
         ({"security.protocol.map": "CLIENTS:SASL"}, "does not have"),
-        ({"security.protocol.map": "CLIENT:SSL"}, "PLAINTEXT or SASL"),
+        ({"security.protocol.map": "CLIENT:KERBEROS"}, "PLAINTEXT or SASL"),
         ({"security.sasl.enabled.mechanisms": "GSSAPI"}, "GSSAPI"),
         ({"security.sasl.plain.jaas.config": f'{MODULE} required user_a="hidden;'}, "must read"),
         ({"security.sasl.plain.credentials": "hidden"}, "USER:PASSWORD"),

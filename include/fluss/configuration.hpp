@@ -47,6 +47,10 @@ struct Configuration {
   std::string security_sasl_mechanism = "PLAIN";
   std::string security_sasl_username;
   std::string security_sasl_password;
+  /// Tarn only. The server's certificate must be for its name or address, and lead to one in the
+  /// PEM file or, without a file, to one of the system's authorities.
+  bool security_tls = false;
+  std::string security_tls_ca_file;
 
   // These tune parts that this client does not have. They are here so that programs compile.
   bool writer_dynamic_batch_size_enabled = true;

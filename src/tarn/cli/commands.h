@@ -25,6 +25,8 @@ struct ClientArgs {
   std::string server = "127.0.0.1:9123";
   std::optional<std::string> timeout;
   std::optional<std::string> user;
+  bool tls = false;
+  std::string tls_ca;
   std::string format;  ///< Empty for the command's default.
 };
 
@@ -64,7 +66,18 @@ struct CompactArgs {
   std::string order, z_order;  ///< Columns between commas, in at most one of them.
 };
 
+/// A rule, or which ones.
+struct AclArgs {
+  std::optional<std::string> user, host, database, table;
+  bool cluster = false;
+  std::string operations;
+};
+
 Status Serve(const ServeArgs& args);
+Status Demo(ServeArgs args, bool once);
+Status AclAdd(const ClientArgs& client, const AclArgs& args);
+Status AclList(const ClientArgs& client, const AclArgs& args);
+Status AclRemove(const ClientArgs& client, const AclArgs& args);
 Status Doctor(const ServeArgs& args);
 Status ConfigGet(const ClientArgs& client, const std::optional<std::string>& key);
 /// `words` are keys, each followed by its value if `set`.

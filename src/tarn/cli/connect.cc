@@ -13,6 +13,8 @@ Result<Client> Client::Connect(const ClientArgs& args) {
   config.bootstrap_servers = args.server;
   config.connect_timeout_ms = config.request_timeout_ms = config.writer_retry_timeout_ms =
       timeout.count();
+  config.security_tls = args.tls;
+  config.security_tls_ca_file = args.tls_ca;
   if (args.user) {
     const char* password =
         std::getenv("TARN_PASSWORD");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
@@ -30,7 +32,8 @@ Result<Client> Client::Connect(const ClientArgs& args) {
   }
   if (CodeOf(status) == Code::kAuthentication)
     return WithContext(status, "check --user and TARN_PASSWORD");
-  ARROW_RETURN_NOT_OK(WithContext(status, "--server"));
+  ARROW_RETURN_NOT_OK(WithContext(
+      status, args.tls || !args.tls_ca.empty() ? "check --server and --tls-ca" : "--server"));
   ARROW_RETURN_NOT_OK(client::FromPublic(opened.connection.GetAdmin(opened.admin)));
   return opened;
 }

@@ -2,6 +2,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/cli/commands.h"
+#include "tarn/cli/help.h"
 #include "tarn/cli/terminal.h"
 #include "tarn/textio/input_options.h"
 
@@ -15,6 +16,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "tarn " TARN_VERSION);
     app_.require_subcommand(0, 1);
+    AddDemo();
     AddServe();
     AddSql();
     AddProduce();
@@ -22,8 +24,11 @@ class CommandLine {
     AddLookup();
     AddLake();
     AddConfig();
+    AddAcl();
     AddSettingsOptions(Add(app_, "doctor", "Try a configuration's stores and catalog",
                            [this] { return Doctor(serve_); }));
+    AddCompletion();
+    Describe(app_, "tarn");
   }
 
   /// 0 for success, 1 for a failure, and 2 for a wrong command line.
@@ -55,7 +60,11 @@ class CommandLine {
         ->capture_default_str();
     command.add_option("--timeout", client_.timeout,
                        "How long to wait for the server, such as 10s or 2min");
-    command.add_option("--user", client_.user, "Log in, with the password in TARN_PASSWORD");
+    command.add_option("--user", client_.user, "Log in, with the password in TARN_PASSWORD")
+        ->envname("TARN_USER");
+    command.add_flag("--tls", client_.tls, "Use TLS, and trust the system's authorities");
+    command.add_option("--tls-ca", client_.tls_ca, "Use TLS, and trust this PEM file")
+        ->envname("TARN_TLS_CA");
   }
 
   void AddOutputOptions(CLI::App& command, const std::string& fallback) {
@@ -76,11 +85,15 @@ class CommandLine {
                      "Where data is kept; the default is ./tarn-data");
     AddSettingsOptions(serve);
     serve.add_flag("--list-settings", serve_.list_settings, "Print all settings, and exit");
-    serve
+    AddPortOptions(serve);
+  }
+
+  void AddPortOptions(CLI::App& command) {
+    command
         .add_option("--port", serve_.port,
                     "For clients; the default is 9123, and 0 picks a free one")
         ->check(CLI::Range(0, 65535));
-    serve.add_option("--http-port", serve_.http_port, "For HTTP; the default is 9124")
+    command.add_option("--http-port", serve_.http_port, "For HTTP; the default is 9124")
         ->check(CLI::Range(0, 65535));
   }
 
@@ -201,10 +214,68 @@ class CommandLine {
     AddClientOptions(unset);
   }
 
+  void AddAcl() {
+    CLI::App& acl = *app_.add_subcommand("acl", "Work with access rules")->require_subcommand(1);
+    CLI::App& add = Add(acl, "add", "Allow something", [this] { return AclAdd(client_, acl_); });
+    CLI::App& list = Add(acl, "list", "Show the rules", [this] { return AclList(client_, acl_); });
+    CLI::App& remove = Add(acl, "remove", "Remove the rules that match",
+                           [this] { return AclRemove(client_, acl_); });
+    for (CLI::App* command : {&add, &list, &remove}) {
+      command->add_option("--for", acl_.user, "A user, or * for everyone")
+          ->required(command != &list);
+      if (command != &list) {
+        command
+            ->add_option("--allow", acl_.operations,
+                         "Between commas: read, write, create, drop, alter, describe or all")
+            ->required(command == &add);
+      }
+      CLI::Option* table = command->add_option("--table", acl_.table, "db.table, or * for all");
+      CLI::Option* database =
+          command->add_option("--database", acl_.database, "With its tables")->excludes(table);
+      command->add_flag("--cluster", acl_.cluster, "Everything")->excludes(table, database);
+      command->add_option("--host", acl_.host, "Only from this IP address");
+      AddOutputOptions(*command, "table");
+    }
+  }
+
+  void AddDemo() {
+    CLI::App& demo = Add(app_, "demo", "Run a server with made-up rows, and query its lake",
+                         [this] { return Demo(serve_, demo_once_); });
+    demo.add_option("--data-dir", serve_.data_dir, "Keep the data there; by default it is deleted");
+    demo.add_flag("--once", demo_once_, "Exit after the query");
+    AddPortOptions(demo);
+  }
+
+  void AddCompletion() {
+    Add(app_, "completion", "Print a script that completes commands and flags",
+        [this] { return PrintResult(CompletionScript(shell_, words_)); })
+        .add_option("shell", shell_)
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  }
+
+  /// Gives each command its examples, and notes its words.
+  void Describe(CLI::App& command, const std::string& name) {
+    command.footer(ExamplesOf(name));
+    command.get_formatter()->enable_footer_formatting(false);
+    const auto subcommands = command.get_subcommands({});
+    std::vector<std::string>& words = words_.emplace_back(name).words;
+    for (const CLI::App* subcommand : subcommands) words.push_back(subcommand->get_name());
+    for (const CLI::Option* option : command.get_options()) {
+      if (option->nonpositional()) words.push_back(option->get_name());
+    }
+    for (CLI::App* subcommand : subcommands)
+      Describe(*subcommand, name + " " + subcommand->get_name());
+  }
+
   CLI::App app_{"Streaming storage that keeps its own lakehouse.", "tarn"};
   std::function<Status()> command_;
   ClientArgs client_;
   ServeArgs serve_;
+  AclArgs acl_;
+  bool demo_once_ = false;
+  std::string shell_;
+  std::vector<CommandWords> words_;
   SqlArgs sql_;
   ProduceArgs produce_;
   ConsumeArgs consume_;

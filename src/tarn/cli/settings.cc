@@ -21,7 +21,7 @@ Result<ServerConfig> ConfigOf(const ServeArgs& args) {
   if (args.data_dir) values["data.dir"] = *args.data_dir;
   ARROW_ASSIGN_OR_RAISE(ServerConfig config, ServerConfig::From(values));
   config.listeners[0].bind.port = args.port.value_or(config.listeners[0].bind.port);
-  config.http.port = args.http_port.value_or(config.http.port);
+  config.http.address.port = args.http_port.value_or(config.http.address.port);
   return config;
 }
 

@@ -13,6 +13,8 @@
 #include <asio/write.hpp>
 
 #include "tarn/rpc/api.h"
+#include "tarn/rpc/socket_stream.h"
+#include "tarn/rpc/tls.h"
 
 namespace tarn::client {
 namespace {
@@ -31,11 +33,13 @@ struct Outgoing {
 /// One connection. Only the network's thread touches it, and it is not used again once it fails.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  Channel(asio::io_context& io, Address address, std::optional<std::string> sasl_token)
+  Channel(asio::io_context& io, Address address, std::optional<std::string> sasl_token,
+          asio::ssl::context* tls)
       : address_(std::move(address)),
         sasl_token_(std::move(sasl_token)),
         resolver_(io),
-        socket_(io) {}
+        socket_(io),
+        stream_(socket_, tls) {}
 
   bool failed() const { return failed_; }
 
@@ -126,6 +130,26 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void OnConnected(std::error_code error) {
     if (!error) socket_.set_option(tcp::no_delay(true), error);
     if (error) return Fail(error.message());
+    if (stream_.tls() == nullptr) return Begin();
+    SSL* const ssl = stream_.tls()->native_handle();
+    const char* const host = address_.host.c_str();
+    if (::X509_VERIFY_PARAM_set1_ip_asc(::SSL_get0_param(ssl), host) != 1 &&
+        (::SSL_set1_host(ssl, host) != 1 || SSL_set_tlsext_host_name(ssl, host) != 1))
+      return Fail("TLS cannot check that name");
+    stream_.tls()->async_handshake(
+        asio::ssl::stream_base::client, [self = shared_from_this(), ssl](std::error_code refused) {
+          if (!refused) return self->Begin();
+          const auto verdict = ::SSL_get_verify_result(ssl);
+          if (verdict == X509_V_OK)
+            return self->Fail(fmt::format("no TLS handshake ({}); does its listener have TLS?",
+                                          refused.message()));
+          self->FailWith(
+              Error(Code::kInvalidConfig, "the certificate of the server at {} is not trusted: {}",
+                    self->address_.ToString(), ::X509_verify_cert_error_string(verdict)));
+        });
+  }
+
+  void Begin() {
     connected_ = true;
     Write();
     Read();
@@ -137,7 +161,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
     std::vector<asio::const_buffer> buffers;
     buffers.reserve(writing_.size());
     for (const std::string& frame : writing_) buffers.push_back(asio::buffer(frame));
-    asio::async_write(socket_, buffers, [self = shared_from_this()](std::error_code error, size_t) {
+    asio::async_write(stream_, buffers, [self = shared_from_this()](std::error_code error, size_t) {
       if (error) return self->Fail(error.message());
       self->writing_.clear();
       self->Write();
@@ -146,14 +170,20 @@ class Channel : public std::enable_shared_from_this<Channel> {
 
   void Read() {
     const std::span<char> space = input_.Space();
-    socket_.async_read_some(
-        asio::buffer(space.data(), space.size()),
-        [self = shared_from_this()](std::error_code error, size_t size) {
-          if (error) return self->Fail(error == asio::error::eof ? "it hung up" : error.message());
-          self->input_.Received(size);
-          const Status status = self->Deliver();
-          status.ok() ? self->Read() : self->Fail(status.message());
-        });
+    stream_.async_read_some(asio::buffer(space.data(), space.size()),
+                            [self = shared_from_this()](std::error_code error, size_t size) {
+                              if (error) return self->Fail(self->CauseOf(error));
+                              self->input_.Received(size);
+                              const Status status = self->Deliver();
+                              status.ok() ? self->Read() : self->Fail(status.message());
+                            });
+  }
+
+  std::string CauseOf(std::error_code error) {
+    const bool hung_up = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
+    const bool at_once = versions_.empty() && stream_.tls() == nullptr;
+    return (hung_up ? "it hung up" : error.message()) +
+           (at_once ? " (does its listener need TLS?)" : "");
   }
 
   Status Deliver() {
@@ -188,6 +218,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   const std::optional<std::string> sasl_token_;
   tcp::resolver resolver_;
   tcp::socket socket_;
+  SocketStream stream_;
   FrameBuffer input_{kMaxResponseBytes};
   std::vector<std::string> output_, writing_;
   std::map<int32_t, Waiting> calls_;
@@ -200,8 +231,11 @@ class Channel : public std::enable_shared_from_this<Channel> {
 
 class AsioNetwork final : public Network {
  public:
-  AsioNetwork(Millis connect_timeout, std::optional<std::string> sasl_token)
-      : connect_timeout_(connect_timeout), sasl_token_(std::move(sasl_token)) {}
+  AsioNetwork(Millis connect_timeout, std::optional<std::string> sasl_token,
+              std::unique_ptr<asio::ssl::context> tls)
+      : connect_timeout_(connect_timeout),
+        sasl_token_(std::move(sasl_token)),
+        tls_(std::move(tls)) {}
 
   ~AsioNetwork() override {
     io_.stop();
@@ -217,7 +251,7 @@ class AsioNetwork final : public Network {
                 done = std::move(done)]() mutable {
                  std::shared_ptr<Channel>& channel = channels_[address];
                  if (channel == nullptr || channel->failed()) {
-                   channel = std::make_shared<Channel>(io_, address, sasl_token_);
+                   channel = std::make_shared<Channel>(io_, address, sasl_token_, tls_.get());
                    channel->Connect(connect_timeout_);
                  }
                  channel->Send(std::move(outgoing), timeout, std::move(done));
@@ -227,6 +261,7 @@ class AsioNetwork final : public Network {
  private:
   const Millis connect_timeout_;
   const std::optional<std::string> sasl_token_;
+  const std::unique_ptr<asio::ssl::context> tls_;
   std::atomic<uint64_t> sent_ = 0;
   asio::io_context io_{1};
   asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
@@ -238,7 +273,15 @@ class AsioNetwork final : public Network {
 
 std::unique_ptr<Network> Network::Make(Millis connect_timeout,
                                        std::optional<std::string> sasl_token) {
-  return std::make_unique<AsioNetwork>(connect_timeout, std::move(sasl_token));
+  return std::make_unique<AsioNetwork>(connect_timeout, std::move(sasl_token), nullptr);
+}
+
+Result<std::unique_ptr<Network>> Network::MakeWithTls(Millis connect_timeout,
+                                                      std::optional<std::string> sasl_token,
+                                                      const std::string& ca_file) {
+  auto tls = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_client);
+  ARROW_RETURN_NOT_OK(TrustOnly(ca_file, tls->native_handle()));
+  return std::make_unique<AsioNetwork>(connect_timeout, std::move(sasl_token), std::move(tls));
 }
 
 }  // namespace tarn::client

@@ -21,6 +21,10 @@ class Network {
   /// With a SASL/PLAIN token, each connection logs in first.
   static std::unique_ptr<Network> Make(Millis connect_timeout,
                                        std::optional<std::string> sasl_token);
+  /// Likewise, in TLS. With no `ca_file`, the system's authorities are trusted.
+  static Result<std::unique_ptr<Network>> MakeWithTls(Millis connect_timeout,
+                                                      std::optional<std::string> sasl_token,
+                                                      const std::string& ca_file);
   /// Calls in flight are dropped without an answer.
   virtual ~Network() = default;
 

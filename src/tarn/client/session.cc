@@ -36,20 +36,26 @@ bool IsRetriable(const Status& status) {
 }
 
 Session::Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
-                 std::optional<std::string> sasl_token)
-    : config_(config),
-      bootstrap_(std::move(bootstrap)),
-      network_(Network::Make(Bounded(config.connect_timeout_ms), std::move(sasl_token))) {}
+                 std::unique_ptr<Network> network)
+    : config_(config), bootstrap_(std::move(bootstrap)), network_(std::move(network)) {}
 
-Result<std::shared_ptr<Session>> Session::Open(const fluss::Configuration& config) {
+Result<std::unique_ptr<Network>> Session::NetworkOf(const fluss::Configuration& config) {
+  ARROW_ASSIGN_OR_RAISE(auto sasl_token, SaslTokenOf(config));
+  const Millis timeout = Bounded(config.connect_timeout_ms);
+  if (config.security_tls || !config.security_tls_ca_file.empty())
+    return Network::MakeWithTls(timeout, std::move(sasl_token), config.security_tls_ca_file);
+  return Network::Make(timeout, std::move(sasl_token));
+}
+
+Result<std::shared_ptr<Session>> Session::Open(const fluss::Configuration& config,
+                                               std::unique_ptr<Network> network) {
   std::vector<Address> bootstrap;
   for (const std::string& text : SplitList(config.bootstrap_servers)) {
     ARROW_ASSIGN_OR_RAISE(bootstrap.emplace_back(), Address::Parse(text));
   }
   if (bootstrap.empty()) return Error(Code::kInvalidConfig, "no server is named");
-  ARROW_ASSIGN_OR_RAISE(auto sasl_token, SaslTokenOf(config));
-  std::shared_ptr<Session> session(
-      new Session(config, std::move(bootstrap), std::move(sasl_token)));
+  if (network == nullptr) ARROW_RETURN_NOT_OK(NetworkOf(config).Value(&network));
+  std::shared_ptr<Session> session(new Session(config, std::move(bootstrap), std::move(network)));
   ARROW_RETURN_NOT_OK(session->Metadata({}));
   return session;
 }

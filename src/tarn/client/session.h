@@ -35,7 +35,10 @@ Address AddressOf(const pb::PbServerNode& node);
 /// A client's way to a server or cluster. Thread-safe.
 class Session {
  public:
-  static Result<std::shared_ptr<Session>> Open(const fluss::Configuration& config);
+  /// Without a network, it takes the one that the configuration describes.
+  static Result<std::shared_ptr<Session>> Open(const fluss::Configuration& config,
+                                               std::unique_ptr<Network> network = nullptr);
+  static Result<std::unique_ptr<Network>> NetworkOf(const fluss::Configuration& config);
 
   const fluss::Configuration& config() const { return config_; }
   Millis request_timeout() const { return Bounded(config_.request_timeout_ms); }
@@ -72,7 +75,7 @@ class Session {
 
  private:
   Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
-          std::optional<std::string> sasl_token);
+          std::unique_ptr<Network> network);
 
   const fluss::Configuration config_;
   const std::vector<Address> bootstrap_;

@@ -12,5 +12,6 @@ add_dependencies(tarn_messages rpc_generated)
 target_include_directories(tarn_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/src)
 target_link_libraries(tarn_messages PUBLIC protobuf::libprotobuf-lite)
 
-tarn_module(rpc USES model messages ALONE asio.cc)
+find_package(OpenSSL REQUIRED)
+tarn_module(rpc USES model messages LINKS OpenSSL::SSL ALONE asio.cc)
 target_compile_definitions(tarn_rpc PUBLIC ASIO_SEPARATE_COMPILATION ASIO_NO_DEPRECATED)

@@ -57,6 +57,9 @@ inline constexpr Api<pb::CreatePartitionRequest, pb::CreatePartitionResponse> kC
     1036};
 inline constexpr Api<pb::DropPartitionRequest, pb::DropPartitionResponse> kDropPartition{1037};
 inline constexpr Api<pb::AuthenticateRequest, pb::AuthenticateResponse> kAuthenticate{1038};
+inline constexpr Api<pb::CreateAclsRequest, pb::CreateAclsResponse> kCreateAcls{1039};
+inline constexpr Api<pb::ListAclsRequest, pb::ListAclsResponse> kListAcls{1040};
+inline constexpr Api<pb::DropAclsRequest, pb::DropAclsResponse> kDropAcls{1041};
 inline constexpr Api<pb::AlterTableRequest, pb::AlterTableResponse> kAlterTable{1044};
 inline constexpr Api<pb::DescribeClusterConfigsRequest, pb::DescribeClusterConfigsResponse>
     kDescribeClusterConfigs{1045};

@@ -1,2 +1,4 @@
-tarn_module(server USES rpc tables LINKS httplib::httplib yaml-cpp::yaml-cpp
-            ALONE http_server.cc rpc_server.cc)
+find_package(prometheus-cpp CONFIG REQUIRED)
+tarn_module(server USES client rpc tables textio
+            LINKS httplib::httplib prometheus-cpp::core yaml-cpp::yaml-cpp
+            ALONE http_server.cc rpc_server.cc web_files.cc)

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 
 #include <optional>
+#include "tarn/model/acl.h"
 #include "tarn/rpc/frame.h"
+#include "tarn/server/call_meters.h"
 
 namespace tarn {
 
@@ -14,7 +17,11 @@ namespace tarn {
 struct Caller {
   size_t listener = 0;              ///< Among those of the configuration.
   std::optional<std::string> user;  ///< Once it has logged in.
+  std::string host;                 ///< Its IP address.
+
+  Principal principal() const { return {user.value_or(Principal().user), host}; }
 };
+
 /// The way back to the client of one request. Copy it to any thread, and answer exactly once.
 class Call {
  public:
@@ -31,21 +38,48 @@ class Call {
   Call(std::shared_ptr<Peer> peer, int32_t id, size_t request_bytes, int16_t version = 0)
       : peer_(std::move(peer)), id_(id), request_bytes_(request_bytes), version_(version) {}
 
-  void Reply(const Message& response) const {
-    peer_->Send(EncodeResponse(id_, response), request_bytes_);
+  /// The answer will be recorded there.
+  Call Metered(const CallMeter& meter) const {
+    Call metered = *this;
+    metered.meter_ = &meter;
+    metered.start_ = std::chrono::steady_clock::now();
+    return metered;
   }
-  void Fail(const Status& error) const {
-    peer_->Send(EncodeErrorResponse(id_, error), request_bytes_);
+
+  template <typename Response>
+  void Reply(const Response& response) const {
+    Answer(EncodeResponse(id_, response), HasError(response));
   }
+  void Fail(const Status& error) const { Answer(EncodeErrorResponse(id_, error), true); }
   bool HasRoom() const { return peer_->HasRoom(); }
   Caller& caller() const { return peer_->caller(); }
   int16_t version() const { return version_; }
 
  private:
+  template <typename Response>
+  static bool HasError(const Response& response) {
+    const auto has_error = [](const auto& part) { return HasError(part); };
+    if constexpr (requires { response.tables_resp(); }) {
+      return std::ranges::any_of(response.tables_resp(), has_error);
+    } else if constexpr (requires { response.buckets_resp(); }) {
+      return std::ranges::any_of(response.buckets_resp(), has_error);
+    } else if constexpr (requires { response.has_error_code(); }) {
+      return response.has_error_code();
+    }
+    return false;
+  }
+
+  void Answer(std::string frame, bool failed) const {
+    if (meter_ != nullptr) meter_->Record(start_, request_bytes_, frame.size(), failed);
+    peer_->Send(std::move(frame), request_bytes_);
+  }
+
   std::shared_ptr<Peer> peer_;
   int32_t id_;
   size_t request_bytes_;
   int16_t version_;
+  const CallMeter* meter_ = nullptr;
+  CallMeter::Time start_;
 };
 
 /// Called on a network thread, in each connection's order of arrival. It must not block, and the

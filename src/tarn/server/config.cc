@@ -17,7 +17,8 @@ using enum Option::Kind;
 constexpr Option kDataDir = Option{"data.dir", kText, "tarn-data"}.Meaning(
     "The [data directory](formats/README.md). Its path cannot hold `#`, `?` or `%`, which lake "
     "readers take for URI syntax.");
-constexpr Option kHttp = Option{"http.listener", kText, "127.0.0.1:9124"}.Meaning("For `/readyz`");
+constexpr Option kLogFormat = Option{"log.format", kChoice, "text", "text,json"}.Meaning(
+    "Of the server's messages: `text`, or `json` for an object a line");
 constexpr Option kDefaultBuckets =
     Option{"default.bucket.number", kCount, "1", "", 1, INT32_MAX}.Meaning(
         "For a table that names none");
@@ -63,7 +64,7 @@ constexpr Option kWriterExpiry =
         "How long an idle writer's sequences are remembered");
 
 constexpr const Option* kAll[] = {
-    &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kHttp,           &kDefaultBuckets,
+    &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kLogFormat,      &kDefaultBuckets,
     &kMaxBuckets,   &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kMaxRequest,
     &kSegmentSize,  &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,      &kSnapshotReuse,
     &kSnapshotIdle, &kRemoteDir,      &kReplayCache,    &kScanIdle};
@@ -74,7 +75,8 @@ namespace {
 
 std::vector<const Option*> AllSettings() {
   std::vector<const Option*> known(std::begin(server_option::kAll), std::end(server_option::kAll));
-  std::ranges::copy(ListenerOptions(), std::back_inserter(known));
+  for (const auto more : {ListenerOptions(), HttpConfig::Options(), AccessConfig::Options()})
+    std::ranges::copy(more, std::back_inserter(known));
   std::ranges::copy(RemoteLogConfig::Options(), std::back_inserter(known));
   std::ranges::copy(store_option::kAll, std::back_inserter(known));
   std::ranges::copy(lake_option::kAll, std::back_inserter(known));
@@ -165,9 +167,9 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
   config.data_dir = kDataDir.Text(values);
   if (config.data_dir.empty()) return Error(Code::kInvalidConfig, "'{}' is empty", kDataDir.key);
   ARROW_ASSIGN_OR_RAISE(config.listeners, ListenersFrom(values));
-  const auto http = ParseListener(kHttp.Text(values));
-  ARROW_RETURN_NOT_OK(WithContext(http.status(), Quote(kHttp.key, '\'')));
-  config.http = http->bind;
+  ARROW_ASSIGN_OR_RAISE(config.http, HttpConfig::From(values, config.listeners));
+  ARROW_ASSIGN_OR_RAISE(config.access, AccessConfig::From(values));
+  config.logs_json = kLogFormat.Text(values) == "json";
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   config.network_threads =
       kNetworkThreads.IsSet(values) ? count(kNetworkThreads) : std::clamp(cores / 2, 1, 4);

@@ -6,7 +6,8 @@
 #include "tarn/base/address.h"
 #include "tarn/base/options.h"
 #include "tarn/log/log_store.h"
-#include "tarn/server/listeners.h"
+#include "tarn/server/access.h"
+#include "tarn/server/http_config.h"
 #include "tarn/server/remote_log.h"
 #include "tarn/tables/tables.h"
 
@@ -16,7 +17,9 @@ namespace tarn {
 struct ServerConfig {
   std::string data_dir;
   std::vector<Listener> listeners;
-  Address http;
+  HttpConfig http;
+  AccessConfig access;
+  bool logs_json = false;
   int network_threads = 1;
   int worker_threads = 4;
   int tiering_threads = 2;

@@ -2,21 +2,41 @@
 
 #include <algorithm>
 
-#include "tarn/server/handlers.h"
+#include "tarn/server/guard.h"
 
 namespace tarn {
 namespace {
 
+/// Such as "ProduceLog".
+template <typename Request>
+std::string CallNameOf() {
+  std::string name(Request().GetTypeName());
+  name.erase(0, name.rfind('.') + 1);
+  return name.erase(name.rfind("Request"));
+}
+
+/// The one way into a handler, and so the one place where rights are enforced.
 template <typename Request, typename Response>
-void Serve(Services& services, std::string_view body, const Call& call) {
+void Serve(Services& services, const Route& route, std::string_view body, const Call& unmetered) {
+  static const std::string kName = CallNameOf<Request>();
+  const Call call = unmetered.Metered(services.meters.Of(kName));
   Request request;
   if (const Status parsed = ParseMessage(body, request); !parsed.ok()) return call.Fail(parsed);
+  const Guard guard{services, call.caller().principal(), route.operation, route.resource};
+  const bool is_free = services.access.IsUnrestricted(guard.who);
   if constexpr (requires { Handle(services, request, call); }) {
-    Handle(services, request, call);
+    const Status admitted = is_free ? Status::OK() : Admit(guard, std::as_const(request));
+    admitted.ok() ? Handle(services, request, call) : Refuse<Response>(request, call, admitted);
   } else {
     AnswerOn<Response>(services.workers, call,
-                       [&services, request = std::move(request)](Response& response) {
-                         return Handle(services, request, response);
+                       [guard, is_free, request = std::move(request)](Response& response) {
+                         if constexpr (requires { Screen(guard, request, response); }) {
+                           const Status handled = Handle(guard.services, request, response);
+                           return is_free ? handled : Screen(guard, request, response) & handled;
+                         } else {
+                           ARROW_RETURN_NOT_OK(is_free ? Status::OK() : Admit(guard, request));
+                           return Handle(guard.services, request, response);
+                         }
                        });
   }
 }
@@ -30,7 +50,7 @@ constexpr Route RouteOf(Api<Request, Response> api, Operation operation, Resourc
 
 std::span<const Route> Routes() {
   using enum Operation;
-  using enum Resource;
+  using Resource::kCluster, Resource::kDatabase, Resource::kTable;
   static constexpr Route kRoutes[] = {
       RouteOf(api::kApiVersions, kNone, kCluster),
       RouteOf(api::kAuthenticate, kNone, kCluster),
@@ -38,6 +58,9 @@ std::span<const Route> Routes() {
       RouteOf(api::kGetFileSystemSecurityToken, kNone, kCluster),
       RouteOf(api::kDescribeClusterConfigs, kDescribe, kCluster),
       RouteOf(api::kAlterClusterConfigs, kAlter, kCluster),
+      RouteOf(api::kCreateAcls, kAlter, Resource::kAny),
+      RouteOf(api::kListAcls, kDescribe, Resource::kAny),
+      RouteOf(api::kDropAcls, kAlter, Resource::kAny),
 
       RouteOf(api::kCreateDatabase, kCreate, kCluster),
       RouteOf(api::kDropDatabase, kDrop, kDatabase),
@@ -104,7 +127,7 @@ void Dispatch(Services& services, const RequestFrame& request, const Call& call)
                            "a user and a password, by SASL/PLAIN",
                            listener.name));
   }
-  route->serve(services, request.body, call);
+  route->serve(services, *route, request.body, call);
 }
 
 }  // namespace tarn

@@ -10,16 +10,14 @@ namespace tarn {
 
 struct Services;
 
-/// What a call does, and to what, in the terms of Fluss's access control.
-enum class Operation { kNone, kDescribe, kRead, kWrite, kCreate, kDrop, kAlter };
-enum class Resource { kCluster, kDatabase, kTable };
-
+/// The right that a call needs is `operation` on the `resource` that its request names; see
+/// guard.h.
 struct Route {
   int16_t api_key;
   int16_t max_version;
   Operation operation;
   Resource resource;
-  void (*serve)(Services& services, std::string_view body, const Call& call);
+  void (*serve)(Services& services, const Route& route, std::string_view body, const Call& call);
 };
 
 /// Every call that the server has. This table is the only way to a handler.

@@ -9,6 +9,7 @@
 #include "tarn/meta/ownership.h"
 #include "tarn/meta/producer_offsets.h"
 #include "tarn/rpc/api.h"
+#include "tarn/server/access.h"
 #include "tarn/server/call.h"
 #include "tarn/server/cluster_config.h"
 #include "tarn/server/listeners.h"
@@ -37,6 +38,8 @@ struct Services {
   Executor& exports;  ///< The one thread that makes key snapshots.
   OpenScans& table_scans;
   Executor& scanners;  ///< For scans of tables, which may wait for a lake.
+  Access& access;
+  CallMeters& meters;
 };
 
 // connection_handlers.cc
@@ -45,6 +48,11 @@ void Handle(Services&, const pb::AuthenticateRequest&, const Call&);
 void Handle(Services&, const pb::MetadataRequest&, const Call&);
 Status Handle(Services&, const pb::GetFileSystemSecurityTokenRequest&,
               pb::GetFileSystemSecurityTokenResponse&);
+
+// acl_handlers.cc
+Status Handle(Services&, const pb::CreateAclsRequest&, pb::CreateAclsResponse&);
+Status Handle(Services&, const pb::ListAclsRequest&, pb::ListAclsResponse&);
+Status Handle(Services&, const pb::DropAclsRequest&, pb::DropAclsResponse&);
 
 // catalog_handlers.cc
 Status Handle(Services&, const pb::CreateDatabaseRequest&, pb::CreateDatabaseResponse&);

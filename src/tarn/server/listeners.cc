@@ -16,7 +16,7 @@ constexpr Option kAdvertisedListeners = Option{"advertised.listeners"}.Meaning(
 constexpr Option kInternalListener =
     Option{"internal.listener.name"}.Meaning("Must name a listener, and has no effect");
 constexpr Option kProtocols = Option{"security.protocol.map"}.Meaning(
-    "`LISTENER:SASL` or `LISTENER:PLAINTEXT`, the default, between commas");
+    "`LISTENER:PROTOCOL`, between commas: `PLAINTEXT`, the default, `SASL`, `SSL` or `SASL_SSL`");
 constexpr Option kMechanisms =
     Option{"security.sasl.enabled.mechanisms", Option::Kind::kChoice, "plain", "plain"}.Meaning(
         "`PLAIN` alone");
@@ -25,6 +25,12 @@ constexpr Option kJaas = Option{"security.sasl.plain.jaas.config"}.Meaning(
     "user_NAME=\"PASSWORD\";`");
 constexpr Option kCredentials =
     Option{"security.sasl.plain.credentials"}.Meaning("`USER:PASSWORD`, between commas");
+constexpr Option kCertificate = Option{"security.tls.certificate"}.Meaning(
+    "A PEM file with the certificate and its chain, for [TLS](security.md#tls)");
+constexpr Option kTlsKey =
+    Option{"security.tls.key"}.Meaning("A PEM file with its unencrypted key");
+constexpr Option kAuthority = Option{"security.tls.ca"}.Meaning(
+    "A PEM file by which other nodes are trusted; by default the system's authorities");
 constexpr std::string_view kOwnJaasPrefix = "security.sasl.listener.name.";
 constexpr std::string_view kOwnJaasSuffix = ".plain.jaas.config";
 
@@ -119,9 +125,14 @@ Status Secure(std::vector<Listener>& listeners, const Properties& values) {
   for (const auto& [name, protocol] : protocols) {
     ARROW_ASSIGN_OR_RAISE(Listener * listener, FindListener(listeners, name, kProtocols.key));
     if (EqualsIgnoreCase(protocol, "PLAINTEXT")) continue;
-    if (!EqualsIgnoreCase(protocol, "SASL")) {
-      return Error(Code::kInvalidConfig, "'{}' takes PLAINTEXT or SASL, not {}", kProtocols.key,
-                   Excerpt(protocol));
+    const bool tls_alone = EqualsIgnoreCase(protocol, "SSL");
+    if (tls_alone || EqualsIgnoreCase(protocol, "SASL_SSL")) {
+      ARROW_ASSIGN_OR_RAISE(listener->tls, TlsIdentityFrom(values, true));
+      if (tls_alone) continue;
+    } else if (!EqualsIgnoreCase(protocol, "SASL")) {
+      return Error(Code::kInvalidConfig,
+                   "'{}' takes PLAINTEXT or SASL, or with TLS SSL or SASL_SSL, not {}",
+                   kProtocols.key, Excerpt(protocol));
     }
     ARROW_ASSIGN_OR_RAISE(listener->passwords, PasswordsOf(name, values));
     if (listener->passwords.empty()) {
@@ -171,6 +182,18 @@ Result<std::string> Listener::Authenticate(std::string_view token) const {
   return std::string(user);
 }
 
+Result<std::optional<TlsIdentity>> TlsIdentityFrom(const Properties& values, bool needed) {
+  if (needed && kCertificate.IsSet(values) && kTlsKey.IsSet(values))
+    return TlsIdentity{kCertificate.Text(values), kTlsKey.Text(values), kAuthority.Text(values)};
+  if (needed)
+    return Error(Code::kInvalidConfig, "TLS needs '{}' and '{}'", kCertificate.key, kTlsKey.key);
+  if (!kCertificate.IsSet(values) && !kTlsKey.IsSet(values)) return std::nullopt;
+  return Error(Code::kInvalidConfig,
+               "'{}' protects nothing until '{}' gives a listener SSL or SASL_SSL, or "
+               "'http.listener' starts with https://",
+               kCertificate.key, kProtocols.key);
+}
+
 Result<Listener> ParseListener(std::string_view text) {
   Listener listener{"FLUSS"};
   if (const size_t scheme = text.find("://"); scheme != std::string_view::npos) {
@@ -211,7 +234,7 @@ Result<std::vector<Listener>> ListenersFrom(const Properties& values) {
 std::span<const Option* const> ListenerOptions() {
   static constexpr const Option* kOptions[] = {
       &kBindListeners, &kAdvertisedListeners, &kInternalListener, &kProtocols, &kMechanisms,
-      &kJaas,          &kCredentials};
+      &kJaas,          &kCredentials,         &kCertificate,      &kTlsKey,    &kAuthority};
   return kOptions;
 }
 

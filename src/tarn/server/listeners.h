@@ -7,6 +7,7 @@
 
 #include "tarn/base/address.h"
 #include "tarn/base/options.h"
+#include "tarn/rpc/tls.h"
 
 namespace tarn {
 
@@ -17,6 +18,7 @@ struct Listener {
   std::optional<Address> advertised;
   /// Passwords by user name. With any, clients must log in by SASL/PLAIN.
   Properties passwords;
+  std::optional<TlsIdentity> tls;
 
   /// The user that a SASL/PLAIN token proves, or kAuthentication.
   Result<std::string> Authenticate(std::string_view token) const;
@@ -24,6 +26,9 @@ struct Listener {
 
 /// Reads the listener and `security.*` keys. Fails with kInvalidConfig, and never shows a password.
 Result<std::vector<Listener>> ListenersFrom(const Properties& values);
+
+/// Reads the `security.tls.*` keys, which must be set if they are `needed`, and otherwise must not.
+Result<std::optional<TlsIdentity>> TlsIdentityFrom(const Properties& values, bool needed);
 
 /// The keys that ListenersFrom reads, apart from those that hold a listener's name.
 std::span<const Option* const> ListenerOptions();

@@ -9,7 +9,8 @@
 #include "tarn/server/data_directory.h"
 #include "tarn/server/dispatch.h"
 #include "tarn/server/handlers.h"
-#include "tarn/server/http_server.h"
+#include "tarn/server/http_api.h"
+#include "tarn/server/monitor.h"
 #include "tarn/server/rpc_server.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/routed_store.h"
@@ -53,12 +54,9 @@ struct Node::Parts {
   Status Listen(const ServerConfig& config) {
     ARROW_ASSIGN_OR_RAISE(directory, DataDirectory::Open(*disk, config.data_dir));
     listeners = config.listeners;
-    std::vector<Address> addresses;
-    addresses.reserve(listeners.size());
-    for (const Listener& listener : listeners) addresses.push_back(listener.bind);
     ARROW_ASSIGN_OR_RAISE(
-        rpc, RpcServer::Listen(addresses, config.network_threads, config.max_request_bytes));
-    ARROW_ASSIGN_OR_RAISE(http, HttpServer::Start(config.http));
+        rpc, RpcServer::Listen(listeners, config.network_threads, config.max_request_bytes));
+    ARROW_ASSIGN_OR_RAISE(http, HttpServer::Start(config.http.address, config.http.tls));
     NodeInfo self;
     for (size_t i = 0; i < listeners.size(); ++i)
       self.addresses[listeners[i].name] = AdvertisedAddress(listeners[i], rpc->address(i));
@@ -71,6 +69,7 @@ struct Node::Parts {
     catalog.emplace(*meta, clock);
     ARROW_RETURN_NOT_OK(catalog->Initialize());
     writer_ids.emplace(*meta);
+    ARROW_RETURN_NOT_OK(access.emplace(config.access, *meta).Load());
 
     remote = MakeRoutedStore(*objects, [settings = config.remote] { return settings; });
     ARROW_ASSIGN_OR_RAISE(remote_log, RemoteLog::Open(config.remote_log, *meta, *remote, random));
@@ -125,17 +124,19 @@ struct Node::Parts {
     exports.PostAfter(interval, [this, interval] { KeepExpiringSnapshots(interval); });
   }
 
-  void Serve(Millis upkeep_interval) {
+  void Serve(const ServerConfig& config) {
+    const Millis upkeep_interval = config.log.checkpoint_interval;
     services.emplace(*catalog, *tables, *cluster_config, *log, *fetches, *writer_ids, *scans,
                      *snapshots, *producers, *ownership, listeners, clock, workers, exports,
-                     *table_scans, scanners);
+                     *table_scans, scanners, *access, meters);
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
     KeepTendingPartitions(*tables, workers);
     rpc->Start([this](const RequestFrame& request, const Call& call) {
       Dispatch(*services, request, call);
     });
-    http->SetReady(true);
+    monitor.emplace(*tables, clock, directory.root);
+    http->Serve(MakeHttpApi(*services, *monitor, config.http, directory.root));
     for (size_t i = 1; i < listeners.size(); ++i)
       LogInfo("listener {} is on {}", listeners[i].name, rpc->address(i).ToString());
     LogInfo("ready: clients on {}, HTTP on {}, data in {}", rpc->address(0).ToString(),
@@ -144,7 +145,8 @@ struct Node::Parts {
 
   /// Work that was accepted ends, and is answered, before the network goes.
   void StopThreads() {
-    if (http) http->SetReady(false);
+    if (http) http->Drain();
+    if (monitor) monitor->Stop();
     if (log) log->StopAppends();
     journal_thread.Stop();
     workers.Stop();
@@ -160,6 +162,7 @@ struct Node::Parts {
     if (rpc) rpc->Stop();
   }
 
+  CallMeters meters;
   SystemClock clock;
   SystemRandom random;
   std::unique_ptr<Disk> disk = MakePosixDisk();
@@ -183,6 +186,7 @@ struct Node::Parts {
   RocksContext rocks;
   std::unique_ptr<MetaStore> meta;
   std::optional<Catalog> catalog;
+  std::optional<Access> access;
   std::optional<WriterIds> writer_ids;
   std::unique_ptr<RemoteLog> remote_log;
   std::unique_ptr<Journal> journal;
@@ -200,6 +204,7 @@ struct Node::Parts {
   std::optional<ColdTier> cold_tier;
   std::optional<OpenScans> table_scans;
   std::optional<Services> services;
+  std::optional<Monitor> monitor;
 };
 
 Node::Node() = default;
@@ -210,12 +215,18 @@ Result<std::unique_ptr<Node>> Node::Start(const ServerConfig& config) {
   std::unique_ptr<Node> node(new Node());
   if (!config.ignored.empty())
     LogInfo("these settings of Fluss have no use here: {}", Join(config.ignored));
+  for (const auto& warning : ExposureWarnings(config.listeners, config.http, config.access.enabled))
+    LogWarning("{}", warning);
   node->parts_ = std::make_unique<Parts>(config);
   ARROW_RETURN_NOT_OK(node->parts_->Listen(config));
   ARROW_RETURN_NOT_OK(node->parts_->Recover(config));
-  node->parts_->Serve(config.log.checkpoint_interval);
+  node->parts_->Serve(config);
   return node;
 }
+
+Address Node::address() const { return parts_->rpc->address(0); }
+
+Address Node::http_address() const { return parts_->http->address(); }
 
 Status Node::Stop() {
   parts_->StopThreads();

@@ -13,6 +13,10 @@ class Node {
   static Result<std::unique_ptr<Node>> Start(const ServerConfig& config);
   ~Node();
 
+  /// Of the first listener and of HTTP, with the real ports.
+  Address address() const;
+  Address http_address() const;
+
   /// Answers the writes that were accepted, and leaves nothing for the next start to replay. If
   /// that fails, the journal still holds every acknowledged write.
   Status Stop();

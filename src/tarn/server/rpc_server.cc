@@ -14,6 +14,7 @@
 #include <asio/write.hpp>
 
 #include "tarn/base/logging.h"
+#include "tarn/rpc/socket_stream.h"
 
 namespace tarn {
 namespace {
@@ -25,6 +26,7 @@ constexpr size_t kMaxRequestBytesInFlight = 64 << 20;
 constexpr size_t kMaxUnsentBytes = 64 << 20;
 /// How long a closing connection may take to deliver what it has been sent.
 constexpr std::chrono::seconds kLinger(1);
+constexpr std::chrono::seconds kHandshakeTime(30);
 
 class Connection;
 
@@ -39,10 +41,11 @@ struct Loop {
 
 class Connection final : public Call::Peer, public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Loop& loop, tcp::socket socket, size_t listener, const RequestHandler& handler,
-             size_t max_request_bytes)
+  Connection(Loop& loop, tcp::socket socket, asio::ssl::context* tls, size_t listener,
+             const RequestHandler& handler, size_t max_request_bytes)
       : loop_(loop),
         socket_(std::move(socket)),
+        stream_(socket_, tls),
         linger_(loop.io),
         handler_(handler),
         input_(max_request_bytes),
@@ -54,7 +57,8 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
     socket_.set_option(tcp::no_delay(true), ignored);
     socket_.set_option(tcp::socket::keep_alive(true), ignored);
     loop_.connections.insert(shared_from_this());
-    Pump();
+    caller_.host = socket_.remote_endpoint(ignored).address().to_string();
+    stream_.tls() != nullptr ? ShakeHands() : Pump();
   }
 
   void Send(std::string frame, size_t request_bytes) override {
@@ -82,6 +86,22 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
   }
 
  private:
+  void ShakeHands() {
+    linger_.expires_after(kHandshakeTime);
+    linger_.async_wait([self = shared_from_this()](std::error_code cancelled) {
+      if (!cancelled) self->Close();
+    });
+    stream_.tls()->async_handshake(
+        asio::ssl::stream_base::server, [self = shared_from_this()](std::error_code error) {
+          if (self->draining_) return self->Close();
+          self->linger_.cancel();
+          if (!error) return self->Pump();
+          if (error.category() == asio::error::get_ssl_category())
+            LogWarning("no TLS handshake with {}: {}", self->caller_.host, error.message());
+          self->Close();
+        });
+  }
+
   /// Hands over the frames that have arrived, and reads more, as far as the limits allow.
   void Pump() {
     while (!reading_ && !draining_ && calls_ < kMaxCallsInFlight &&
@@ -106,7 +126,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
   void Read() {
     reading_ = true;
     const std::span<char> space = input_.Space();
-    socket_.async_read_some(asio::buffer(space.data(), space.size()),
+    stream_.async_read_some(asio::buffer(space.data(), space.size()),
                             [self = shared_from_this()](std::error_code error, size_t size) {
                               self->reading_ = false;
                               if (error) return self->Close();
@@ -127,7 +147,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
     for (const std::string& frame : writing_) buffers.push_back(asio::buffer(frame));
     // Asio's default writes 64 KiB at a time.
     const auto all_at_once = [](std::error_code error, size_t) { return error ? 0 : SIZE_MAX; };
-    asio::async_write(socket_, buffers, all_at_once,
+    asio::async_write(stream_, buffers, all_at_once,
                       [self = shared_from_this()](std::error_code error, size_t size) {
                         if (error) return self->Close();
                         self->writing_.clear();
@@ -139,9 +159,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
 
   /// The stream cannot be followed past a broken frame. Says why, and closes.
   void Refuse(int32_t id, const Status& error) {
-    std::error_code ignored;
-    LogWarning("closing the connection from {}: {}",
-               socket_.remote_endpoint(ignored).address().to_string(), error.message());
+    LogWarning("closing the connection from {}: {}", caller_.host, error.message());
     ++calls_;
     Call(shared_from_this(), id, 0).Fail(error);
     Drain();
@@ -165,6 +183,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
 
   Loop& loop_;
   tcp::socket socket_;
+  SocketStream stream_;
   asio::steady_timer linger_;
   const RequestHandler& handler_;
   FrameBuffer input_;
@@ -186,8 +205,9 @@ class AsioServer final : public RpcServer {
         max_request_bytes_(max_request_bytes) {}
   ~AsioServer() override { AsioServer::Stop(); }
 
-  /// Throws on failure.
-  void Bind(const Address& address) {
+  /// Throws if the address cannot be had.
+  Status Bind(const Listener& listener) {
+    const Address& address = listener.bind;
     const auto found =
         tcp::resolver(loops_[0].io).resolve(address.host, std::to_string(address.port));
     const auto v4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
@@ -197,6 +217,9 @@ class AsioServer final : public RpcServer {
         tcp::acceptor(loops_[0].io, (v4 != found.end() ? v4 : found.begin())->endpoint()),
         asio::steady_timer(loops_[0].io));
     port.address = {address.host, port.acceptor.local_endpoint().port()};
+    if (!listener.tls) return Status::OK();
+    port.tls = std::make_unique<asio::ssl::context>(asio::ssl::context::tls_server);
+    return ServeAs(*listener.tls, port.tls->native_handle());
   }
 
   Address address(size_t listener) const override { return ports_[listener].address; }
@@ -233,6 +256,7 @@ class AsioServer final : public RpcServer {
     tcp::acceptor acceptor;
     asio::steady_timer pause;
     Address address;
+    std::unique_ptr<asio::ssl::context> tls;
   };
 
   void Accept(size_t listener) {
@@ -242,8 +266,8 @@ class AsioServer final : public RpcServer {
     port.acceptor.async_accept(
         loop.io, [this, &loop, &port, listener](std::error_code error, tcp::socket socket) {
           if (!error) {
-            auto connection = std::make_shared<Connection>(loop, std::move(socket), listener,
-                                                           handler_, max_request_bytes_);
+            auto connection = std::make_shared<Connection>(loop, std::move(socket), port.tls.get(),
+                                                           listener, handler_, max_request_bytes_);
             asio::post(loop.io, [connection] { connection->Start(); });
             return Accept(listener);
           }
@@ -264,15 +288,15 @@ class AsioServer final : public RpcServer {
 
 }  // namespace
 
-Result<std::unique_ptr<RpcServer>> RpcServer::Listen(const std::vector<Address>& addresses,
+Result<std::unique_ptr<RpcServer>> RpcServer::Listen(const std::vector<Listener>& listeners,
                                                      int threads, size_t max_request_bytes) {
   auto server = std::make_unique<AsioServer>(threads, max_request_bytes);
-  for (const Address& address : addresses) {
+  for (const Listener& listener : listeners) {
     try {
-      server->Bind(address);
+      ARROW_RETURN_NOT_OK(server->Bind(listener));
     } catch (const std::system_error& error) {
       return Error(Code::kNetwork, "cannot listen on {}: {}; choose another --port",
-                   address.ToString(), error.code().message());
+                   listener.bind.ToString(), error.code().message());
     }
   }
   return server;

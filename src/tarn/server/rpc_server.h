@@ -5,6 +5,7 @@
 #include <vector>
 #include "tarn/base/address.h"
 #include "tarn/server/call.h"
+#include "tarn/server/listeners.h"
 
 namespace tarn {
 
@@ -13,7 +14,7 @@ namespace tarn {
 class RpcServer {
  public:
   /// Binds the ports. Clients wait in the backlog until Start.
-  static Result<std::unique_ptr<RpcServer>> Listen(const std::vector<Address>& addresses,
+  static Result<std::unique_ptr<RpcServer>> Listen(const std::vector<Listener>& listeners,
                                                    int threads, size_t max_request_bytes);
   /// Calls do not outlive the server.
   virtual ~RpcServer() = default;

@@ -1,0 +1,82 @@
+// POST .../rows: what `tarn produce` does, for a request's body.
+
+#include <arrow/record_batch.h>
+#include <nlohmann/json.hpp>
+
+#include "tarn/base/text.h"
+#include "tarn/client/chunk_sender.h"
+#include "tarn/client/convert.h"
+#include "tarn/server/local_client.h"
+#include "tarn/textio/change_reader.h"
+#include "tarn/textio/unpacker.h"
+
+namespace tarn {
+namespace {
+
+constexpr size_t kIngestPieceBytes = 1 << 20;
+
+fluss::Configuration WriterConfigOf(const HttpRequest& request) {
+  fluss::Configuration config;
+  config.writer_buffer_memory_size = 16 << 20;
+  // Each bucket remembers a writer that may retry for days, which is too much for each of many
+  // small requests. Their clients can send them again.
+  if (ParseNumber<size_t>(request.Header("content-length")).value_or(SIZE_MAX) <=
+      kIngestPieceBytes) {
+    config.writer_enable_idempotence = false;
+    config.writer_retries = 0;
+  }
+  return config;
+}
+
+/// The network brings a few KiB at a time. A file's first MiB tells how it spells its values.
+Status FeedBody(const HttpRequest& request, Unpacker& unpacker) {
+  constexpr Millis kLongestWait(200);
+  std::string piece;
+  auto since = std::chrono::steady_clock::now();
+  const auto feed = [&] {
+    since = std::chrono::steady_clock::now();
+    return piece.empty() ? Status::OK() : unpacker.Feed(std::exchange(piece, {}));
+  };
+  const bool is_open_ended = request.Header("content-length").empty();
+  ARROW_RETURN_NOT_OK(request.read_body([&](std::string_view bytes) {
+    piece += bytes;
+    const bool is_late = is_open_ended && std::chrono::steady_clock::now() - since > kLongestWait;
+    return piece.size() >= kIngestPieceBytes || is_late ? feed() : Status::OK();
+  }));
+  ARROW_RETURN_NOT_OK(feed());
+  return unpacker.Feed("");
+}
+
+}  // namespace
+
+Result<HttpResponse> PostRows(const HttpCall& call) {
+  ARROW_ASSIGN_OR_RAISE(const InputOptions options, InputOptions::From(call.parameters));
+  ARROW_ASSIGN_OR_RAISE(fluss::Connection connection,
+                        ConnectAsCaller(call, WriterConfigOf(call.request)));
+  fluss::Table table;
+  ARROW_RETURN_NOT_OK(client::FromPublic(connection.GetTable(client::ToPublic(call.path), table)));
+  ARROW_ASSIGN_OR_RAISE(const TableDescriptor descriptor,
+                        client::DescriptorOf(table.GetTableInfo()));
+  ARROW_RETURN_NOT_OK(CheckTakesInput(call.path, descriptor, options));
+  client::ChunkSender sender;
+  ARROW_RETURN_NOT_OK(sender.Open(table, options.skip));
+  ChangeReader changes(descriptor, options,
+                       [&](const auto& row, bool deletes) { return sender.Add(row, deletes); });
+  const auto send = [&](const auto& content) {
+    const Status read = changes.Feed(content);
+    return sender.Send({changes.settled_rows(), options.skip}) & read;
+  };
+  const Status fed =
+      FeedBody(call.request, *Unpacker::Make(options, {send, send}, "", call.scratch));
+  Status outcome = sender.Flush() & fed;
+  if (outcome.ok() && changes.rows() < options.skip) {
+    outcome = Error(Code::kInvalid, "skip is {}, but the body has only {} rows", options.skip,
+                    changes.rows());
+  }
+  Json result{{"rows_written", sender.durable().written()}, {"notes", changes.Notes()}};
+  if (outcome.ok()) return JsonResponse(result);
+  result["rows_in_doubt"] = sender.sent().rows - sender.durable().rows;
+  return ErrorResponse(outcome, std::move(result));
+}
+
+}  // namespace tarn

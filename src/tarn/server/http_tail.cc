@@ -1,0 +1,95 @@
+// GET .../tail: the rows that arrive from now on, for as long as the client listens.
+
+#include <numeric>
+
+#include <arrow/record_batch.h>
+
+#include "tarn/client/convert.h"
+#include "tarn/server/local_client.h"
+#include "tarn/textio/change_reader.h"
+#include "tarn/textio/value_text.h"
+
+namespace tarn {
+namespace {
+
+class Tail {
+ public:
+  Status Open(const HttpCall& call) {
+    fluss::Configuration config;
+    config.scanner_log_fetch_max_bytes = 1 << 20;
+    ARROW_ASSIGN_OR_RAISE(fluss::Connection connection, ConnectAsCaller(call, config));
+    fluss::Table table;
+    ARROW_RETURN_NOT_OK(
+        client::FromPublic(connection.GetTable(client::ToPublic(call.path), table)));
+    ARROW_RETURN_NOT_OK(client::FromPublic(connection.GetAdmin(admin_)));
+    ARROW_RETURN_NOT_OK(client::FromPublic(table.NewScan().CreateLogScanner(scanner_)));
+    info_ = table.GetTableInfo();
+    return FollowNewPartitions(fluss::OffsetSpec::Latest());
+  }
+
+  /// JSON lines, which may be none.
+  Result<std::optional<std::string>> Next() {
+    constexpr int64_t kPollMs = 250;
+    if (info_.is_partitioned && std::chrono::steady_clock::now() > next_listing_)
+      ARROW_RETURN_NOT_OK(FollowNewPartitions(fluss::OffsetSpec::Earliest()));
+    fluss::ArrowRecordBatches batches;
+    ARROW_RETURN_NOT_OK(client::FromPublic(scanner_.PollRecordBatch(kPollMs, batches)));
+    std::string lines;
+    for (const auto& batch : batches) Print(*batch, lines);
+    return lines;
+  }
+
+ private:
+  Status FollowNewPartitions(const fluss::OffsetSpec& from) {
+    next_listing_ = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    std::vector<fluss::PartitionInfo> partitions{{kNoPartition}};
+    if (info_.is_partitioned)
+      ARROW_RETURN_NOT_OK(
+          client::FromPublic(admin_.ListPartitionInfos(info_.table_path, partitions)));
+    std::vector<int32_t> buckets(info_.num_buckets);
+    std::iota(buckets.begin(), buckets.end(), 0);
+    for (const auto& [id, name] : partitions) {
+      if (!followed_.insert(id).second) continue;
+      std::unordered_map<int32_t, int64_t> starts;
+      ARROW_RETURN_NOT_OK(client::FromPublic(
+          admin_.ListPartitionOffsets(info_.table_path, name, buckets, from, starts)));
+      for (const auto& [bucket, start] : starts)
+        ARROW_RETURN_NOT_OK(
+            client::FromPublic(scanner_.SubscribePartitionBuckets(id, bucket, start)));
+    }
+    return Status::OK();
+  }
+
+  static void Print(const fluss::ArrowRecordBatch& batch, std::string& lines) {
+    const auto rows = batch.GetArrowRecordBatch();
+    for (int64_t row = 0; row < rows->num_rows(); ++row) {
+      for (int i = 0; i < rows->num_columns(); ++i) {
+        lines.push_back(i == 0 ? '{' : ',');
+        AppendJsonString(lines, rows->column_name(i));
+        lines.push_back(':');
+        AppendJson(lines, *rows->column(i), row);
+      }
+      lines += fmt::format(
+          ",\"{}\":{},\"{}\":{},\"{}\":\"{}\"}}\n", kBucketColumn, batch.GetBucketId(),
+          kOffsetColumn, batch.GetBaseOffset() + row, kChangeColumn,
+          kChangeNames[static_cast<size_t>(batch.GetChangeType(row)) % std::size(kChangeNames)]);
+    }
+  }
+
+  fluss::Admin admin_;
+  fluss::LogScanner scanner_;
+  fluss::TableInfo info_;
+  std::set<int64_t> followed_;
+  std::chrono::steady_clock::time_point next_listing_;
+};
+
+}  // namespace
+
+Result<HttpResponse> GetTail(const HttpCall& call) {
+  const auto tail = std::make_shared<Tail>();
+  ARROW_RETURN_NOT_OK(tail->Open(call));
+  return HttpResponse{.content_type = "application/x-ndjson",
+                      .more = [tail] { return tail->Next(); }};
+}
+
+}  // namespace tarn
