@@ -136,6 +136,7 @@ def calls(table, snapshot):
         1059: [("read", "table", encode((1, table), (2, encode((2, 0)))))],
         1060: [("alter", "database", encode((1, "fluss"), (2, 0)))],
         1061: [("read", "table", encode((2, encode((1, table), (3, 0)))))],
+        20010: [("describe", "cluster", b"")],
         20000: [("alter", "table", named), ("alter", "cluster", b"")],
         20001: [("describe", "table", named), ("describe", "table", b"", "iceberg")],
         20002: [("drop", "table", named)],

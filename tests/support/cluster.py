@@ -19,7 +19,8 @@ from support.cli import eventually
 class Etcd:
     """One member. It keeps its ports and its data across restarts."""
 
-    def __init__(self, directory, *flags, scheme="http", name="default"):
+    def __init__(self, directory, *flags, ca=None, name="default"):
+        self.ca, scheme = ca, "https" if ca else "http"
         directory.mkdir(exist_ok=True)
         self.directory, self.flags, self.name = directory, list(flags), name
         self.port, peer = stores.free_ports(2)
@@ -48,8 +49,7 @@ class Etcd:
         def is_healthy():
             assert self.process.poll() is None, (self.directory / "log").read_text()
             with suppress(requests.RequestException):
-                verify = self.url.startswith("https") and str(self.directory / "ca.pem")
-                return requests.get(f"{self.url}/health", timeout=5, verify=verify).ok
+                return requests.get(f"{self.url}/health", timeout=5, verify=self.ca).ok
 
         eventually(is_healthy)
         return self

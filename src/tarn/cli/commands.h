@@ -17,6 +17,7 @@ struct ServeArgs {
   std::vector<std::string> settings;  ///< Each is key=value.
   std::optional<int> port;
   std::optional<int> http_port;
+  std::optional<std::string> roles;
   bool list_settings = false;
 };
 
@@ -78,6 +79,8 @@ Status Demo(ServeArgs args, bool once);
 Status AclAdd(const ClientArgs& client, const AclArgs& args);
 Status AclList(const ClientArgs& client, const AclArgs& args);
 Status AclRemove(const ClientArgs& client, const AclArgs& args);
+Status ClusterStatus(const ClientArgs& client, bool owners);
+Status ClusterImport(const ServeArgs& args);
 Status Doctor(const ServeArgs& args);
 Status ConfigGet(const ClientArgs& client, const std::optional<std::string>& key);
 /// `words` are keys, each followed by its value if `set`.

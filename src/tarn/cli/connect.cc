@@ -24,7 +24,7 @@ Result<Client> Client::Connect(const ClientArgs& args) {
     config.security_sasl_username = *args.user;
     config.security_sasl_password = password;
   }
-  Client opened;
+  Client opened{config};
   const Status status = client::FromPublic(fluss::Connection::Create(config, opened.connection));
   if (CodeOf(status) == Code::kNetwork) {
     return Error(Code::kNetwork, "{}. Is `tarn serve` running? Name another server with --server",

@@ -14,6 +14,7 @@ struct Client {
 
   Result<fluss::Table> OpenTable(std::string_view name);
 
+  fluss::Configuration config;
   fluss::Connection connection;
   fluss::Admin admin;
 };

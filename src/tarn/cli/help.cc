@@ -35,6 +35,8 @@ constexpr std::string_view kExamples[] = {
     "tarn lake sync events --timeout 5min",
     "tarn lake compact events",
     "tarn lake drop old_events",
+    "tarn cluster status --owners",
+    "tarn cluster import --data-dir /var/lib/tarn --config cluster.yaml",
     "tarn config get",
     "tarn config set datalake.format iceberg datalake.iceberg.warehouse s3://lake/warehouse",
     "tarn config unset datalake.iceberg.warehouse",

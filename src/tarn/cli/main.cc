@@ -24,6 +24,7 @@ class CommandLine {
     AddLookup();
     AddLake();
     AddConfig();
+    AddCluster();
     AddAcl();
     AddSettingsOptions(Add(app_, "doctor", "Try a configuration's stores and catalog",
                            [this] { return Doctor(serve_); }));
@@ -84,6 +85,7 @@ class CommandLine {
     serve.add_option("--data-dir", serve_.data_dir,
                      "Where data is kept; the default is ./tarn-data");
     AddSettingsOptions(serve);
+    serve.add_option("--roles", serve_.roles, "In a cluster: storage, tiering, or by default both");
     serve.add_flag("--list-settings", serve_.list_settings, "Print all settings, and exit");
     AddPortOptions(serve);
   }
@@ -214,6 +216,19 @@ class CommandLine {
     AddClientOptions(unset);
   }
 
+  void AddCluster() {
+    CLI::App& cluster =
+        *app_.add_subcommand("cluster", "Work with a cluster")->require_subcommand(1);
+    CLI::App& status = Add(cluster, "status", "List the nodes; fail unless all is served",
+                           [this] { return ClusterStatus(client_, lists_owners_); });
+    status.add_flag("--owners", lists_owners_, "List the node of each bucket instead");
+    AddOutputOptions(status, "table");
+    CLI::App& import = Add(cluster, "import", "Move a stopped single node into a new cluster",
+                           [this] { return ClusterImport(serve_); });
+    import.add_option("--data-dir", serve_.data_dir, "The single node's");
+    AddSettingsOptions(import);
+  }
+
   void AddAcl() {
     CLI::App& acl = *app_.add_subcommand("acl", "Work with access rules")->require_subcommand(1);
     CLI::App& add = Add(acl, "add", "Allow something", [this] { return AclAdd(client_, acl_); });
@@ -272,6 +287,7 @@ class CommandLine {
   std::function<Status()> command_;
   ClientArgs client_;
   ServeArgs serve_;
+  bool lists_owners_ = false;
   AclArgs acl_;
   bool demo_once_ = false;
   std::string shell_;

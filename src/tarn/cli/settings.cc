@@ -19,6 +19,7 @@ Result<ServerConfig> ConfigOf(const ServeArgs& args) {
     values[setting.substr(0, equals)] = setting.substr(equals + 1);
   }
   if (args.data_dir) values["data.dir"] = *args.data_dir;
+  if (args.roles) values["cluster.roles"] = *args.roles;
   ARROW_ASSIGN_OR_RAISE(ServerConfig config, ServerConfig::From(values));
   config.listeners[0].bind.port = args.port.value_or(config.listeners[0].bind.port);
   config.http.address.port = args.http_port.value_or(config.http.address.port);

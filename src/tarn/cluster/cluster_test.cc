@@ -118,9 +118,7 @@ class ObjectJournalTest : public testing::Test {
   RocksContext rocks{meta_disk, 16 << 20};
   std::unique_ptr<MetaStore> meta = Must(OpenEmbeddedStore(rocks, "/meta", leases));
   std::unique_ptr<ObjectStore> store = MakeLocalObjectStore(store_disk, random);
-  bool ended = false;
-  std::unique_ptr<NodeSession> session = Must(
-      NodeSession::Begin(*meta, std::chrono::hours(1), [this](const Status&) { ended = true; }));
+  std::unique_ptr<NodeSession> session = Must(NodeSession::Begin(*meta, std::chrono::hours(1)));
   SessionLogs logs{*session, session->id(), *store, "/log", time};
   ObjectJournal journal{*session, logs, time, time};
 };
@@ -131,7 +129,7 @@ TEST_F(ObjectJournalTest, ANodeWhoseLeaseHasEndedCanUploadButNeverAcknowledge) {
   EXPECT_TRUE(Fails(Append(2), Code::kFenced, "lease"));
   EXPECT_EQ(Must(store->List("/log/sessions/1", "journal-")).size(), 2U);
   EXPECT_EQ(Must(TakenOverEnd()), 1);
-  EXPECT_TRUE(ended && !session->HasLease());
+  EXPECT_FALSE(session->end().ok() || session->HasLease());
   EXPECT_TRUE(Fails(logs.Publish({}), Code::kFenced, "lease"));
   EXPECT_TRUE(Fails(session->Apply({"tiering/1", "stale"}), Code::kFenced, "lease"));
 }

@@ -28,16 +28,13 @@ int64_t UptimeMs() {
   return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
 }
 
-NodeSession::NodeSession(MetaStore& store, Millis lease_time,
-                         std::function<void(const Status&)> on_end)
+NodeSession::NodeSession(MetaStore& store, Millis lease_time)
     : store_(store),
       lease_time_(lease_time),
-      on_end_(std::move(on_end)),
       renewal_("lease", "renew the lease", lease_time / 5, [this] { return Renew(); }) {}
 
-Result<std::unique_ptr<NodeSession>> NodeSession::Begin(MetaStore& store, Millis lease_time,
-                                                        std::function<void(const Status&)> on_end) {
-  std::unique_ptr<NodeSession> session(new NodeSession(store, lease_time, std::move(on_end)));
+Result<std::unique_ptr<NodeSession>> NodeSession::Begin(MetaStore& store, Millis lease_time) {
+  std::unique_ptr<NodeSession> session(new NodeSession(store, lease_time));
   ARROW_ASSIGN_OR_RAISE(const int64_t earlier, store.AllocateIds(etcd_key::kNodeCounter, 1));
   session->id_ = static_cast<int32_t>(earlier + 1);
   ARROW_ASSIGN_OR_RAISE(session->lease_, store.GrantLease(lease_time));
@@ -62,7 +59,13 @@ Status NodeSession::Renew() {
 bool NodeSession::HasLease() const { return !ended_ && UptimeMs() < safe_until_ms_; }
 
 void NodeSession::Abandon(const Status& cause) {
-  if (!ended_.exchange(true)) on_end_(cause);
+  const std::scoped_lock lock(mutex_);
+  if (!ended_.exchange(true)) end_ = cause;
+}
+
+Status NodeSession::end() const {
+  const std::scoped_lock lock(mutex_);
+  return end_;
 }
 
 void NodeSession::End() {

@@ -15,16 +15,16 @@ namespace tarn {
 /// commit that other nodes must follow also changes the version that they watch.
 class NodeSession final : public MetaStore {
  public:
-  /// `on_end` is called once, on any thread, when the session turns out to have ended.
-  static Result<std::unique_ptr<NodeSession>> Begin(MetaStore& store, Millis lease_time,
-                                                    std::function<void(const Status&)> on_end);
+  static Result<std::unique_ptr<NodeSession>> Begin(MetaStore& store, Millis lease_time);
   ~NodeSession() override { End(); }
 
   int32_t id() const { return id_; }
   int64_t lease() const { return lease_; }
   /// Whether etcd is certain to count the lease as alive. It does not block.
   bool HasLease() const;
-  /// Stops counting on the lease, and reports the end.
+  /// Why the session has ended against its will, if it has.
+  Status end() const;
+  /// Stops counting on the lease.
   void Abandon(const Status& cause);
   /// Revokes the lease, upon which others take over what the node still holds.
   void End();
@@ -42,18 +42,19 @@ class NodeSession final : public MetaStore {
   Status RevokeLease(int64_t lease) override { return store_.RevokeLease(lease); }
 
  private:
-  NodeSession(MetaStore& store, Millis lease_time, std::function<void(const Status&)> on_end);
+  NodeSession(MetaStore& store, Millis lease_time);
 
   Status Renew();
 
   MetaStore& store_;
   const Millis lease_time_;
-  const std::function<void(const Status&)> on_end_;
   int32_t id_ = 0;
   int64_t lease_ = 0;
   std::atomic<int64_t> safe_until_ms_ = 0;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> revoked_ = false;
+  mutable std::mutex mutex_;
+  Status end_;
   Recurring renewal_;
 };
 

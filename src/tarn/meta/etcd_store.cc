@@ -44,9 +44,10 @@ Result<Json> EtcdStore::Read(std::string_view path, const Json& request) {
   return client_.Call(path, request, EtcdClient::Repeat::kSafe, client_.settings().timeout);
 }
 
-Result<std::vector<MetaStore::Entry>> EtcdStore::Range(const Json& request) {
+Result<std::vector<MetaStore::Entry>> EtcdStore::Range(const Json& request, int64_t* revision) {
   ARROW_ASSIGN_OR_RAISE(Json answer, Read("kv/range", request));
   return Catching(Code::kStorage, kOddAnswer, [&]() -> Result<std::vector<Entry>> {
+    if (revision != nullptr) *revision = EtcdNumber(answer["header"], "revision");
     std::vector<Entry> entries;
     entries.reserve(answer["kvs"].size());
     for (const Json& pair : answer["kvs"]) entries.push_back(DecodeEntry(pair));
@@ -88,34 +89,49 @@ Result<bool> EtcdStore::Commit(const Transaction& transaction) {
   return answer.value("succeeded", Json()) == true;
 }
 
+Result<int64_t> EtcdStore::CatchUp(const std::string& prefix, std::map<std::string, int64_t>& known,
+                                   const Watcher& watcher) {
+  int64_t revision = 0;
+  ARROW_ASSIGN_OR_RAISE(const auto entries, Range(RangeOf(prefix), &revision));
+  auto before = std::exchange(known, {});
+  for (const Entry& entry : entries) {
+    known[entry.key] = entry.revision;
+    const auto old = before.extract(entry.key);
+    if (!old || old.mapped() != entry.revision) watcher({entry.key, entry.value}, revision);
+  }
+  for (const auto& [key, old] : before) watcher({key}, revision);
+  return revision;
+}
+
 std::shared_ptr<void> EtcdStore::Watch(const std::string& prefix, Watcher watcher) {
   const auto stop = std::make_shared<std::atomic<bool>>(false);
-  const auto follow = [this, prefix, stop, watcher = std::move(watcher)](int64_t seen) {
+  std::map<std::string, int64_t> known;
+  int64_t seen = CatchUp(prefix, known, [](const Change&, int64_t) {}).ValueOr(0);
+  auto follow = [this, prefix, stop, known, seen, watcher = std::move(watcher)]() mutable {
     constexpr Millis kPause(200);
     const auto take = [&](const Json& message) {
-      if (seen == 0 && message.contains("created")) {
-        seen = EtcdNumber(message.at("header"), "revision");
-        watcher({}, seen);
-      }
       if (message.contains("compact_revision")) seen = 0;
       for (const Json& event : message.value("events", Json::array())) {
         Entry entry = DecodeEntry(event.at("kv"));
         Change change{std::move(entry.key), std::nullopt, EtcdNumber(event["kv"], "lease")};
         if (event.value("type", "") != "DELETE") change.value = std::move(entry.value);
-        watcher(change, seen = entry.revision);
+        known[change.key] = seen = entry.revision;
+        if (!change.value) known.erase(change.key);
+        watcher(change, seen);
       }
       return !message.contains("canceled");
     };
     while (!*stop) {
-      Json request = RangeOf(prefix);
-      if (seen > 0) request["start_revision"] = std::to_string(seen + 1);
       (void)Catching(Code::kStorage, kOddAnswer, [&] {
+        if (seen == 0) ARROW_RETURN_NOT_OK(CatchUp(prefix, known, watcher).Value(&seen));
+        Json request = RangeOf(prefix);
+        request["start_revision"] = std::to_string(seen + 1);
         return client_.Stream("watch", {{"create_request", request}}, *stop, take);
       });
       if (!*stop) std::this_thread::sleep_for(kPause);
     }
   };
-  return std::shared_ptr<std::thread>(new std::thread(follow, Revision().ValueOr(0)),
+  return std::shared_ptr<std::thread>(new std::thread(std::move(follow)),
                                       [stop](std::thread* thread) {
                                         *stop = true;
                                         thread->join();

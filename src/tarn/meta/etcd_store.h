@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "tarn/meta/etcd_client.h"
@@ -28,7 +29,10 @@ class EtcdStore final : public MetaStore {
 
  private:
   Result<Json> Read(std::string_view path, const Json& request);
-  Result<std::vector<Entry>> Range(const Json& request);
+  Result<std::vector<Entry>> Range(const Json& request, int64_t* revision = nullptr);
+  /// Reports how the keys differ from `known`, and returns the revision that they are at.
+  Result<int64_t> CatchUp(const std::string& prefix, std::map<std::string, int64_t>& known,
+                          const Watcher& watcher);
   std::string EncodeKey(std::string_view key) const;
   Json RangeOf(std::string_view prefix) const;
   Entry DecodeEntry(const Json& pair) const;

@@ -37,8 +37,8 @@ class MetaStore {
     std::vector<std::pair<std::string, std::string>> expect_values;
   };
 
-  /// Called for each change, in order of revision. It must not call the store. A change with no
-  /// key means that some were missed.
+  /// Called for each change, in order of revision. It must not call the store. After a long
+  /// outage, only the last change of each key is reported.
   using Watcher = std::function<void(const Change& change, int64_t revision)>;
 
   virtual ~MetaStore() = default;

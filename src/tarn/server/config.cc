@@ -77,6 +77,7 @@ std::vector<const Option*> AllSettings() {
   std::vector<const Option*> known(std::begin(server_option::kAll), std::end(server_option::kAll));
   for (const auto more : {ListenerOptions(), HttpConfig::Options(), AccessConfig::Options()})
     std::ranges::copy(more, std::back_inserter(known));
+  std::ranges::copy(ClusterSettings::Options(), std::back_inserter(known));
   std::ranges::copy(RemoteLogConfig::Options(), std::back_inserter(known));
   std::ranges::copy(store_option::kAll, std::back_inserter(known));
   std::ranges::copy(lake_option::kAll, std::back_inserter(known));
@@ -190,6 +191,7 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
                     Quote(kRemoteDir.key, '\'')));
   }
   config.remote_log = RemoteLogConfig::From(values, config.snapshots.root);
+  ARROW_ASSIGN_OR_RAISE(config.cluster, ClusterSettings::From(values));
   config.tables = {count(kDefaultBuckets), count(kMaxBuckets), count(kMaxPartitions),
                    kPartitionCheck.Duration(values)};
   return config;
@@ -215,7 +217,7 @@ bool IsSecretKey(std::string_view key) {
                              ? *lake
                              : StoreOptionOf(CanonicalStoreKey(StorePartOf(key)));
   return key.ends_with(".jaas.config") || key.ends_with(".credentials") ||
-         (option != nullptr && option->kind == Option::Kind::kSecret);
+         key.ends_with(".password") || (option != nullptr && option->kind == Option::Kind::kSecret);
 }
 
 std::string SettingsAsMarkdown() {

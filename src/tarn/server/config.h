@@ -5,6 +5,7 @@
 
 #include "tarn/base/address.h"
 #include "tarn/base/options.h"
+#include "tarn/cluster/settings.h"
 #include "tarn/log/log_store.h"
 #include "tarn/server/access.h"
 #include "tarn/server/http_config.h"
@@ -30,6 +31,7 @@ struct ServerConfig {
   KeySnapshots::Options snapshots;  ///< Its root is empty for the data directory's own.
   LogOptions log;
   RemoteLogConfig remote_log;
+  ClusterSettings cluster;
   Tables::Options tables;
   StoreSettings remote;  ///< For `remote.data.dir`.
   Properties

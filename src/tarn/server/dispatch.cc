@@ -58,6 +58,7 @@ std::span<const Route> Routes() {
       RouteOf(api::kGetFileSystemSecurityToken, kNone, kCluster),
       RouteOf(api::kDescribeClusterConfigs, kDescribe, kCluster),
       RouteOf(api::kAlterClusterConfigs, kAlter, kCluster),
+      RouteOf(api::kGetClusterStatus, kDescribe, kCluster),
       RouteOf(api::kCreateAcls, kAlter, Resource::kAny),
       RouteOf(api::kListAcls, kDescribe, Resource::kAny),
       RouteOf(api::kDropAcls, kAlter, Resource::kAny),

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "tarn/iceberg/rest_catalog.h"
+#include "tarn/meta/etcd_store.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/routed_store.h"
 
@@ -31,6 +32,19 @@ class Doctor {
       checks.emplace_back("conditional write",
                           [&] { return CheckPutIfAbsent(*store, directory, random_); });
     Run(key, checks);
+  }
+
+  void TryEtcd(const EtcdSettings& settings) {
+    for (const std::string& endpoint : settings.endpoints) {
+      EtcdSettings one = settings;
+      one.endpoints = {endpoint};
+      EtcdStore etcd(std::move(one));
+      // A transaction that expects what is not so needs the right to write, and changes nothing.
+      const MetaStore::Transaction futile{{{"format", -1}}, {{"format", ""}}};
+      Run("cluster.etcd.endpoints",
+          {{"reach and authenticate at " + endpoint, [&] { return etcd.Revision().status(); }},
+           {"write", [&] { return etcd.Commit(futile).status(); }}});
+    }
   }
 
   void TryRestCatalog(const LakeConfig& lake) {
@@ -74,6 +88,7 @@ class Doctor {
 Result<std::vector<Finding>> Diagnose(const ServerConfig& config) {
   ARROW_ASSIGN_OR_RAISE(const LakeConfig lake, LakeConfig::From(config.given));
   Doctor doctor;
+  doctor.TryEtcd(config.cluster.etcd);
   if (!config.snapshots.root.empty())
     doctor.TryStore("remote.data.dir", config.snapshots.root, config.remote, false);
   if (lake.type == "rest") {

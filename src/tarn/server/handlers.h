@@ -4,6 +4,7 @@
 // takes the Call runs on the network thread, which keeps a connection's writes in order.
 
 #include "tarn/base/executor.h"
+#include "tarn/cluster/api.h"
 #include "tarn/kv/key_scans.h"
 #include "tarn/meta/catalog.h"
 #include "tarn/meta/ownership.h"
@@ -19,6 +20,8 @@
 #include "tarn/tables/tables.h"
 
 namespace tarn {
+
+class ClusterNode;
 
 /// What handlers work with.
 struct Services {
@@ -40,6 +43,7 @@ struct Services {
   Executor& scanners;  ///< For scans of tables, which may wait for a lake.
   Access& access;
   CallMeters& meters;
+  ClusterNode* cluster;  ///< Null on a single node.
 };
 
 // connection_handlers.cc
@@ -48,6 +52,9 @@ void Handle(Services&, const pb::AuthenticateRequest&, const Call&);
 void Handle(Services&, const pb::MetadataRequest&, const Call&);
 Status Handle(Services&, const pb::GetFileSystemSecurityTokenRequest&,
               pb::GetFileSystemSecurityTokenResponse&);
+
+// cluster_status.cc
+Status Handle(Services&, const pb::GetClusterStatusRequest&, pb::GetClusterStatusResponse&);
 
 // acl_handlers.cc
 Status Handle(Services&, const pb::CreateAclsRequest&, pb::CreateAclsResponse&);

@@ -77,6 +77,7 @@ void Monitor::KeepSampling() {
   std::set<int64_t> live;
   for (const TablePtr& table : tables_.All()) {
     live.insert(table->info.id);
+    (void)table->Refresh();  // Otherwise the figures of other nodes are those of the last sample.
     Sample sample{clock_.NowMs()};
     if (table->lake) {
       sample.lag_rows = static_cast<float>(LakeStatusOf(*table).lag_rows);

@@ -6,6 +6,8 @@
 #include "tarn/base/text.h"
 #include "tarn/log/local_journal.h"
 #include "tarn/meta/embedded_store.h"
+#include "tarn/server/cluster_import.h"
+#include "tarn/server/cluster_node.h"
 #include "tarn/server/data_directory.h"
 #include "tarn/server/dispatch.h"
 #include "tarn/server/handlers.h"
@@ -60,26 +62,54 @@ struct Node::Parts {
     NodeInfo self;
     for (size_t i = 0; i < listeners.size(); ++i)
       self.addresses[listeners[i].name] = AdvertisedAddress(listeners[i], rpc->address(i));
-    ownership.emplace(std::move(self));
+    if (config.cluster.enabled()) return Connect(config, std::move(self));
+    ownership = &sole_owner.emplace(std::move(self));
+    ARROW_RETURN_NOT_OK(directory.CheckForSingleNode(*disk));
+    return OpenMetadata();
+  }
+
+  Status OpenMetadata() {
+    ARROW_ASSIGN_OR_RAISE(embedded, OpenEmbeddedStore(rocks, directory.metadata(), upkeep));
+    meta = embedded.get();
+    return Status::OK();
+  }
+
+  Status Connect(const ServerConfig& config, NodeInfo self) {
+    ARROW_RETURN_NOT_OK(directory.ClearForCluster(*disk));
+    ARROW_ASSIGN_OR_RAISE(cluster, ClusterNode::Connect(config, std::move(self)));
+    ownership = cluster.get();
+    meta = &cluster->meta();
+    return Status::OK();
+  }
+
+  Status OpenLog(const ServerConfig& config) {
+    ARROW_ASSIGN_OR_RAISE(remote_log, RemoteLog::Open(config.remote_log, *meta, *remote, random));
+    LogOptions options = config.log;
+    options.directory = directory.log();
+    if (cluster) {
+      ARROW_ASSIGN_OR_RAISE(journal, cluster->OpenJournal(*remote_log->segments(), journal_thread));
+      options.group_window = config.cluster.journal_window;
+      options.max_queued_bytes = 64 << 20;  // A group is one PUT.
+    } else {
+      journal = MakeLocalJournal(*disk, directory.journal(), journal_thread);
+    }
+    log.emplace(std::move(options), *disk, *journal, upkeep, clock, remote_log->segments());
+    if (cluster) cluster->Share(*log);
     return Status::OK();
   }
 
   Status Recover(const ServerConfig& config) {
-    ARROW_ASSIGN_OR_RAISE(meta, OpenEmbeddedStore(rocks, directory.metadata(), upkeep));
     catalog.emplace(*meta, clock);
     ARROW_RETURN_NOT_OK(catalog->Initialize());
     writer_ids.emplace(*meta);
     ARROW_RETURN_NOT_OK(access.emplace(config.access, *meta).Load());
 
     remote = MakeRoutedStore(*objects, [settings = config.remote] { return settings; });
-    ARROW_ASSIGN_OR_RAISE(remote_log, RemoteLog::Open(config.remote_log, *meta, *remote, random));
-    journal = MakeLocalJournal(*disk, directory.journal(), journal_thread);
-    LogOptions log_options = config.log;
-    log_options.directory = directory.log();
-    log.emplace(std::move(log_options), *disk, *journal, upkeep, clock, remote_log->segments());
+    ARROW_RETURN_NOT_OK(OpenLog(config));
     ARROW_RETURN_NOT_OK(OpenKeys(config));
     lakes.emplace(iceberg::Dependencies{*objects, clock, random, key_index.get()}, *disk,
                   directory.warehouse(), directory.set_aside(), directory.spill() + "/merges");
+    if (cluster) lakes->Share(config.remote_log.root, *remote, config.remote);
     cluster_config.emplace(config.given, *meta, *catalog, *lakes);
     ARROW_RETURN_NOT_OK(cluster_config->Load());
     ARROW_RETURN_NOT_OK(RemoveTree(*disk, directory.spill()));
@@ -91,35 +121,42 @@ struct Node::Parts {
                                         tiering,
                                         {compaction, *objects, directory.spill()},
                                         clock,
-                                        random},
+                                        random,
+                                        cluster ? &cluster->tables() : nullptr},
                    config.tables);
     fetches.emplace(*tables, workers, far_readers);
     replay_cache.emplace(*disk, directory.spill() + "/replay", config.replay_cache_bytes);
     cold_tier.emplace(*tables, *replay_cache, far_readers);
     table_scans.emplace(clock, random, scanners, config.scan_idle_time);
     ARROW_RETURN_NOT_OK(tables->Open(*fetches, *cold_tier));
-    return remote_log->Start(*log, *tables);
+    if (!cluster) return remote_log->Start(*log, *tables);
+    return cluster->Join(*tables, remote_log->MakeOffloader(*log, *tables, &cluster->helpers()),
+                         [this] { return cluster_config->Follow() & snapshots->Refresh(); });
   }
 
   Status OpenKeys(const ServerConfig& config) {
     ARROW_ASSIGN_OR_RAISE(auto database, RocksDatabase::Open(rocks, directory.keys(),
                                                              RocksDatabase::Kind::kReplayable));
-    keys.emplace(std::move(database), *catalog, *log, workers);
+    keys.emplace(std::move(database), *catalog, *log, workers,
+                 cluster ? &cluster->key_peers() : nullptr);
     scans.emplace(random, upkeep);
     producers.emplace(*meta, clock);
     KeySnapshots::Options options = config.snapshots;
     if (options.root.empty()) options.root = "file://" + directory.remote();
     options.scratch = directory.scratch();
+    options.shared = cluster != nullptr;
     snapshots.emplace(KeySnapshots::Dependencies{*meta, rocks, *disk, *remote, clock, random},
                       std::move(options));
     return OpenKeyIndex(rocks, *disk, directory.key_index()).Value(&key_index);
   }
 
   void KeepExpiringSnapshots(Millis interval) {
-    const Status status = snapshots->Expire([this](const BucketKey& bucket) {
+    const auto exists = [this](const BucketKey& bucket) {
       const auto table = tables->Find(bucket.table);
       return table.ok() && (*table)->LogOf(bucket.id).ok();
-    });
+    };
+    const bool leads = !cluster || cluster->tables().Leads();
+    const Status status = leads ? snapshots->Expire(exists) : Status::OK();
     if (!status.ok()) LogWarning("cannot delete a key snapshot: {}", status.message());
     exports.PostAfter(interval, [this, interval] { KeepExpiringSnapshots(interval); });
   }
@@ -128,7 +165,7 @@ struct Node::Parts {
     const Millis upkeep_interval = config.log.checkpoint_interval;
     services.emplace(*catalog, *tables, *cluster_config, *log, *fetches, *writer_ids, *scans,
                      *snapshots, *producers, *ownership, listeners, clock, workers, exports,
-                     *table_scans, scanners, *access, meters);
+                     *table_scans, scanners, *access, meters, cluster.get());
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
     KeepTendingPartitions(*tables, workers);
@@ -146,6 +183,8 @@ struct Node::Parts {
   /// Work that was accepted ends, and is answered, before the network goes.
   void StopThreads() {
     if (http) http->Drain();
+    if (remote_log) remote_log->Interrupt();
+    if (cluster) cluster->StopMoving();
     if (monitor) monitor->Stop();
     if (log) log->StopAppends();
     journal_thread.Stop();
@@ -160,6 +199,7 @@ struct Node::Parts {
     if (remote_log) remote_log->Stop();
     upkeep.Stop();
     if (rpc) rpc->Stop();
+    if (cluster) cluster->Close();
   }
 
   CallMeters meters;
@@ -172,7 +212,9 @@ struct Node::Parts {
   std::vector<Listener> listeners;
   std::unique_ptr<RpcServer> rpc;
   std::unique_ptr<HttpServer> http;
-  std::optional<SoleOwnership> ownership;
+  std::optional<SoleOwnership> sole_owner;
+  std::unique_ptr<ClusterNode> cluster;
+  const Ownership* ownership = nullptr;
 
   ThreadPool workers;
   ThreadPool tiering;
@@ -184,7 +226,8 @@ struct Node::Parts {
 
   ThreadPool exports{"exports", 1};
   RocksContext rocks;
-  std::unique_ptr<MetaStore> meta;
+  std::unique_ptr<MetaStore> embedded;
+  MetaStore* meta = nullptr;
   std::optional<Catalog> catalog;
   std::optional<Access> access;
   std::optional<WriterIds> writer_ids;
@@ -228,8 +271,30 @@ Address Node::address() const { return parts_->rpc->address(0); }
 
 Address Node::http_address() const { return parts_->http->address(); }
 
+Status Node::Import(const ServerConfig& config) {
+  if (!config.cluster.enabled())
+    return Error(Code::kInvalidConfig, "name the cluster with 'cluster.etcd.endpoints'");
+  Node node;
+  Parts& parts = *(node.parts_ = std::make_unique<Parts>(config));
+  if (!parts.disk->Stat(DataDirectory{config.data_dir}.metadata()).ok())
+    return Error(Code::kInvalidConfig, "{} holds no single node's data", config.data_dir);
+  ARROW_ASSIGN_OR_RAISE(parts.directory, DataDirectory::Open(*parts.disk, config.data_dir));
+  ARROW_RETURN_NOT_OK(parts.OpenMetadata());
+  ARROW_RETURN_NOT_OK(CheckImportable(config, *parts.disk, parts.directory, *parts.meta));
+  ARROW_RETURN_NOT_OK(parts.Recover(config));
+  ARROW_RETURN_NOT_OK(node.Stop());
+  return ImportIntoCluster(config, {*parts.disk, parts.directory, *parts.meta, *parts.tables,
+                                    *parts.remote_log->segments()});
+}
+
+Status Node::Membership() const {
+  return parts_->cluster ? parts_->cluster->Membership() : Status::OK();
+}
+
 Status Node::Stop() {
+  if (parts_->cluster) parts_->cluster->Leave();
   parts_->StopThreads();
+  if (parts_->cluster) return Status::OK();
   const Status flushed = parts_->keys->Flush();
   return parts_->log->WriteCheckpointNow() & flushed;
 }

@@ -1,0 +1,245 @@
+#include "tarn/server/cluster_node.h"
+
+#include <algorithm>
+
+#include "tarn/base/text.h"
+#include "tarn/cluster/etcd_keys.h"
+#include "tarn/cluster/planner.h"
+#include "tarn/server/config.h"
+
+namespace tarn {
+namespace {
+
+Result<std::string> SecretOf(MetaStore& meta) {
+  SystemRandom random;
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const auto entry, meta.Get(etcd_key::kSecret));
+    if (entry) return entry->value;
+    ARROW_RETURN_NOT_OK(meta.Commit(
+        {{{etcd_key::kSecret, 0}}, {{etcd_key::kSecret, random.NextUuid() + random.NextUuid()}}}));
+  }
+}
+
+bool HoldsWhatOthersCanTake(const ClusterView& view, int32_t node) {
+  for (const auto* placements : {&view.buckets, &view.tiering}) {
+    if (placements->empty() || CandidatesFor(view, placements->begin()->second.kind).empty())
+      continue;
+    for (const auto& [id, placement] : *placements) {
+      if (std::ranges::count(placement.slots, node, &Slot::holder) > 0) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Status BindStore(MetaStore& meta, RemoteSegments& remote, const std::string& remote_root) {
+  constexpr char kRootKey[] = "cluster-root";
+  const std::string mark = remote.root() + "/cluster";
+  ARROW_ASSIGN_OR_RAISE(const auto bound, meta.Get(kRootKey));
+  if (!bound) {
+    ARROW_RETURN_NOT_OK(remote.store().Put(mark, ""));
+    ARROW_RETURN_NOT_OK(meta.Commit({{{kRootKey, 0}}, {{kRootKey, remote_root}}}));
+    return BindStore(meta, remote, remote_root);
+  }
+  const Status found = remote.store().Get(mark).status();
+  ARROW_RETURN_NOT_OK(IgnoreMissing(found));
+  if (!found.ok()) {
+    return Error(Code::kInvalidConfig,
+                 "{} does not hold the rows of the cluster that etcd describes, whose "
+                 "'remote.data.dir' is {}; give all nodes the same store",
+                 remote_root, bound->value);
+  }
+  if (bound->value == remote_root) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto members, meta.List(etcd_key::kNodes));
+  if (members.empty()) return meta.Apply({kRootKey, remote_root});
+  return Error(Code::kInvalidConfig,
+               "the other nodes have {} as 'remote.data.dir'; to change it, stop them all first",
+               bound->value);
+}
+
+ClusterNode::ClusterNode(const ServerConfig& config, NodeInfo self)
+    : settings_(config.cluster),
+      remote_root_(config.remote_log.root),
+      image_interval_(config.log.checkpoint_interval),
+      key_image_interval_(config.snapshots.reuse_time),
+      self_{std::move(self), {}, settings_.stores, settings_.tiers},
+      etcd_(settings_.etcd) {}
+
+Result<std::unique_ptr<ClusterNode>> ClusterNode::Connect(const ServerConfig& config,
+                                                          NodeInfo self) {
+  std::unique_ptr<ClusterNode> node(new ClusterNode(config, std::move(self)));
+  const Listener& first = config.listeners[0];
+  node->self_.peer_address = node->self_.addresses.at(first.name);
+  ARROW_RETURN_NOT_OK(WithContext(node->Listen(first.bind), "'cluster.listener'"));
+  ARROW_ASSIGN_OR_RAISE(const auto importing, node->etcd_.Get(etcd_key::kImporting));
+  if (importing) {
+    return Error(Code::kInvalidConfig,
+                 "`tarn cluster import` has not finished with this cluster; wait for it, or run it "
+                 "again");
+  }
+  ARROW_ASSIGN_OR_RAISE(node->secret_, SecretOf(node->etcd_));
+  const Millis lease_time = config.cluster.lease_time;
+  ARROW_ASSIGN_OR_RAISE(node->session_, NodeSession::Begin(node->etcd_, lease_time));
+  node->self_.id = node->session_->id();
+  node->peers_.emplace(*node->session_, node->view_, node->secret_,
+                       lease_time + std::chrono::seconds(15));
+  node->tables_.emplace(*node->session_, node->view_, *node->peers_, node->timers_);
+  return node;
+}
+
+Status ClusterNode::Listen(const Address& first_listener) {
+  constexpr size_t kMaxRequestBytes = 16 << 20;
+  const Address bind = settings_.listener.value_or(Address{first_listener.host, 0});
+  ARROW_ASSIGN_OR_RAISE(listener_, RpcServer::Listen({{.bind = bind}}, 1, kMaxRequestBytes));
+  self_.peer_address.port = listener_->address(0).port;
+  if (bind.host != "0.0.0.0" && bind.host != "::") self_.peer_address.host = bind.host;
+  return Status::OK();
+}
+
+Result<std::unique_ptr<Journal>> ClusterNode::OpenJournal(RemoteSegments& remote,
+                                                          Executor& writer) {
+  remote_ = &remote;
+  ARROW_RETURN_NOT_OK(BindStore(etcd_, remote, remote_root_));
+  logs_.emplace(*session_, self_.id, remote.store(), remote.root(), helpers_);
+  ARROW_ASSIGN_OR_RAISE(const std::set<int32_t> sessions, logs_->ListSessions());
+  ARROW_ASSIGN_OR_RAISE(const auto counter,
+                        etcd_.Get(MetaStore::CounterKey(etcd_key::kNodeCounter)));
+  const int32_t newest = counter ? ParseNumber<int32_t>(counter->value).value_or(0) : 0;
+  if (sessions.contains(self_.id) || sessions.upper_bound(newest) != sessions.end()) {
+    // Or else enough starts would raise the counter past the evidence.
+    ARROW_RETURN_NOT_OK(
+        etcd_.Commit({.changes = {{etcd_key::kStale, ""}, {etcd_key::Journal(self_.id)}}}));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto stale, etcd_.Get(etcd_key::kStale));
+  if (stale) {
+    return Error(Code::kCorrupt,
+                 "{} holds writes of nodes that etcd has never known, so etcd is older than the "
+                 "store. Nothing there was changed; restore both from the same backup",
+                 remote_root_);
+  }
+  ARROW_RETURN_NOT_OK(logs_->Probe());
+  auto journal = std::make_unique<ObjectJournal>(*session_, *logs_, writer, timers_);
+  journal_ = journal.get();
+  return journal;
+}
+
+Status ClusterNode::Join(Tables& tables, Offloader& offloader, SharedTables::Reload reload) {
+  LogStore& log = tables.deps().log;
+  tables_->Attach(tables, std::move(reload));
+  key_images_.emplace(*remote_, tables.deps().random);
+  keys_.emplace(*tables_, view_, *key_images_, key_image_interval_);
+  mover_.emplace(
+      Mover::Dependencies{*session_, view_, *tables_, log, offloader, *journal_, *logs_, *keys_},
+      image_interval_);
+  follower_.emplace(*session_, self_, *tables_, log, view_, [this] { mover_->Wake(); });
+  collector_.emplace(etcd_, *session_, view_, *logs_, offloader,
+                     Collector::Intervals{image_interval_, settings_.compaction_interval});
+  peer_server_.emplace(
+      std::move(listener_), secret_,
+      PeerServer::Dependencies{tables, *tables_, std::bind_front(&ClusterNode::Health, this)});
+  ARROW_RETURN_NOT_OK(follower_->Join());
+  keys_->Start();
+  collector_->Start();
+  watchdog_
+      .emplace("watchdog", "check the store", settings_.lease_time / 2,
+               [this] { return ResignIfCutOff(); })
+      .Wake();
+  LogInfo("joined the cluster as node {}; other nodes reach it on {}", self_.id,
+          self_.peer_address.ToString());
+  return Status::OK();
+}
+
+// A node that cannot reach the store keeps its lease, and with it buckets that take no writes. If
+// no node can, it stays, since it can still serve what it holds.
+Status ClusterNode::ResignIfCutOff() {
+  const Code moving = CodeOf(mover_->error());
+  const bool is_suspect = journal_->StoreWait() > settings_.lease_time / 2 ||
+                          moving == Code::kStorage || moving == Code::kAuthentication;
+  const CurrentView::Ptr view = view_.Get();
+  pb::PeerHealthRequest request;
+  request.set_try_store(true);
+  const auto reaches_store = [&](const Member& node) {
+    return peers_->Call(node, api::kPeerHealth, request, settings_.lease_time).ok();
+  };
+  const auto could_take_over = [&](const auto& entry) {
+    return entry.first != self_.id && entry.second.stores && reaches_store(entry.second);
+  };
+  const bool is_cut_off = is_suspect && session_->HasLease() && !reaches_store(self_) &&
+                          std::ranges::any_of(view->members, could_take_over);
+  cut_off_checks_ = is_cut_off ? cut_off_checks_ + 1 : 0;
+  if (cut_off_checks_ < 2) return Status::OK();
+  session_->Abandon(
+      Error(Code::kFenced, "this node cannot reach the object store, and others can"));
+  session_->End();
+  return Status::OK();
+}
+
+Status ClusterNode::Health(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response) {
+  if (request.try_store()) return logs_->Probe();
+  int64_t served = 0;
+  const CurrentView::Ptr view = view_.Get();
+  for (const auto& [id, placement] : view->buckets) {
+    for (size_t i = 0; i < placement.slots.size(); ++i) {
+      if (placement.slots[i].holder != self_.id) continue;
+      const auto bucket = tables_->Find(placement.BucketAt(i));
+      if (bucket && bucket->log->CheckServed().ok() && (!bucket->keys || bucket->keys->is_loaded()))
+        ++served;
+    }
+  }
+  response.set_served_buckets(served);
+  const Status error = tables_->CheckLease() & journal_->error() & follower_->error() &
+                       mover_->error() & keys_->error() & collector_->error();
+  if (!error.ok()) response.set_error(error.message());
+  return Status::OK();
+}
+
+void ClusterNode::Leave() {
+  constexpr Millis kPatience = std::chrono::seconds(20);
+  if (!session_->HasLease() || !follower_->AnnounceLeaving().ok()) return;
+  const bool is_done = view_.Await(kPatience, [this](const ClusterView& view) {
+    return !HoldsWhatOthersCanTake(view, self_.id);
+  });
+  if (!is_done) LogWarning("the handover is not finished; the other nodes take over the rest");
+}
+
+void ClusterNode::StopMoving() {
+  if (peers_) peers_->Stop();
+  if (tables_) tables_->Stop();
+  if (watchdog_) watchdog_->Stop();
+  if (follower_) follower_->Stop();
+  if (mover_) mover_->Stop();
+  if (keys_) keys_->Stop();
+  if (collector_) collector_->Stop();
+}
+
+void ClusterNode::Close() {
+  StopMoving();
+  if (session_) session_->End();
+  peer_server_.reset();
+  timers_.Stop();
+  if (peers_) peers_->Close();
+  helpers_.Stop();
+}
+
+std::vector<NodeInfo> ClusterNode::Nodes() const {
+  std::vector<NodeInfo> nodes;
+  const CurrentView::Ptr view = view_.Get();
+  for (const auto& [id, member] : view->members) {
+    if (member.stores) nodes.push_back(member);
+  }
+  // Java's client takes an empty list for a stale answer.
+  if (nodes.empty()) nodes.push_back(self_);
+  return nodes;
+}
+
+std::optional<Ownership::Owner> ClusterNode::OwnerOf(const BucketKey& bucket) const {
+  const CurrentView::Ptr view = view_.Get();
+  const Slot* slot = view->SlotOf(bucket);
+  // It names the next owner early, as stock clients cope better with a refusal than with no owner.
+  const Member* node = view->NodeOf(slot);
+  if (node == nullptr) return std::nullopt;
+  return Owner{node->id, slot->epoch};
+}
+
+}  // namespace tarn
