@@ -336,10 +336,10 @@ def test_etcd_with_several_members_tls_and_a_password(tmp_path, minio, name):
             etcdctl("--endpoints", members[0].url, "--cacert", ca, *words.split())
         endpoints = ",".join(member.url for member in members)
         with Cluster(tmp_path, endpoints, minio, name, **{"cluster.lease-time": "10s"}) as cluster:
-            with pytest.raises(RuntimeError, match="check 'cluster.etcd.ca-file'"):
+            with pytest.raises(RuntimeError, match=r"check 'cluster\.etcd\.ca-file'"):
                 cluster.add()
             cluster.settings |= {"cluster.etcd.ca-file": ca, "cluster.etcd.user": "root"}
-            with pytest.raises(RuntimeError, match="and 'cluster.etcd.password'"):
+            with pytest.raises(RuntimeError, match=r"and 'cluster\.etcd\.password'"):
                 cluster.add(**{"cluster.etcd.password": "wrong"})
             node = cluster.add(**{"cluster.etcd.password": "hush-hush"})
             create(node, "t", "id INT", lake=False)

@@ -24,8 +24,9 @@ def helm(tmp_path, values, *command):
 
 def render(tmp_path, values):
     """Objects by kind and name."""
-    assert (linted := helm(tmp_path, values, "lint", "--strict")).returncode == 0, linted.stdout
-    assert (done := helm(tmp_path, values, "template", "tarn")).returncode == 0, done.stderr
+    for command in (("lint", "--strict"), ("template", "tarn")):
+        done = helm(tmp_path, values, *command)
+        assert done.returncode == 0, done.stdout + done.stderr
     found = [each for each in YAML(typ="safe", pure=True).load_all(done.stdout) if each]
     return {(each["kind"], each["metadata"]["name"]): each for each in found}
 
@@ -48,7 +49,9 @@ def fluss_values(minio, name):
         f"{HADOOP}secret.key": "${STORE_SECRET}",
         f"{HADOOP}region": "us-east-1",
         f"{HADOOP}path.style.access": "true",
-        f"{HADOOP}aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        f"{HADOOP}aws.credentials.provider": (
+            "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+        ),
     }
     role = {"extraEnv": [SECRET], "envFrom": [{"secretRef": {"name": "more"}}]}
     return {"fluss": {"configurationOverrides": overrides, "coordinator": role, "tablet": role}}

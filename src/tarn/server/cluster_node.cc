@@ -236,7 +236,6 @@ std::vector<NodeInfo> ClusterNode::Nodes() const {
 std::optional<Ownership::Owner> ClusterNode::OwnerOf(const BucketKey& bucket) const {
   const CurrentView::Ptr view = view_.Get();
   const Slot* slot = view->SlotOf(bucket);
-  // It names the next owner early, as stock clients cope better with a refusal than with no owner.
   const Member* node = view->NodeOf(slot);
   if (node == nullptr) return std::nullopt;
   return Owner{node->id, slot->epoch};

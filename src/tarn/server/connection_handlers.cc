@@ -13,16 +13,22 @@ void DescribeNode(const NodeInfo& node, const Address& address, pb::PbServerNode
   out.set_port(address.port);
 }
 
+// Fluss's Rust client never again asks about a bucket once it is told that it has no node. So it is
+// given one that will refuse it, which does make it ask.
 template <typename Description>
-void DescribeBuckets(const Partition& partition, const Ownership& ownership, Description& out) {
+void DescribeBuckets(const Partition& partition, const Ownership& ownership,
+                     const pb::MetadataResponse& response, Description& out) {
+  std::set<int32_t> listed;
+  for (const pb::PbServerNode& node : response.tablet_servers()) listed.insert(node.node_id());
   for (const auto& log : partition.logs) {
     pb::PbBucketMetadata& bucket = *out.add_bucket_metadata();
     bucket.set_bucket_id(log->key().id.bucket);
-    if (const auto owner = ownership.OwnerOf(log->key())) {
-      bucket.set_leader_id(owner->node);
-      bucket.set_leader_epoch(owner->epoch);
-      bucket.add_replica_id(owner->node);
-    }
+    if (listed.empty()) continue;
+    Ownership::Owner owner = ownership.OwnerOf(log->key()).value_or(Ownership::Owner());
+    if (!listed.contains(owner.node)) owner.node = *listed.begin();
+    bucket.set_leader_id(owner.node);
+    bucket.set_leader_epoch(owner.epoch);
+    bucket.add_replica_id(owner.node);
   }
 }
 
@@ -36,7 +42,7 @@ Status DescribeTables(const Services& services, const pb::MetadataRequest& reque
     *out.mutable_table_path() = path;
     Describe(*table, out);
     if (!table->IsPartitioned())
-      DescribeBuckets(table->partitions.at(kNoPartition), services.ownership, out);
+      DescribeBuckets(table->partitions.at(kNoPartition), services.ownership, response, out);
   }
   const auto describe = [&](const Table& table, const Partition& partition) {
     if (!described.insert(partition.id).second) return;
@@ -44,7 +50,7 @@ Status DescribeTables(const Services& services, const pb::MetadataRequest& reque
     out.set_table_id(table.info.id);
     out.set_partition_name(partition.name);
     out.set_partition_id(partition.id);
-    DescribeBuckets(partition, services.ownership, out);
+    DescribeBuckets(partition, services.ownership, response, out);
   };
   for (const pb::PbPhysicalTablePath& path : request.partitions_path()) {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table,
