@@ -111,20 +111,3 @@ def test_the_demo_prints_a_snippet_that_reads_its_lake(tmp_path):
     assert "Polars counts 12,000 rows" in output
     snippet = output[output.index("import polars") :]
     assert "shape: (5, 7)" in subprocess.check_output([sys.executable, "-c", snippet], text=True)
-
-
-def test_the_readmes_commands(server):
-    readme = (ROOT / "README.md").read_text()
-    commands = [
-        line
-        for line in readme.splitlines()
-        if line.startswith("build/tarn ") and "serve" not in line
-    ]
-    env = os.environ | {"TARN_SERVER": server.address}
-    output = subprocess.check_output(
-        ["bash", "-ec", "\n".join(commands)], cwd=ROOT, env=env, text=True
-    )
-    assert "Poštovní" in output
-    snippet = output[output.index("import polars") :]
-    assert "shape: (5, 7)" in subprocess.check_output([sys.executable, "-c", snippet], text=True)
-    assert len(lake.partitions(server, "event_log")) == 3

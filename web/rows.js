@@ -1,6 +1,6 @@
 // The tabs of a table that read rows.
 
-import { address, apiPath, count, counted, el, get, grid, meter, moment, size } from "./dom.js";
+import { address, apiPath, count, counted, el, get, grid, meter, moment, size, update } from "./dom.js";
 
 const MOST_ROWS = 100;
 
@@ -40,7 +40,7 @@ const failure = (error) => el(".padded", el(".card.notice.bad.mono", error.messa
 /** Fills `place` with what `draw` makes of a scan's lines, or with the reason why it failed. */
 async function scanInto(place, table, signal, query, ifEmpty, draw) {
   const turn = (place.turn = Symbol());
-  place.replaceChildren(remark("Reading…"));
+  if (!query.view || !place.firstChild) place.replaceChildren(remark("Reading…"));
   let shown;
   try {
     const text = await (await get(`${apiPath(table)}/rows`, signal, query)).text();
@@ -49,7 +49,7 @@ async function scanInto(place, table, signal, query, ifEmpty, draw) {
   } catch (error) {
     shown = failure(error);
   }
-  if (place.turn === turn) place.replaceChildren(shown);
+  if (place.turn === turn) update(place, shown);
 }
 
 export function showRows(pane, table, signal) {

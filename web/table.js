@@ -70,7 +70,7 @@ const TABS = [
 /** Returns a function that changes the tab. */
 export function showTable(page, signal, path) {
   const [summary, details] = [el(".stack"), el(".card.flush", { hidden: true })];
-  let table, wanted, leaveTab;
+  let table, wanted, leaveTab, onCommit;
   const openTab = (id) => {
     wanted = id;
     if (!table) return;
@@ -82,17 +82,21 @@ export function showTable(page, signal, path) {
     details.hidden = false;
     details.replaceChildren(el("nav", tabs.map((tab) =>
       el("a", { href: `${pagePath(table)}/${tab.id}`, ariaCurrent: tab === open ? "page" : null }, tab.label))), pane);
-    open.show(pane, table, AbortSignal.any([signal, leaveTab.signal]));
+    const left = AbortSignal.any([signal, leaveTab.signal]);
+    open.show(pane, table, left);
+    onCommit = open.ofLake ? () => open.show(pane, table, left) : null;
   };
   page.append(summary, details);
   watch(apiPath(path), signal, (fresh) => {
     const isReshaped = fresh.columns.length !== table?.columns.length || !fresh.lake !== !table.lake;
+    const hasCommitted = fresh.lake?.snapshot_id !== table?.lake?.snapshot_id;
     table = fresh;
     update(summary,
       el(".row", el("h1", el("span.quiet", `${table.database}.`), table.name), statePill(table.lake),
         el("span.quiet", table.comment)),
       diagnosis(table), plots(table), el(".columns", streamLayout(table), lakeLayout(table)), pastError(table));
     if (isReshaped) openTab(wanted);
+    else if (hasCommitted) onCommit?.();
   });
   return openTab;
 }

@@ -68,7 +68,7 @@ Status Demonstrate(const Node& node, bool once) {
   ARROW_ASSIGN_OR_RAISE(Client server, Client::Connect(client));
   Shop shop;
   ARROW_RETURN_NOT_OK(shop.Open(server));
-  ARROW_RETURN_NOT_OK(shop.Write(30'000, std::chrono::days(30)));
+  ARROW_RETURN_NOT_OK(shop.Write(3000, std::chrono::days(30)));
   ARROW_RETURN_NOT_OK(LakeSync(client, std::nullopt));
   ARROW_RETURN_NOT_OK(
       PrintResult(fmt::format("\nA month of events is in the lake.\n\n> {}\n", kDemoQuery)));

@@ -54,6 +54,9 @@ Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_v
     LookAhead(ahead);
     return false;
   }
+  if (titles_ > 0 && Trim(record).starts_with('{'))
+    return Error(Code::kInvalid, "line {} is JSON, but the lines above it are not; remove them",
+                 line);
   if (known > most_known_names_) {
     most_known_names_ = known;
     header_error_ = WithContext(taken, fmt::format("line {}: in the header", line));

@@ -92,9 +92,12 @@ Result<const std::vector<Datum>*> RowReader::Next() {
 
 Status RowReader::ParseRow(std::string_view record) {
   if (options_.format == InputFormat::kDebeziumJson) return hooks_.parse(record);
-  ARROW_RETURN_NOT_OK(csv_                      ? csv_->Parse(std::get<std::vector<Datum>>(row_))
-                      : options_.ignore_unknown ? json_.Pick(record, row_type_, row_)
-                                                : json_.Parse(record, row_type_, row_));
+  const Status parsed = csv_                      ? csv_->Parse(std::get<std::vector<Datum>>(row_))
+                        : options_.ignore_unknown ? json_.Pick(record, row_type_, row_)
+                                                  : json_.Parse(record, row_type_, row_);
+  if (!parsed.ok() && frames_ && json_.Pick(record, row_type_, row_).ok())
+    return Error(Code::kInvalid, "{}; --ignore-unknown leaves it out", parsed.message());
+  ARROW_RETURN_NOT_OK(parsed);
   return hooks_.check ? hooks_.check(std::get<std::vector<Datum>>(row_)) : Status::OK();
 }
 

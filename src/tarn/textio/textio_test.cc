@@ -122,6 +122,8 @@ TEST(RowReaderTest, AnErrorNamesItsLineHoweverTheInputArrives) {
            {"s,n\na,1\n\"b,2\nc,3\n", "line 3: the quote that opens value 1 is never closed"},
            {"[{\"n\":1},\n{\n\"n\":2},\n7]", "line 4: '7' is not a JSON object"},
            {"[{\"n\":1},", "the JSON array is never closed"},
+           {"// Export\n{\"n\":1}", "line 2 is JSON, but the lines above it are not"},
+           {"{\"x\":1}", "--ignore-unknown leaves it out"},
            {"s,S\n", "column 'S' is named twice"},
            {"{\"n\":1}\n{\"n\":1,\"n\":2}", "line 2: column 'n' is given twice"},
            {"{\"n\":1} {\"n\":2}", "there is more after"},
