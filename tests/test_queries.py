@@ -146,6 +146,69 @@ def test_a_bad_statement_says_why_and_writes_nothing(shared, name, statement, me
     assert cli.consume(shared, name) == []
 
 
+@pytest.mark.parametrize(
+    ("sql_type", "value", "message"),
+    [
+        ("CHAR(2)", "'abc'", "is longer than CHAR(2)"),
+        ("MAP<INT, CHAR(2)>", "MAP {1: 'abc'}", "is longer than CHAR(2)"),
+        ("ARRAY<INT NOT NULL>", "[1, NULL]", "cannot be NULL"),
+        ("ROW<a INT, b INT NOT NULL>", "{a: 1, b: NULL}", "its 'b' cannot be NULL"),
+        ("DATE", "'-infinity'", "cannot be infinite"),
+        ("ARRAY<TIMESTAMP(3)>", "['infinity']", "cannot be infinite"),
+        ("TIME(3)", "'24:00:00'", "column 'v'"),
+        ("TIMESTAMP_LTZ(9)", "TIMESTAMPTZ '2300-01-01'", "between 1677 and 2262"),
+    ],
+)
+def test_an_insert_refuses_what_its_column_cannot_hold(shared, name, sql_type, value, message):
+    shared.sql(f"CREATE TABLE {name} (v {sql_type})")
+    assert message in cli.failure(shared, "sql", "-e", f"INSERT INTO {name} VALUES ({value})")
+    assert cli.consume(shared, name) == []
+
+
+@pytest.mark.parametrize(
+    ("sql_type", "value", "stored"),
+    [
+        ("TIMESTAMP(3)", "'1969-12-31 23:59:59.9996'", "1969-12-31T23:59:59.999"),
+        ("ARRAY<TIME(1)>", "['12:00:00.98', NULL]", ["12:00:00.900", None]),
+        ("MAP<STRING, TIME(0)>", "MAP {'k': '12:00:00.98'}", {"k": "12:00:00"}),
+        (
+            "TIMESTAMP_LTZ(9)",
+            "TIMESTAMPTZ '2026-01-01 02:00:00+02'",
+            "2026-01-01T00:00:00.000000000Z",
+        ),
+        ("ROW<a INT NOT NULL>", "NULL", None),
+        ("BYTES", "X'00fF'", "AP8="),
+        ("STRING", "$$a;`b`'$$ || $q$$$;$q$", "a;`b`'$$;"),
+        ("STRING", r"E'it\'s;''`b`\\'", "it's;'`b`\\"),
+    ],
+)
+def test_an_insert_stores_what_was_written(shared, name, sql_type, value, stored):
+    shared.sql(f"CREATE TABLE {name} (v {sql_type}); INSERT INTO {name} VALUES ({value})")
+    assert cli.consume(shared, name) == [{"v": stored}]
+
+
+def test_a_write_never_takes_one_name_for_another(server):
+    server.sql("""
+        CREATE TABLE t (id INT, v INT, PRIMARY KEY (id) NOT ENFORCED);
+        INSERT INTO t VALUES (1, 1), (2, 2);
+        WITH t AS (SELECT 1 AS id, 2 AS v) DELETE FROM t WHERE t.v IN (SELECT v FROM t);
+        CREATE TABLE u (id INT, v INT, V INT, PRIMARY KEY (id) NOT ENFORCED)
+    """)
+    assert values(server, "SELECT id FROM t") == [1]
+    assert "only in case" in cli.failure(server, "sql", "-e", "INSERT INTO u (id, v) VALUES (1, 1)")
+
+
+def test_a_result_keeps_values_that_share_a_name(shared):
+    found = select(shared, "SELECT 1 AS a, 2 AS a, (3, 4) AS pair")
+    assert found == [{"a": 1, "a_1": 2, "pair": {"v1": 3, "v2": 4}}]
+
+
+def test_a_query_may_read_more_tables_than_a_server_keeps_scans_open(shared, name):
+    shared.sql(f"CREATE TABLE {name} (at TIMESTAMP_LTZ(9)); INSERT INTO {name} VALUES (now())")
+    count = f'SELECT count(*) FROM {name} WHERE "at" <= now()::TIMESTAMP_NS'
+    assert values(shared, " UNION ALL ".join([count] * 50)) == [1] * 50
+
+
 @contextmanager
 def shell(server, history):
     """Gives the process, and a function that types and then waits for some output."""

@@ -314,3 +314,16 @@ def test_open_scans_are_limited_and_a_query_that_ends_early_frees_its_own(server
             open_scan(connection, "t")
         with pytest.raises(wire.Refused, match="32 scans are open"):
             open_scan(connection, "t")
+
+
+@pytest.mark.parametrize("short_rows", [0, 300_000], ids=["alone", "among_short_ones"])
+def test_a_long_value_that_repeats_is_read_in_bounded_memory(server, short_rows):
+    cli.create(server, "t", "s STRING")
+    server.sql(f"INSERT INTO t SELECT 'x' FROM range({short_rows})")
+    server.sql("INSERT INTO t SELECT repeat('y', 10000) FROM range(20000)")
+    cli.tier(server, "t")
+    server.stop()
+    server.start()
+    before = server.peak_resident_mb()
+    assert values(server, "SELECT sum(strlen(s)) FROM t") == [200_000_000 + short_rows]
+    assert server.peak_resident_mb() - before < 300

@@ -10,7 +10,11 @@
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/column_page.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
 #include <parquet/metadata.h>
+#include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
 #include <roaring/roaring64map.hh>
 
@@ -43,6 +47,40 @@ struct OpenedParquet {
     const Code code = CodeOf(result.status());
     return Recode(result.status(), code == Code::kUnknown ? Code::kStorage : code,
                   "cannot read " + uri);
+  }
+
+  /// What a row takes of a leaf column in memory, which a dictionary or a run can make far more
+  /// than it takes in the file.
+  int64_t BytesPerRow(int group, int leaf) const {
+    constexpr int64_t kMostUnchecked = 64 << 20;
+    constexpr int64_t kLongestToMean = 4;
+    const auto rows = metadata->RowGroup(group);
+    const auto chunk = rows->ColumnChunk(leaf);
+    const auto sizes = chunk->size_statistics();
+    const auto text = sizes ? sizes->unencoded_byte_array_data_bytes : std::nullopt;
+    const int64_t width = std::max(metadata->schema()->Column(leaf)->type_length(), 8);
+    const int64_t count = std::max<int64_t>(rows->num_rows(), 1);
+    const int64_t mean =
+        std::max(chunk->total_uncompressed_size(), chunk->num_values() * width + text.value_or(0)) /
+        count;
+    if (chunk->type() != parquet::Type::BYTE_ARRAY || !chunk->has_dictionary_page() ||
+        (text && *text - chunk->total_uncompressed_size() < kMostUnchecked))
+      return mean;
+    // The rows that repeat a long value may all lie together.
+    return std::max(mean, LongestInDictionary(group, leaf) / kLongestToMean);
+  }
+
+  int64_t LongestInDictionary(int group, int leaf) const {
+    const auto pages = reader->parquet_reader()->RowGroup(group)->GetColumnPageReader(leaf);
+    const auto page = pages->NextPage();
+    if (page == nullptr || page->type() != parquet::PageType::DICTIONARY_PAGE) return 0;
+    int64_t longest = 0;
+    for (int64_t at = 0; at + 4 <= page->size();) {
+      const int64_t size = Load<uint32_t>(reinterpret_cast<const char*>(page->data()) + at);
+      longest = std::max(longest, size);
+      at += 4 + size;
+    }
+    return longest;
   }
 
   void MatchColumns() {
@@ -80,8 +118,8 @@ class RowGroupRows {
     for (int i = 0; i < group; ++i) position_ += file_->metadata->RowGroup(i)->num_rows();
     const auto metadata = file_->metadata->RowGroup(group);
     end_ = position_ + metadata->num_rows();
-    const int64_t row_bytes =
-        metadata->total_byte_size() / std::max<int64_t>(metadata->num_rows(), 1);
+    int64_t row_bytes = 0;
+    for (const int leaf : leaves) row_bytes += file_->BytesPerRow(group, leaf);
     batch_rows_ = std::clamp<int64_t>(kBatchBytes / (row_bytes + 1), 1, 32 << 10);
     if (leaves.empty()) return Status::OK();
     return file_->reader->GetRecordBatchReader({group}, leaves).Value(&batches_);

@@ -9,11 +9,9 @@
 namespace tarn {
 
 Result<std::shared_ptr<arrow::ArrayData>> Retyped(std::shared_ptr<arrow::ArrayData> data,
-                                                  const std::shared_ptr<arrow::DataType>& type,
-                                                  bool cuts_times) {
+                                                  const std::shared_ptr<arrow::DataType>& type) {
   const auto cast = [&](const std::shared_ptr<arrow::DataType>& to) -> Status {
-    auto options = arrow::compute::CastOptions::Safe(to);
-    options.allow_time_truncate = cuts_times;
+    const auto options = arrow::compute::CastOptions::Safe(to);
     ARROW_ASSIGN_OR_RAISE(const arrow::Datum result, arrow::compute::Cast(data, options));
     data = result.array();
     return Status::OK();
@@ -29,8 +27,8 @@ Result<std::shared_ptr<arrow::ArrayData>> Retyped(std::shared_ptr<arrow::ArrayDa
   data = data->Copy();
   data->type = type;
   for (int i = 0; i < type->num_fields(); ++i) {
-    ARROW_RETURN_NOT_OK(Retyped(data->child_data[i], type->field(i)->type(), cuts_times)
-                            .Value(&data->child_data[i]));
+    ARROW_RETURN_NOT_OK(
+        Retyped(data->child_data[i], type->field(i)->type()).Value(&data->child_data[i]));
   }
   return data;
 }

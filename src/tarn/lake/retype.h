@@ -9,10 +9,9 @@
 namespace tarn {
 
 /// The values in another type of the same shape; nested fields go by position. It fails where that
-/// would change a value, except that with `cuts_times` a time may lose its last digits.
+/// would change a value.
 Result<std::shared_ptr<arrow::ArrayData>> Retyped(std::shared_ptr<arrow::ArrayData> data,
-                                                  const std::shared_ptr<arrow::DataType>& type,
-                                                  bool cuts_times = false);
+                                                  const std::shared_ptr<arrow::DataType>& type);
 
 /// How many of a time's or a timestamp's units make a second, and 0 for any other type.
 int64_t TimeUnitsOf(const arrow::DataType& type);

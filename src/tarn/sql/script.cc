@@ -7,6 +7,13 @@
 namespace tarn::sql {
 namespace {
 
+bool IsInWord(char c) { return IsLetter(c) || IsDigit(c) || c == '_' || (c & 0x80) != 0; }
+
+/// As in E'a\'b' and X'ab'.
+bool StartsTextAfter(char letter, std::string_view text) {
+  return ToLower(text.substr(0, 2)) == std::string{letter, '\''};
+}
+
 /// The size of the comment, the quoted text, the word or else the character that `text` starts
 /// with.
 size_t SizeOfFirst(std::string_view text) {
@@ -15,8 +22,21 @@ size_t SizeOfFirst(std::string_view text) {
   };
   if (text.starts_with("--")) return through("\n", 2);
   if (text.starts_with("/*")) return through("*/", 2);
-  if (std::string_view("'\"`").find(text[0]) == std::string_view::npos)
-    return std::max<size_t>(std::ranges::find_if_not(text, IsLetter) - text.begin(), 1);
+  if (StartsTextAfter('x', text)) return through("'", 2);
+  if (StartsTextAfter('e', text)) {
+    size_t at = 2;
+    while (at < text.size() && (text[at] != '\'' || text.substr(at, 2) == "''"))
+      at += text[at] == '\\' || text[at] == '\'' ? 2 : 1;
+    return std::min(at + 1, text.size());
+  }
+  if (IsInWord(text[0]))
+    return std::ranges::find_if(text, [](char c) { return !IsInWord(c) && c != '$'; }) -
+           text.begin();
+  if (text[0] == '$') {
+    const size_t tag = std::find_if_not(text.begin() + 1, text.end(), IsInWord) - text.begin();
+    return text.substr(tag).starts_with('$') ? through(text.substr(0, tag + 1), tag + 1) : 1;
+  }
+  if (std::string_view("'\"`").find(text[0]) == std::string_view::npos) return 1;
   size_t size = through(text.substr(0, 1), 1);
   while (size < text.size() && text[size] == text[0]) size = through(text.substr(0, 1), size + 1);
   return size;
@@ -34,10 +54,12 @@ bool StartsQuery(std::string_view token) {
   return std::ranges::count(kWords, ToLower(token)) > 0;
 }
 
-std::string InDoubleQuotes(std::string_view backticked) {
+/// DuckDB has no backticks, and would take X'ab' for the text 'xab'.
+std::string ForDuckDb(std::string_view token) {
+  if (StartsTextAfter('x', token)) return "unhex(" + std::string(token.substr(1)) + ")";
+  if (token.size() < 2 || token[0] != '`' || token.back() != '`') return std::string(token);
   std::string name;
-  for (size_t i = 1; i + 1 < backticked.size(); i += backticked[i] == '`' ? 2 : 1)
-    name += backticked[i];
+  for (size_t i = 1; i + 1 < token.size(); i += token[i] == '`' ? 2 : 1) name += token[i];
   return Quote(name, '"');
 }
 
@@ -58,11 +80,7 @@ std::vector<ScriptPiece> SplitScript(std::string_view text) {
       is_open = true;
     }
     is_open = is_open && token != ";";
-    if (is_open) {
-      const bool requotes =
-          pieces.back().is_query && token.size() > 1 && token[0] == '`' && token.back() == '`';
-      pieces.back().text += requotes ? InDoubleQuotes(token) : token;
-    }
+    if (is_open) pieces.back().text += pieces.back().is_query ? ForDuckDb(token) : token;
     line += static_cast<int>(std::ranges::count(token, '\n'));
     if (const size_t last = token.rfind('\n'); last != std::string_view::npos)
       line_start = at + last + 1;

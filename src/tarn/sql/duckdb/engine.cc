@@ -1,6 +1,7 @@
 #include "tarn/sql/duckdb/engine.h"
 
 #include <filesystem>
+#include <thread>
 
 #include "tarn/base/random.h"
 #include "tarn/client/convert.h"
@@ -57,6 +58,10 @@ duckdb::DBConfig& Configure(duckdb::DBConfig& config) {
   const auto spill =
       std::filesystem::temp_directory_path() / ("tarn-sql-" + SystemRandom().NextUuid());
   config.SetOptionByName("temp_directory", spill.string());
+  // Each thread may read a scan, and a server keeps only so many open.
+  constexpr unsigned kMostThreads = 16;
+  if (std::thread::hardware_concurrency() > kMostThreads)
+    config.SetOptionByName("threads", duckdb::Value::BIGINT(kMostThreads));
   return config;
 }
 

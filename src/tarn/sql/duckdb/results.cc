@@ -33,7 +33,10 @@ duckdb::LogicalType ColumnTypeFor(const duckdb::LogicalType& type) {
                               ColumnTypeFor(duckdb::MapType::ValueType(type)));
     case STRUCT: {
       auto fields = duckdb::StructType::GetChildTypes(type);
-      for (auto& field : fields) field.second = ColumnTypeFor(field.second);
+      for (int number = 0; auto& [name, part] : fields) {
+        if (++number; name.empty()) name = fmt::format("v{}", number);
+        part = ColumnTypeFor(part);
+      }
       return LogicalType::STRUCT(std::move(fields));
     }
     case BOOLEAN:
@@ -62,6 +65,8 @@ void ReadResult(duckdb::Connection& connection, duckdb::unique_ptr<duckdb::Query
   for (const duckdb::LogicalType& type : result->types) types.push_back(ColumnTypeFor(type));
   duckdb::ClientProperties properties;
   properties.client_context = connection.context.get();
+  // Of two members with one name, a reader of JSON keeps one.
+  duckdb::QueryResult::DeduplicateColumns(result->names);
   ArrowSchema exported_schema;
   duckdb::ArrowConverter::ToArrowSchema(&exported_schema, types, result->names, properties);
   const auto schema = Throw(arrow::ImportSchema(&exported_schema));

@@ -9,6 +9,8 @@
 #include "tarn/sql/duckdb/bridge.h"
 
 // After the bridge, which must come before any of DuckDB's headers.
+#include <duckdb/common/operator/cast_operators.hpp>
+#include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/function/table/arrow.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
 #include <duckdb/parser/expression/constant_expression.hpp>
@@ -44,6 +46,9 @@ struct RunningScan : duckdb::GlobalTableFunctionState {
   explicit RunningScan(duckdb::ClientContext& context)
       : batch(duckdb::make_uniq<duckdb::ArrowArrayWrapper>(), context) {}
 
+  fluss::TableQuery query;
+  /// From the first read on. DuckDB begins all of a query's scans at once, and the server would end
+  /// those that wait for their turn.
   std::shared_ptr<arrow::RecordBatchReader> reader;
   std::shared_ptr<arrow::Schema> schema;  ///< As DuckDB is given it.
   bool only_counts = false;
@@ -130,7 +135,7 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> BeginScan(
     duckdb::ClientContext& context, duckdb::TableFunctionInitInput& input) {
   const auto& table = input.bind_data->Cast<BoundTable>();
   auto scan = duckdb::make_uniq<RunningScan>(context);
-  fluss::TableQuery query = table.query;
+  fluss::TableQuery& query = scan->query = table.query;
   scan->only_counts = duckdb::IsVirtualColumn(input.column_ids.at(0));
   if (scan->only_counts) {
     const bool is_of_rows = query.view != "snapshots" && query.view != "partitions";
@@ -139,18 +144,28 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> BeginScan(
     for (const duckdb::column_t column : input.column_ids)
       query.columns.push_back(table.schema->fields().at(column)->name());
   }
-  Throw(table.bridge->admin.Query(table.path, query, scan->reader));
-  scan->schema = Describe(context, *scan->reader->schema(), scan->conversions);
   return scan;
 }
 
-void ReadScan(duckdb::ClientContext&, duckdb::TableFunctionInput& input,
+void OpenScan(duckdb::ClientContext& context, const BoundTable& table, RunningScan& scan) {
+  Throw(table.bridge->admin.Query(table.path, scan.query, scan.reader));
+  for (const auto& field : scan.reader->schema()->fields()) {
+    const auto planned = table.schema->GetFieldByName(field->name());
+    if (planned != nullptr && !planned->type()->Equals(field->type()))
+      Throw(Error(Code::kStale, "{} was replaced during the query", table.path.ToString()));
+  }
+  scan.schema = Describe(context, *scan.reader->schema(), scan.conversions);
+}
+
+void ReadScan(duckdb::ClientContext& context, duckdb::TableFunctionInput& input,
               duckdb::DataChunk& output) {
+  const auto& table = input.bind_data->Cast<BoundTable>();
   auto& scan = input.global_state->Cast<RunningScan>();
+  if (scan.reader == nullptr) OpenScan(context, table, scan);
   duckdb::ArrowScanLocalState& batch = scan.batch;
   const auto rows_left = [&] { return batch.chunk->arrow_array.length - batch.chunk_offset; };
   while (rows_left() == 0) {
-    if (input.bind_data->Cast<BoundTable>().bridge->interrupted) throw duckdb::InterruptException();
+    if (table.bridge->interrupted) throw duckdb::InterruptException();
     const RowsPtr rows = Throw(scan.reader->Next());
     if (rows == nullptr) return;
     arrow::ArrayDataVector columns;
@@ -167,6 +182,22 @@ void ReadScan(duckdb::ClientContext&, duckdb::TableFunctionInput& input,
       ? output.data[0].Reference(duckdb::Value::BOOLEAN(true))
       : duckdb::ArrowTableFunction::ArrowToDuckDB(batch, scan.conversions.GetColumns(), output);
   batch.chunk_offset += output.size();
+}
+
+/// DuckDB lacks this cast, which `now()` needs to meet a TIMESTAMP_LTZ(9).
+bool InstantsToNanos(duckdb::Vector& instants, duckdb::Vector& nanos, duckdb::idx_t count,
+                     duckdb::CastParameters& parameters) {
+  bool all_fit = true;
+  duckdb::UnaryExecutor::ExecuteWithNulls<int64_t, int64_t>(
+      instants, nanos, count, [&](int64_t micros, duckdb::ValidityMask& valid, duckdb::idx_t row) {
+        if (micros >= INT64_MIN / 1000 && micros <= INT64_MAX / 1000) return micros * 1000;
+        duckdb::HandleCastError::AssignError("a time with nanoseconds lies between 1677 and 2262",
+                                             parameters);
+        valid.SetInvalid(row);
+        all_fit = false;
+        return int64_t{0};
+      });
+  return all_fit;
 }
 
 duckdb::unique_ptr<duckdb::TableRef> FindTable(
@@ -207,7 +238,10 @@ void AddTables(duckdb::DuckDB& engine, Bridge& bridge) {
     if (!table.query.filter.empty()) lines["Server's filter"] = table.query.filter;
     return lines;
   };
-  duckdb::ExtensionLoader(*engine.instance, "tarn").RegisterFunction(scan);
+  duckdb::ExtensionLoader loader(*engine.instance, "tarn");
+  loader.RegisterFunction(scan);
+  loader.RegisterCastFunction(duckdb::LogicalType::TIMESTAMP_TZ, duckdb::LogicalType::TIMESTAMP_NS,
+                              duckdb::BoundCastInfo(InstantsToNanos));
   auto& finders = duckdb::DBConfig::GetConfig(*engine.instance).replacement_scans;
   finders.emplace(finders.begin(), FindTable,
                   duckdb::make_uniq<WithBridge<duckdb::ReplacementScanData>>(bridge));

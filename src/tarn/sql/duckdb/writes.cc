@@ -1,15 +1,17 @@
 // INSERT and DELETE. The rows go to a table of DuckDB's first, so that nothing is written unless
 // all of them can be made, and a statement never reads its own writes.
 
+#include <set>
+
 #include <arrow/array.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 
 #include "tarn/base/text.h"
 #include "tarn/client/convert.h"
-#include "tarn/lake/retype.h"
 #include "tarn/model/table_options.h"
 #include "tarn/sql/duckdb/bridge.h"
+#include "tarn/sql/duckdb/fit.h"
 
 // After the bridge, which must come before any of DuckDB's headers.
 #include <duckdb/parser/expression/columnref_expression.hpp>
@@ -50,6 +52,7 @@ class StagedWrite {
       std::ranges::copy_if(names, std::back_inserter(insert->columns),
                            [&](const std::string& name) { return name != counted[0]; });
     }
+    if (!insert->columns.empty()) CheckNamesDiffer();
     if (table_.HasPrimaryKey() && !insert->columns.empty()) {
       std::erase_if(names, [&](const std::string& name) {
         return std::ranges::none_of(
@@ -71,6 +74,7 @@ class StagedWrite {
     if (!statement.using_clauses.empty() || !statement.returning_list.empty())
       Throw(Error(Code::kInvalid,
                   "DELETE takes neither USING nor RETURNING; use WHERE with a subquery"));
+    CheckNamesDiffer();
     auto keys = duckdb::make_uniq<duckdb::SelectNode>();
     auto insert = duckdb::make_uniq<duckdb::InsertStatement>();
     for (const std::string& name : descriptor_.schema.primary_key) {
@@ -88,6 +92,17 @@ class StagedWrite {
   }
 
  private:
+  void CheckNamesDiffer() const {
+    std::set<std::string> seen;
+    for (const Field& column : descriptor_.schema.columns) {
+      if (seen.insert(ToLower(column.name)).second) continue;
+      Throw(Error(Code::kInvalid,
+                  "SQL cannot tell the column {} of {} from one that differs only in case; use "
+                  "`tarn produce`",
+                  Excerpt(column.name), name_));
+    }
+  }
+
   void Check(duckdb::QueryResult& result) const {
     if (!result.HasError()) return;
     if (result.GetErrorType() == duckdb::ExceptionType::INTERRUPT)
@@ -110,7 +125,7 @@ class StagedWrite {
       arrow::ArrayDataVector columns;
       for (int i = 0; i < schema->num_fields(); ++i) {
         const arrow::Field& field = *schema->field(i);
-        auto data = Retyped(staged.column_data(i), field.type(), true);
+        auto data = Fitted(*staged.column(i), descriptor_.schema.columns[i].type);
         ARROW_RETURN_NOT_OK(WithContext(data.status(), "column " + Excerpt(field.name())));
         if (!field.nullable() && (*data)->GetNullCount() > 0 &&
             std::ranges::count(names, field.name()) > 0)
@@ -176,9 +191,13 @@ std::string RunWrite(duckdb::Connection& connection,
     return write.Insert(std::move(insert));
   }
   auto& deletion = statement->Cast<duckdb::DeleteStatement>();
-  const auto& table = deletion.table->Cast<duckdb::BaseTableRef>();
-  StagedWrite write(connection, bridge,
-                    bridge.PathOf(table.catalog_name, table.schema_name, table.table_name));
+  auto& table = deletion.table->Cast<duckdb::BaseTableRef>();
+  const fluss::TablePath path =
+      bridge.PathOf(table.catalog_name, table.schema_name, table.table_name);
+  // The keys must come from the table, and not from a WITH query of its name.
+  table.catalog_name = "";
+  table.schema_name = path.database_name;
+  StagedWrite write(connection, bridge, path);
   return write.Delete(deletion);
 }
 
