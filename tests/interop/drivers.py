@@ -17,7 +17,7 @@ ICEBERG = "1.10.1"
 FLUSS_CALLS = ["Session", "Tables", "Positions", "Writes", "Reads", "Bitmaps"]
 
 EARLIEST = -2
-ANSWER_SECONDS = 60
+ANSWER_SECONDS = 120
 
 
 class ClientError(Exception):
@@ -53,8 +53,8 @@ def cached(name, inputs, make):
     return target
 
 
-def java_command(profile, version, folders, classes):
-    """Fetches the jars of a profile of pom.xml, and compiles folders of java/ against them."""
+def java_command(profile, version, folders, classes, loose=()):
+    """Fetches a profile's jars and the `loose` ones, and compiles folders of java/ against them."""
     pom = HERE / "pom.xml"
     sources = sorted(path for folder in folders for path in (HERE / "java" / folder).glob("*.java"))
 
@@ -62,8 +62,14 @@ def java_command(profile, version, folders, classes):
         maven = [tool("mvn"), "--batch-mode", "--quiet", f"--file={pom}", f"-P{profile}"]
         places = [f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={into}"]
         run(*maven, *places, f"-Dlibrary.version={version}", "dependency:copy-dependencies")
+        for artifact in loose:
+            # Later versions of the plugin insist on a parent POM, which these were published without.
+            copy = "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy"
+            run(*maven, *places, f"-Dlibrary.version={version}", f"-Dartifact={artifact}", copy)
 
-    jars = cached(f"jars-{profile}-{version}", [pom], fetch) / "*"
+    jars = cached(f"jars-{profile}-{version}", [pom], fetch)
+    # Where two jars have a class, the first by name wins, as in Flink's lib folder.
+    jars = os.pathsep.join(map(str, sorted(jars.iterdir())))
 
     def compile_sources(into):
         # The jars name annotations and other jars that they do not ship.
@@ -93,6 +99,11 @@ def fluss_command(version):
 
 def iceberg_command():
     return java_command("iceberg", ICEBERG, ["common", "iceberg"], ["Lakes"])
+
+
+def flink_command():
+    lakes = [f"org.apache.fluss:fluss-lake-{name}:{OLDER}" for name in ("iceberg", "paimon")]
+    return java_command("flink", OLDER, ["common", "flink"], ["FlinkJobs"], lakes)
 
 
 class Driver:

@@ -189,3 +189,19 @@ def test_only_the_right_password_lets_a_client_in(driver, tmp_path):
         for refused in (login("wrong"), {}):
             with pytest.raises(ClientError, match="AuthenticationException"):
                 Client(driver, server, refused).open()
+
+
+def test_the_lake_is_switched_on_through_the_cluster_s_settings(driver, tmp_path):
+    settings = {"datalake.format": "iceberg", "datalake.enabled": "false"}
+    with LocalServer(tmp_path, settings) as server, Client(driver, server) as java:
+        with pytest.raises(ClientError, match="InvalidTableException"):
+            java.create_table("t", columns=COLUMNS, options=LAKE)
+        found = java.configure(set={"datalake.enabled": "true", "datalake.iceberg.token": "hush"})
+        assert found["datalake.format"] == ["iceberg", "INITIAL_SERVER_CONFIG"]
+        assert found["datalake.enabled"] == ["true", "DYNAMIC_SERVER_CONFIG"]
+        assert "hush" not in str(found)
+        java.create_table("t", columns=COLUMNS, options=LAKE)
+        with pytest.raises(ClientError, match="ConfigException.*datalake.enabled"):
+            java.configure(set={"datalake.enabled": "perhaps"})
+        found = java.configure(unset=["datalake.iceberg.token"])
+        assert "datalake.iceberg.token" not in found

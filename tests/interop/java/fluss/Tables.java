@@ -1,8 +1,11 @@
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import org.apache.fluss.config.cluster.AlterConfig;
+import org.apache.fluss.config.cluster.AlterConfigOpType;
 import org.apache.fluss.metadata.AggFunctionType;
 import org.apache.fluss.metadata.AggFunctions;
 import org.apache.fluss.metadata.DatabaseDescriptor;
@@ -48,6 +51,22 @@ public final class Tables {
     public static void dropDatabase(JsonNode request) {
         boolean cascade = request.path("cascade").asBoolean();
         Session.admin().dropDatabase(database(request), false, cascade).join();
+    }
+
+    /** Sets the cluster's keys in "set", deletes those in "unset", and gives all of them. */
+    public static Object configure(JsonNode request) {
+        List<AlterConfig> changes = new ArrayList<>();
+        Requests.settings(request.path("set"))
+                .forEach((key, value) -> changes.add(new AlterConfig(key, value, AlterConfigOpType.SET)));
+        for (String key : Requests.strings(request.path("unset"))) {
+            changes.add(new AlterConfig(key, null, AlterConfigOpType.DELETE));
+        }
+        Session.admin().alterClusterConfigs(changes).join();
+        Map<String, Object> entries = new TreeMap<>();
+        for (var entry : Session.admin().describeClusterConfigs().join()) {
+            entries.put(entry.key(), Arrays.asList(entry.value(), entry.source()));
+        }
+        return entries;
     }
 
     public static void createTable(JsonNode request) {
