@@ -185,10 +185,16 @@ def test_mirrored_keys_are_read_as_a_union(flink, server, name, lake_format):
 @pytest.mark.parametrize("lake_format", FORMATS)
 def test_independent_keys_are_streamed_whole(flink, server, name, lake_format):
     create(server, name, KEYED, lake_format, "shelf", **EXPIRING)
-    follow_keys(flink, server, name, change_keys(server, name))
+    expected = change_keys(server, name)
+    with pytest.raises(ClientError, match="if one lake snapshot exists"):
+        flink.batch(f"SELECT * FROM {name}")
+    assert flink.batch(f"SELECT id FROM {name}$lake") == [[n] for n in range(1, 8)]
+    follow_keys(flink, server, name, expected)
 
 
-@pytest.mark.parametrize(("lake_format", "spec"), [("iceberg", "days(event_time)"), ("paimon", "dt")])
+@pytest.mark.parametrize(
+    ("lake_format", "spec"), [("iceberg", "days(event_time)"), ("paimon", "dt")]
+)
 def test_an_independent_log_is_streamed_whole_after_its_segments_have_expired(
     flink, server, name, lake_format, spec
 ):
@@ -254,7 +260,9 @@ def test_values_come_back_the_same_from_the_log_and_the_lake(flink, server, name
     assert flink.batch(f"SELECT note FROM {name} WHERE id > 1") == [["log"], ["new"]]
 
 
-def test_a_dropped_partition_is_read_from_the_lake_and_a_time_from_the_cold_tier(flink, server, name):
+def test_a_dropped_partition_is_read_from_the_lake_and_a_time_from_the_cold_tier(
+    flink, server, name
+):
     columns, parts = "id INT, shelf STRING, n INT", "PARTITIONED BY (shelf)"
     create(server, name, columns, "iceberg", None, parts, **EXPIRING)
     cli.tier(server, name, shelved(range(4)))
