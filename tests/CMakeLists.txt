@@ -17,3 +17,4 @@ target_sources(header_check PRIVATE ../examples/key_table.cc ../examples/log_tab
 add_executable(typed_rows interop/typed_rows.cc)
 target_link_libraries(typed_rows PRIVATE tarn_client_shared nlohmann_json::nlohmann_json)
 target_compile_options(typed_rows PRIVATE -O0)
+add_subdirectory(simulation)

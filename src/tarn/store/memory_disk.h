@@ -26,6 +26,15 @@ class MemoryDisk final : public Disk {
     Revert(*root_, random);
   }
 
+  /// With all that this one holds now, synced or not.
+  std::unique_ptr<MemoryDisk> Copy() {
+    const std::scoped_lock lock(mutex_);
+    auto copy = std::make_unique<MemoryDisk>();
+    std::map<const Node*, std::shared_ptr<Node>> copies;
+    *copy->root_ = *CopyOf(*root_, copies);
+    return copy;
+  }
+
   Result<std::shared_ptr<File>> Open(const std::string& path, Mode mode) override {
     const std::scoped_lock lock(mutex_);
     if (mode == Mode::kReplace && !Find(path).ok()) {
@@ -158,6 +167,16 @@ class MemoryDisk final : public Disk {
   };
 
   static std::string NameOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+  static std::shared_ptr<Node> CopyOf(const Node& node, std::map<const Node*, std::shared_ptr<Node>>& copies) {
+    std::shared_ptr<Node>& copy = copies[&node];
+    if (copy != nullptr) return copy;
+    copy = std::make_shared<Node>(node);
+    for (auto* children : {&copy->children, &copy->synced_children}) {
+      for (auto& [name, child] : *children) child = CopyOf(*child, copies);
+    }
+    return copy;
+  }
 
   static void Revert(Node& node, Random* random) {
     for (const auto& [position, size] : std::exchange(node.unsynced, {})) {
