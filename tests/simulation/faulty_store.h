@@ -26,10 +26,12 @@ class FaultyStore final : public ObjectStore {
   Result<std::string> Get(const std::string& uri) override {
     return Reading([&] { return real_.Get(uri); });
   }
-  Result<std::shared_ptr<arrow::io::RandomAccessFile>> OpenForRead(const std::string& uri) override {
+  Result<std::shared_ptr<arrow::io::RandomAccessFile>> OpenForRead(
+      const std::string& uri) override {
     return Reading([&] { return real_.OpenForRead(uri); });
   }
-  Result<std::vector<std::string>> List(const std::string& directory, std::string_view prefix) override {
+  Result<std::vector<std::string>> List(const std::string& directory,
+                                        std::string_view prefix) override {
     return Reading([&] { return real_.List(directory, prefix); });
   }
   Result<std::shared_ptr<arrow::io::OutputStream>> OpenForWrite(const std::string& uri) override {

@@ -13,8 +13,9 @@ namespace tarn {
 namespace {
 
 Properties LakeOptions(SeededRandom& random, bool has_key) {
-  const std::pair<std::string, std::string> by_shelf[] = {{"table.datalake.iceberg.partition-spec", "shelf"},
-                                                          {"table.datalake.paimon.partition-spec", "shelf"}};
+  const std::pair<std::string, std::string> by_shelf[] = {
+      {"table.datalake.iceberg.partition-spec", "shelf"},
+      {"table.datalake.paimon.partition-spec", "shelf"}};
   const bool is_paimon = random.Below(2) == 0;
   Properties options{{"table.datalake.enabled", "true"},
                      {"table.datalake.format", is_paimon ? "paimon" : "iceberg"},
@@ -78,7 +79,8 @@ class Simulation {
       Trace("a compaction is asked for");
       table.Find(*node_)->lake->tiering->Compact({.full = true}, [](const Status&) {});
     } else if (dice < 82) {
-      const Status read = dice < 77 ? table.CheckScan(*node_, "") : table.CheckBucket(*node_, bucket);
+      const Status read =
+          dice < 77 ? table.CheckScan(*node_, "") : table.CheckBucket(*node_, bucket);
       Trace("a read: " + read.ToString());
     } else if (dice < 85) {
       Trace("the keys are flushed: " + node_->keys().Flush().ToString());
@@ -154,13 +156,15 @@ class Simulation {
         RunFor(Millis(500));
       }
       std::optional<Status> compacted;
-      table.Find(*node_)->lake->tiering->Compact({.full = true}, [&](const Status& status) { compacted = status; });
+      table.Find(*node_)->lake->tiering->Compact({.full = true},
+                                                 [&](const Status& status) { compacted = status; });
       for (int attempt = 0; !compacted && attempt < 100; ++attempt) RunFor(Millis(250));
       Require(compacted.has_value(), "a compaction never ends");
       Must(WithContext(*compacted, "the lake does not recover"));
       Must(table.CheckScan(*node_, "lake"));
       Must(table.CheckScan(*node_, ""));
-      for (int32_t bucket = 0; bucket < Workload::kBuckets; ++bucket) Must(table.CheckBucket(*node_, bucket));
+      for (int32_t bucket = 0; bucket < Workload::kBuckets; ++bucket)
+        Must(table.CheckBucket(*node_, bucket));
     }
   }
 

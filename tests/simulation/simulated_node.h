@@ -22,9 +22,9 @@ struct Machine {
       const bool takes_room = action == "write" || action == "create";
       return dead || (full && takes_room) || std::cmp_less(faults.Below(1000), disk_permille);
     };
-    }
+  }
 
-void Heal() { full = false, disk_permille = store.percent = changes_until_death = 0; }
+  void Heal() { full = false, disk_permille = store.percent = changes_until_death = 0; }
 
   ManualExecutor time;      ///< The clock, and all threads but the next two.
   ManualExecutor journal;   ///< Its tasks wait for a step of their own, so a crash can come first.
@@ -46,7 +46,9 @@ class SimulatedNode final : private DurabilityListener {
  public:
   explicit SimulatedNode(Machine& machine) : m_(machine) {
     // RocksDB has threads of its own, so it draws no random numbers: a seed could not replay them.
-    rocks_disk_->fail = [this](std::string_view, const std::string&) { return m_.dead && !is_closing_; };
+    rocks_disk_->fail = [this](std::string_view, const std::string&) {
+      return m_.dead && !is_closing_;
+    };
   }
 
   /// As a kill. What RocksDB writes as it closes goes to a disk that is thrown away.
@@ -65,13 +67,21 @@ class SimulatedNode final : private DurabilityListener {
     ARROW_ASSIGN_OR_RAISE(auto keys, RocksDatabase::Open(rocks_, "/keys", kReplayable));
     ARROW_ASSIGN_OR_RAISE(index_, RocksDatabase::Open(rocks_, "/index", kReplayable));
     keys_.emplace(std::move(keys), *catalog_, log_, m_.time);
-    snapshots_.emplace(KeySnapshots::Dependencies{*meta_, rocks_, m_.disk, m_.store, m_.time, m_.ids},
-                       KeySnapshots::Options{"/remote", "/scratch"});
+    snapshots_.emplace(
+        KeySnapshots::Dependencies{*meta_, rocks_, m_.disk, m_.store, m_.time, m_.ids},
+        KeySnapshots::Options{"/remote", "/scratch"});
     lakes_.emplace(iceberg::Dependencies{m_.store, m_.time, m_.ids, index_.get()}, m_.disk,
                    "/warehouse", "/set-aside", "/spill/merges");
     ARROW_RETURN_NOT_OK(RemoveTree(m_.disk, "/spill"));
-    tables_.emplace(Tables::Dependencies{*catalog_, log_, *keys_, *snapshots_, *lakes_, m_.time,
-                                         {m_.rewrites, *m_.local, "/spill"}, m_.time, m_.ids},
+    tables_.emplace(Tables::Dependencies{*catalog_,
+                                         log_,
+                                         *keys_,
+                                         *snapshots_,
+                                         *lakes_,
+                                         m_.time,
+                                         {m_.rewrites, *m_.local, "/spill"},
+                                         m_.time,
+                                         m_.ids},
                     Tables::Options{});
     cold_.emplace(*tables_, cache_, m_.time);
     return tables_->Open(*this, *cold_);
@@ -90,13 +100,17 @@ class SimulatedNode final : private DurabilityListener {
   RocksContext rocks_{*rocks_disk_, 16 << 20};
   std::unique_ptr<MetaStore> meta_;
   std::optional<Catalog> catalog_;
-  const std::unique_ptr<Journal> journal_ = MakeLocalJournal(m_.disk, "/journal", m_.journal, 4 << 10);
+  const std::unique_ptr<Journal> journal_ =
+      MakeLocalJournal(m_.disk, "/journal", m_.journal, 4 << 10);
   LogStore log_{{.directory = "/log",
                  .segment_bytes = 2 << 10,
                  .writer_expiry = std::chrono::days(10'000),
                  .checkpoint_interval = Millis(1500),
                  .flush_bytes = 2 << 10},
-                m_.disk, *journal_, m_.time, m_.time};
+                m_.disk,
+                *journal_,
+                m_.time,
+                m_.time};
   std::optional<KeyStore> keys_;
   std::optional<KeySnapshots> snapshots_;
   std::unique_ptr<RocksDatabase> index_;

@@ -31,12 +31,14 @@ class Workload {
   Workload(std::string name, bool has_key, const Properties& options)
       : path_{"fluss", std::move(name)}, has_key_(has_key) {
     const DataType number{TypeKind::kBigInt};
-    descriptor_.schema.columns = {{"id", {TypeKind::kBigInt, false}}, {"shelf", number}, {"value", number}};
+    descriptor_.schema.columns = {
+        {"id", {TypeKind::kBigInt, false}}, {"shelf", number}, {"value", number}};
     if (has_key) descriptor_.schema.primary_key = {"id"};
     descriptor_.bucket_keys = {"id"};
     descriptor_.bucket_count = kBuckets;
     for (const auto& [key, value] : options)
-      (key.starts_with("table.") ? descriptor_.properties : descriptor_.custom_properties)[key] = value;
+      (key.starts_with("table.") ? descriptor_.properties : descriptor_.custom_properties)[key] =
+          value;
   }
 
   void Create(SimulatedNode& node) { Must(CreateTable(node.tables(), path_, descriptor_)); }
@@ -57,9 +59,11 @@ class Workload {
       ++model.sequence;
     };
     const BucketId id{kNoPartition, bucket};
-    if (has_key_) return Must(table->KeysOf(id))->Put(table->key_table, model.pending->bytes, {}, answered);
-    AppendRecords(node.log(), *table, {{id, model.pending->bytes}}, true,
-                  [answered](const std::vector<Result<int64_t>>& offsets) { answered(offsets[0]); });
+    if (has_key_)
+      return Must(table->KeysOf(id))->Put(table->key_table, model.pending->bytes, {}, answered);
+    AppendRecords(
+        node.log(), *table, {{id, model.pending->bytes}}, true,
+        [answered](const std::vector<Result<int64_t>>& offsets) { answered(offsets[0]); });
   }
 
   /// False if there is none to send again.
@@ -88,7 +92,8 @@ class Workload {
                 "a scan of {}${} gives {} twice", path_.table, view, place);
       }
     }
-    for (int32_t bucket = 0; bucket < kBuckets; ++bucket) Judge(bucket, found[bucket], "a scan $" + view);
+    for (int32_t bucket = 0; bucket < kBuckets; ++bucket)
+      Judge(bucket, found[bucket], "a scan $" + view);
     return Status::OK();
   }
 
@@ -169,7 +174,8 @@ class Workload {
       ARROW_ASSIGN_OR_RAISE(const std::string bytes, log->Read(offset, 4 << 10));
       for (const BatchView batch : Must(SplitBatches(bytes))) {
         const RowsPtr rows = Must(decoder.Decode(batch)).rows;
-        for (int64_t i = 0; i < rows->num_rows(); ++i) found[batch.base_offset() + i] = RowAt(*rows, i);
+        for (int64_t i = 0; i < rows->num_rows(); ++i)
+          found[batch.base_offset() + i] = RowAt(*rows, i);
         offset = batch.next_offset();
       }
     }
@@ -191,8 +197,8 @@ class Workload {
     Bucket& model = buckets_[bucket];
     if (found == model.rows && !model.was_seen) return;
     Require(model.pending && found == model.With(has_key_),
-            "{} of bucket {} of {} differs from the model: it has {} rows, and the model {}", reader,
-            bucket, path_.table, found.size(), model.rows.size());
+            "{} of bucket {} of {} differs from the model: it has {} rows, and the model {}",
+            reader, bucket, path_.table, found.size(), model.rows.size());
     model.was_seen = true;
   }
 

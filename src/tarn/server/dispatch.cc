@@ -28,7 +28,10 @@ void Serve(Services& services, const Route& route, std::string_view body, const 
     const Status admitted = is_free ? Status::OK() : Admit(guard, std::as_const(request));
     admitted.ok() ? Handle(services, request, call) : Refuse<Response>(request, call, admitted);
   } else {
-    AnswerOn<Response>(services.workers, call,
+    const bool defines = route.operation == Operation::kCreate ||
+                         route.operation == Operation::kAlter ||
+                         route.operation == Operation::kDrop;
+    AnswerOn<Response>(defines ? services.definers : services.workers, call,
                        [guard, is_free, request = std::move(request)](Response& response) {
                          if constexpr (requires { Screen(guard, request, response); }) {
                            const Status handled = Handle(guard.services, request, response);

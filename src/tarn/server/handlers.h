@@ -41,6 +41,7 @@ struct Services {
   Executor& exports;  ///< The one thread that makes key snapshots.
   OpenScans& table_scans;
   Executor& scanners;  ///< For scans of tables, which may wait for a lake.
+  Executor& definers;  ///< For DDL, which may too.
   Access& access;
   CallMeters& meters;
   ClusterNode* cluster;  ///< Null on a single node.

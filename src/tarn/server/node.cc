@@ -165,7 +165,7 @@ struct Node::Parts {
     const Millis upkeep_interval = config.log.checkpoint_interval;
     services.emplace(*catalog, *tables, *cluster_config, *log, *fetches, *writer_ids, *scans,
                      *snapshots, *producers, *ownership, listeners, clock, workers, exports,
-                     *table_scans, scanners, *access, meters, cluster.get());
+                     *table_scans, scanners, definers, *access, meters, cluster.get());
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
     KeepTendingPartitions(*tables, workers);
@@ -189,6 +189,7 @@ struct Node::Parts {
     if (log) log->StopAppends();
     journal_thread.Stop();
     workers.Stop();
+    definers.Stop();
     scanners.Stop();
     far_readers.Stop();
     if (snapshots) snapshots->Stop();
@@ -220,6 +221,7 @@ struct Node::Parts {
   ThreadPool tiering;
   ThreadPool compaction;
   ThreadPool scanners{"scans", 4};
+  ThreadPool definers{"ddl", 4};
   ThreadPool far_readers{"far reads", 4};
   ThreadPool journal_thread{"journal", 1};
   ThreadPool upkeep{"upkeep", 1};

@@ -168,7 +168,8 @@ class MemoryDisk final : public Disk {
 
   static std::string NameOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-  static std::shared_ptr<Node> CopyOf(const Node& node, std::map<const Node*, std::shared_ptr<Node>>& copies) {
+  static std::shared_ptr<Node> CopyOf(const Node& node,
+                                      std::map<const Node*, std::shared_ptr<Node>>& copies) {
     std::shared_ptr<Node>& copy = copies[&node];
     if (copy != nullptr) return copy;
     copy = std::make_shared<Node>(node);

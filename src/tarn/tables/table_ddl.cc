@@ -49,6 +49,17 @@ Status CompleteNewTable(const Tables& tables, TableDescriptor& table) {
                 "set 'table.kv.format-version' to 2 for this primary key");
 }
 
+/// Fails if the table's lake does not answer. It comes before the editor is taken, since all DDL
+/// and the writers that need a new partition would wait behind a store that hangs.
+Status ReachLake(const Lakes& lakes, const TablePath& path, const TableDescriptor& table) {
+  if (!Lakes::HasLakeTable(table)) return Status::OK();
+  const Status looked =
+      lakes.CatalogOf(table)->OpenReader({path, "", table})->ListSnapshots().status();
+  const Code code = CodeOf(looked);
+  return code == Code::kStorage || code == Code::kNetwork || code == Code::kTimeout ? looked
+                                                                                    : Status::OK();
+}
+
 /// Gives a table that has no lake a new one, for the rows that its log still holds.
 Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
   next.uuid = tables.deps().random.NextUuid();
@@ -114,6 +125,10 @@ Status DropStream(Tables& tables, Tables::Editor& editor, const TablePath& path)
 Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descriptor) {
   const Tables::Dependencies& deps = tables.deps();
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
+  if (TableDescriptor draft = descriptor; !tables.Find(path).ok()) {
+    ARROW_RETURN_NOT_OK(CompleteNewTable(tables, draft));
+    ARROW_RETURN_NOT_OK(ReachLake(deps.lakes, path, draft));
+  }
   Tables::Editor editor(tables);  // The cluster's lake format changes under it too.
   ARROW_RETURN_NOT_OK(CompleteNewTable(tables, descriptor));
   ARROW_RETURN_NOT_OK(deps.catalog.GetDatabase(path.database));
@@ -133,6 +148,13 @@ Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descri
 }
 
 Status AlterTable(Tables& tables, const TablePath& path, const TableChange& change) {
+  if (const TablePtr seen = tables.Find(path).ValueOr(nullptr); seen != nullptr && !seen->lake) {
+    ARROW_ASSIGN_OR_RAISE(TableDescriptor draft, Altered(seen->info.descriptor, change));
+    if (table_option::kLakeEnabled.Flag(draft.properties)) {
+      ARROW_RETURN_NOT_OK(tables.deps().lakes.BindAltered(seen->info.descriptor, draft));
+      ARROW_RETURN_NOT_OK(ReachLake(tables.deps().lakes, path, draft));
+    }
+  }
   Tables::Editor editor(tables);
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, editor.Current(path));
   TableRecord next = *table;
@@ -175,6 +197,8 @@ Status DropDatabase(Tables& tables, const std::string& name, bool cascade) {
 Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
   const Lakes& lakes = tables.deps().lakes;
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
+  if (const auto seen = tables.Find(path); seen.ok())
+    ARROW_RETURN_NOT_OK(ReachLake(lakes, path, (*seen)->info.descriptor));
   Tables::Editor editor(tables);
   ARROW_RETURN_NOT_OK(editor.Align(path));
   const TablePtr table = tables.Find(path).ValueOr(nullptr);
