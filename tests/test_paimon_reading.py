@@ -66,7 +66,7 @@ def test_every_type_comes_back_and_no_filter_loses_a_row(shared, name, key):
         cli.tier(shared, name)
     assert select(shared, f"SELECT * FROM {name} ORDER BY n") == hot
     tests = [
-        f"{column} = CAST('{hot[1][column]}' AS {cast})"
+        f"{column} = CAST('{kind[2][-1]}' AS {cast})"
         for column, kind in kinds.items()
         if (cast := castable(kind[0]))
     ]

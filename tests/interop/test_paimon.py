@@ -51,9 +51,8 @@ def test_the_changelog_leads_to_the_table(library, server, layout):
 
 def test_a_queue_is_in_order_in_batch_and_streaming_reads(library, server):
     columns = "k INT, n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND"
-    server.sql(
-        f"CREATE TABLE t ({columns}) WITH ('bucket' = '3', 'bucket-key' = 'k', 'compaction.min.file-num' = '3')"
-    )
+    options = "'bucket' = '3', 'bucket-key' = 'k', 'compaction.min.file-num' = '3'"
+    server.sql(f"CREATE TABLE t ({columns}) WITH ({options})")
     for start in range(0, 130, 10):
         rows = [{"k": n % 7, "n": n, "ts": "1970-01-01 00:00:09"} for n in range(start, start + 10)]
         cli.tier(server, "t", rows)

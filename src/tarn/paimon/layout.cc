@@ -170,7 +170,8 @@ void CompleteOptions(const TableDescriptor& table, Layout& layout) {
   options[std::string(kBucket.key)] = std::to_string(layout.buckets);
   if (layout.buckets > 0)
     options[std::string(kBucketKey.key)] = Join(layout.NamesAt(layout.bucket_key), ",");
-  if (layout.HasKeys()) options.emplace(kChangelog.key, "input");
+  // Streaming readers take a changelog to be whole. Without one, they work out the old rows.
+  if (layout.HasKeys() && table_option::kChangelogImage.Text(table.properties) == "full") options.emplace(kChangelog.key, "input");
   // Paimon's own default of 10 would be invalid beside a lower maximum.
   if (kMaxSnapshots.IsSet(options)) {
     const int64_t fewest = table_option::kSnapshotCount.Number(table.properties);

@@ -154,12 +154,14 @@ int64_t RunsToStopAt(const Properties& options) {
 SpillSpace SpillSpaceOf(const Definition& table, std::string scratch) {
   using namespace paimon_option;
   // An open run holds a batch with its keys, and a page and a buffer of each column.
-  const int64_t run_bytes = (8 << 20) + std::ssize(table.fields) * (512 << 10);
+  const int64_t run_bytes = (10 << 20) + std::ssize(table.fields) * (512 << 10);
+  // The encoder of the file that is written, and what the allocator keeps back.
+  constexpr int64_t kFixedBytes = 104 << 20;
   const int64_t memory = kMemory.Number(table.options);
   const int64_t asked = kRunsToSpill.IsSet(table.options) ? kRunsToSpill.Number(table.options)
                                                           : RunsToStopAt(table.options) + 1;
   return {table.folder.deps.store, scratch.empty() ? table.folder.deps.scratch : std::move(scratch),
-          memory / 4, static_cast<size_t>(std::clamp<int64_t>(memory / 2 / run_bytes, 2, asked))};
+          memory / 4, static_cast<size_t>(std::clamp<int64_t>((memory - kFixedBytes) / run_bytes, 2, asked))};
 }
 
 Status Drain(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit,

@@ -311,7 +311,8 @@ Status CheckPutIfAbsent(ObjectStore& store, const std::string& directory, Random
   return Error(
       Code::kInvalidConfig,
       "the store at {} has no conditional put, so one writer's commit could replace another's. If "
-      "only this server commits there, set 'datalake.iceberg.single-writer' to true",
+      "only this server commits there, set 'datalake.iceberg.single-writer' or "
+      "'datalake.paimon.single-writer' to true",
       directory);
 }
 
