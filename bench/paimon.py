@@ -57,7 +57,10 @@ def measure_speed(rows: int, runs: int) -> bool:
     print(f"{rows:,} event rows, 64 buckets, 30 days; median and range of {runs} interleaved runs")
     print(f"  tiering to Iceberg  {tiering.spread(iceberg, 1e-6)} M rows per CPU-second")
     print(f"  tiering to Paimon   {tiering.spread(paimon, 1e-6)} M rows per CPU-second")
-    print(f"  ratio               {tiering.spread(ratios, 1)}; the target is {LEAST_RATIO}", flush=True)
+    print(
+        f"  ratio               {tiering.spread(ratios, 1)}; the target is {LEAST_RATIO}",
+        flush=True,
+    )
     return statistics.median(ratios) >= LEAST_RATIO
 
 
@@ -96,7 +99,11 @@ def main() -> None:
     parser.add_argument("--keys", type=int, default=20_000_000, help="in the hash index")
     parser.add_argument("--budget", type=int, default=256, help="of the merge, in MiB")
     args = parser.parse_args()
-    met = [measure_speed(args.rows, args.runs), measure_index(args.keys), measure_merge(args.budget)]
+    met = [
+        measure_speed(args.rows, args.runs),
+        measure_index(args.keys),
+        measure_merge(args.budget),
+    ]
     if not all(met):
         sys.exit("a target was missed")
 

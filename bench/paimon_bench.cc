@@ -1,5 +1,5 @@
-// The native half of ./dev bench paimon: drives a Paimon table with no server around it, so that the
-// process's memory is the table's. Each command prints one JSON object.
+// The native half of ./dev bench paimon: drives a Paimon table with no server around it, so that
+// the process's memory is the table's. Each command prints one JSON object.
 
 #include <malloc.h>
 
@@ -21,7 +21,8 @@ class KeyTable {
   KeyTable(const std::string& directory, std::span<const std::string> options)
       : scratch_(directory + "/scratch"),
         catalog_(paimon::MakeCatalog({*store_, clock_, random_, nullptr, scratch_}, directory)) {
-    source_.descriptor.schema = {{{"id", {TypeKind::kBigInt, false}}, {"payload", {TypeKind::kBytes}}}, {"id"}};
+    source_.descriptor.schema = {
+        {{"id", {TypeKind::kBigInt, false}}, {"payload", {TypeKind::kBytes}}}, {"id"}};
     for (const std::string& option : options) {
       const auto parts = SplitList(option, '=');
       source_.descriptor.custom_properties["paimon." + parts.at(0)] = parts.at(1);
@@ -37,8 +38,9 @@ class KeyTable {
   /// Writes the keys from 0 to `keys`, each once, in an order that makes every file overlap.
   Status Write(int64_t keys, size_t payload_bytes) {
     constexpr int64_t kPrime = 2'147'483'647;
-    ARROW_ASSIGN_OR_RAISE(const auto builder,
-                          BatchBuilder::Make(ToArrowSchema(LakeColumns(source_.descriptor.schema))));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto builder,
+        BatchBuilder::Make(ToArrowSchema(LakeColumns(source_.descriptor.schema))));
     std::mt19937_64 noise(keys);
     for (int64_t done = 0; done < keys;) {
       ARROW_ASSIGN_OR_RAISE(const auto writer, table_->NewWriter(stop_));
@@ -47,7 +49,8 @@ class KeyTable {
         for (; done < keys && builder->rows() < 4096; ++done) {
           std::string payload;
           while (payload.size() < payload_bytes) Put(payload, noise());
-          ARROW_RETURN_NOT_OK(builder->Append({done * kPrime % keys, payload, int64_t{0}, done, int64_t{0}}));
+          ARROW_RETURN_NOT_OK(
+              builder->Append({done * kPrime % keys, payload, int64_t{0}, done, int64_t{0}}));
         }
         ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, builder->Finish());
         ARROW_RETURN_NOT_OK(writer->Write({rows}));
@@ -59,7 +62,8 @@ class KeyTable {
   }
 
   Status Compact() {
-    ARROW_ASSIGN_OR_RAISE(const auto work, table_->PlanCompaction({.full = true, .scratch = scratch_}));
+    ARROW_ASSIGN_OR_RAISE(const auto work,
+                          table_->PlanCompaction({.full = true, .scratch = scratch_}));
     if (work == nullptr) return Error(Code::kInvalid, "there is nothing to merge");
     ARROW_RETURN_NOT_OK(work->Rewrite(stop_));
     return Committed(work->Commit({1}));

@@ -84,7 +84,9 @@ def test_the_changelog_has_every_change_in_order(shared, name):
 
 @pytest.mark.parametrize("image", ["full", "wal"])
 def test_a_key_that_moves_is_deleted_from_its_old_partition(shared, name, image):
-    paimon.create(shared, name, KV, {"table.changelog.image": image, "changelog-producer": "input"}, "v")
+    paimon.create(
+        shared, name, KV, {"table.changelog.image": image, "changelog-producer": "input"}, "v"
+    )
     change(shared, name, (1, "a"))
     change(shared, name, (1, "b"))
     assert last_changelog(shared, name) == {"v=a": [("-D", 1, "a")], "v=b": [("+I", 1, "b")]}

@@ -171,7 +171,8 @@ void CompleteOptions(const TableDescriptor& table, Layout& layout) {
   if (layout.buckets > 0)
     options[std::string(kBucketKey.key)] = Join(layout.NamesAt(layout.bucket_key), ",");
   // Streaming readers take a changelog to be whole. Without one, they work out the old rows.
-  if (layout.HasKeys() && table_option::kChangelogImage.Text(table.properties) == "full") options.emplace(kChangelog.key, "input");
+  if (layout.HasKeys() && table_option::kChangelogImage.Text(table.properties) == "full")
+    options.emplace(kChangelog.key, "input");
   // Paimon's own default of 10 would be invalid beside a lower maximum.
   if (kMaxSnapshots.IsSet(options)) {
     const int64_t fewest = table_option::kSnapshotCount.Number(table.properties);

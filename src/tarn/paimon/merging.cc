@@ -161,7 +161,8 @@ SpillSpace SpillSpaceOf(const Definition& table, std::string scratch) {
   const int64_t asked = kRunsToSpill.IsSet(table.options) ? kRunsToSpill.Number(table.options)
                                                           : RunsToStopAt(table.options) + 1;
   return {table.folder.deps.store, scratch.empty() ? table.folder.deps.scratch : std::move(scratch),
-          memory / 4, static_cast<size_t>(std::clamp<int64_t>((memory - kFixedBytes) / run_bytes, 2, asked))};
+          memory / 4,
+          static_cast<size_t>(std::clamp<int64_t>((memory - kFixedBytes) / run_bytes, 2, asked))};
 }
 
 Status Drain(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit,

@@ -74,8 +74,9 @@ Entries FilesAt(const std::vector<std::pair<int, int64_t>>& runs) {
   Entries files;
   for (const auto& [level, bytes] : runs) {
     const int64_t sequence = 1000 - std::ssize(files);
-    files.push_back({.file = std::make_shared<DataFile>(DataFile{
-                         .bytes = bytes, .max_sequence = sequence, .level = level, .retractions = 0})});
+    files.push_back(
+        {.file = std::make_shared<DataFile>(DataFile{
+             .bytes = bytes, .max_sequence = sequence, .level = level, .retractions = 0})});
   }
   return files;
 }
@@ -133,7 +134,8 @@ class PaimonTest : public testing::Test {
 
   std::unique_ptr<LakeWriter> Written(LakeTable& table, int64_t key) {
     Must(table.Refresh());
-    const auto builder = Must(BatchBuilder::Make(ToArrowSchema(LakeColumns(source.descriptor.schema))));
+    const auto builder =
+        Must(BatchBuilder::Make(ToArrowSchema(LakeColumns(source.descriptor.schema))));
     Must(builder->Append({key, int64_t{0}, key, int64_t{0}}));
     auto writer = Must(table.NewWriter(stop));
     Must(writer->Write({Must(builder->Finish())}));
@@ -252,8 +254,8 @@ TEST_F(PaimonTest, ACommitUnderANameThatExpiryHasFreedDoesNotCount) {
 TEST_F(PaimonTest, AFixedBucketOfMoreThanAGigabyteIsWarnedOf) {
   Put(*ours, 1);
   EXPECT_EQ(ours->Warning(), "");
-  TableState state{
-      std::make_shared<Definition>(folder, source, Must(PlanLayout(source.descriptor)), 0, Properties())};
+  TableState state{std::make_shared<Definition>(folder, source, Must(PlanLayout(source.descriptor)),
+                                                0, Properties())};
   Must(state.contents.MoveTo(folder, Must(folder.ReadSnapshot(1))));
   Draft draft(state.definition, kAppendKind);
   draft.entries = FilesAt({{0, 1'200'000'000}});
