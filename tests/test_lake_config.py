@@ -1,13 +1,13 @@
 """The cluster's lake settings: at the start, and while it runs."""
 
 import json
-import os
 import subprocess
 
 import pytest
 from local_server import ROOT, TARN, LocalServer
 from pyiceberg.table import StaticTable
 from support.cli import create, doctor, failure, produce, status, tier
+from support.proxy import Proxy
 
 ENABLE = "ALTER TABLE {} SET ('table.datalake.enabled' = 'true')"
 
@@ -107,10 +107,6 @@ def test_a_file_takes_variables_and_passes_over_what_only_a_jvm_needs(tmp_path):
     done = subprocess.run([TARN, "doctor", "--config", config], capture_output=True, text=True)
     assert "variable 'LAKE_ROOT', which is not set" in done.stderr
 
-    class Configured(LocalServer):
-        def serve_command(self):
-            return [*super().serve_command(), "--config", os.fspath(config)]
-
     server = Configured(tmp_path).start({"LAKE_ROOT": str(tmp_path)})
     try:
         create(server, "t", "id INT")
@@ -118,6 +114,84 @@ def test_a_file_takes_variables_and_passes_over_what_only_a_jvm_needs(tmp_path):
         assert server.log().count("no use here: env.java.opts.all, zookeeper.address") == 1
     finally:
         server.stop()
+
+
+S3_REMOTE = """
+remote.data.dir: s3://streams/fluss
+s3.access.key: ${KEY}
+s3.secret.key: ${SECRET}
+s3.region: eu-west-1
+s3.endpoint: ${NOWHERE}
+s3.path-style-access: "true"
+"""
+S3A = """
+datalake.iceberg.iceberg.hadoop.fs.s3a.access.key: ${env:KEY}
+datalake.iceberg.iceberg.hadoop.fs.s3a.secret.key: ${directory:FOLDER:secret}
+datalake.iceberg.iceberg.hadoop.fs.s3a.region: eu-west-1
+datalake.iceberg.iceberg.hadoop.fs.s3a.endpoint: ${NOWHERE}
+datalake.iceberg.iceberg.hadoop.fs.s3a.path.style.access: "true"
+"""
+HADOOP = """
+datalake.iceberg.type: hadoop
+datalake.iceberg.metastore: filesystem
+"""
+FLUSS_FILES = {
+    "s3": S3_REMOTE + HADOOP + S3A + "datalake.iceberg.warehouse: s3a://lake/wh",
+    "azure": HADOOP
+    + """
+remote.data.dir: abfs://streams@account.dfs.core.windows.net/fluss
+fs.azure.endpoint: ${NOWHERE}
+fs.azure.account.key: ${SECRET}
+fs.azure.account.oauth.provider.type: org.apache.fluss.fs.azure.token.DynamicTemporaryProvider
+fs.azure.account.oauth2.client.id: app
+fs.azure.account.oauth2.client.secret: ${SECRET}
+fs.azure.account.oauth2.client.endpoint: ${NOWHERE}/tenant/oauth2/token
+datalake.iceberg.warehouse: abfs://lake@account.dfs.core.windows.net/wh
+datalake.iceberg.iceberg.hadoop.fs.azure.account.key: ${SECRET}
+datalake.iceberg.iceberg.hadoop.fs.azure.endpoint: ${NOWHERE}
+""",
+    "rest": S3_REMOTE
+    + S3A
+    + """
+datalake.iceberg.type: rest
+datalake.iceberg.name: polaris
+datalake.iceberg.uri: ${NOWHERE}/api/catalog
+datalake.iceberg.warehouse: sales
+datalake.iceberg.credential: ${KEY}:${SECRET}
+datalake.iceberg.scope: PRINCIPAL_ROLE:ALL
+datalake.iceberg.io-impl: org.apache.iceberg.hadoop.HadoopFileIO
+""",
+    "tuned": """
+config.providers: directory,env
+kv.rocksdb.writebuffer.size: 128mb
+log.replica.fetcher-number: 4
+netty.server.max-queued-requests: 1000
+server.buffer.memory-size: 512mb
+""",
+}
+
+
+class Configured(LocalServer):
+    def serve_command(self):
+        return [*super().serve_command(), "--config", str(self.data_dir.with_name("server.yaml"))]
+
+
+@pytest.mark.parametrize("flavour", FLUSS_FILES)
+def test_a_file_that_was_written_for_fluss_starts_a_server(tmp_path, flavour):
+    text = "datalake.format: iceberg\n" + FLUSS_FILES[flavour].replace("FOLDER", str(tmp_path))
+    (tmp_path / "server.yaml").write_text(text)
+    (tmp_path / "secret").write_text("c2VjcmV0")
+    with Proxy(None) as nowhere:
+        nowhere.down = True
+        env = {"KEY": "a-key", "SECRET": "c2VjcmV0", "NOWHERE": nowhere.url}
+        server = Configured(tmp_path).start(env)
+        try:
+            server.sql("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)")
+            shown = server.run("config", "get") + server.sql("SHOW CREATE TABLE t") + server.log()
+        finally:
+            server.stop()
+    assert "'table.datalake.format' = 'iceberg'" in shown
+    assert "c2VjcmV0" not in shown
 
 
 def test_the_manual_lists_the_settings_that_the_server_has():

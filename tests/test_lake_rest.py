@@ -1,6 +1,5 @@
 """SeaweedFS's Iceberg REST catalog, by itself and behind a proxy that adds OAuth2 and faults."""
 
-import subprocess
 import time
 
 import pytest
@@ -95,6 +94,16 @@ def test_tables_are_created_altered_and_dropped(server, proxy, seaweed, name):
     assert ids_of(load(proxy, seaweed[1], name)) == list(range(5, 11))
 
 
+def test_a_table_keeps_its_catalog_when_the_cluster_takes_another(server, proxy, seaweed, name):
+    create(server, name, "id INT")
+    server.stop()
+    server.settings["datalake.iceberg.type"] = "hadoop"
+    del server.settings["datalake.iceberg.warehouse"]
+    server.start()
+    tier(server, name, ids(0, 3))
+    assert ids_of(load(proxy, seaweed[1], name)) == [0, 1, 2]
+
+
 def test_requests_can_be_signed(tmp_path, proxy, seaweed, minio, name):
     settings = settings_for(*seaweed)
     del settings["datalake.iceberg.credential"]
@@ -113,10 +122,7 @@ def test_requests_can_be_signed(tmp_path, proxy, seaweed, minio, name):
 
 
 def test_a_bearer_token_goes_over_tls_with_a_custom_authority(tmp_path, seaweed):
-    pem = tmp_path / "catalog.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=catalog"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
-    subprocess.run(command, check=True, capture_output=True)
+    pem = stores.certificate(tmp_path)
     with CatalogProxy(seaweed[0], pem) as proxy:
         proxy.tokens.add("fixed")
         settings = {**settings_for(proxy.url, seaweed[1]), "datalake.iceberg.token": "fixed"}
@@ -139,6 +145,38 @@ def test_vended_keys_win_over_static_ones_and_are_renewed(tmp_path, proxy, minio
             asked.append(len(proxy.vended) - before)
         assert asked[1] > asked[0]
     assert ids_of(load(proxy, minio, name)) == list(range(6))
+
+
+def test_doctor_writes_with_vended_keys_and_leaves_no_table(proxy, seaweed, minio):
+    settings = settings_for(proxy.url, minio)
+    settings["datalake.iceberg.iceberg.hadoop.fs.s3a.secret.key"] = "wrong"
+    code, text = doctor(settings)
+    assert (code, "FAILED  datalake.iceberg.uri: write a data file" in text) == (1, True), text
+    listed = stores.signed("GET", f"{seaweed[0]}/v1/warehouse/namespaces/fluss/tables")
+    assert listed.ok
+    assert "tarn_doctor" not in listed.text
+    proxy.vend_from = minio
+    code, text = doctor(settings)
+    assert code == 0, text
+    assert not [path for path in stores.objects(minio, "warehouse") if "tarn_doctor" in path]
+    proxy.rewrite = lambda _, real: (
+        *real[:2],
+        real[2].replace(b'access-key": "', b'access-key": "x'),
+    )
+    assert "'s3.secret-access-key from the catalog'" in doctor(settings)[1]
+
+
+def test_headers_go_to_the_catalog_and_are_kept_secret(tmp_path, proxy, seaweed):
+    proxy.tokens.add("in-a-header")
+    settings = settings_for(proxy.url, seaweed[1])
+    del settings["datalake.iceberg.credential"]
+    settings["datalake.iceberg.header.Authorization"] = "Bearer in-a-header"
+    settings["datalake.iceberg.header.X-Iceberg-Access-Delegation"] = "vended-credentials"
+    settings["datalake.iceberg.header.Polaris-Realm"] = "ours"
+    proxy.rewrite = lambda asked, real: real if asked.headers["Polaris-Realm"] == "ours" else None
+    with LocalServer(tmp_path, settings) as server:
+        create(server, "with_headers", "id INT")
+        assert "in-a-header" not in server.run("config", "get") + server.log()
 
 
 @pytest.mark.parametrize("answer", [None, (503, {}, b"")], ids=["hang_up", "unavailable"])

@@ -1,7 +1,10 @@
 """Hadoop catalogs on MinIO and Azurite."""
 
+import base64
+import json
 import os
 import time
+from urllib.parse import parse_qs
 
 import pytest
 from local_server import LocalServer
@@ -9,7 +12,8 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import StaticTable
 from support import stores, wire
 from support.cli import consume, create, doctor, eventually, failure, ids, produce, status, tier
-from support.proxy import Proxy
+from support.proxy import Proxy, as_json
+from support.queries import values
 
 HADOOP = "datalake.iceberg.iceberg.hadoop."
 LATEST_KEY_SNAPSHOTS = 1023
@@ -99,19 +103,31 @@ class AzureIO(PyArrowFileIO):
         return scheme, netloc, path.replace(netloc, netloc.partition("@")[0], 1)
 
 
-def test_a_table_reaches_azure(tmp_path, name):
+AZURE_CREDENTIALS = {
+    "account.key": (stores.ACCOUNT_KEY, "d3Jvbmch"),
+    "sas.fixed.token": (stores.azure_sas(), stores.azure_sas("rl")),
+}
+
+
+def azure_settings(url):
+    return {
+        "datalake.format": "iceberg",
+        "datalake.iceberg.warehouse": f"abfs://lake@{stores.ACCOUNT}.dfs.core.windows.net/wh",
+        f"{HADOOP}fs.azure.endpoint": f"{url}/{stores.ACCOUNT}",
+    }
+
+
+@pytest.mark.parametrize("credential", AZURE_CREDENTIALS)
+def test_a_table_reaches_azure(tmp_path, name, credential):
+    key, (right, wrong) = f"{HADOOP}fs.azure.{credential}", AZURE_CREDENTIALS[credential]
     rows = large_rows()
     with stores.azurite(tmp_path) as address:
-        settings = {
-            "datalake.format": "iceberg",
-            "datalake.iceberg.warehouse": f"abfs://lake@{stores.ACCOUNT}.dfs.core.windows.net/wh",
-            f"{HADOOP}fs.azure.account.key": stores.ACCOUNT_KEY,
-            f"{HADOOP}fs.azure.endpoint": f"http://{address}/{stores.ACCOUNT}",
-        }
+        settings = azure_settings(f"http://{address}") | {key: right}
         assert doctor(settings)[0] == 0
-        code, text = doctor({**settings, f"{HADOOP}fs.azure.account.key": "d3Jvbmch"})
+        code, text = doctor({**settings, key: wrong})
         assert code == 1
-        assert f"'{HADOOP}fs.azure.account.key' is for the account '{stores.ACCOUNT}'" in text
+        assert f"'{key}' is for the account '{stores.ACCOUNT}'" in text
+        assert wrong[-8:] not in text
         with LocalServer(tmp_path, settings) as server:
             create(server, name, "id INT PRIMARY KEY NOT ENFORCED, body STRING")
             tier(server, name, [{"id": 1, "body": "old"}])
@@ -129,6 +145,51 @@ def test_a_table_reaches_azure(tmp_path, name):
             assert found.to_pylist() == rows
             server.sql(f"DROP TABLE {name} PURGE")
         assert not stores.azure_files(address).get_file_info(f"lake/wh/fluss/{name}").type
+
+
+def azure_login(request):
+    """Stands for Entra ID. Azurite checks a token's claims, but not its signature."""
+    form = {key: value[0] for key, value in parse_qs(request.body.decode()).items()}
+    if not request.path.startswith("/tenant/oauth2/") or form["client_secret"] != "an-app-secret":
+        return as_json(401, {"error": "invalid_client", "error_description": str(form)})
+    now = int(time.time())
+    claims = {"aud": "https://storage.azure.com", "iss": "https://sts.windows.net/tenant/"}
+    claims |= {"iat": now - 60, "nbf": now - 60, "exp": now + 3600}
+    parts = [json.dumps(part).encode() for part in ({"alg": "HS256", "typ": "JWT"}, claims, "x")]
+    token = b".".join(base64.urlsafe_b64encode(part).rstrip(b"=") for part in parts).decode()
+    return as_json(200, {"access_token": token, "expires_in": 3600})
+
+
+def test_azure_takes_oauth_client_credentials(tmp_path):
+    pem = stores.certificate(tmp_path)
+    oauth = f"{HADOOP}fs.azure.account.oauth2.client."
+    with stores.azurite(tmp_path, pem) as address, Proxy(None, pem) as login:
+        login.forward = azure_login
+        settings = azure_settings(f"https://{address}")
+        settings[f"{oauth}endpoint"] = f"{login.url}/tenant/oauth2/token"
+        settings |= {f"{oauth}id": "app", f"{oauth}secret": "an-app-secret"}
+        assert "'datalake.iceberg.fs.ca-file'" in doctor(settings)[1]
+        settings["datalake.iceberg.fs.ca-file"] = pem
+        code, text = doctor({**settings, f"{oauth}secret": "not-the-secret"})
+        assert (code, f"'{oauth}secret'" in text, "not-the-secret" in text) == (1, True, False)
+        with LocalServer(tmp_path, settings) as server:
+            create(server, "t", "id INT")
+            tier(server, "t", ids(0, 3))
+            assert values(server, "SELECT id FROM t$lake") == [0, 1, 2]
+
+
+def test_s3_behind_a_proxy_with_its_own_authority_that_answers_in_chunks(tmp_path, minio, name):
+    pem = stores.certificate(tmp_path)
+    with Proxy(minio, pem) as proxy:
+        proxy.in_chunks = True
+        settings = s3_settings(proxy.url.removeprefix("https://"))
+        assert "'datalake.iceberg.fs.ca-file'" in doctor(settings)[1]
+        with LocalServer(tmp_path, settings | {"datalake.iceberg.fs.ca-file": pem}) as server:
+            create(server, name, "id INT")
+            tier(server, name, ids(0, 3))
+            assert values(server, f"SELECT id FROM {name}$lake") == [0, 1, 2]
+    plain = s3_settings(minio.removeprefix("http://"))
+    assert doctor(plain | {f"{HADOOP}fs.s3a.connection.ssl.enabled": "false"})[0] == 0
 
 
 @pytest.mark.parametrize("answer", [None, (503, {}, b"")], ids=["hang_up", "unavailable"])

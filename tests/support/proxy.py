@@ -24,7 +24,11 @@ class Handler(BaseHTTPRequestHandler):
             return
         status, headers, body = answer
         self.send_response_only(status)
-        if self.command != "HEAD":
+        if proxy.in_chunks and body:
+            headers = {name: value for name, value in headers.items() if name != "content-length"}
+            self.send_header("transfer-encoding", "chunked")
+            body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+        elif self.command != "HEAD":
             headers = {**headers, "content-length": len(body)}
         for name, value in headers.items():
             if name != "transfer-encoding":
@@ -45,6 +49,7 @@ class Proxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.target = target
         self.down = False
+        self.in_chunks = False
         self.rewrite = lambda request, answer: answer
         self.url = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_port}"
         if certificate:

@@ -142,16 +142,37 @@ def azure_files(address):
     )
 
 
+def azure_sas(permissions="rwdlac"):
+    """A shared access signature for the account's blobs."""
+    fields = {"sp": permissions, "ss": "b", "srt": "sco", "st": "", "se": "2099-01-01T00:00:00Z"}
+    fields |= {"sip": "", "spr": "", "sv": "2019-12-12"}
+    text = "".join(f"{line}\n" for line in [ACCOUNT, *fields.values()])
+    fields["sig"] = base64.b64encode(
+        hmac.digest(base64.b64decode(ACCOUNT_KEY), text.encode(), "sha256")
+    )
+    return urlencode({key: value for key, value in fields.items() if value})
+
+
+def certificate(directory):
+    """A file with a key and a certificate for 127.0.0.1, which is its own authority."""
+    pem = directory / "loopback.pem"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=loopback"]
+    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run(command, check=True, capture_output=True)
+    return pem
+
+
 @contextmanager
-def azurite(directory):
-    """Yields its host and port. It has the container `lake`."""
+def azurite(directory, pem=None):
+    """Yields its host and port. It has the container `lake`. With `pem` it takes OAuth over TLS."""
     (port,) = free_ports(1)
     command = ["azurite-blob", "--disableTelemetry", "--skipApiVersionCheck", "--silent"]
     command += ["--blobHost", "127.0.0.1", "--blobPort", str(port)]
+    command += ["--oauth", "basic", "--cert", pem, "--key", pem] if pem else []
+    container = f"http{'s' if pem else ''}://127.0.0.1:{port}/{ACCOUNT}/lake?restype=container"
 
     def prepare():
-        socket.create_connection(("127.0.0.1", port)).close()
-        azure_files(f"127.0.0.1:{port}").create_dir("lake")
+        requests.put(f"{container}&{azure_sas()}", verify=pem, timeout=30).raise_for_status()
 
     with running(command, directory, prepare, AZURITE_ACCOUNTS=f"{ACCOUNT}:{ACCOUNT_KEY}"):
         yield f"127.0.0.1:{port}"

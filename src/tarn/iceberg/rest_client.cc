@@ -57,6 +57,10 @@ Result<RestClient::Response> RestClient::Http(const char* method, const std::str
   std::vector<std::string> lines{fmt::format("Content-Type: {}", type),
                                  "X-Iceberg-Access-Delegation: vended-credentials", "Expect:"};
   if (!token.empty()) lines.push_back("Authorization: Bearer " + token);
+  for (const auto& [name, value] : settings_.headers) {
+    std::erase_if(lines, [&](const auto& line) { return ToLower(line).starts_with(name + ":"); });
+    lines.push_back(fmt::format("{}: {}", name, value));
+  }
   if (!settings_.signing_name.empty()) {
     curl_easy_setopt(
         curl, CURLOPT_AWS_SIGV4,
@@ -179,8 +183,12 @@ Result<StoreSettings> RestClient::StoreOf(const Properties& vended) {
     for (const auto& [key, value] : *layer) {
       const std::string canonical = CanonicalStoreKey(key);
       if (const Option* option = StoreOptionOf(canonical);
-          option != nullptr && option->Check(value).ok())
+          option != nullptr && option->Check(value).ok()) {
         known[canonical] = value;
+        // An error must not blame a static key that was not used.
+        if (layer == &overrides_ || layer == &vended)
+          store.spellings[canonical] = key + " from the catalog";
+      }
     }
     // A token belongs to the keys that it came with.
     if (store_option::kS3AccessKey.IsSet(known))

@@ -17,6 +17,7 @@ struct RestSettings {
   std::string scope;
   std::string token_uri;  ///< Empty for the catalog's own.
   std::string token;
+  Properties headers;  ///< By names in lower case. They replace Tarn's own.
   std::string prefix;
   std::string ca_file;
   std::string signing_name;  ///< With it, requests are signed by SigV4 with the store's keys.

@@ -5,8 +5,8 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include <cstdlib>
 #include "tarn/base/text.h"
+#include "tarn/server/foreign_config.h"
 #include "tarn/store/routed_store.h"
 
 namespace tarn {
@@ -84,31 +84,6 @@ std::vector<const Option*> AllSettings() {
   return known;
 }
 
-/// Whether a key is for Fluss's JVM, ZooKeeper, replicas or Hadoop classes.
-bool HasNoUse(std::string_view key) {
-  constexpr std::string_view kPrefixes[] = {"env.",
-                                            "zookeeper.",
-                                            "plugin.",
-                                            "metrics.reporter",
-                                            "tablet-server.id",
-                                            "tablet-server.rack",
-                                            "default.replication.factor",
-                                            "s3.impl",
-                                            "s3.assumed.role.",
-                                            "s3.connection.maximum",
-                                            "s3.threads.",
-                                            "s3.fast.upload",
-                                            "s3.buffer.dir",
-                                            "fs.abfs.impl",
-                                            "fs.abfss.impl",
-                                            "fs.azure.account.auth.type",
-                                            "fs.azure.account.oauth.provider.type",
-                                            "fs.azure.account.keyprovider"};
-  const std::string canonical = CanonicalStoreKey(StorePartOf(key));
-  return std::ranges::any_of(
-      kPrefixes, [&](std::string_view prefix) { return canonical.starts_with(prefix); });
-}
-
 /// Sorts the keys into the configuration's parts, and checks each.
 Status TakeKeys(const Properties& values, ServerConfig& config) {
   Properties rest;
@@ -123,22 +98,6 @@ Status TakeKeys(const Properties& values, ServerConfig& config) {
     if (!taken) rest.emplace(key, value);
   }
   return CheckOptions(AllSettings(), rest, "configuration key") & config.remote.Check();
-}
-
-/// Replaces each ${NAME} with that environment variable.
-Result<std::string> Substituted(const std::string& key, std::string value) {
-  for (size_t at = 0; (at = value.find("${", at)) != std::string::npos;) {
-    const size_t end = value.find('}', at);
-    if (end == std::string::npos) break;
-    const std::string name = value.substr(at + 2, end - at - 2);
-    const char* found = std::getenv(name.c_str());
-    if (found == nullptr)
-      return Error(Code::kInvalidConfig, "{} needs the environment variable {}, which is not set",
-                   Excerpt(key), Excerpt(name));
-    value.replace(at, end + 1 - at, found);
-    at += std::string_view(found).size();
-  }
-  return value;
 }
 
 Status Flatten(const YAML::Node& map, const std::string& prefix, Properties& out) {
@@ -217,7 +176,8 @@ bool IsSecretKey(std::string_view key) {
                              ? *lake
                              : StoreOptionOf(CanonicalStoreKey(StorePartOf(key)));
   return key.ends_with(".jaas.config") || key.ends_with(".credentials") ||
-         key.ends_with(".password") || (option != nullptr && option->kind == Option::Kind::kSecret);
+         key.ends_with(".password") || key.starts_with(kCatalogHeaderPrefix) ||
+         (option != nullptr && option->kind == Option::Kind::kSecret);
 }
 
 std::string SettingsAsMarkdown() {

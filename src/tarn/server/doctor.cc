@@ -2,7 +2,10 @@
 
 #include <functional>
 
+#include <arrow/record_batch.h>
+
 #include "tarn/iceberg/rest_catalog.h"
+#include "tarn/lake/parquet_reader.h"
 #include "tarn/meta/etcd_store.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/routed_store.h"
@@ -58,19 +61,61 @@ class Doctor {
     source.descriptor.schema.columns = {{"probe"}};
     source.descriptor.schema.AssignFieldIds();
     source.descriptor.bucket_count = 1;
+    bool may_exist = false;
     Run(lake_option::kUri.key,
         {{"reach and authenticate",
           [&]() -> Status {
             ARROW_ASSIGN_OR_RAISE(const auto response, client->Send("GET", "namespaces"));
             return response.status == 200 ? Status::OK() : response.AsError();
           }},
-         {"create a table", [&] { return catalog->Create(source); }},
-         {"delete it and its files", [&] { return catalog->Drop(source.path); }}});
+         {"create a table",
+          [&] {
+            may_exist = true;
+            return catalog->Create(source);
+          }},
+         {"write a data file and commit it", [&] { return CommitRow(*catalog, source); }},
+         {"read it", [&] { return ReadRow(*catalog, source); }},
+         {"delete the table and its files", [&] { return catalog->Drop(source.path); }}});
+    // A drop starts with the files, which may be out of reach.
+    if (may_exist && !findings.back().status.ok() && !catalog->Drop(source.path).ok()) {
+      (void)client->Send("DELETE", fmt::format("namespaces/{}/tables/{}", source.path.database,
+                                               source.path.table));
+    }
   }
 
   std::vector<Finding> findings;
 
  private:
+  /// As a round does, so with the keys that the catalog vends, if it vends any.
+  Status CommitRow(LakeCatalog& catalog, const LakeSource& source) {
+    const auto schema = ToArrowSchema(LakeColumns(source.descriptor.schema));
+    ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(schema));
+    ARROW_RETURN_NOT_OK(
+        builder->Append({source.uuid, int64_t{0}, int64_t{0}, clock_.NowMs() * 1000}));
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr row, builder->Finish());
+    const std::atomic<bool> stop = false;
+    const auto table = catalog.Open(source);
+    ARROW_RETURN_NOT_OK(table->Refresh());
+    ARROW_ASSIGN_OR_RAISE(const auto writer, table->NewWriter(stop));
+    ARROW_RETURN_NOT_OK(writer->StartBucket("", 0, false));
+    ARROW_RETURN_NOT_OK(writer->Write({row}));
+    ARROW_RETURN_NOT_OK(writer->Finish());
+    ARROW_ASSIGN_OR_RAISE(const auto result, writer->Commit({random_.NextId(), {{BucketId(), 1}}}));
+    if (result.outcome == CommitOutcome::kCommitted) return Status::OK();
+    return result.cause & Error(Code::kStorage, "the catalog reports a conflict");
+  }
+
+  static Status ReadRow(LakeCatalog& catalog, const LakeSource& source) {
+    const auto reader = catalog.OpenReader(source);
+    ARROW_ASSIGN_OR_RAISE(const auto snapshots, reader->ListSnapshots());
+    if (snapshots.empty()) return Error(Code::kStorage, "the catalog has not kept the commit");
+    ARROW_ASSIGN_OR_RAISE(const auto splits, reader->Plan(snapshots.back().id, {}));
+    if (splits.empty()) return Error(Code::kStorage, "the table has no data file");
+    ARROW_ASSIGN_OR_RAISE(auto file, splits[0].open());
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr row, ReadParts(std::move(file), {0})());
+    return row != nullptr ? Status::OK() : Error(Code::kCorrupt, "the data file has no row");
+  }
+
   void Run(std::string_view key, const Checks& checks) {
     for (const auto& [name, check] : checks) {
       if (!findings.emplace_back(std::string(key), name, check()).status.ok()) return;

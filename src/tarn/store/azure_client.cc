@@ -14,11 +14,11 @@ using namespace store_option;
 
 class AzureClient final : public BlobClient {
  public:
-  AzureClient(blobs::BlobContainerClient container, std::string advice, std::string endpoint_key,
+  AzureClient(blobs::BlobContainerClient container, std::string advice, StoreSettings settings,
               Millis timeout)
       : container_(std::move(container)),
         advice_(std::move(advice)),
-        endpoint_key_(std::move(endpoint_key)),
+        settings_(std::move(settings)),
         timeout_(timeout) {}
 
   Result<int64_t> Size(const std::string& key) override {
@@ -91,6 +91,16 @@ class AzureClient final : public BlobClient {
                                              bytes.size());
   }
 
+  static bool IsDistrust(std::string_view error) {
+    return error.find("SSL peer certificate") != std::string_view::npos ||
+           error.find("SSL CA cert") != std::string_view::npos;
+  }
+
+  Status Distrusted() const {
+    return Error(Code::kStorage, "cannot trust the store's certificate; check {}",
+                 settings_.NameOf(kStoreCaFile));
+  }
+
   blobs::BlockBlobClient Blob(const std::string& key) const {
     return container_.GetBlockBlobClient(key);
   }
@@ -119,18 +129,24 @@ class AzureClient final : public BlobClient {
                            ? Code::kAlreadyExists
                            : Code::kStorage,
                        said);
-    } catch (const Azure::Core::Credentials::AuthenticationException&) {
-      return Error(Code::kAuthentication, "no token could be had; {}", advice_);
+    } catch (const Azure::Core::Credentials::AuthenticationException& error) {
+      // Its text is not shown, as it quotes the answer, which may repeat the secret.
+      if (IsDistrust(error.what())) return Distrusted();
+      return Error(Code::kAuthentication, "no token could be had; check {}, {} and {}",
+                   settings_.NameOf(kAzureLogin), settings_.NameOf(kAzureClient),
+                   settings_.NameOf(kAzureSecret));
     } catch (const std::exception& error) {
       // What follows a '?' may be a signature.
       const std::string_view text = error.what();
+      if (IsDistrust(text)) return Distrusted();
       return Error(Code::kStorage, "cannot reach the store ({}); check the account's name and {}",
-                   text.substr(0, text.find('?')), endpoint_key_);
+                   text.substr(0, text.find('?')), settings_.NameOf(kAzureEndpoint));
     }
   }
 
   const blobs::BlobContainerClient container_;
-  const std::string advice_, endpoint_key_;
+  const std::string advice_;
+  const StoreSettings settings_;
   const Millis timeout_;
 };
 
@@ -151,12 +167,13 @@ Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings
   options.Retry.RetryDelay = Millis(100);
   Azure::Core::Http::CurlTransportOptions transport;
   transport.ConnectionTimeout = timeout;
+  transport.CAInfo = settings.CaFile();
   options.Transport.Transport = std::make_shared<Azure::Core::Http::CurlTransport>(transport);
   const auto client = [&](blobs::BlobContainerClient made, const Option& option) {
     return std::make_shared<AzureClient>(
         std::move(made),
         fmt::format("check that {} is for the account '{}'", settings.NameOf(option), account),
-        settings.NameOf(kAzureEndpoint), timeout);
+        settings, timeout);
   };
 
   if (const std::string sas = settings.ForAccount(kAzureSas, host); !sas.empty()) {
@@ -182,6 +199,8 @@ Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings
                  settings.NameOf(kAzureClient));
   }
   Azure::Identity::ClientSecretCredentialOptions identity;
+  identity.Retry = options.Retry;
+  identity.Transport = options.Transport;
   identity.AuthorityHost = fmt::format("{}//{}/", login[0], login[2]);
   const auto credential = std::make_shared<Azure::Identity::ClientSecretCredential>(
       login[3], settings.ForAccount(kAzureClient, host), settings.ForAccount(kAzureSecret, host),

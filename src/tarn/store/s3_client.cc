@@ -23,12 +23,15 @@ namespace {
 namespace s3 = Aws::S3::Model;
 using namespace store_option;
 
-Aws::S3::S3ClientConfiguration ConfigurationOf(const Properties& values) {
+Aws::S3::S3ClientConfiguration ConfigurationOf(const StoreSettings& settings) {
   constexpr int kBackOffMs = 50;
+  const Properties& values = settings.values;
   Aws::S3::S3ClientConfiguration config(
       Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
   config.region = kS3Region.Text(values);
   config.endpointOverride = kS3Endpoint.Text(values);
+  config.scheme = kS3Tls.Flag(values) ? Aws::Http::Scheme::HTTPS : Aws::Http::Scheme::HTTP;
+  config.caFile = settings.CaFile();
   config.useVirtualAddressing = !kS3PathStyle.Flag(values);
   config.connectTimeoutMs = config.requestTimeoutMs = kTimeout.Number(values);
   config.retryStrategy =
@@ -53,7 +56,7 @@ class S3Client final : public BlobClient {
   S3Client(const StoreSettings& settings, std::string bucket)
       : settings_(settings),
         bucket_(std::move(bucket)),
-        client_(CredentialsOf(settings.values), nullptr, ConfigurationOf(settings.values)) {}
+        client_(CredentialsOf(settings.values), nullptr, ConfigurationOf(settings)) {}
 
   Result<int64_t> Size(const std::string& key) override {
     const auto outcome = client_.HeadObject(For<s3::HeadObjectRequest>(key));
@@ -67,10 +70,11 @@ class S3Client final : public BlobClient {
       request.SetRange(fmt::format("bytes={}-{}", range->start, range->start + range->size - 1));
     auto outcome = client_.GetObject(request);
     ARROW_RETURN_NOT_OK(Check(outcome));
-    std::string bytes(outcome.GetResult().GetContentLength(), '\0');
-    if (outcome.GetResult().GetBody().read(bytes.data(), std::ssize(bytes)).gcount() ==
-        std::ssize(bytes))
-      return bytes;
+    // An answer in chunks, as a proxy may give, has no length.
+    std::ostringstream body;
+    body << outcome.GetResult().GetBody().rdbuf();
+    std::string bytes = std::move(body).str();
+    if (std::ssize(bytes) >= outcome.GetResult().GetContentLength()) return bytes;
     return Error(Code::kStorage, "the store's answer was cut short");
   }
 
@@ -148,6 +152,10 @@ class S3Client final : public BlobClient {
     const auto& error = outcome.GetError();
     const std::string& name = error.GetExceptionName();
     const int http = static_cast<int>(error.GetResponseCode());
+    if (http < 200 && error.GetMessage().find("certificate") != std::string::npos) {
+      return Error(Code::kStorage, "cannot trust the store ({}); check {}", error.GetMessage(),
+                   settings_.NameOf(kStoreCaFile));
+    }
     if (http < 200) {
       return Error(Code::kStorage, "cannot reach the store ({}); check {} and {}",
                    error.GetMessage(), settings_.NameOf(kS3Endpoint),

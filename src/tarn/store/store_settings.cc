@@ -1,6 +1,9 @@
 #include "tarn/store/store_settings.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "tarn/base/text.h"
 
@@ -34,6 +37,17 @@ const Option* StoreOptionOf(std::string_view key) {
     if (key == option->key || is_for_account) return option;
   }
   return nullptr;
+}
+
+std::string StoreSettings::CaFile() const {
+  if (store_option::kStoreCaFile.IsSet(values)) return store_option::kStoreCaFile.Text(values);
+  if (const char* named = std::getenv("SSL_CERT_FILE")) return named;
+  // The libraries look where they were built, which need not be on this machine.
+  for (const char* bundle :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
+    if (::access(bundle, R_OK) == 0) return bundle;
+  }
+  return "";
 }
 
 std::string StoreSettings::NameOf(const Option& option) const {

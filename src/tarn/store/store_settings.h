@@ -12,6 +12,8 @@ using enum Option::Kind;
 
 inline constexpr Option kS3Endpoint =
     Option{"s3.endpoint"}.Meaning("For a store other than Amazon's. Without a scheme it is HTTPS.");
+inline constexpr Option kS3Tls = Option{"s3.connection.ssl.enabled", kFlag, "true"}.Meaning(
+    "`false` makes an endpoint without a scheme HTTP");
 inline constexpr Option kS3Region = Option{"s3.region", kText, "us-east-1"}.Meaning(
     "Also `s3.endpoint.region` and `client.region`");
 inline constexpr Option kS3PathStyle = Option{"s3.path.style.access", kFlag, "false"}.Meaning(
@@ -37,14 +39,16 @@ inline constexpr Option kAzureLogin =
     Option{"fs.azure.account.oauth2.client.endpoint"}.Meaning("`https://HOST/TENANT/oauth2/token`");
 inline constexpr Option kAzureEndpoint =
     Option{"fs.azure.endpoint"}.Meaning("The account's Blob URL, where its name does not give it");
+inline constexpr Option kStoreCaFile = Option{"fs.ca-file"}.Meaning(
+    "PEM certificates to trust for the store; by default `SSL_CERT_FILE`, or the system's");
 inline constexpr Option kTimeout =
     Option{"fs.request-timeout", kDuration, "30s", "", 100, 3'600'000}.Meaning(
         "How long a request may make no progress. Each is tried up to four times.");
 
 inline constexpr const Option* kAll[] = {
-    &kS3Endpoint,  &kS3Region,   &kS3PathStyle,   &kS3AccessKey, &kS3SecretKey,
-    &kS3Token,     &kS3Provider, &kAzureKey,      &kAzureSas,    &kAzureClient,
-    &kAzureSecret, &kAzureLogin, &kAzureEndpoint, &kTimeout};
+    &kS3Endpoint,    &kS3Region, &kS3PathStyle, &kS3AccessKey, &kS3SecretKey, &kS3Token,
+    &kS3Provider,    &kAzureKey, &kAzureSas,    &kAzureClient, &kAzureSecret, &kAzureLogin,
+    &kAzureEndpoint, &kTimeout,  &kS3Tls,       &kStoreCaFile};
 
 }  // namespace store_option
 
@@ -54,6 +58,8 @@ struct StoreSettings {
   Status Check() const;
   /// An Azure key's value for this account, or else for any.
   std::string ForAccount(const Option& option, std::string_view host) const;
+  /// The file of certificates to trust, or "" for the library's own choice.
+  std::string CaFile() const;
   /// A key as its user writes it, for a message.
   std::string NameOf(const Option& option) const;
   /// Takes a key of the configuration, whose `rest` follows its prefix. False if no store knows it.

@@ -53,7 +53,19 @@ Result<std::string> CatalogTypeOf(const Properties& values) {
                kCatalogClass.key);
 }
 
-Status ReadRestSettings(const Properties& values, iceberg::RestSettings& rest) {
+Status TakeCatalogHeader(const std::string& key, const std::string& value,
+                         iceberg::RestSettings& rest) {
+  const std::string name = ToLower(key.substr(kCatalogHeaderPrefix.size()));
+  // A secret from a file may end in a line break.
+  const std::string_view text = Trim(value);
+  if (name.empty() || name.find_first_of(": \r\n") != std::string::npos ||
+      text.find_first_of("\r\n") != std::string_view::npos)
+    return Error(Code::kInvalidConfig, "{} needs a header's name and one line", Excerpt(key));
+  rest.headers[name] = text;
+  return Status::OK();
+}
+
+Status ReadRestUri(const Properties& values, iceberg::RestSettings& rest) {
   using namespace lake_option;
   rest.uri = kUri.Text(values);
   while (rest.uri.ends_with('/')) rest.uri.pop_back();
@@ -63,6 +75,11 @@ Status ReadRestSettings(const Properties& values, iceberg::RestSettings& rest) {
     return Error(Code::kInvalidConfig, "a REST catalog needs '{}', as http[s]://HOST[:PORT][/PATH]",
                  kUri.key);
   }
+  return Status::OK();
+}
+
+Status ReadRestSettings(const Properties& values, iceberg::RestSettings& rest) {
+  using namespace lake_option;
   rest.credential = kCredential.Text(values);
   if (kCredential.IsSet(values) && (rest.credential.find(':') == std::string::npos ||
                                     rest.credential.find("://") != std::string::npos)) {
@@ -72,7 +89,7 @@ Status ReadRestSettings(const Properties& values, iceberg::RestSettings& rest) {
   rest.token_uri = kTokenUri.Text(values);
   rest.token = kToken.Text(values);
   rest.prefix = kPrefix.Text(values);
-  rest.ca_file = kCaFile.Text(values);
+  rest.ca_file = kCaFile.IsSet(values) ? kCaFile.Text(values) : StoreSettings().CaFile();
   if (!kSigV4.Flag(values)) return Status::OK();
   if (!store_option::kS3AccessKey.IsSet(rest.store.values) || kCredential.IsSet(values) ||
       kToken.IsSet(values)) {
@@ -110,6 +127,10 @@ Result<LakeConfig> LakeConfig::From(const Properties& values) {
       ARROW_RETURN_NOT_OK((*option)->Check(value));
       continue;
     }
+    if (key.starts_with(kCatalogHeaderPrefix)) {
+      ARROW_RETURN_NOT_OK(TakeCatalogHeader(key, value, config.rest));
+      continue;
+    }
     StoreSettings& meant = IsPaimonKey(key) ? config.paimon_store : store;
     ARROW_ASSIGN_OR_RAISE(const bool taken, meant.Take(key, StorePartOf(key), value));
     if (!taken) return UnknownLakeKey(key);
@@ -123,8 +144,10 @@ Result<LakeConfig> LakeConfig::From(const Properties& values) {
     return Error(Code::kInvalidConfig, "'{}' needs '{}'", kEnabled.key, kFormat.key);
   ARROW_ASSIGN_OR_RAISE(config.type, CatalogTypeOf(values));
   config.warehouse = kWarehouse.Text(values);
+  // Whatever the type is now, older tables may be in a REST catalog.
+  ARROW_RETURN_NOT_OK(ReadRestSettings(values, config.rest));
   if (config.type == "rest") {
-    ARROW_RETURN_NOT_OK(ReadRestSettings(values, config.rest));
+    ARROW_RETURN_NOT_OK(ReadRestUri(values, config.rest));
   } else if (kWarehouse.IsSet(values)) {
     ARROW_RETURN_NOT_OK(WithContext(NormalizedUri(kWarehouse.Text(values)).Value(&config.warehouse),
                                     Quote(kWarehouse.key, '\'')));

@@ -87,6 +87,9 @@ struct LakeConfig {
   StoreSettings paimon_store;
 };
 
+/// The name of a header for the REST catalog follows it.
+inline constexpr std::string_view kCatalogHeaderPrefix = "datalake.iceberg.header.";
+
 inline bool IsLakeKey(std::string_view key) { return key.starts_with("datalake."); }
 inline bool IsPaimonKey(std::string_view key) { return key.starts_with("datalake.paimon."); }
 /// The part of a lake key that may be a store's key, without the prefixes that Fluss adds.
