@@ -256,3 +256,20 @@ def test_the_shell_remembers_statements_and_survives_interrupts(shared, tmp_path
     with shell(shared, tmp_path / "history") as (process, converse):
         converse("\x10\n", "42")
         converse("", "tarn> ")
+
+
+def test_a_query_that_waits_for_a_hung_server_can_be_left(server):
+    server.sql("CREATE TABLE t (id INT); INSERT INTO t FROM range(2000000)")
+    command = server.command("sql", "--format=csv", "--timeout=1h", "-e", "FROM t")
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as query:
+        try:
+            assert query.stdout.readline() == b"id\n"
+            server.process.send_signal(signal.SIGSTOP)
+            os.set_blocking(query.stdout.fileno(), False)
+            while io.select([query.stdout], [], [], 1)[0] and query.stdout.read():
+                pass
+            cli.eventually(lambda: query.send_signal(signal.SIGINT) or query.poll() is not None)
+            assert query.returncode != 0
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+            query.kill()

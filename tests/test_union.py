@@ -316,6 +316,18 @@ def test_open_scans_are_limited_and_a_query_that_ends_early_frees_its_own(server
             open_scan(connection, "t")
 
 
+def test_the_scans_of_clients_that_died_give_way(tmp_path):
+    with LocalServer(tmp_path, {"scan.idle-time": "1h"}) as server, wire.Wire(server) as alive:
+        cli.create(server, "t", "id INT", lake=False)
+        cli.produce(server, "t", cli.ids(0, 3))
+        scan = open_scan(alive, "t")
+        with wire.Wire(server) as dying:
+            for _ in range(31):
+                open_scan(dying, "t")
+        cli.eventually(lambda: server.attempt("sql", "-e", "FROM t").returncode == 0)
+        assert read_rest(alive, "t", scan) == cli.ids(0, 3)
+
+
 @pytest.mark.parametrize("short_rows", [0, 300_000], ids=["alone", "among_short_ones"])
 def test_a_long_value_that_repeats_is_read_in_bounded_memory(server, short_rows):
     cli.create(server, "t", "s STRING")

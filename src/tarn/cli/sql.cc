@@ -3,6 +3,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 
 #include <arrow/record_batch.h>
 
@@ -19,14 +20,28 @@ namespace {
 
 std::atomic<sql::QueryEngine*> running_query = nullptr;
 
+std::atomic<bool> is_running = false;
+std::atomic<int64_t> interrupted_at_s = -1;  ///< Of the statement that is running.
+
+/// A statement that waits for a server which hangs does not notice the first Ctrl-C.
+void OnInterrupt(int signal) {
+  constexpr int64_t kPatienceS = 2;
+  if (sql::QueryEngine* engine = running_query) engine->Interrupt();
+  if (!is_running) return;
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC, &now);
+  if (interrupted_at_s < 0) interrupted_at_s = now.tv_sec;
+  if (now.tv_sec - interrupted_at_s < kPatienceS) return;
+  (void)std::signal(signal, SIG_DFL);
+  (void)std::raise(signal);
+}
+
 /// Until it goes, Ctrl-C ends a running query or a read of the terminal, and not the program.
 class InterruptScope {
  public:
   InterruptScope() {
     struct sigaction action = {};
-    action.sa_handler = [](int) {
-      if (sql::QueryEngine* engine = running_query) engine->Interrupt();
-    };
+    action.sa_handler = OnInterrupt;
     ::sigaction(SIGINT, &action, &before_);
   }
   ~InterruptScope() { ::sigaction(SIGINT, &before_, nullptr); }
@@ -55,8 +70,14 @@ class SqlSession {
                               : sql::ParseScript(pieces[i].text).Value(&parsed[i]));
     }
     for (size_t i = 0; i < pieces.size(); ++i) {
-      ARROW_RETURN_NOT_OK(placed(
-          pieces[i], pieces[i].is_query ? RunQuery(pieces[i].text) : RunDdl(parsed[i].at(0))));
+      interrupted_at_s = -1;
+      is_running = true;
+      const Status status = pieces[i].is_query ? RunQuery(pieces[i].text) : RunDdl(parsed[i].at(0));
+      is_running = false;
+      ARROW_RETURN_NOT_OK(placed(pieces[i], status));
+      // One that ended all the same must not let the next begin.
+      if (interrupted_at_s >= 0 && i + 1 < pieces.size())
+        return placed(pieces[i + 1], Error(Code::kCancelled, "interrupted before it began"));
     }
     return Status::OK();
   }

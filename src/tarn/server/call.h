@@ -53,6 +53,8 @@ class Call {
   void Fail(const Status& error) const { Answer(EncodeErrorResponse(id_, error), true); }
   bool HasRoom() const { return peer_->HasRoom(); }
   Caller& caller() const { return peer_->caller(); }
+  /// It expires once the connection is closed and its calls are answered.
+  std::weak_ptr<const void> connection() const { return peer_; }
   int16_t version() const { return version_; }
 
  private:

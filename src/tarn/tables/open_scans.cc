@@ -1,27 +1,39 @@
 #include "tarn/tables/open_scans.h"
 
+#include <algorithm>
+
 #include <arrow/buffer.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
 namespace tarn {
 
-Result<int64_t> OpenScans::Add(const TablePath& table, RowSource rows) {
+Result<int64_t> OpenScans::Add(const TablePath& table, RowSource rows, const Connection& by) {
   const Key key{table, random_.NextId()};
+  std::shared_ptr<Scan> orphan;  // It is freed outside the lock.
   {
     const std::scoped_lock lock(mutex_);
-    if (scans_.size() >= kMaxScans)
-      return Error(Code::kTooManyScanners, "{} scans are open already; try again", kMaxScans);
-    (scans_[key] = std::make_shared<Scan>())->rows = std::move(rows);
+    if (scans_.size() >= kMaxScans) {
+      const auto found = std::ranges::find_if(
+          scans_, [](const auto& entry) { return entry.second->read_by.expired(); });
+      if (found == scans_.end())
+        return Error(Code::kTooManyScanners, "{} scans are open already; try again", kMaxScans);
+      orphan = std::move(scans_.extract(found).mapped());
+      timers_.Cancel(orphan->timer);
+    }
+    Scan& scan = *(scans_[key] = std::make_shared<Scan>());
+    scan.rows = std::move(rows);
+    scan.read_by = by;
   }
-  Touch(key, false);
+  Touch(key, false, by);
   return key.second;
 }
 
-std::shared_ptr<OpenScans::Scan> OpenScans::Touch(const Key& key, bool busy) {
+std::shared_ptr<OpenScans::Scan> OpenScans::Touch(const Key& key, bool busy, const Connection& by) {
   const std::scoped_lock lock(mutex_);
   const auto found = scans_.find(key);
   if (found == scans_.end()) return nullptr;
+  found->second->read_by = by;
   Executor::Timer& timer = found->second->timer;
   timers_.Cancel(timer);
   if (!busy) timer = timers_.PostAfter(idle_time_, [this, key] { Close(key.first, key.second); });
@@ -52,12 +64,13 @@ Result<OpenScans::Page> OpenScans::Fill(Scan& scan) const {
   return page;
 }
 
-Result<OpenScans::Page> OpenScans::Read(const TablePath& table, int64_t id, int64_t sequence) {
-  const std::shared_ptr<Scan> scan = Touch({table, id}, true);
+Result<OpenScans::Page> OpenScans::Read(const TablePath& table, int64_t id, int64_t sequence,
+                                        const Connection& by) {
+  const std::shared_ptr<Scan> scan = Touch({table, id}, true, by);
   if (scan == nullptr) {
     return Error(Code::kUnknownScanner,
                  "the scan has ended, was idle for longer than scan.idle-time, or is from before a "
-                 "restart; start again");
+                 "restart or a lost connection; start again");
   }
   const std::scoped_lock lock(scan->mutex);
   Status status;
@@ -68,7 +81,7 @@ Result<OpenScans::Page> OpenScans::Read(const TablePath& table, int64_t id, int6
     status = Error(Code::kInvalidScan, "read {} of the scan came, but {} is next", sequence,
                    scan->next_sequence);
   }
-  status.ok() ? void(Touch({table, id}, false)) : Close(table, id);
+  status.ok() ? void(Touch({table, id}, false, by)) : Close(table, id);
   ARROW_RETURN_NOT_OK(status);
   return scan->last;
 }

@@ -14,6 +14,9 @@ class OpenScans {
  public:
   static constexpr size_t kMaxScans = 32;
 
+  /// Expires with the connection that a call came by.
+  using Connection = std::weak_ptr<const void>;
+
   struct Page {
     std::string rows;  ///< An Arrow IPC message, or nothing.
     bool at_end = false;
@@ -23,10 +26,11 @@ class OpenScans {
   OpenScans(const Clock& clock, Random& random, Executor& timers, Millis idle_time)
       : clock_(clock), random_(random), timers_(timers), idle_time_(idle_time) {}
 
-  /// Returns the scan's id, or kTooManyScanners.
-  Result<int64_t> Add(const TablePath& table, RowSource rows);
+  /// Returns the scan's id, or kTooManyScanners. A scan outlives its connection, for a client that
+  /// comes back, but only until its place is needed.
+  Result<int64_t> Add(const TablePath& table, RowSource rows, const Connection& by);
   /// `sequence` counts a scan's reads from 0. The last one may be repeated, if its answer was lost.
-  Result<Page> Read(const TablePath& table, int64_t id, int64_t sequence);
+  Result<Page> Read(const TablePath& table, int64_t id, int64_t sequence, const Connection& by);
   void Close(const TablePath& table, int64_t id);
 
  private:
@@ -37,11 +41,13 @@ class OpenScans {
     RowSource rows;
     int64_t next_sequence = 0;
     Page last;
-    Executor::Timer timer;  ///< Under the outer mutex.
+    // Under the outer mutex:
+    Executor::Timer timer;
+    Connection read_by;
   };
 
   /// Null if there is none. Its idle time starts again, or stands still while it is `busy`.
-  std::shared_ptr<Scan> Touch(const Key& key, bool busy);
+  std::shared_ptr<Scan> Touch(const Key& key, bool busy, const Connection& by);
   Result<Page> Fill(Scan& scan) const;
 
   const Clock& clock_;
