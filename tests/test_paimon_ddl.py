@@ -115,6 +115,8 @@ def test_a_watermark_is_shown_and_reaches_the_lakes_schema(shared, name):
         (f"{KEY} WITH ('bucket' = '2', {SPEC} = 'k, p')", "does not partition the lake"),
         (f"{KEY} WITH ('merge-engine' = 'first-row')", "'paimon.merge-engine'"),
         (f"{KEY} WITH ('deletion-vectors.enabled' = 'true')", "'paimon.deletion-vectors.enabled'"),
+        (f"{LOG} WITH ('primary-key' = 'k')", "'paimon.primary-key'"),
+        (f"{KEY} WITH ('bucket' = '1', 'tag.creation-period' = 'daily')", "'paimon.tag.creation"),
         (f"{KEY} WITH ('sequence.field' = 'v')", "'paimon.sequence.field'"),
         (f"{KEY} WITH ('file.format' = 'orc')", "'paimon.file.format'"),
         (f"{KEY} WITH ('changelog-producer' = 'lookup')", "'paimon.changelog-producer'"),
@@ -167,6 +169,16 @@ def test_alter_changes_options_but_not_where_rows_lie(shared, name):
     options = schema(shared, name)["options"]
     assert "write-only" not in options
     assert (options["lookup-wait"], options["scan.mode"]) == ("false", "latest")
+
+
+def test_a_bare_option_goes_to_whichever_engine_heeds_it(shared, name):
+    given = ["consumer.mode", "scan.watermark.alignment.group", "scan.startup.mode"]
+    listed = ", ".join(f"'{key}' = 'x'" for key in given)
+    shared.sql(f"CREATE TABLE {name} {LOG} WITH ('bucket' = '-1', {listed})")
+    stored = {key for key, value in schema(shared, name)["options"].items() if value == "x"}
+    assert stored == {*given[:2], "fluss.scan.startup.mode"}
+    alter = f"ALTER TABLE {name} SET ('partition.expiration-time' = '1 d')"
+    assert "'paimon.partition.expiration-time'" in cli.failure(shared, "sql", "-e", alter)
 
 
 def test_a_table_with_no_format_gets_a_paimon_lake_by_naming_an_option(shared, name):

@@ -94,7 +94,7 @@ LAKE = "WITH ('table.datalake.enabled' = 'true'"
         ("(a DECIMAL) PARTITIONED BY (a)", "cannot be a DECIMAL"),
         ("(a INT) WITH ('table.merge-engine' = 'first_row')", "needs a primary key"),
     ],
-    ids=range(27),
+    ids=range(26),
 )
 def test_wrong_ddl_names_the_cause_and_creates_nothing(shared, name, rest, message):
     assert message in cli.failure(shared, "sql", "-e", f"CREATE TABLE {name} {rest}")

@@ -36,6 +36,8 @@ constexpr Pair kSettled[] = {{"bucket-function.type", "default"},
                              {"index-file-in-data-file-dir", "false"},
                              {"manifest.format", "avro"},
                              {"merge-engine", "deduplicate"},
+                             {"partition", ""},
+                             {"primary-key", ""},
                              {"partition.default-name", "__DEFAULT_PARTITION__"},
                              {"partition.legacy-name", "false"},
                              {"pk-clustering-override", "false"},
@@ -67,6 +69,43 @@ constexpr std::string_view kForOthers[] = {"scan.",
                                            "write-buffer-",
                                            "dynamic-bucket.assigner-parallelism",
                                            "cross-partition-upsert.bootstrap-parallelism"};
+
+/// How the keys of Paimon's other options start.
+constexpr std::string_view kFamilies[] = {"aggregation.",
+                                          "blob-",
+                                          "bucket-",
+                                          "changelog",
+                                          "clustering.",
+                                          "commit.",
+                                          "compaction.",
+                                          "cross-partition-upsert.",
+                                          "data-evolution.",
+                                          "data-file.",
+                                          "deletion-vector",
+                                          "dynamic-bucket.",
+                                          "file.",
+                                          "file-index.",
+                                          "first-row.",
+                                          "full-compaction.",
+                                          "ignore-update-before",
+                                          "manifest.",
+                                          "metadata.",
+                                          "metastore.",
+                                          "num-sorted-run.",
+                                          "orc.",
+                                          "parquet.",
+                                          "partial-update.",
+                                          "partition.",
+                                          "postpone.",
+                                          "primary-key.",
+                                          "record-level.",
+                                          "scan.mode",
+                                          "sequence.",
+                                          "snapshot.",
+                                          "sort-",
+                                          "tag.",
+                                          "write-",
+                                          "zorder."};
 
 bool IsListed(std::span<const Pair> pairs, std::string_view key) {
   return std::ranges::count(pairs, key, &Pair::first) > 0;
@@ -100,6 +139,16 @@ Status Unknown(std::string_view key) {
 bool IsKnown(std::string_view key) {
   return std::ranges::count(kImplemented, key, &Option::key) > 0 || IsListed(kOlderNames, key) ||
          IsListed(kSettled, key);
+}
+
+bool IsOfAFamily(std::string_view key) {
+  const auto starts = [&](std::string_view start) { return key.starts_with(start); };
+  // Fluss's connectors have options of their own in these three.
+  const bool is_shared = starts("scan.") || starts("sink.") || starts("lookup.");
+  return IsKnown(key) || std::ranges::any_of(kFamilies, starts) ||
+         (!is_shared && std::ranges::any_of(kForOthers, starts)) ||
+         (starts("fields.") &&
+          (key.ends_with(".aggregate-function") || key.ends_with(".sequence-group")));
 }
 
 bool AreGiven(const TableDescriptor& table) {

@@ -51,6 +51,8 @@ inline constexpr Option kMaxSnapshots{
 
 /// Whether Paimon has an option of just this name that Tarn implements or refuses.
 bool IsKnown(std::string_view key);
+/// Whether a key with no prefix, on a table that is Paimon's already, must be meant for Paimon.
+bool IsOfAFamily(std::string_view key);
 /// Whether any of the table's options is for Paimon alone.
 bool AreGiven(const TableDescriptor& table);
 

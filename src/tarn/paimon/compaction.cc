@@ -188,6 +188,7 @@ Result<std::vector<Pick>> PickOldPartitions(const TableState& state) {
   const int64_t now_ms = table.folder.deps.clock.NowMs();
   // The declared types give the units that a log batch has.
   std::vector<Field> fields;
+  fields.reserve(table.layout.partition.size());
   for (const int column : table.layout.partition) fields.push_back(table.layout.columns[column]);
   for (const auto& [slot, files] : state.contents.slots()) {
     ARROW_ASSIGN_OR_RAISE(const Values values, DecodeRow(fields, slot.partition));

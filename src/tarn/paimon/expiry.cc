@@ -13,33 +13,38 @@
 namespace tarn::paimon {
 namespace {
 
-/// Gathers the URIs of what snapshots name.
+std::string BaseNameOf(const std::string& uri) { return uri.substr(uri.rfind('/') + 1); }
+
+/// Gathers the files that snapshots name. They are told apart by their names alone, which are
+/// unique, since a store may list a folder under another spelling.
 class NamedFiles {
  public:
   explicit NamedFiles(const Definition& table) : table_(table), folder_(table.folder) {}
 
-  const std::set<std::string>& uris() const { return uris_; }
+  bool Has(const std::string& uri) const { return uris_.contains(BaseNameOf(uri)); }
+  /// By name. Those of AddLiveFiles are empty, as they are never deleted.
+  const std::map<std::string, std::string>& uris() const { return uris_; }
 
   /// Its lists, manifests and hash files.
   Status AddMetadata(const Snapshot& snapshot) {
     for (const Snapshot::List* list : {&snapshot.base, &snapshot.delta, &snapshot.changelog}) {
       if (list->name.empty()) continue;
       ARROW_ASSIGN_OR_RAISE(const auto manifests, ReadManifestList(folder_, *list));
-      uris_.insert(folder_.ManifestUri(list->name));
-      for (const Manifest& manifest : manifests) uris_.insert(folder_.ManifestUri(manifest.name));
+      Add(folder_.ManifestUri(list->name));
+      for (const Manifest& manifest : manifests) Add(folder_.ManifestUri(manifest.name));
     }
     const std::string& index = snapshot.index_manifest;
-    if (index.empty() || !uris_.insert(folder_.ManifestUri(index)).second) return Status::OK();
+    if (index.empty() || !Add(folder_.ManifestUri(index))) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const HashFiles files, ReadHashFiles(folder_, index));
-    for (const auto& [slot, file] : files) uris_.insert(folder_.IndexUri(file.name));
+    for (const auto& [slot, file] : files) Add(folder_.IndexUri(file.name));
     return Status::OK();
   }
 
   Status AddFile(const Entry& entry) {
     ARROW_ASSIGN_OR_RAISE(const std::string uri, entry.Uri(table_));
-    uris_.insert(uri);
+    Add(uri);
     for (const std::string& extra : entry.file->extra_files)
-      uris_.insert(uri.substr(0, uri.rfind('/') + 1) + extra);
+      Add(uri.substr(0, uri.rfind('/') + 1) + extra);
     return Status::OK();
   }
 
@@ -49,22 +54,26 @@ class NamedFiles {
     return Status::OK();
   }
 
-  Status AddLiveFiles(const Contents& contents) {
+  void AddLiveFiles(const Contents& contents) {
     for (const auto& [slot, files] : contents.slots()) {
-      for (const auto& [identity, entry] : files) ARROW_RETURN_NOT_OK(AddFile(entry));
+      for (const auto& [identity, entry] : files) {
+        uris_.try_emplace(entry.file->name);
+        for (const std::string& extra : entry.file->extra_files) uris_.try_emplace(extra);
+      }
     }
-    return Status::OK();
   }
 
-  /// The files that the snapshot took out of the table, and did not just move to another level.
+  /// Adds the files that the snapshot took out of the table, and takes back those that it put in:
+  /// at another level, or again after a rollback.
   Status AddRemovedBy(const Snapshot& snapshot) {
     ARROW_ASSIGN_OR_RAISE(const Entries entries, ReadEntries(folder_, snapshot.delta));
-    std::set<std::string_view> added;
     for (const Entry& entry : entries) {
-      if (!entry.deletes) added.insert(entry.file->name);
+      if (entry.deletes) ARROW_RETURN_NOT_OK(AddFile(entry));
     }
     for (const Entry& entry : entries) {
-      if (!added.contains(entry.file->name)) ARROW_RETURN_NOT_OK(AddFile(entry));
+      if (entry.deletes) continue;
+      uris_.erase(entry.file->name);
+      for (const std::string& extra : entry.file->extra_files) uris_.erase(extra);
     }
     return Status::OK();
   }
@@ -74,19 +83,23 @@ class NamedFiles {
     ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "tag-"));
     Contents contents;
     for (const std::string& name : names) {
-      ARROW_ASSIGN_OR_RAISE(Snapshot tag, folder_.ReadSnapshotAt(directory + "/" + name));
+      ARROW_ASSIGN_OR_RAISE(Snapshot tag,
+                            folder_.ReadSnapshotAt(fmt::format("{}/{}", directory, name)));
       tag.changelog = {};  // That goes with the snapshot.
       ARROW_RETURN_NOT_OK(AddMetadata(tag));
       ARROW_RETURN_NOT_OK(contents.MoveTo(folder_, tag));
-      ARROW_RETURN_NOT_OK(AddLiveFiles(contents));
+      AddLiveFiles(contents);
     }
     return Status::OK();
   }
 
  private:
+  /// False if it was there.
+  bool Add(const std::string& uri) { return uris_.emplace(BaseNameOf(uri), uri).second; }
+
   const Definition& table_;
   const Folder& folder_;
-  std::set<std::string> uris_;
+  std::map<std::string, std::string> uris_;
 };
 
 /// The first snapshot that any consumer has yet to read.
@@ -119,7 +132,8 @@ Result<int64_t> EarliestSnapshot(const Folder& folder, int64_t head) {
 }
 
 /// All but the last of these consecutive snapshots go.
-Status ExpireAllButLast(const Definition& table, const std::vector<Snapshot>& snapshots) {
+Status ExpireAllButLast(const TableState& state, const std::vector<Snapshot>& snapshots) {
+  const Definition& table = *state.definition;
   const Folder& folder = table.folder;
   NamedFiles dead(table), needed(table);
   for (size_t i = 0; i + 1 < snapshots.size(); ++i) {
@@ -130,12 +144,15 @@ Status ExpireAllButLast(const Definition& table, const std::vector<Snapshot>& sn
   }
   ARROW_RETURN_NOT_OK(needed.AddMetadata(snapshots.back()));
   ARROW_RETURN_NOT_OK(needed.AddTagged());
+  // A later snapshot may have brought files back.
+  ARROW_RETURN_NOT_OK(needed.AddMetadata(state.contents.snapshot().value_or(Snapshot())));
+  needed.AddLiveFiles(state.contents);
   // The snapshots go first, so that none is ever listed without its files.
   for (size_t i = 0; i + 1 < snapshots.size(); ++i)
     ARROW_RETURN_NOT_OK(folder.deps.store.Delete(folder.SnapshotUri(snapshots[i].id)));
   Status status = folder.PutHint("EARLIEST", snapshots.back().id);
-  for (const std::string& uri : dead.uris()) {
-    if (status.ok() && !needed.uris().contains(uri)) status = folder.deps.store.Delete(uri);
+  for (const auto& [name, uri] : dead.uris()) {
+    if (status.ok() && !needed.Has(uri)) status = folder.deps.store.Delete(uri);
   }
   return status;
 }
@@ -188,11 +205,11 @@ Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
     if (id > earliest && snapshot.time_ms > cutoff_ms && id > head + 1 - most) break;
     snapshots.push_back(std::move(snapshot));
     if (snapshots.size() > kAtOnce) {
-      ARROW_RETURN_NOT_OK(ExpireAllButLast(table, snapshots));
+      ARROW_RETURN_NOT_OK(ExpireAllButLast(state, snapshots));
       snapshots.erase(snapshots.begin(), snapshots.end() - 1);
     }
   }
-  return snapshots.size() > 1 ? ExpireAllButLast(table, snapshots) : Status::OK();
+  return snapshots.size() > 1 ? ExpireAllButLast(state, snapshots) : Status::OK();
 }
 
 Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
@@ -205,12 +222,12 @@ Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
   if (!branches.empty()) return Status::OK();
 
   NamedFiles needed(table);
-  ARROW_RETURN_NOT_OK(needed.AddLiveFiles(state.contents));
+  needed.AddLiveFiles(state.contents);
   const int64_t cutoff_ms = folder.deps.clock.NowMs() - kSafeAge.count();
   std::vector<std::string> suspects;
   const auto note = [&](const std::string& uri) {
-    const auto begun_ms = DraftTimeOf(std::string_view(uri).substr(uri.rfind('/')));
-    if (begun_ms && *begun_ms < cutoff_ms && !needed.uris().contains(uri)) suspects.push_back(uri);
+    const auto begun_ms = DraftTimeOf(BaseNameOf(uri));
+    if (begun_ms && *begun_ms < cutoff_ms && !needed.Has(uri)) suspects.push_back(uri);
     return CheckNotStopped(stop);
   };
   ARROW_RETURN_NOT_OK(VisitFiles(store, folder.location, table.layout.partition.size() + 1, note));
@@ -229,7 +246,7 @@ Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
   }
   ARROW_RETURN_NOT_OK(needed.AddTagged());
   for (const std::string& uri : suspects) {
-    if (!needed.uris().contains(uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
+    if (!needed.Has(uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
   }
   return Status::OK();
 }

@@ -18,7 +18,7 @@ constexpr Option kMarkOffsets{"tarn.offsets"};
 constexpr Option kMarkAbsentRows{"tarn.absent-rows"};
 
 template <typename T>
-T MemberOr(const Json& object, const std::string& key, T otherwise) {
+T MemberOr(const Json& object, const std::string& key, const T& otherwise) {
   const auto found = object.find(key);
   return found == object.end() || found->is_null() ? otherwise : found->get<T>();
 }

@@ -69,6 +69,7 @@ Result<int> DeriveColumn(const PartitionTerm& term, int source, Layout& layout) 
 Result<std::vector<PartitionTerm>> PlanPartitions(const TableDescriptor& table, Layout& layout) {
   const Option& spec = table_option::kPaimonPartitionSpec;
   std::vector<PartitionTerm> terms;
+  terms.reserve(table.partition_keys.size());
   for (const std::string& key : table.partition_keys) terms.push_back({Transform::kIdentity, key});
   if (spec.IsSet(table.properties))
     ARROW_RETURN_NOT_OK(ParsePartitionSpec(spec.Text(table.properties)).Value(&terms));
@@ -184,7 +185,9 @@ void CompleteOptions(const TableDescriptor& table, Layout& layout) {
   for (const Properties* given : {&table.properties, &table.custom_properties}) {
     for (const auto& [key, value] : *given) {
       if (key.starts_with(kPrefix)) continue;
-      const bool is_shared = layout.watermark && key.starts_with(Watermark::kKeyPrefix);
+      // Flink reads these from either table.
+      const bool is_shared = key.starts_with("scan.watermark.") ||
+                             (layout.watermark && key.starts_with(Watermark::kKeyPrefix));
       options[is_shared ? key : "fluss." + key] = value;
     }
   }

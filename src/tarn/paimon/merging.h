@@ -39,7 +39,7 @@ Result<RowSource> MergeFiles(const DefinitionPtr& table, const Entries& files,
                              const std::atomic<bool>& stop);
 
 /// What the table's options allow a merge or a sort.
-SpillSpace SpillSpaceOf(const Definition& table, std::string scratch);
+SpillSpace SpillSpaceOf(const Definition& table, const std::string& scratch);
 /// How many sorted runs a bucket may have before rounds wait.
 int64_t RunsToStopAt(const Properties& options);
 

@@ -155,6 +155,13 @@ class PaimonTest : public testing::Test {
     return compaction;
   }
 
+  TableState StateAt(int64_t snapshot) {
+    TableState state{std::make_shared<Definition>(
+        folder, source, Must(PlanLayout(source.descriptor)), 0, Properties())};
+    Must(state.contents.MoveTo(folder, Must(folder.ReadSnapshot(snapshot))));
+    return state;
+  }
+
   std::vector<int64_t> Keys() {
     const auto reader = catalog->OpenReader(source);
     std::vector<int64_t> keys;
@@ -251,12 +258,25 @@ TEST_F(PaimonTest, ACommitUnderANameThatExpiryHasFreedDoesNotCount) {
   EXPECT_EQ(Keys().size(), 12);
 }
 
+TEST_F(PaimonTest, ExpirySparesAFileThatALaterSnapshotHasBroughtBack) {
+  for (const int64_t key : {1, 2}) Put(*ours, key);
+  Must(Rewritten(*ours)->Commit({9}));
+  const TableState state = StateAt(3);
+  Draft back(state.definition, kOverwriteKind);
+  back.entries = Must(ReadEntries(folder, Must(folder.ReadSnapshot(3)).delta));
+  for (Entry& entry : back.entries) entry.deletes = !entry.deletes;
+  Must(back.Commit(state, {9}));
+  for (int64_t key = 3; key <= 10; ++key) Put(*ours, key);
+  time.Jump(std::chrono::hours(2));
+  Must(ours->Expire({}, stop));
+  EXPECT_EQ(Must(folder.ListNumbered("snapshot")).front(), 3);
+  EXPECT_EQ(Keys().size(), 10);
+}
+
 TEST_F(PaimonTest, AFixedBucketOfMoreThanAGigabyteIsWarnedOf) {
   Put(*ours, 1);
   EXPECT_EQ(ours->Warning(), "");
-  TableState state{std::make_shared<Definition>(folder, source, Must(PlanLayout(source.descriptor)),
-                                                0, Properties())};
-  Must(state.contents.MoveTo(folder, Must(folder.ReadSnapshot(1))));
+  const TableState state = StateAt(1);
   Draft draft(state.definition, kAppendKind);
   draft.entries = FilesAt({{0, 1'200'000'000}});
   draft.entries[0].slot.partition = EncodeRow({}, {});

@@ -14,10 +14,11 @@ std::string Prefixed(std::string_view key) {
 }
 
 /// Returns the keys that were bare.
-Result<std::vector<std::string>> AddPrefixes(Properties& options) {
+Result<std::vector<std::string>> AddPrefixes(Properties& options,
+                                             bool (*is_meant)(std::string_view)) {
   std::vector<std::string> bare;
   for (const auto& [key, value] : options) {
-    if (paimon_option::IsKnown(key)) bare.push_back(key);
+    if (is_meant(key)) bare.push_back(key);
   }
   for (const std::string& key : bare) {
     if (!options.emplace(Prefixed(key), options.extract(key).mapped()).second)
@@ -62,7 +63,8 @@ void FollowLakeBuckets(TableDescriptor& table) {
 
 Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view cluster_format) {
   using namespace table_option;
-  ARROW_ASSIGN_OR_RAISE(const auto bare, AddPrefixes(table.custom_properties));
+  ARROW_ASSIGN_OR_RAISE(const auto bare,
+                        AddPrefixes(table.custom_properties, paimon_option::IsKnown));
   const std::string format = kLakeFormat.IsSet(table.properties)
                                  ? kLakeFormat.Text(table.properties)
                              : !cluster_format.empty()        ? std::string(cluster_format)
@@ -74,6 +76,7 @@ Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view clust
                  kLakeFormat.IsSet(table.properties) ? "the table's" : "the cluster's", format);
   }
   table.properties.emplace(kLakeFormat.key, format);
+  ARROW_RETURN_NOT_OK(AddPrefixes(table.custom_properties, paimon_option::IsOfAFamily));
   ARROW_ASSIGN_OR_RAISE(std::string note, MovePartitionsToLake(table));
   if (bare.empty()) return note;
   FollowLakeBuckets(table);
@@ -82,10 +85,19 @@ Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view clust
                      Prefixed(bare[0]), note);
 }
 
-OptionChanges WithPaimonPrefix(const OptionChanges& changes) {
+OptionChanges WithPaimonPrefix(const OptionChanges& changes, const TableDescriptor& table) {
+  const bool is_paimon = table_option::kLakeFormat.Text(table.properties) == "paimon" ||
+                         paimon_option::AreGiven(table) ||
+                         std::ranges::any_of(changes, [](const auto& change) {
+                           return paimon_option::IsKnown(change.first);
+                         });
   OptionChanges prefixed;
-  for (const auto& [key, value] : changes)
-    prefixed[paimon_option::IsKnown(key) ? Prefixed(key) : key] = value;
+  for (const auto& [key, value] : changes) {
+    // One that a client stored with no prefix can still be reset.
+    const bool resets_bare = !value && table.custom_properties.contains(key);
+    prefixed[is_paimon && !resets_bare && paimon_option::IsOfAFamily(key) ? Prefixed(key) : key] =
+        value;
+  }
   return prefixed;
 }
 

@@ -14,7 +14,7 @@ namespace tarn::sql {
 /// what to tell the user, as the end of a sentence.
 Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view cluster_format);
 
-/// With the prefix before each bare Paimon option.
-OptionChanges WithPaimonPrefix(const OptionChanges& changes);
+/// With the prefix before each bare Paimon option. `table` is as it was.
+OptionChanges WithPaimonPrefix(const OptionChanges& changes, const TableDescriptor& table);
 
 }  // namespace tarn::sql

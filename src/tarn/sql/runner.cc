@@ -109,8 +109,11 @@ Result<Outcome> Runner::Execute(const AlterTable& alter) {
   columns.reserve(alter.change.added_columns.size());
   for (const Field& column : alter.change.added_columns)
     columns.push_back(client::ToPublic(column));
-  return Changed(admin_.AlterTable(path, WithPaimonPrefix(alter.change.options), columns),
-                 "Altered table " + path.ToString(), alter.if_exists, Code::kTableNotExist);
+  // If there is no such table, the server says so next.
+  const OptionChanges options =
+      WithPaimonPrefix(alter.change.options, Fetch(alter.path).ValueOr({}));
+  return Changed(admin_.AlterTable(path, options, columns), "Altered table " + path.ToString(),
+                 alter.if_exists, Code::kTableNotExist);
 }
 
 Result<Outcome> Runner::Execute(const AlterPartitions& alter) {
