@@ -63,7 +63,7 @@ def java_command(profile, version, folders, classes, loose=()):
         places = [f"-Dmaven.repo.local={CACHE / 'maven'}", f"-DoutputDirectory={into}"]
         run(*maven, *places, f"-Dlibrary.version={version}", "dependency:copy-dependencies")
         for artifact in loose:
-            # Later versions of the plugin insist on a parent POM, which these were published without.
+            # Later versions of the plugin insist on a parent POM, which these jars lack.
             copy = "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy"
             run(*maven, *places, f"-Dlibrary.version={version}", f"-Dartifact={artifact}", copy)
 

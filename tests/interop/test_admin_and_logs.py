@@ -201,7 +201,7 @@ def test_the_lake_is_switched_on_through_the_cluster_s_settings(driver, tmp_path
         assert found["datalake.enabled"] == ["true", "DYNAMIC_SERVER_CONFIG"]
         assert "hush" not in str(found)
         java.create_table("t", columns=COLUMNS, options=LAKE)
-        with pytest.raises(ClientError, match="ConfigException.*datalake.enabled"):
+        with pytest.raises(ClientError, match=r"ConfigException.*datalake.enabled"):
             java.configure(set={"datalake.enabled": "perhaps"})
         found = java.configure(unset=["datalake.iceberg.token"])
         assert "datalake.iceberg.token" not in found

@@ -179,4 +179,4 @@ def test_java_s_equality_deletes_are_refused_by_name(server, java_lake):
     assert "equality deletes" in cli.failure(server, "lake", "compact", "t")
     cli.tier(server, "t", cli.ids(8, 9))
     assert sorted(row["id"] for row in java_lake.read()) == [0, 1, 3, 4, 5, 6, 7, 8]
-    assert "equality deletes" in cli.failure(server, "sql", "-e", "SELECT * FROM t")
+    assert "equality deletes" in cli.failure(server, "sql", "-e", "SELECT * FROM t$lake")

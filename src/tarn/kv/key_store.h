@@ -33,6 +33,7 @@ class KeyStore {
   Status Flush();
   /// Does that at each interval from now on.
   void KeepFlushing(Executor& executor, Millis interval);
+  Status PurgeDeleted(Millis age) { return database_->PurgeDeleted(age); }
 
  private:
   /// The values that are reserved for a table's auto-increment column.

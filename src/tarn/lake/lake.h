@@ -151,16 +151,13 @@ class LakeTable {
   /// After a Refresh, the next bounded piece of work, or null if there is none. A table has one at
   /// a time, and is asked again after each, except that one piece does all of a `sort_by`. When
   /// nothing has changed, the answer costs next to no I/O.
-  virtual Result<std::unique_ptr<LakeCompaction>> PlanCompaction(const CompactionRequest&) {
-    return nullptr;
-  }
+  virtual Result<std::unique_ptr<LakeCompaction>> PlanCompaction(
+      const CompactionRequest& request) = 0;
   /// After a Refresh, whether the next round must wait for compaction to catch up.
   virtual bool AwaitsCompaction() const { return false; }
   /// After a Refresh, between rounds; a Rewrite may be running. Expires snapshots, but for the head
   /// and `kept`, and deletes the files that nothing needs. A Refresh follows before any other call.
-  virtual Status Expire(const std::set<int64_t>& /*kept*/, const std::atomic<bool>& /*stop*/) {
-    return Status::OK();
-  }
+  virtual Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) = 0;
   /// After a Refresh, what an operator should know though tiering works, or "".
   virtual std::string Warning() const { return ""; }
 };
@@ -195,7 +192,7 @@ class LakeCatalog {
   /// Does no I/O, so it works while the lake is down.
   virtual std::unique_ptr<LakeTable> Open(LakeSource source) = 0;
   /// Likewise. The reader outlives the catalog, and knows the columns that `source` has.
-  virtual std::shared_ptr<LakeReader> OpenReader(LakeSource /*source*/) { return nullptr; }
+  virtual std::shared_ptr<LakeReader> OpenReader(LakeSource source) = 0;
 };
 
 }  // namespace tarn

@@ -36,7 +36,7 @@ class OrderedPile {
     row_bytes_ += BytesOf(*rows);
     other_bytes_ += kBytesPerArray * rows->num_columns();
     for (std::string& key : keys) {
-      other_bytes_ += static_cast<int64_t>(sizeof key + key.size() + 2 * sizeof(int32_t));
+      other_bytes_ += static_cast<int64_t>(sizeof(std::string) + key.size() + 2 * sizeof(int32_t));
       keys_.push_back(std::move(key));
     }
     parts_.push_back(std::move(rows));

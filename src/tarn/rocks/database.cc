@@ -81,7 +81,11 @@ RocksContext::~RocksContext() = default;
 
 RocksDatabase::RocksDatabase() = default;
 
-RocksDatabase::~RocksDatabase() = default;
+RocksDatabase::~RocksDatabase() {
+  if (!purge_.valid()) return;
+  db_->DisableManualCompaction();
+  purge_.wait();
+}
 
 Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context,
                                                            const std::string& path, Kind kind) {
@@ -210,6 +214,32 @@ Status RocksDatabase::Write(Batch& batch) {
 Status RocksDatabase::Flush() {
   const rocksdb::Status status = db_->Flush({});
   return FromRocks(!status.ok() && db_->Resume().ok() ? db_->Flush({}) : status);
+}
+
+Status RocksDatabase::PurgeDeleted(Millis age) {
+  const auto now = std::chrono::steady_clock::now();
+  if (purged_at_ && (std::chrono::duration_cast<Millis>(now - *purged_at_) < age ||
+                     purge_.wait_for(Millis(0)) != std::future_status::ready))
+    return Status::OK();
+  ARROW_RETURN_NOT_OK(Flush());
+  // RocksDB dates its files by the system's clock.
+  const int64_t cut_off = (SystemClock().NowMs() - age.count()) / 1000;
+  rocksdb::TablePropertiesCollection properties;
+  ARROW_RETURN_NOT_OK(FromRocks(db_->GetPropertiesOfAllTables(&properties)));
+  if (std::ranges::none_of(properties, [&](const auto& file) {
+        return file.second->num_deletions > 0 &&
+               static_cast<int64_t>(file.second->creation_time) <= cut_off;
+      }))
+    return Status::OK();
+  purged_at_ = now;
+  purge_ = std::async(std::launch::async, [this] {
+    rocksdb::CompactRangeOptions options;
+    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+    if (const rocksdb::Status status = db_->CompactRange(options, nullptr, nullptr);
+        !status.ok() && !status.IsManualCompactionPaused())
+      LogWarning("deleted keys cannot be purged: {}", FromRocks(status).message());
+  });
+  return Status::OK();
 }
 
 std::string OrderedId(int64_t id) {

@@ -9,8 +9,10 @@
 #include <vector>
 
 #include <functional>
+#include <future>
 #include <set>
 #include <span>
+#include "tarn/base/clock.h"
 #include "tarn/base/status.h"
 #include "tarn/store/disk.h"
 
@@ -95,12 +97,17 @@ class RocksDatabase {
   /// write is unknown until the database is opened again.
   Status Write(Batch& batch);
   Status Flush();
+  /// Flushes, and starts to rewrite all files if one has held a deleted key for `age`. RocksDB
+  /// alone may keep such a key for ever. It starts at most once in `age`. For one thread at a time.
+  Status PurgeDeleted(Millis age);
 
  private:
   RocksDatabase();
 
   std::unique_ptr<rocksdb::DB> db_;
   Kind kind_ = Kind::kDurable;
+  std::optional<std::chrono::steady_clock::time_point> purged_at_;
+  std::future<void> purge_;
 };
 
 /// Eight bytes that sort as ids do, which are not negative.

@@ -52,6 +52,9 @@ constexpr Option kSnapshotReuse = Option{"kv.snapshot.interval", kDuration, "10m
     "A [key snapshot](keys.md#key-snapshots) younger than this is given out again");
 constexpr Option kSnapshotIdle = Option{"kv.snapshot.idle-time", kDuration, "1h", "", 100}.Meaning(
     "How long one is kept after its last use, unless it is leased");
+constexpr Option kPurgeInterval = Option{"kv.purge-interval", kDuration, "7d", "", 1000}.Meaning(
+    "About how long a [deleted key](maintenance.md#when-a-deleted-key-is-gone) stays in RocksDB's "
+    "files. A purge rewrites them all.");
 constexpr Option kRemoteDir = Option{"remote.data.dir"}.Meaning(
     "A local path or a [store](stores.md) for closed log segments and key snapshots. Without it "
     "segments stay where they are, and snapshots are in `DATA_DIR/remote`.");
@@ -67,7 +70,7 @@ constexpr const Option* kAll[] = {
     &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kLogFormat,      &kDefaultBuckets,
     &kMaxBuckets,   &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kMaxRequest,
     &kSegmentSize,  &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,      &kSnapshotReuse,
-    &kSnapshotIdle, &kRemoteDir,      &kReplayCache,    &kScanIdle};
+    &kSnapshotIdle, &kPurgeInterval,  &kRemoteDir,      &kReplayCache,    &kScanIdle};
 
 }  // namespace server_option
 
@@ -141,6 +144,7 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
   config.log.writer_expiry = kWriterExpiry.Duration(values);
   config.key_memory_bytes = kKeyMemory.Number(values);
   config.replay_cache_bytes = kReplayCache.Number(values);
+  config.purge_interval = kPurgeInterval.Duration(values);
   config.scan_idle_time = kScanIdle.Duration(values);
   config.snapshots = {.reuse_time = kSnapshotReuse.Duration(values),
                       .idle_time = kSnapshotIdle.Duration(values)};

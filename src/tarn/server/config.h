@@ -28,6 +28,7 @@ struct ServerConfig {
   size_t key_memory_bytes = 0;
   uint64_t replay_cache_bytes = 0;
   Millis scan_idle_time{0};
+  Millis purge_interval{0};
   KeySnapshots::Options snapshots;  ///< Its root is empty for the data directory's own.
   LogOptions log;
   RemoteLogConfig remote_log;

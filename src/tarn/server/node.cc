@@ -150,6 +150,15 @@ struct Node::Parts {
     return OpenKeyIndex(rocks, *disk, directory.key_index()).Value(&key_index);
   }
 
+  void KeepPurgingKeys(Millis age) {
+    exports.PostAfter(std::min<Millis>(age / 8, std::chrono::hours(1)), [this, age] {
+      if (const Status status = keys->PurgeDeleted(age) & key_index->PurgeDeleted(age);
+          !status.ok())
+        LogWarning("deleted keys cannot be purged: {}", status.message());
+      KeepPurgingKeys(age);
+    });
+  }
+
   void KeepExpiringSnapshots(Millis interval) {
     const auto exists = [this](const BucketKey& bucket) {
       const auto table = tables->Find(bucket.table);
@@ -168,6 +177,7 @@ struct Node::Parts {
                      *table_scans, scanners, definers, *access, meters, cluster.get());
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
+    KeepPurgingKeys(config.purge_interval);
     KeepTendingPartitions(*tables, workers);
     rpc->Start([this](const RequestFrame& request, const Call& call) {
       Dispatch(*services, request, call);
