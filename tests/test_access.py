@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 from local_server import TARN, LocalServer
 from support import cli, http, stock, wire
+from support.tls import certificate
 from support.wire import encode
 
 OPERATIONS = ["describe", "read", "write", "create", "drop", "alter"]
@@ -273,25 +274,6 @@ def test_rules_need_the_authorizer_and_that_a_super_user(server, monkeypatch):
     assert "access control is off" in cli.failure(server, "acl", "list")
     assert "needs 'super.users'" in cli.doctor({"authorizer.enabled": "true"})[1]
     assert "takes User:NAME" in cli.doctor({"super.users": "admin"})[1]
-
-
-def certificate(directory, name, subject):
-    command = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-        "-nodes",
-        "-days",
-        "2",
-    ]
-    command += ["-subj", f"/CN={name}", "-addext", f"subjectAltName={subject}"]
-    command += ["-keyout", directory / f"{name}.key", "-out", directory / f"{name}.pem"]
-    subprocess.run(command, check=True, capture_output=True)
-    return str(directory / f"{name}.pem"), str(directory / f"{name}.key")
 
 
 def test_tls_on_a_listener_and_on_http(tmp_path, monkeypatch):

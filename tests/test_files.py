@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import zstandard
+from local_server import LocalServer
 from support import cli, lake
 
 COLUMNS = "order_id INT, city STRING, price DECIMAL(8,2), day DATE, at TIMESTAMP(3)"
@@ -130,6 +131,14 @@ def test_a_spelling_that_contradicts_earlier_rows_is_an_error(shared, name):
     assert "line 3: column 'v': '01/13/2026' has its day and month in another order" in error
 
 
+def test_unknown_members_are_ignored_only_beside_known_ones(shared, name):
+    cli.create(shared, name, "v INT", lake=False)
+    text = '{"v":1,"w":2}\n{"rows":[{"v":3}]}'
+    error = cli.failure(shared, "produce", name, "--ignore-unknown", stdin=text)
+    assert "line 2: the row has values, but none for the table's columns" in error
+    assert cli.consume(shared, name) == [{"v": 1}]
+
+
 def test_a_word_for_null_stays_text_unless_it_is_named(shared, name):
     cli.create(shared, name, "s STRING, n INT", lake=False)
     assert "--null 'NA'" in shared.attempt("produce", name, stdin="s,n\nNA,NA\n").stderr
@@ -196,6 +205,15 @@ def test_create_infers_and_prints_a_table_that_reaches_the_lake(shared, name):
     ]
     shared.sql(printed.replace(name, name + "_again"))
     assert "the table exists" in shared.attempt("produce", name, *flags, stdin=text).stderr
+
+
+def test_create_follows_the_servers_lake_format(tmp_path):
+    settings = {"datalake.format": "paimon", "datalake.paimon.warehouse": str(tmp_path / "lake")}
+    with LocalServer(tmp_path, settings) as server:
+        server.run("produce", "t", "--create", "--lake-partition=city", stdin="city,n\nOslo,1\n")
+        cli.tier(server, "t")
+        assert cli.status(server, "t")["format"] == "paimon"
+        assert len(list((tmp_path / "lake").rglob("city=Oslo/*/*.parquet"))) == 1
 
 
 def test_create_from_json_and_parquet(shared, name):

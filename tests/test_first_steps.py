@@ -38,6 +38,20 @@ def test_the_readmes_commands(server):
         assert f"\n  {command})\n" in (ROOT / "dev").read_text()
 
 
+def test_the_manuals_links_lead_somewhere_and_the_readme_lists_every_page():
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            assert target.exists(), (page, link)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            anchors = {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+            assert anchor in anchors, (page, link)
+    assert [
+        page for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in README
+    ] == []
+
+
 def test_the_demo_keeps_writing_until_it_is_stopped_and_leaves_nothing(tmp_path):
     scratch, log = tmp_path / "scratch", tmp_path / "log"
     scratch.mkdir()

@@ -8,7 +8,7 @@ export function showNodes(page, signal) {
     update(page,
       el(".row", el("h1", `Node ${self.id}`), el("span.quiet", `Tarn ${self.version}`)),
       el(".columns",
-        tile("Free disk", `${size(self.free_disk_bytes)} of ${size(self.disk_bytes)}`,
+        tile("Disk in use", `${size(self.disk_bytes - self.free_disk_bytes)} of ${size(self.disk_bytes)}`,
           meter(used, used > 0.9 ? "bad" : "stream")),
         tile("Resident memory", size(self.resident_bytes)),
         tile("Up for", duration(Math.max(Date.now() - self.started_ms, 0) / 1000),

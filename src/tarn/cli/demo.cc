@@ -58,7 +58,7 @@ class Shop {
 
  private:
   client::ChunkSender events_, spending_;
-  std::mt19937_64 random_;
+  std::mt19937_64 random_{std::random_device()()};
   int64_t written_ = 0;
 };
 

@@ -38,7 +38,7 @@ Json LakeSummary(const Table& table, const TableFigures::Lake& figures) {
         {"message", error.message()},
         {"remedy", RemedyOf(error)},
         {"is_current", !figures.error.ok()},
-        {"time_ms", is_stuck || figures.error.ok() ? Json(figures.last_error_ms) : Json()}};
+        {"time_ms", (is_stuck || figures.error.ok()) && figures.last_error_ms > 0 ? Json(figures.last_error_ms) : Json()}};
   }
   return lake;
 }

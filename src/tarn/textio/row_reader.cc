@@ -98,6 +98,10 @@ Status RowReader::ParseRow(std::string_view record) {
   if (!parsed.ok() && frames_ && json_.Pick(record, row_type_, row_).ok())
     return Error(Code::kInvalid, "{}; --ignore-unknown leaves it out", parsed.message());
   ARROW_RETURN_NOT_OK(parsed);
+  if (frames_ && options_.ignore_unknown &&
+      std::ranges::all_of(std::get<std::vector<Datum>>(row_), &Datum::IsNull) &&
+      !json_.Parse(record, row_type_, row_).ok())
+    return Error(Code::kInvalid, "the row has values, but none for the table's columns");
   return hooks_.check ? hooks_.check(std::get<std::vector<Datum>>(row_)) : Status::OK();
 }
 

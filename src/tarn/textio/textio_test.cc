@@ -98,13 +98,14 @@ TEST(RowReaderTest, EveryFormOfAFileGivesTheSameRowsHoweverItArrives) {
       "\xef\xbb\xbf"
       R"({"m": {"1": ["2", null]}, "N": 1.0, "s": "a,\u0022b\"\nc"})"
       "\r\n \r\n{\"s\":\"\"}\r{\"n\":3}";
+  const std::string indented_array = "[\r\n  {\r\n \"s\": \"a,\\\"b\\\"\\nc\", \"n\": 1,\n\"m\": {\"1\": [2, "
+           "null]}},{\"s\":\"\"} ,\n{\"n\":3}\n]\n";
   for (const std::string& input : std::vector<std::string>{
            "s,n,m\n\"a,\"\"b\"\"\nc\",1,\"{\"\"1\"\":[2,null]}\"\n\"\",,\n,3,\n", spreadsheet_csv,
            "s\tn\tm\r\"a,\"\"b\"\"\nc\"\t1\t{\"1\":[2,null]}\r\"\"\t\t\r\t3\t\r",
            "n, s, m,\n1, \"a,\"\"b\"\"\nc\", \"{\"\"1\"\":[2,null]}\",\n, \"\", ,\n3, , ,\n",
            expected, reordered_json, "Report\n\"May; final\",,\n" + spreadsheet_csv.substr(3),
-           "[\r\n  {\r\n \"s\": \"a,\\\"b\\\"\\nc\", \"n\": 1,\n\"m\": {\"1\": [2, "
-           "null]}},{\"s\":\"\"} ,\n{\"n\":3}\n]\n"}) {
+           indented_array}) {
     for (const size_t step : {1, 2, 7, 1000})
       EXPECT_EQ(Must(ReadRows(input, step)), expected) << input;
   }
