@@ -73,6 +73,8 @@ SAME = {
     "dates at midnight": CLEAN.replace("2026-12-31", "2026-12-31 00:00:00"),
     "empty columns around": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "two files joined": CLEAN.replace("\n2000", "\n\ufeff" + HEADER + "2000"),
+    "joined, in two orders": CLEAN.partition("2000")[0]
+    + 'Day,price,city,Order ID\n2026-12-31,-0.25,"a, b",2000',
     "JSON lines": cli.json_lines(ROWS),
     "JSON array": json.dumps(ROWS),
     "JSON array, indented, in UTF-16": json.dumps(ROWS, indent=2).encode("utf-16"),
@@ -83,6 +85,8 @@ SAME = {
     "Parquet in gzip": gzip.compress(PARQUET),
     "Arrow stream": STREAM,
     "Arrow stream without its end marker": STREAM[:-8],
+    "two Arrow streams joined": arrow(pa.ipc.new_stream, TABLE[:1])
+    + arrow(pa.ipc.new_stream, TABLE[1:].select([3, 2, 1, 0])),
     "Arrow file": arrow(pa.ipc.new_file),
     "Polars' Arrow file": saved(pl.from_arrow(TABLE).write_ipc),
 }
@@ -105,13 +109,14 @@ def test_every_way_to_save_a_file_gives_the_same_rows(shared, name, tmp_path):
         ("DATE", "v\n1/2/26\n", "no four-digit year", "--date-order=dmy", ["2026-02-01"]),
         ("DOUBLE", 'v\n"1,234"\n', "may be 1234 or 1.234", "--decimal=comma", [1.234]),
         ("DOUBLE", "v;\n1.234;\n", "may be 1.234 or 1234", "--decimal=comma", [1234]),
+        ("DOUBLE", 'v,\n1.234,\n"3,5",\n', "may be 1.234 or 1234", "--decimal=comma", [1234, 3.5]),
         ("INT", "v\n5.000\n", "may be 5.000 or 5000", "--decimal=point", [5]),
         ("STRING", b"v\n\x80 \xe9\n", "not UTF-8", "--encoding=windows-1252", ["€ é"]),
         ("TIMESTAMP(1)", '{"v":1500}', "a number", "--epoch=ms", ["1970-01-01T00:00:01.500"]),
         ("INT", "v,w\n1,2\n", "unknown column 'w'", "--ignore-unknown", [1]),
         ("INT", ",v\n0,7\n", "has no name", "--ignore-unknown", [7]),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_ambiguous_is_refused_with_the_flag_that_settles_it(
     shared, name, column, text, message, flag, values
@@ -124,10 +129,12 @@ def test_what_is_ambiguous_is_refused_with_the_flag_that_settles_it(
     assert [row["v"] for row in cli.consume(shared, name)] == values
 
 
-def test_a_spelling_that_contradicts_earlier_rows_is_an_error(shared, name):
+def test_a_spelling_that_contradicts_earlier_rows_ends_the_load(shared, name, tmp_path):
     cli.create(shared, name, "v DATE", lake=False)
     rows = [{"v": day} for day in ("13/01/2026", "01/02/2026", "01/13/2026")]
-    error = cli.failure(shared, "produce", name, stdin=cli.json_lines(rows))
+    error = cli.failure(
+        shared, "produce", name, f"--bad-rows={tmp_path}/bad", stdin=cli.json_lines(rows)
+    )
     assert "line 3: column 'v': '01/13/2026' has its day and month in another order" in error
 
 
@@ -159,6 +166,9 @@ def test_a_file_that_is_cut_short_or_of_another_kind_is_an_error(shared, name):
         (arrow(pa.ipc.new_file)[:-9], "not a whole Arrow file"),
         (json.dumps(ROWS)[:-1], "the JSON array is never closed"),
         (CLEAN.encode("utf-16")[:-1], "the text is not UTF-16LE"),
+        (PARQUET * 2, "several files joined"),
+        (arrow(pa.ipc.new_file) * 2, "several files joined"),
+        (STREAM + b"and more", "Arrow stream"),
         (b"PK\x03\x04 and so on", "save it as CSV"),
     ]:
         assert message in cli.failure(shared, "produce", name, stdin=content)
@@ -186,7 +196,7 @@ def test_bad_rows_are_set_aside_in_a_file_that_can_be_mended_and_loaded(shared, 
 def test_create_infers_and_prints_a_table_that_reaches_the_lake(shared, name):
     text = (
         "Export of May\n\nid;zip;ok;price;long;day;at;local;note\n"
-        "1;01067;true;1,5;0,1234567890123456789;31.12.2026;2026-05-01T10:00+02:00;2026-05-01 1:00;\n"
+        "1;01067;true;1,5;0,1234567890123456789;31.12.2026;2026-05-01T10:00+02;2026-05-01 1:00;\n"
         "2;20095;FALSE;2;1;01.02.2026;2026-05-02T10:00Z;2026-05-01;\n"
     )
     flags = ["--create", "--key=ID,at", "--lake-partition=days(at)"]
@@ -205,6 +215,28 @@ def test_create_infers_and_prints_a_table_that_reaches_the_lake(shared, name):
     ]
     shared.sql(printed.replace(name, name + "_again"))
     assert "the table exists" in shared.attempt("produce", name, *flags, stdin=text).stderr
+
+
+def test_create_keeps_every_digit_and_notes_an_empty_line_that_may_be_a_row(shared, name):
+    done = shared.attempt("produce", name, "--create", stdin="v\n99999999999999.99\n\n1\n")
+    assert "rows with no value at all were left out: 1" in done.stderr
+    assert shared.run("consume", name, "--format=csv") == "v\n99999999999999.99\n1.00\n"
+    assert "DOUBLE" in shared.run("produce", name + "_2", "--create", stdin=f"v\n{0.1 + 0.2}\n")
+
+
+def test_sparks_timestamps_keep_their_years_or_their_nanoseconds(shared, name):
+    def int96(**columns):
+        table = pa.table(columns)
+        return saved(lambda file: pq.write_table(table, file, use_deprecated_int96_timestamps=True))
+
+    far, fine = [datetime(9999, 12, 31), datetime(1, 1, 1)], pa.array([1, None], pa.timestamp("ns"))
+    for suffix, values, expected in [
+        ("far", far, ["9999-12-31T00:00:00.000000", "0001-01-01T00:00:00.000000"]),
+        ("fine", fine, ["1970-01-01T00:00:00.000000001", None]),
+    ]:
+        shared.run("produce", name + suffix, "--create", "--no-lake", stdin=int96(v=values))
+        assert [row["v"] for row in cli.consume(shared, name + suffix)] == expected
+    assert "INT96" in cli.failure(shared, "produce", name, "--create", stdin=int96(v=far, w=fine))
 
 
 def test_create_follows_the_servers_lake_format(tmp_path):
@@ -231,6 +263,12 @@ def test_create_makes_no_table_from_what_it_cannot_read(shared, name):
     for text, flags, message in [
         ("d\n01/02/2026\n", [], "--date-order"),
         ("1,2\n3,4\n", [], "is a value, not a column's name"),
+        ("name,,city\nann,x,Oslo\n", [], "value 2 has no name in the header"),
+        (
+            "Exported by,Ann\n\nid,amount\n1,5\n",
+            [],
+            "starts with 'Exported by' or the one with 'id'",
+        ),
         ("", [], "names no columns"),
         ("a\n1\n", ["--key=b"], "--key: unknown column 'b'"),
         ("a\n1\n", ["--lake-partition=days(a)"], "no table was created"),

@@ -40,7 +40,8 @@ def test_the_readmes_commands(server):
 
 def test_the_manuals_links_lead_somewhere_and_the_readme_lists_every_page():
     for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
-        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
+        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose):
             file, _, anchor = link.partition("#")
             target = page.parent / file if file else page
             assert target.exists(), (page, link)

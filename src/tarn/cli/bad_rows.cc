@@ -21,7 +21,11 @@ Status BadRows::Open(const std::string& path, const std::string& input_path, boo
 Status BadRows::Add(std::string_view header, std::string_view text, const Status& why) {
   constexpr int64_t kMaxReasons = 20;
   if (!file_.is_open()) file_.open(path_, std::ios::app | std::ios::binary);
-  if (std::exchange(needs_header_, false) && !header.empty()) file_ << header << '\n';
+  // A further header is told from a row only if it has several names.
+  const bool has_several = header.find_first_of(",;|\t") != std::string_view::npos;
+  if (header != header_ && (std::exchange(needs_header_, false) || has_several))
+    file_ << header << '\n';
+  header_ = header;
   if (!(file_ << text << '\n' << std::flush)) {
     return Error(Code::kStorage, "{}; and the row cannot be written to {}: {}", why.message(),
                  path_, std::generic_category().message(errno));

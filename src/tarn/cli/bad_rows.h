@@ -21,6 +21,7 @@ class BadRows {
  private:
   std::string path_;
   std::ofstream file_;
+  std::string header_;  ///< Of the last row.
   bool needs_header_ = true;
   int64_t count_ = 0;
 };

@@ -182,6 +182,7 @@ class Production {
                              ? "without an answer"
                              : "in batches of which only the bad one is sure to have failed");
     }
+    if (CodeOf(failure) == Code::kStale) return "";
     if (changes_->failed_at_row()) {
       return fmt::format(
           ". Mend that row and resume with --skip {}, or leave it out with --skip {}. "

@@ -63,7 +63,8 @@ Result<HttpResponse> PostRows(const HttpCall& call) {
   ChangeReader changes(descriptor, options,
                        [&](const auto& row, bool deletes) { return sender.Add(row, deletes); });
   const auto send = [&](const auto& content) {
-    const Status read = changes.Feed(content);
+    Status read = changes.Feed(content);
+    if (CodeOf(read) == Code::kStale) read = MakeError(Code::kInvalid, read.message());
     return sender.Send({changes.settled_rows(), options.skip}) & read;
   };
   const Status fed =

@@ -34,11 +34,12 @@ Json LakeSummary(const Table& table, const TableFigures::Lake& figures) {
       {"warning", figures.warning},
       {"last_error", nullptr}};
   if (const Status& error = figures.error.ok() ? figures.last_error : figures.error; !error.ok()) {
-    lake["last_error"] = {
-        {"message", error.message()},
-        {"remedy", RemedyOf(error)},
-        {"is_current", !figures.error.ok()},
-        {"time_ms", (is_stuck || figures.error.ok()) && figures.last_error_ms > 0 ? Json(figures.last_error_ms) : Json()}};
+    lake["last_error"] = {{"message", error.message()},
+                          {"remedy", RemedyOf(error)},
+                          {"is_current", !figures.error.ok()},
+                          {"time_ms", (is_stuck || figures.error.ok()) && figures.last_error_ms > 0
+                                          ? Json(figures.last_error_ms)
+                                          : Json()}};
   }
   return lake;
 }

@@ -120,9 +120,10 @@ Status BatchRows::Convert(const arrow::Array& array, int64_t row, const DataType
 }
 
 Status BatchRows::Read(const arrow::RecordBatch& batch) {
-  if (map_.targets.empty()) {
-    const auto map = ColumnMap::Make(columns_, hooks_.extra_columns, batch.schema()->field_names(),
-                                     options_.ignore_unknown);
+  if (map_.targets.empty() || names_ != batch.schema()->field_names()) {
+    names_ = batch.schema()->field_names();
+    const auto map =
+        ColumnMap::Make(columns_, hooks_.extra_columns, names_, options_.ignore_unknown);
     ARROW_RETURN_NOT_OK(WithContext(map.status(), "in the input's schema"));
     map_ = *map;
   }

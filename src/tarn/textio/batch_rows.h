@@ -36,6 +36,7 @@ class BatchRows {
   const RowReader::Hooks hooks_;
   Spelling spelling_;
   JsonParser json_;
+  std::vector<std::string> names_;  ///< Of the last batch's columns.
   ColumnMap map_;
   int64_t rows_ = 0;
   bool failed_at_row_ = false;

@@ -48,11 +48,13 @@ RowReader::Hooks ChangeReader::MakeHooks() {
           [this](const std::vector<Datum>& row) { return OnRow(row); }};
 }
 
-/// Without the row after it, a -U row would delete its key.
+/// Some errors are not about their row alone. Without the row after it, a -U row would delete its
+/// key.
 InputOptions ChangeReader::Guarded(InputOptions options) {
   if (!options.set_aside) return options;
   options.set_aside = [this, set_aside = options.set_aside](
                           std::string_view header, std::string_view text, const Status& why) {
+    if (CodeOf(why) == Code::kStale) return why;
     return before_ ? WithContext(why, "half of an update cannot be set aside")
                    : set_aside(header, text, why);
   };

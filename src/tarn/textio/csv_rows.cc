@@ -41,11 +41,13 @@ Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_v
     return false;
   }
   if (has_header()) {
-    // Files that were joined have a header each, and perhaps a byte-order mark.
-    if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
-    const bool is_header = named_cells_ > 1 && record == header_;
-    repeated_headers_ += is_header ? 1 : 0;
-    return !is_header;
+    // Files that were joined have a header each, perhaps in another order.
+    if (record.starts_with(kByteOrderMark))
+      csv_.Read(record.substr(kByteOrderMark.size()), delimiter_, true);
+    if (!HasOnlyNames() || !TakeHeader().ok()) return true;
+    header_ = record;
+    ++repeated_headers_;
+    return false;
   }
   const int64_t known = CountKnownNames();
   const Status taken = TakeHeader();
@@ -65,17 +67,32 @@ Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_v
   return false;
 }
 
+bool CsvRows::HasOnlyNames() const {
+  size_t names = 0;
+  for (const CsvRecord::Cell& cell : csv_.cells) {
+    if (cell.IsBlank()) continue;
+    if (!folded_names_.contains(FoldedName(cell.text))) return false;
+    ++names;
+  }
+  return names > 1;
+}
+
 Status CsvRows::TakeHeader() {
   ARROW_RETURN_NOT_OK(csv_.error);
   std::vector<std::string> names;
-  is_unnamed_.clear();
-  for (const CsvRecord::Cell& cell : csv_.cells) {
-    names.push_back(cell.text);
-    is_unnamed_.push_back(Trim(cell.text).empty());
-    if (!is_unnamed_.back()) named_cells_ = names.size();
-  }
+  names.reserve(csv_.cells.size());
+  for (const CsvRecord::Cell& cell : csv_.cells) names.push_back(cell.text);
   ARROW_ASSIGN_OR_RAISE(map_,
                         ColumnMap::Make(columns_, extra_columns_, names, options_.ignore_unknown));
+  is_unnamed_.clear();
+  for (const std::string& name : names) {
+    is_unnamed_.push_back(Trim(name).empty());
+    if (is_unnamed_.back()) continue;
+    named_cells_ = is_unnamed_.size();
+    folded_names_.insert(FoldedName(name));
+  }
+  for (const Field& column : columns_) folded_names_.insert(FoldedName(column.name));
+  is_new_header_ = true;
   // Some writers follow each delimiter with a space.
   spaced_ = named_cells_ > 1 &&
             std::all_of(names.begin() + 1, names.begin() + static_cast<int64_t>(named_cells_),
@@ -113,6 +130,7 @@ bool CsvRows::IsNull(const CsvRecord::Cell& cell, const Field& column) {
 
 Status CsvRows::Parse(std::vector<Datum>& row) {
   ARROW_RETURN_NOT_OK(csv_.error);
+  if (std::exchange(is_new_header_, false)) std::ranges::fill(row, Datum());
   std::vector<CsvRecord::Cell>& cells = csv_.cells;
   if (cells.size() < named_cells_ || cells.size() > map_.targets.size()) {
     return Error(Code::kInvalid, "the row has {} values, but the header has {}", cells.size(),
@@ -141,7 +159,7 @@ std::vector<std::string> CsvRows::Notes(bool with_absent_columns) const {
   std::vector<std::string> notes = map_.Notes(with_absent_columns);
   for (const auto& [count, what] : {std::pair(titles_, "lines above the header"),
                                     std::pair(empty_rows_, "rows with no value at all"),
-                                    std::pair(repeated_headers_, "repeats of the header")}) {
+                                    std::pair(repeated_headers_, "further headers")}) {
     if (count > 0) notes.push_back(fmt::format("{} were left out: {}", what, count));
   }
   if (!null_word_.empty())

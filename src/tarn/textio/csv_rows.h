@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,12 +29,16 @@ class CsvRows {
   /// Fails if there was text, but no header.
   Status CheckEnd() const { return has_header() ? Status::OK() : header_error_; }
 
+  /// Under a single column, an empty line may have been meant as a row.
+  void SawEmptyLines(int64_t count) { empty_rows_ += named_cells_ == 1 ? count : 0; }
+
   bool has_header() const { return !map_.targets.empty(); }
   const std::string& header() const { return header_; }
   std::vector<std::string> Notes(bool with_absent_columns) const;
 
  private:
   int64_t CountKnownNames() const;
+  bool HasOnlyNames() const;
   Status TakeHeader();
   void LookAhead(std::string_view ahead);
   bool IsNull(const CsvRecord::Cell& cell, const Field& column);
@@ -51,6 +56,8 @@ class CsvRows {
   ColumnMap map_;
   size_t named_cells_ = 0;  ///< Up to the last that has a name.
   std::vector<bool> is_unnamed_;
+  std::set<std::string> folded_names_;
+  bool is_new_header_ = false;
   Status header_error_;  ///< Of the record that was most like a header.
   int64_t most_known_names_ = -1;
 

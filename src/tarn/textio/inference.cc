@@ -15,6 +15,13 @@
 namespace tarn {
 namespace {
 
+std::string SignificantDigits(std::string_view number) {
+  std::string digits(number.substr(0, number.find('e')));
+  std::erase_if(digits, std::not_fn(IsDigit));
+  digits.erase(0, digits.find_first_not_of('0'));
+  return digits.erase(digits.find_last_not_of('0') + 1);
+}
+
 /// Narrows a column's type down, value by value.
 class TypeGuess {
  public:
@@ -75,9 +82,11 @@ class TypeGuess {
     const auto whole = static_cast<int>(std::min(point, plain->size()));
     whole_digits_ = std::max(whole_digits_, whole);
     scale_ = std::max(scale_, static_cast<int>(plain->size()) - whole - 1);
-    const size_t first = std::min(plain->find_first_of("123456789"), plain->size());
-    const auto digits = std::ranges::count_if(plain->substr(first), IsDigit);
-    is_long_ = is_long_ || digits > (point == std::string::npos ? 15 : 17);
+    const std::string digits = SignificantDigits(*plain);
+    is_long_ =
+        is_long_ ||
+        (digits.size() > 15 &&
+         digits != SignificantDigits(fmt::to_string(ParseNumber<double>(*plain).value_or(0))));
     return true;
   }
 
@@ -137,36 +146,66 @@ std::pair<char, size_t> ShapeOf(std::string_view sample, const InputOptions& opt
   return shape;
 }
 
+bool IsValue(std::string_view text, const InputOptions& options) {
+  TypeGuess guess(options);
+  guess.See(text, false);
+  return guess.Type().kind != TypeKind::kString;
+}
+
+Guesses Headed(const std::vector<CsvRecord::Cell>& header, const InputOptions& options) {
+  Guesses guesses;
+  for (const CsvRecord::Cell& cell : header)
+    guesses.emplace_back(Trim(cell.text), TypeGuess(options));
+  return guesses;
+}
+
 Result<Guesses> GuessCsv(std::string_view sample, bool is_whole, const InputOptions& options) {
   const auto [delimiter, width] = ShapeOf(sample, options);
   const auto filled = [](const std::vector<CsvRecord::Cell>& cells) {
     return std::ranges::count_if(cells, [](const auto& cell) { return !Trim(cell.text).empty(); });
   };
-  // A title has fewer values than the fullest row. So has a header over a data frame's index.
   int64_t fullest = 0;
   ForEachRecord(sample, delimiter, is_whole, [&](const auto& cells) {
     if (cells.size() == width) fullest = std::max(fullest, filled(cells));
   });
-  Guesses guesses;
+  // `later` is for the last of the first rows that could be the header too.
+  constexpr int kLatestHeader = 20;
+  Guesses guesses, later;
+  int rows = 0;
   ForEachRecord(sample, delimiter, is_whole, [&](const auto& cells) {
     if (cells.size() != width) return;
     if (guesses.empty()) {
-      if (filled(cells) + (cells[0].IsBlank() ? 1 : 0) < fullest) return;
-      for (const auto& cell : cells) guesses.emplace_back(Trim(cell.text), TypeGuess(options));
+      // A title fills few cells. A data frame's header leaves out the first, over its index.
+      if (2 * (filled(cells) + (cells[0].IsBlank() ? 1 : 0)) > fullest)
+        guesses = Headed(cells, options);
       return;
     }
     if (width > 1 && Trim(cells.back().text) == guesses.back().first &&
         Trim(cells[0].text).ends_with(guesses[0].first))
       return;
-    for (size_t i = 0; i < width; ++i) {
-      if (cells[i].text != options.null_text) guesses[i].second.See(cells[i].text, false);
+    for (Guesses* each : {&guesses, &later}) {
+      for (size_t i = 0; i < each->size(); ++i) {
+        if (cells[i].text != options.null_text) (*each)[i].second.See(cells[i].text, false);
+      }
     }
+    const auto is_name = [&](const auto& cell) {
+      return !Trim(cell.text).empty() && !IsNullWord(cell.text) && cell.text != options.null_text &&
+             !IsValue(cell.text, options);
+    };
+    if (++rows <= kLatestHeader && std::ranges::all_of(cells, is_name))
+      later = Headed(cells, options);
   });
+  const auto typed = std::ranges::count_if(
+      later, [](const auto& guess) { return guess.second.Type().kind != TypeKind::kString; });
+  if (width > 1 && 2 * typed >= std::ssize(later) && typed > 0) {
+    return Error(Code::kInvalid,
+                 "the header may be the line that starts with {} or the one with {}; remove the "
+                 "lines above it, or make the table with tarn sql",
+                 Excerpt(guesses[0].first), Excerpt(later[0].first));
+  }
   for (const auto& [name, guess] : guesses) {
-    TypeGuess as_value(options);
-    as_value.See(name, false);
-    if (const TypeKind kind = as_value.Type().kind;
-        kind != TypeKind::kString && (kind != TypeKind::kBigInt || name.size() != 4)) {
+    const bool is_year = name.size() == 4 && std::ranges::all_of(name, IsDigit);
+    if (IsValue(name, options) && !is_year) {
       return Error(Code::kInvalid,
                    "{} is a value, not a column's name; the first full line must name every column",
                    Excerpt(name));

@@ -78,11 +78,13 @@ Result<const std::vector<Datum>*> RowReader::Next() {
     position_ += *size;
     after_return_ = false;
     bool is_row = !Trim(record).empty();
+    if (csv_) csv_->SawEmptyLines(line_ - last_record_line_ - 1);
     if (csv_) ARROW_RETURN_NOT_OK(csv_->IsRow(record, line_, Rest()).Value(&is_row));
     const bool is_wanted = is_row && rows_ >= options_.skip;
     const Status parsed = is_wanted ? ParseRow(record) : Status::OK();
     if (!parsed.ok()) ARROW_RETURN_NOT_OK(Refuse(record, parsed));
     line_ += std::ranges::count(record, '\n');
+    last_record_line_ = line_;
     rows_ += is_row ? 1 : 0;
     if (is_wanted && parsed.ok()) return &std::get<std::vector<Datum>>(row_);
   }

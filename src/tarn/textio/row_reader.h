@@ -67,6 +67,7 @@ class RowReader {
   bool after_return_ = false;
   bool failed_at_row_ = false;
   int64_t line_ = 1;
+  int64_t last_record_line_ = 0;  ///< Where it ended.
   int64_t rows_ = 0;
   Datum row_;
 };

@@ -42,6 +42,7 @@ std::optional<bool> Spelling::Habit::Choose(const Reading& no, const Reading& ye
     // Earlier values were read the other way, so those or this one would be wrong.
     return assumed && *assumed != yes.has_value() ? std::nullopt : std::optional(yes.has_value());
   }
+  if (custom == false && seen_yes) return std::nullopt;
   if (!assumed) assumed = seen_no != seen_yes ? seen_yes : seen_no ? std::nullopt : custom;
   return assumed;
 }
@@ -77,7 +78,7 @@ Status Spelling::ParseLocalNumber(std::string_view text, const DataType& type, D
                  Excerpt(text), *by_point, *by_comma);
   }
   if (!comma) {
-    return Error(Code::kInvalid,
+    return Error(Code::kStale,
                  "{} has another decimal mark than earlier numbers were read with, so check those; "
                  "name the mark with --decimal point or comma",
                  Excerpt(text));
@@ -133,7 +134,7 @@ Status Spelling::ParseLocalDate(std::string_view text, const DataType& type, Dat
                  readings.month_first->substr(0, 10));
   }
   if (!month_first) {
-    return Error(Code::kInvalid,
+    return Error(Code::kStale,
                  "{} has its day and month in another order than earlier dates were read in, so "
                  "check those; name the order with --date-order dmy or mdy",
                  Excerpt(text));

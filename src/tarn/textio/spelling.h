@@ -24,7 +24,7 @@ class Spelling {
   void DoubtPoints() { doubts_points_ = true; }
   /// Looks at a value that is still to come.
   void Learn(std::string_view text, const DataType& type);
-  /// As ParseScalar.
+  /// As ParseScalar, but kStale if the value shows that earlier ones may have been misread.
   Status Parse(std::string_view text, const DataType& type, Datum& out);
 
   std::vector<std::string> Notes() const;

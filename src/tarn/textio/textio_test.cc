@@ -98,8 +98,9 @@ TEST(RowReaderTest, EveryFormOfAFileGivesTheSameRowsHoweverItArrives) {
       "\xef\xbb\xbf"
       R"({"m": {"1": ["2", null]}, "N": 1.0, "s": "a,\u0022b\"\nc"})"
       "\r\n \r\n{\"s\":\"\"}\r{\"n\":3}";
-  const std::string indented_array = "[\r\n  {\r\n \"s\": \"a,\\\"b\\\"\\nc\", \"n\": 1,\n\"m\": {\"1\": [2, "
-           "null]}},{\"s\":\"\"} ,\n{\"n\":3}\n]\n";
+  const std::string indented_array =
+      "[\r\n  {\r\n \"s\": \"a,\\\"b\\\"\\nc\", \"n\": 1,\n\"m\": {\"1\": [2, "
+      "null]}},{\"s\":\"\"} ,\n{\"n\":3}\n]\n";
   for (const std::string& input : std::vector<std::string>{
            "s,n,m\n\"a,\"\"b\"\"\nc\",1,\"{\"\"1\"\":[2,null]}\"\n\"\",,\n,3,\n", spreadsheet_csv,
            "s\tn\tm\r\"a,\"\"b\"\"\nc\"\t1\t{\"1\":[2,null]}\r\"\"\t\t\r\t3\t\r",

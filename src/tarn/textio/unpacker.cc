@@ -9,10 +9,8 @@
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/compression.h>
-#include <parquet/arrow/reader.h>
-#include <parquet/file_reader.h>
 
-#include "tarn/base/bytes.h"
+#include "tarn/textio/columnar_file.h"
 #include "tarn/textio/text_decoder.h"
 
 namespace tarn {
@@ -89,13 +87,14 @@ class ContentReader final : public arrow::ipc::Listener {
             : format_ == InputFormat::kParquet                   ? Kind::kParquet
             : format_ == InputFormat::kArrow                     ? Kind::kArrowStream
                                                                  : Kind::kText;
-    if (kind_ == Kind::kArrowStream)
-      stream_.emplace(std::shared_ptr<Listener>(std::shared_ptr<void>(), this));
+    if (kind_ == Kind::kArrowStream) OpenStream();
     if (IsFile() && path_.empty()) return OpenSpool();
     if (encoding_.empty()) encoding_ = TextDecoder::EncodingOf(start);
     if (kind_ != Kind::kText || encoding_.empty()) return Status::OK();
     return TextDecoder::Make(encoding_).Value(&decoder_);
   }
+
+  void OpenStream() { stream_.emplace(std::shared_ptr<Listener>(std::shared_ptr<void>(), this)); }
 
   Status OpenSpool() {
     std::string name = spool_directory_ + "/tarn-input-XXXXXX";
@@ -119,11 +118,20 @@ class ContentReader final : public arrow::ipc::Listener {
 
   Status TakeStream(std::string_view bytes) {
     constexpr int64_t kMaxMessageBytes = 1 << 30;
-    stream_bytes_ += std::ssize(bytes);
-    ARROW_RETURN_NOT_OK(AsBadInput(stream_->Consume(arrow::Buffer::FromString(std::string(bytes))),
-                                   "the Arrow stream is damaged"));
-    if (stream_->next_required_size() <= kMaxMessageBytes) return Status::OK();
-    return Error(Code::kInvalid, "the input is not an Arrow stream, or has a batch of over 1 GiB");
+    // The decoder would swallow what follows an end marker, which may be another stream.
+    while (!bytes.empty()) {
+      if (std::exchange(ended_, false)) OpenStream();
+      const std::string_view part =
+          bytes.substr(0, std::max<int64_t>(stream_->next_required_size(), 1));
+      bytes.remove_prefix(part.size());
+      stream_bytes_ += std::ssize(part);
+      ARROW_RETURN_NOT_OK(AsBadInput(stream_->Consume(arrow::Buffer::FromString(std::string(part))),
+                                     "the Arrow stream is damaged"));
+      if (stream_->next_required_size() > kMaxMessageBytes)
+        return Error(Code::kInvalid,
+                     "the input is not an Arrow stream, or has a batch of over 1 GiB");
+    }
+    return Status::OK();
   }
 
   Status End() {
@@ -150,44 +158,18 @@ class ContentReader final : public arrow::ipc::Listener {
     ARROW_ASSIGN_OR_RAISE(const auto file,
                           spool_ ? arrow::io::ReadableFile::Open(::dup(spool_->file_descriptor()))
                                  : arrow::io::ReadableFile::Open(path_));
-    if (kind_ == Kind::kParquet) return ReadParquet(file);
-    ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file));
-    ARROW_RETURN_NOT_OK(OnSchemaDecoded(reader->schema()));
-    for (int i = 0; i < reader->num_record_batches(); ++i) {
-      progress_ = static_cast<double>(i) / reader->num_record_batches();
-      ARROW_ASSIGN_OR_RAISE(auto batch, reader->ReadRecordBatch(i));
-      ARROW_RETURN_NOT_OK(OnRecordBatchDecoded(std::move(batch)));
-    }
-    return Status::OK();
+    const TakeBatch take = [this](const arrow::RecordBatch& batch, double progress) {
+      progress_ = progress;
+      return TakeInPieces(batch);
+    };
+    return kind_ == Kind::kParquet ? ReadParquetFile(file, take) : ReadArrowFile(file, take);
   }
 
-  Status ReadParquet(const std::shared_ptr<arrow::io::RandomAccessFile>& file) {
-    // Page by page, as a row group may be larger than memory.
-    parquet::ReaderProperties paged;
-    paged.enable_buffered_stream();
-    paged.set_page_checksum_verification(true);
-    parquet::arrow::FileReaderBuilder builder;
-    ARROW_RETURN_NOT_OK(builder.Open(file, paged));
-    const auto metadata = builder.raw_reader()->metadata();
-    int64_t row_bytes = 1;
-    for (int i = 0; i < metadata->num_row_groups(); ++i) {
-      const auto group = metadata->RowGroup(i);
-      row_bytes =
-          std::max(row_bytes, group->total_byte_size() / std::max<int64_t>(group->num_rows(), 1));
-    }
-    parquet::ArrowReaderProperties properties;
-    properties.set_pre_buffer(false);
-    properties.set_batch_size(std::clamp<int64_t>(int64_t{kPieceBytes} / row_bytes, 1, kPieceRows));
-    ARROW_ASSIGN_OR_RAISE(const auto reader, builder.properties(properties)->Build());
-    ARROW_ASSIGN_OR_RAISE(const auto batches, reader->GetRecordBatchReader());
-    ARROW_RETURN_NOT_OK(OnSchemaDecoded(batches->schema()));
-    for (int64_t rows = 0;;) {
-      ARROW_ASSIGN_OR_RAISE(const auto batch, batches->Next());
-      if (batch == nullptr) return Status::OK();
-      rows += batch->num_rows();
-      progress_ = static_cast<double>(rows) / static_cast<double>(metadata->num_rows());
-      ARROW_RETURN_NOT_OK(sink_.batch(*batch));
-    }
+  Status TakeInPieces(const arrow::RecordBatch& batch) const {
+    if (batch.num_rows() > 0) ARROW_RETURN_NOT_OK(batch.ValidateFull());
+    for (int64_t row = 0; row == 0 || row < batch.num_rows(); row += kPieceRows)
+      ARROW_RETURN_NOT_OK(sink_.batch(*batch.Slice(row, kPieceRows)));
+    return Status::OK();
   }
 
   Status OnSchemaDecoded(std::shared_ptr<arrow::Schema> schema) override {
@@ -196,10 +178,7 @@ class ContentReader final : public arrow::ipc::Listener {
   }
 
   Status OnRecordBatchDecoded(std::shared_ptr<arrow::RecordBatch> batch) override {
-    ARROW_RETURN_NOT_OK(batch->ValidateFull());
-    for (int64_t row = 0; row < batch->num_rows(); row += kPieceRows)
-      ARROW_RETURN_NOT_OK(sink_.batch(*batch->Slice(row, kPieceRows)));
-    return Status::OK();
+    return TakeInPieces(*batch);
   }
 
   Status OnEOS() override {

@@ -97,14 +97,6 @@ Status ParseBytes(std::string_view text, const DataType& type, Datum& out) {
   return Status::OK();
 }
 
-/// "Event Time", "event-time" and "eventTime" are all "eventtime".
-std::string FoldedName(std::string_view name) {
-  std::string folded = ToLower(name);
-  for (size_t at = 0; (at = folded.find("\u00a0")) != std::string::npos;) folded.erase(at, 2);
-  std::erase_if(folded, [](char c) { return IsSpace(c) || c == '_' || c == '-'; });
-  return name.starts_with('_') ? "_" + folded : folded;
-}
-
 }  // namespace
 
 Status ParseScalar(std::string_view text, const DataType& type, Datum& out) {
@@ -162,6 +154,13 @@ Status SetNull(const DataType& type, Datum& out) {
   out = Datum();
   return type.nullable ? Status::OK()
                        : Error(Code::kInvalid, "a value is required, but there is none");
+}
+
+std::string FoldedName(std::string_view name) {
+  std::string folded = ToLower(name);
+  for (size_t at = 0; (at = folded.find("\u00a0")) != std::string::npos;) folded.erase(at, 2);
+  std::erase_if(folded, [](char c) { return IsSpace(c) || c == '_' || c == '-'; });
+  return name.starts_with('_') ? "_" + folded : folded;
 }
 
 Result<int> MatchField(const std::vector<Field>& fields, std::string_view name) {

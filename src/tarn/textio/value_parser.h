@@ -14,6 +14,9 @@ Status ParseScalar(std::string_view text, const DataType& type, Datum& out);
 /// Sets NULL, if the type takes it.
 Status SetNull(const DataType& type, Datum& out);
 
+/// "Event Time", "event-time" and "eventTime" are all "eventtime".
+std::string FoldedName(std::string_view name);
+
 /// The position of the field with this name or else, if there is just one, with this name in
 /// another letter case, or with other spaces, '_' and '-'.
 Result<int> MatchField(const std::vector<Field>& fields, std::string_view name);

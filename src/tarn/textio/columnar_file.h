@@ -1,0 +1,24 @@
+#pragma once
+
+// Parquet and Arrow files, which are read from their end.
+
+#include <functional>
+#include <memory>
+
+#include <arrow/io/type_fwd.h>
+#include <arrow/type_fwd.h>
+
+#include "tarn/base/status.h"
+
+namespace tarn {
+
+/// The first batch has no rows. `progress` is from 0 to 1.
+using TakeBatch = std::function<Status(const arrow::RecordBatch& batch, double progress)>;
+
+// These may throw, as Parquet's library does.
+Status ReadParquetFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
+                       const TakeBatch& take);
+Status ReadArrowFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
+                     const TakeBatch& take);
+
+}  // namespace tarn
