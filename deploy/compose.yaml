@@ -20,7 +20,10 @@ x-keys: &keys
 
 services:
   etcd:
-    image: ${ETCD_IMAGE:?name an image of etcd 3.4 or later}
+    build:
+      dockerfile_inline: |
+        FROM debian:12-slim
+        RUN apt-get update && apt-get install --yes --no-install-recommends etcd-server etcd-client
     entrypoint: [etcd]
     command:
       - --data-dir=/data

@@ -15,7 +15,9 @@ from support.cli import (
     doctor,
     eventually,
     failure,
+    faults,
     ids,
+    json_lines,
     lookup,
     produce,
     status,
@@ -174,7 +176,7 @@ def test_objects_and_keys_are_collected_and_old_rows_are_replayed(cluster, etcd)
     b.sql("DROP TABLE k; DROP TABLE t PURGE")
     eventually(lambda: len(cluster.objects()) == 3)  # The mark, and the node's probe and image.
     eventually(lambda: not etcd.names(f"{cluster.prefix}cluster/buckets/"))
-    eventually(lambda: len(etcd.names(f"{cluster.prefix}session/")) == 3)
+    eventually(lambda: len(etcd.names(f"{cluster.prefix}session/")) == 4)
     eventually(lambda: "compacted" in str(etcd.keys(cluster.prefix, revision=first_revision)))
 
 
@@ -183,16 +185,15 @@ def test_one_object_carries_a_write_to_all_buckets(cluster, minio, etcd):
         node = cluster.add(**{"s3.endpoint": proxy.url})
         create(node, "t", "id INT", lake=False, bucket_num=500)
         written = []
-        proxy.rewrite = lambda request, answer: (written.append(request), answer)[1]
+        proxy.rewrite = lambda request, answer: (written.append(request.command), answer)[1]
         with wire.Wire(node) as connection:
             batches = dict.fromkeys(range(500), wire.batch(wire.ints(1)))
             answer = connection.call(
                 wire.PRODUCE, wire.produce_request(connection.table_id("t"), batches)
             )
         assert [wire.checked(wire.decode(part), 3)[5] for part in answer[1]] == [[0]] * 500
-        eventually(lambda: not cluster.objects("/journal-"))
-        assert len(cluster.objects()) == 3
-        assert len(written) < 30
+        eventually(lambda: not cluster.objects("/journal-") and len(cluster.objects()) == 3)
+        assert written.count("PUT") <= 5  # The journal's object, and images before and after it.
         assert len(etcd.names(cluster.prefix)) < 30
 
 
@@ -213,6 +214,7 @@ def test_in_an_outage_writes_are_refused_and_not_piled_up(cluster, way):
             assert refusal.value.code in RETRIABLE
         assert node.peak_resident_mb() < before + 100
         assert "writes are refused" in failure(node, "cluster", "status")
+        assert len(cluster.objects("/image-")) <= 2
         link.mend()
         cluster.settle()
         assert connection.produce(table, first) == 0
@@ -314,11 +316,97 @@ def test_a_backup_of_etcd_is_restored_and_one_that_is_too_old_is_refused(tmp_pat
                     cluster.add()
 
 
-def test_etcd_with_several_members_tls_and_a_password(tmp_path, minio, name):
+def certificate(tmp_path):
     ca, key = tmp_path / "ca.pem", tmp_path / "key.pem"
     request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=tarn"]
     request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", ca]
     subprocess.run(request, check=True, capture_output=True)
+    return ca, key
+
+
+def test_nodes_talk_in_tls_if_clients_do(cluster, tmp_path):
+    ca, key = certificate(tmp_path)
+    cluster.settings |= {"security.tls.certificate": ca, "security.tls.key": key}
+    cluster.settings |= {"security.protocol.map": "FLUSS:SSL"}
+    with pytest.raises(RuntimeError, match="cannot call itself as others would"):
+        cluster.add()
+    cluster.settings["security.tls.ca"] = ca
+    first, second = cluster.add(), cluster.add()
+    trust = ("--tls-ca", str(ca))
+    first.run("sql", "-e", "CREATE TABLE t (id INT) DISTRIBUTED BY (id) INTO 2 BUCKETS", *trust)
+    first.run("produce", "t", *trust, stdin=json_lines(ids(0, 20)))
+    count = "SELECT count(*) AS n FROM t"
+    assert second.run("sql", "-e", count, "--format", "csv", *trust).split() == ["n", "20"]
+
+
+def test_a_client_outlives_the_one_node_that_it_was_given(cluster):
+    first, second = cluster.add(), cluster.add()
+    create(first, "t", "id INT", lake=False, bucket_num=2, bucket_key="id")
+    with subprocess.Popen(
+        first.command("produce", "t"), stdin=subprocess.PIPE, text=True
+    ) as writer:
+        print(json_lines(ids(0, 10)), end="", file=writer.stdin, flush=True)
+        eventually(lambda: len(consume(second, "t")) == 10)
+        first.stop()
+        writer.communicate(json_lines(ids(10, 20)), timeout=90)
+    assert writer.returncode == 0
+    assert sorted_ids(consume(second, "t")) == list(range(20))
+
+
+def test_rows_that_are_set_aside_are_not_forgotten_by_a_move(cluster):
+    first = cluster.add()
+    create(first, "t", "id INT, body STRING")
+    tier(first, "t", bodies(0, 3))
+    not_utf8 = pa.array([b"\xff"]).view(pa.string())
+    rows = pa.record_batch({"id": pa.array([3], pa.int32()), "body": not_utf8})
+    with wire.Wire(first) as connection:
+        connection.produce(connection.table_id("t"), wire.batch(rows))
+    assert "set aside" in failure(first, "lake", "sync", "t")
+    first.stop()
+    cluster.nodes = []
+    # No round runs here, so only the metadata can tell.
+    assert status(cluster.add(**{"cluster.roles": "storage"}), "t")["set_aside_rows"] > 0
+
+
+def test_paimon_is_tiered_across_a_failover(cluster):
+    cluster.add(), cluster.add()
+    create(cluster, "k", KEYED, bucket_num=4, table_datalake_format="paimon")
+    tier(cluster, "k", bodies(0, 50))
+    (tierer,) = cluster.owners("tiering").values()
+    cluster.nodes.remove(tierer)
+    cluster.destroy(tierer)
+    tier(cluster, "k", rows := bodies(0, 80))
+    assert select(cluster, "SELECT id, body FROM k$lake ORDER BY id") == rows
+
+
+def test_a_node_whose_disk_is_full_gives_way(cluster, tmp_path):
+    full = tmp_path / "full"
+    cluster.add(faults(FAULT_FULL_WHILE=str(full)))
+    other = cluster.add()
+    create(other, "t", "id INT", lake=False, bucket_num=2, bucket_key="id")
+    full.touch()
+    produce(other, "t", ids(0, 10))
+    cluster.nodes = [other]
+    assert cluster.settle()[0]["buckets"] == 2
+    produce(other, "t", ids(10, 20))
+    assert sorted_ids(consume(other, "t")) == list(range(20))
+
+
+def test_a_node_whose_disk_is_damaged_starts_again_from_the_store(cluster):
+    node = cluster.add()
+    create(node, "t", "id INT, body STRING", lake=False)
+    produce(node, "t", rows := bodies(0, 10))
+    eventually(lambda: not cluster.objects("/journal-"))
+    (segment,) = node.data_dir.glob("log/*/*.log")
+    with segment.open("r+b") as file:
+        file.seek(200)
+        file.write(b"damage")
+    eventually(lambda: node.log().count("ready: ") == 2)
+    assert consume(node, "t") == rows
+
+
+def test_etcd_with_several_members_tls_and_a_password(tmp_path, minio, name):
+    ca, key = certificate(tmp_path)
     flags = ["--cert-file", ca, "--key-file", key, "--bcrypt-cost", "4"]
     members = [Etcd(tmp_path / each, *flags, ca=ca, name=each) for each in "abc"]
     for member in members:

@@ -144,12 +144,13 @@ class Cluster(LocalServer):
         )
         self.directory, self.minio = directory, minio
         self.nodes = []
+        self.started = []
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        for node in self.nodes:
+        for node in self.nodes + self.started:
             node.kill()
 
     @property
@@ -164,8 +165,9 @@ class Cluster(LocalServer):
         node.port, node.http_port = stores.free_ports(2)
         return node
 
-    def add(self, **settings):
-        self.nodes.append(node := self.new_node(**settings).start())
+    def add(self, env=None, **settings):
+        self.nodes.append(node := self.new_node(**settings).start(env))
+        self.started.append(node)
         return node
 
     def destroy(self, node):

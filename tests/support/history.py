@@ -88,7 +88,7 @@ class Load:
                     process.stdin.flush()
                 self.own_steps += 1
 
-    def advance(self, steps=5):
+    def advance(self, steps=10):
         """Waits until pyfluss has had that many more steps acknowledged, in every lane."""
         goal = len(self.lines("stock")) + steps
 

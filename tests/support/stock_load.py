@@ -6,12 +6,17 @@ It is a process of its own, as pyfluss can wait for ever. Usage: SERVERS LANES T
 import asyncio
 import select
 import sys
+from collections import deque
 
 import fluss
 
+STEPS_IN_FLIGHT = 4
+
 
 async def main(servers, lanes, *tables):
-    connection = await fluss.FlussConnection.create(fluss.Config({"bootstrap.servers": servers}))
+    connection = await fluss.FlussConnection.create(
+        fluss.Config({"bootstrap.servers": servers, "writer.batch-timeout-ms": "5"})
+    )
     writers = []
     for name in tables:
         table = await connection.get_table(fluss.TablePath("fluss", name))
@@ -21,13 +26,23 @@ async def main(servers, lanes, *tables):
         else:
             writer = table.new_append().create_writer()
             writers.append(writer.append)
-    step = 0
+    step, waiting = 0, deque()
+
+    async def finish_oldest():
+        done, handles = waiting.popleft()
+        for handle in handles:
+            await handle.wait()
+        print(done, flush=True)
+
     while not select.select([sys.stdin], [], [], 0)[0]:
         rows = [{"lane": lane, "step": step} for lane in range(int(lanes))]
-        for handle in [write(row) for write in writers for row in rows]:
-            await handle.wait()
-        print(step, flush=True)
+        waiting.append((step, [write(row) for write in writers for row in rows]))
         step += 1
+        await asyncio.sleep(0.02)
+        if len(waiting) == STEPS_IN_FLIGHT:
+            await finish_oldest()
+    while waiting:
+        await finish_oldest()
 
 
 asyncio.run(main(*sys.argv[1:]))

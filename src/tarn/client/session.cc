@@ -37,7 +37,10 @@ bool IsRetriable(const Status& status) {
 
 Session::Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
                  std::unique_ptr<Network> network)
-    : config_(config), bootstrap_(std::move(bootstrap)), network_(std::move(network)) {}
+    : config_(config),
+      bootstrap_(std::move(bootstrap)),
+      servers_(bootstrap_),
+      network_(std::move(network)) {}
 
 Result<std::unique_ptr<Network>> Session::NetworkOf(const fluss::Configuration& config) {
   ARROW_ASSIGN_OR_RAISE(auto sasl_token, SaslTokenOf(config));
@@ -65,14 +68,28 @@ Address Session::coordinator() const {
   return coordinator_;
 }
 
+void Session::NoteCoordinator(const Status& answer) {
+  if (IsRetriable(answer)) lost_coordinator_ = true;
+}
+
 Result<pb::MetadataResponse> Session::Metadata(const pb::MetadataRequest& request) {
+  std::unique_lock servers_lock(mutex_);
+  const std::vector<Address> servers = servers_;
+  servers_lock.unlock();
   std::vector<std::string> failures;
-  for (const Address& address : bootstrap_) {
+  for (const Address& address : servers) {
     auto response = Call(api::kGetMetadata, request, address);
     if (response.ok()) {
       const std::scoped_lock lock(mutex_);
       coordinator_ =
           response->has_coordinator_server() ? AddressOf(response->coordinator_server()) : address;
+      lost_coordinator_ = false;
+      servers_ = {address};
+      const auto add = [this](const Address& other) {
+        if (std::ranges::count(servers_, other) == 0) servers_.push_back(other);
+      };
+      std::ranges::for_each(bootstrap_, add);
+      for (const pb::PbServerNode& node : response->tablet_servers()) add(AddressOf(node));
     }
     if (!IsRetriable(response.status())) return response;
     failures.push_back(response.status().message());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <future>
 #include <memory>
@@ -61,14 +62,18 @@ class Session {
   Result<Response> Call(Api<Request, Response> api, const Request& request,
                         const std::optional<Address>& address = {},
                         std::optional<Millis> timeout = {}) {
+    if (!address && lost_coordinator_) ARROW_RETURN_NOT_OK(Metadata({}));
     const auto promise = std::make_shared<std::promise<Result<Response>>>();
     auto answer = promise->get_future();
     Send(address ? *address : coordinator(), api, request, timeout.value_or(request_timeout()),
          [promise](Result<Response> response) { promise->set_value(std::move(response)); });
-    return answer.get();
+    Result<Response> response = answer.get();
+    if (!address) NoteCoordinator(response.status());
+    return response;
   }
 
-  /// Asks each bootstrap server in turn, until one answers. It blocks.
+  /// Asks the server that last answered, and then each other that is known, until one answers. It
+  /// blocks.
   Result<pb::MetadataResponse> Metadata(const pb::MetadataRequest& request);
   Result<TableInfo> Describe(const TablePath& path);
   Address coordinator() const;
@@ -77,10 +82,14 @@ class Session {
   Session(const fluss::Configuration& config, std::vector<Address> bootstrap,
           std::unique_ptr<Network> network);
 
+  void NoteCoordinator(const Status& answer);
+
   const fluss::Configuration config_;
   const std::vector<Address> bootstrap_;
   mutable std::mutex mutex_;
   Address coordinator_;
+  std::atomic<bool> lost_coordinator_ = false;
+  std::vector<Address> servers_;  ///< In the order in which they are asked.
   const std::unique_ptr<Network> network_;
 };
 

@@ -1,4 +1,5 @@
 #include "tarn/base/testing.h"
+#include "tarn/cluster/ddl_lock.h"
 #include "tarn/cluster/etcd_keys.h"
 #include "tarn/cluster/object_journal.h"
 #include "tarn/cluster/planner.h"
@@ -158,6 +159,50 @@ TEST_F(ObjectJournalTest, AnAppendThatHangsFailsAndItsRetryWaitsForIt) {
   EXPECT_THAT(answers, ElementsAre(Code::kTimeout, Code::kOk));
 }
 
+TEST_F(ObjectJournalTest, AJournalThatImagesDoNotKeepUpWithTakesNoMore) {
+  Must(Append(1));
+  journal.MarkCovered({0, journal.totals().bytes - ObjectJournal::kLongestTail.bytes});
+  EXPECT_TRUE(Fails(Append(2), Code::kStorage, "as fast as rows come"));
+  journal.MarkCovered(journal.totals());
+  Must(Append(2));
+}
+
+TEST_F(ObjectJournalTest, AChangeOfTheCatalogThatFailedCannotLandOnceThatIsSettled) {
+  /// Keeps the next commit back, and fails it.
+  struct Slow final : MetaStore {
+    explicit Slow(MetaStore& wrapped) : real(wrapped) {}
+    Result<bool> Commit(const Transaction& transaction) override {
+      if (!std::exchange(delays, false)) return real.Commit(transaction);
+      delayed = transaction;
+      return Error(Code::kStorage, "no answer");
+    }
+    Result<std::optional<Entry>> Get(const std::string& key) override { return real.Get(key); }
+    Result<std::vector<Entry>> List(const std::string& keys) override { return real.List(keys); }
+    std::shared_ptr<void> Watch(const std::string&, Watcher) override { return nullptr; }
+    Result<int64_t> GrantLease(Millis ttl) override { return real.GrantLease(ttl); }
+    Status KeepAlive(int64_t lease) override { return real.KeepAlive(lease); }
+    Status RevokeLease(int64_t lease) override { return real.RevokeLease(lease); }
+
+    MetaStore& real;
+    bool delays = false;
+    Transaction delayed;
+  } slow(*meta);
+  const auto own = Must(NodeSession::Begin(slow, std::chrono::hours(1)));
+  DdlLock lock(*own, Millis(1000));
+  slow.delays = true;
+  EXPECT_FALSE(lock.Lock().ok());
+  lock.Unlock();
+  EXPECT_FALSE(Must(meta->Commit(slow.delayed)));
+
+  Must(lock.Lock());
+  slow.delays = true;
+  EXPECT_FALSE(own->Apply({"partition/1/7", "late"}).ok());
+  lock.Unlock();
+  EXPECT_FALSE(Must(meta->Commit(slow.delayed)));
+  Must(own->Apply({"partition/1/8", "its retry"}));
+  EXPECT_EQ(Must(meta->List("partition/")).size(), 1U);
+}
+
 TEST_F(ObjectJournalTest, OnlyWhatAnImageCoversIsTrimmedAndAnOlderEtcdIsRefused) {
   for (int64_t sequence = 1; sequence <= 5; ++sequence) Must(Append(sequence));
   Must(logs.Publish({1, {{kBucket, {{}, {BatchAt(0)}}}}}));
@@ -169,6 +214,7 @@ TEST_F(ObjectJournalTest, OnlyWhatAnImageCoversIsTrimmedAndAnOlderEtcdIsRefused)
 
   Must(meta->Apply({etcd_key::Journal(session->id()), "3"}));
   EXPECT_TRUE(Fails(TakenOverEnd(), Code::kCorrupt, "writes that etcd does not know"));
+  EXPECT_TRUE(Fails(logs.Delete(session->id()), Code::kCorrupt, "writes that etcd does not know"));
   Must(meta->Commit({.changes = {{etcd_key::Journal(session->id()), "5"},
                                  {etcd_key::Image(session->id()), first}}}));
   EXPECT_TRUE(Fails(TakenOverEnd(), Code::kCorrupt, "an object is missing"));

@@ -62,6 +62,7 @@ void DdlLock::Unlock() {
 
 Status DdlLock::Release() {
   if (!may_hold_) return Status::OK();
+  ARROW_RETURN_NOT_OK(session_.Settle());
   ARROW_ASSIGN_OR_RAISE(const auto entry, session_.Get(etcd_key::kDdlLock));
   if (entry && entry->value == std::to_string(session_.id())) {
     MetaStore::Transaction release{{{entry->key, entry->revision}}, {{entry->key}}};

@@ -30,6 +30,7 @@ inline std::string Node(int32_t node) { return fmt::format("{}{}", kNodes, node)
 inline std::string Seen(int32_t node) { return fmt::format("{}{}", kSeen, node); }
 inline std::string Session(int32_t node) { return fmt::format("{}{}/", kSessions, node); }
 inline std::string Alive(int32_t node) { return Session(node) + "alive"; }
+inline std::string Turn(int32_t node) { return Session(node) + "turn"; }
 inline std::string Journal(int32_t node) { return Session(node) + "journal"; }
 inline std::string Image(int32_t node) { return Session(node) + "image"; }
 

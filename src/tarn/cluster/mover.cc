@@ -99,20 +99,21 @@ Status Mover::Adopt(const ClusterView& view, int32_t holder,
 
 bool Mover::IsJournalLong(uint64_t fraction) const {
   constexpr ObjectJournal::Totals kLimit{1024, 128 << 20};
-  const ObjectJournal::Totals now = deps_.journal.totals();
-  return now.groups - published_.groups >= kLimit.groups / fraction ||
-         now.bytes - published_.bytes >= kLimit.bytes / fraction;
+  const ObjectJournal::Totals tail = deps_.journal.tail();
+  return tail.groups >= kLimit.groups / fraction || tail.bytes >= kLimit.bytes / fraction;
 }
 
 Status Mover::Publish() {
   const ObjectJournal::Totals totals = deps_.journal.totals();
   auto image = deps_.offloader.TakeImage();
   if (CodeOf(image.status()) == Code::kStale) image = deps_.offloader.TakeImage();
+  // The disk is only a cache, and a new start gets rid of its damage.
+  if (CodeOf(image.status()) == Code::kCorrupt) deps_.session.Abandon(image.status());
   ARROW_RETURN_NOT_OK(image);
   ARROW_RETURN_NOT_OK(deps_.logs.Publish(*image));
   deps_.offloader.Settle(*image);
   for (auto& [key, arrival] : arrivals_) arrival.published = true;
-  published_ = totals;
+  deps_.journal.MarkCovered(totals);
   published_ms_ = UptimeMs();
   return Status::OK();
 }

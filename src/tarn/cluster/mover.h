@@ -22,7 +22,7 @@ class Mover {
     const ClusterHost& host;
     LogStore& log;
     Offloader& offloader;
-    const ObjectJournal& journal;
+    ObjectJournal& journal;
     SessionLogs& logs;
     KeyKeeper& keys;
   };
@@ -66,7 +66,6 @@ class Mover {
   /// The epoch at which a frozen bucket may be served. A release may arrive however late, so a
   /// bucket that was on its way out needs a new claim too.
   std::map<BucketKey, int32_t> claims_;
-  ObjectJournal::Totals published_;
   int64_t published_ms_ = UptimeMs();
   Recurring loop_;
 };

@@ -40,6 +40,7 @@ Result<std::unique_ptr<NodeSession>> NodeSession::Begin(MetaStore& store, Millis
   ARROW_ASSIGN_OR_RAISE(session->lease_, store.GrantLease(lease_time));
   ARROW_RETURN_NOT_OK(
       store.Commit({.changes = {{etcd_key::Alive(session->id_), "1", session->lease_},
+                                {etcd_key::Turn(session->id_), "0", session->lease_},
                                 {etcd_key::Journal(session->id_), "0"}}}));
   ARROW_RETURN_NOT_OK(session->Renew());
   session->renewal_.Wake(lease_time / 5);
@@ -75,13 +76,41 @@ void NodeSession::End() {
   if (lease_ != 0 && !revoked_.exchange(true)) (void)store_.RevokeLease(lease_);
 }
 
+Status NodeSession::Settle() {
+  const std::scoped_lock lock(turn_mutex_);
+  return SettleLocked();
+}
+
+Status NodeSession::SettleLocked() {
+  if (!is_in_doubt_) return Status::OK();
+  // If this loses, it is to an earlier attempt of its own.
+  ARROW_RETURN_NOT_OK(
+      CommitIfAlive({.changes = {{etcd_key::Turn(id_), std::to_string(turn_ + 1), lease_}},
+                     .expect_values = {{etcd_key::Turn(id_), std::to_string(turn_)}}}));
+  ++turn_;
+  is_in_doubt_ = false;
+  return Status::OK();
+}
+
 Result<bool> NodeSession::Commit(const Transaction& transaction) {
+  const bool is_followed = std::ranges::any_of(transaction.changes, IsFollowed);
+  if (!is_followed &&
+      std::ranges::count(transaction.changes, etcd_key::kDdlLock, &Change::key) == 0)
+    return CommitIfAlive(transaction);
+  const std::scoped_lock lock(turn_mutex_);
+  ARROW_RETURN_NOT_OK(SettleLocked());
+  Transaction in_turn = transaction;
+  in_turn.expect_values.emplace_back(etcd_key::Turn(id_), std::to_string(turn_));
+  if (is_followed) in_turn.changes.push_back({etcd_key::kVersion, ""});
+  Result<bool> won = CommitIfAlive(std::move(in_turn));
+  is_in_doubt_ = !won.ok();
+  return won;
+}
+
+Result<bool> NodeSession::CommitIfAlive(Transaction transaction) {
   if (ended_) return SessionEnded();
-  Transaction fenced = transaction;
-  fenced.expect_values.emplace_back(etcd_key::Alive(id_), "1");
-  if (std::ranges::any_of(transaction.changes, IsFollowed))
-    fenced.changes.push_back({etcd_key::kVersion, ""});
-  ARROW_ASSIGN_OR_RAISE(const bool won, store_.Commit(fenced));
+  transaction.expect_values.emplace_back(etcd_key::Alive(id_), "1");
+  ARROW_ASSIGN_OR_RAISE(const bool won, store_.Commit(transaction));
   if (won) return true;
   ARROW_ASSIGN_OR_RAISE(const auto alive, store_.Get(etcd_key::Alive(id_)));
   if (alive) return false;

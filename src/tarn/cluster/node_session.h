@@ -26,6 +26,9 @@ class NodeSession final : public MetaStore {
   Status end() const;
   /// Stops counting on the lease.
   void Abandon(const Status& cause);
+  /// A commit that failed may still be on its way. After this, no such change of the catalog or of
+  /// the lock on DDL can land any more, so a read tells whether it has. Later ones begin with it.
+  Status Settle();
   /// Revokes the lease, upon which others take over what the node still holds.
   void End();
 
@@ -45,6 +48,8 @@ class NodeSession final : public MetaStore {
   NodeSession(MetaStore& store, Millis lease_time);
 
   Status Renew();
+  Result<bool> CommitIfAlive(Transaction transaction);
+  Status SettleLocked();
 
   MetaStore& store_;
   const Millis lease_time_;
@@ -53,6 +58,9 @@ class NodeSession final : public MetaStore {
   std::atomic<int64_t> safe_until_ms_ = 0;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> revoked_ = false;
+  std::mutex turn_mutex_;
+  int64_t turn_ = 0;
+  bool is_in_doubt_ = false;
   mutable std::mutex mutex_;
   Status end_;
   Recurring renewal_;

@@ -19,6 +19,9 @@ void ObjectJournal::Append(std::shared_ptr<const JournalGroup> group,
 Status ObjectJournal::Write(const JournalGroup& group) {
   if (totals().groups == group.sequence) return Status::OK();
   if (uploaded_ != group.sequence) {
+    if (const Totals now = tail();
+        now.groups >= kLongestTail.groups || now.bytes >= kLongestTail.bytes)
+      return Error(Code::kStorage, "segments do not reach the object store as fast as rows come");
     if (uploading_since_ms_ == 0) uploading_since_ms_ = UptimeMs();
     ARROW_RETURN_NOT_OK(logs_.Upload(group));
     uploading_since_ms_ = 0;
@@ -47,6 +50,16 @@ void ObjectJournal::Answer(const Status& status, std::optional<uint64_t> append)
 ObjectJournal::Totals ObjectJournal::totals() const {
   const std::scoped_lock lock(mutex_);
   return totals_;
+}
+
+ObjectJournal::Totals ObjectJournal::tail() const {
+  const std::scoped_lock lock(mutex_);
+  return {totals_.groups - covered_.groups, totals_.bytes - covered_.bytes};
+}
+
+void ObjectJournal::MarkCovered(const Totals& totals) {
+  const std::scoped_lock lock(mutex_);
+  covered_ = totals;
 }
 
 Millis ObjectJournal::StoreWait() const {

@@ -31,6 +31,12 @@ class ObjectJournal final : public Journal {
   Status Trim(uint64_t) override { return Status::OK(); }
 
   Totals totals() const;
+  /// Of what follows the last image. Past kLongestTail appends fail, as a takeover must read it
+  /// all.
+  Totals tail() const;
+  static constexpr Totals kLongestTail{50'000, 1 << 30};
+  /// Says that an image is published which was begun at these totals.
+  void MarkCovered(const Totals& totals);
   /// For how long a group has been waiting for the store to take it.
   Millis StoreWait() const;
   Status error() const;
@@ -49,7 +55,7 @@ class ObjectJournal final : public Journal {
   std::atomic<int64_t> uploading_since_ms_ = 0;
 
   mutable std::mutex mutex_;
-  Totals totals_;
+  Totals totals_, covered_;
   uint64_t appends_ = 0;
   bool writing_ = false;
   std::function<void(const Status&)> done_;

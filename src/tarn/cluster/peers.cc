@@ -28,12 +28,9 @@ struct FarCursor {
 
 }  // namespace
 
-Peers::Peers(const NodeSession& session, const CurrentView& view, const std::string& secret,
-             Millis patience)
-    : session_(session),
-      view_(view),
-      patience_(patience),
-      network_(client::Network::Make(std::chrono::seconds(5), secret)) {}
+Peers::Peers(const NodeSession& session, const CurrentView& view,
+             std::shared_ptr<client::Network> network, Millis patience)
+    : session_(session), view_(view), patience_(patience), network_(std::move(network)) {}
 
 std::shared_ptr<client::Network> Peers::Network() const {
   const std::scoped_lock lock(mutex_);

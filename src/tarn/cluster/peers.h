@@ -19,8 +19,8 @@ class Peers final : public LogPeers, public KeyPeers {
   static constexpr Millis kTimeout = std::chrono::seconds(30);
 
   /// `patience` is how long a call waits for a bucket to have an owner that answers.
-  Peers(const NodeSession& session, const CurrentView& view, const std::string& secret,
-        Millis patience);
+  Peers(const NodeSession& session, const CurrentView& view,
+        std::shared_ptr<client::Network> network, Millis patience);
 
   bool HasLease() const override { return session_.HasLease(); }
   Result<std::string> Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) override;
@@ -33,7 +33,8 @@ class Peers final : public LogPeers, public KeyPeers {
   void Send(const Member& node, Api<Request, Response> api, const Request& request, Millis timeout,
             Done done) {
     const auto network = Network();
-    if (network == nullptr) return done(Error(Code::kCancelled, "the server is stopping"));
+    if (network == nullptr)
+      return done(Result<Response>(Error(Code::kCancelled, "the server is stopping")));
     network->Send(node.peer_address, api.key, api.max_version, request, timeout,
                   [done = std::move(done)](const Result<std::string_view>& body) {
                     Response response;

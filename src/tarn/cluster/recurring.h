@@ -44,7 +44,7 @@ class Recurring {
 
  private:
   void Run() {
-    constexpr Millis kRetryPause(250);
+    constexpr Millis kRetryPause(250), kDamagePause(5000);
     std::unique_lock lock(mutex_);
     if (stopped_) return;
     due_ = false;
@@ -56,9 +56,10 @@ class Recurring {
     if (status.ok() != error_.ok() && !stopped_)
       status.ok() ? LogInfo("can {} again", job_) : LogWarning("{}", status.message());
     error_ = status;
-    if (timer_ == Executor::Timer())
-      timer_ = thread_.PostAfter(status.ok() ? pause_ : std::min(pause_, kRetryPause),
-                                 [this] { Run(); });
+    const Millis pause = status.ok()                        ? pause_
+                         : CodeOf(status) == Code::kCorrupt ? kDamagePause
+                                                            : std::min(pause_, kRetryPause);
+    if (timer_ == Executor::Timer()) timer_ = thread_.PostAfter(pause, [this] { Run(); });
   }
 
   const std::string job_;

@@ -44,12 +44,18 @@ Status SessionLogs::Record(uint64_t sequence) {
 }
 
 Status SessionLogs::Publish(const LogImage& image) {
-  std::string bytes = image.Encode();
-  if (bytes == published_) return Status::OK();
-  published_.clear();
-  const std::string name =
-      fmt::format("{}{:020}-{:020}", kImageStem, ++images_made_, image.journal_sequence);
-  ARROW_RETURN_NOT_OK(store_.Put(fmt::format("{}/{}", DirectoryOf(self_), name), bytes));
+  if (std::string bytes = image.Encode(); bytes != uploaded_) {
+    // While etcd is down, no more are uploaded than the one that it has not taken.
+    if (!is_recorded_) ARROW_RETURN_NOT_OK(HeadOf(self_));
+    std::string next =
+        fmt::format("{}{:020}-{:020}", kImageStem, ++images_made_, image.journal_sequence);
+    ARROW_RETURN_NOT_OK(store_.Put(fmt::format("{}/{}", DirectoryOf(self_), next), bytes));
+    uploaded_ = std::move(bytes);
+    uploaded_name_ = std::move(next);
+    is_recorded_ = false;
+  }
+  if (is_recorded_) return Status::OK();
+  const std::string& name = uploaded_name_;
   // With the expectation, an earlier attempt that arrives late cannot turn the key back.
   const std::string key = etcd_key::Image(self_);
   for (bool won = false; !won;) {
@@ -57,7 +63,7 @@ Status SessionLogs::Publish(const LogImage& image) {
     ARROW_ASSIGN_OR_RAISE(won,
                           meta_.Commit({{{key, before ? before->revision : 0}}, {{key, name}}}));
   }
-  published_ = std::move(bytes);
+  is_recorded_ = true;
   const std::scoped_lock lock(mutex_);
   covered_ = {name, image.journal_sequence};
   return Status::OK();
@@ -170,11 +176,20 @@ Result<std::set<int32_t>> SessionLogs::ListSessions() {
 }
 
 Status SessionLogs::Delete(int32_t session) {
+  // To an etcd from a backup, a session may seem to hold nothing that has the only copy of rows.
+  const auto head = HeadOf(session);
+  if (CodeOf(head.status()) != Code::kCorrupt) ARROW_RETURN_NOT_OK(head);
+  if (head.ok()) ARROW_RETURN_NOT_OK(CheckNothingFollows(session, *head));
   ARROW_RETURN_NOT_OK(store_.DeleteAll(DirectoryOf(session)));
   return meta_.Commit({.changes = {{etcd_key::Journal(session)}, {etcd_key::Image(session)}}})
       .status();
 }
 
-Status SessionLogs::Probe() { return store_.Put(DirectoryOf(self_) + "/probe", ""); }
+Status SessionLogs::Probe() {
+  // A store that hangs must not take all of the callers' threads.
+  const std::unique_lock lock(probe_mutex_, Millis(500));
+  if (!lock) return Error(Code::kStorage, "the object store does not answer");
+  return store_.Put(DirectoryOf(self_) + "/probe", "");
+}
 
 }  // namespace tarn

@@ -62,10 +62,12 @@ class SessionLogs {
   Executor& helpers_;
 
   uint64_t images_made_ = 0;
-  std::string published_;  ///< The bytes of the last image, if it is known to count.
+  std::string uploaded_, uploaded_name_;  ///< The last image.
+  bool is_recorded_ = true;
   std::string trimmed_image_;
   uint64_t trimmed_ = 0;
 
+  std::timed_mutex probe_mutex_;
   std::mutex mutex_;
   Head covered_;  ///< By the last image that counts.
 };

@@ -42,7 +42,8 @@ Status KeySnapshots::Read() {
           json.at("uri"),
           json.at("files"),
           json.at("made"),
-          options_.shared ? json.value("used", int64_t{0}) : deps_.clock.NowMs()};
+          options_.shared ? json.value("used", int64_t{0}) : deps_.clock.NowMs(),
+          entry.revision};
       snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
     }
     for (const MetaStore::Entry& entry : leases) {
@@ -55,12 +56,19 @@ Status KeySnapshots::Read() {
   });
 }
 
-Status KeySnapshots::Store(const KeySnapshot& snapshot) {
+Status KeySnapshots::Store(KeySnapshot& snapshot) {
   const Json json{{"id", snapshot.id},         {"bucket", BucketJson(snapshot.bucket)},
                   {"offset", snapshot.offset}, {"uri", snapshot.uri},
                   {"files", snapshot.files},   {"made", snapshot.made_ms},
                   {"used", snapshot.used_ms}};
-  ARROW_RETURN_NOT_OK(deps_.meta.Apply({SnapshotKey(snapshot.id), DumpJson(json)}));
+  const std::string key = SnapshotKey(snapshot.id);
+  MetaStore::Transaction change{.changes = {{key, DumpJson(json)}}};
+  if (options_.shared) change.expect.emplace_back(key, snapshot.revision);
+  ARROW_RETURN_NOT_OK(deps_.meta.Commit(change));
+  ARROW_ASSIGN_OR_RAISE(const auto stored, deps_.meta.Get(key));
+  if (!stored || stored->value != change.changes[0].value)
+    return Error(Code::kStale, "another node has changed snapshot {}", snapshot.id);
+  snapshot.revision = stored->revision;
   const std::scoped_lock lock(mutex_);
   snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
   return Status::OK();
@@ -120,8 +128,10 @@ Result<KeySnapshot> KeySnapshots::Use(const Name& name) {
   const int64_t before = std::exchange(found->second.used_ms, deps_.clock.NowMs());
   KeySnapshot snapshot = found->second;
   lock.unlock();
-  if (options_.shared && snapshot.used_ms - before > options_.idle_time.count() / 10)
-    ARROW_RETURN_NOT_OK(Store(snapshot));
+  if (!options_.shared || snapshot.used_ms - before <= options_.idle_time.count() / 10)
+    return snapshot;
+  // Another node has used it too, or has begun to delete it.
+  ARROW_RETURN_NOT_OK(Recode(Store(snapshot), Code::kStorage, "try again"));
   return snapshot;
 }
 
@@ -186,8 +196,10 @@ int64_t KeySnapshots::HeldOffset(const BucketKey& bucket) const {
   return offset;
 }
 
-Status KeySnapshots::Delete(const KeySnapshot& snapshot) {
-  ARROW_RETURN_NOT_OK(Store(snapshot));
+Status KeySnapshots::Delete(KeySnapshot& snapshot) {
+  const Status marked = Store(snapshot);
+  if (CodeOf(marked) == Code::kStale) return Status::OK();  // It has just been used.
+  ARROW_RETURN_NOT_OK(marked);
   ARROW_RETURN_NOT_OK(deps_.store.DeleteAll(snapshot.uri));
   ARROW_RETURN_NOT_OK(deps_.meta.Apply({SnapshotKey(snapshot.id)}));
   const std::scoped_lock lock(mutex_);
@@ -218,7 +230,7 @@ Status KeySnapshots::Expire(const std::function<bool(const BucketKey&)>& exists)
       unneeded.push_back(snapshot);
     }
   }
-  for (const KeySnapshot& snapshot : unneeded) ARROW_RETURN_NOT_OK(Delete(snapshot));
+  for (KeySnapshot& snapshot : unneeded) ARROW_RETURN_NOT_OK(Delete(snapshot));
   return Status::OK();
 }
 

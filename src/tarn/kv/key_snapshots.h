@@ -21,7 +21,8 @@ struct KeySnapshot {
   std::string uri;
   std::vector<std::string> files;  ///< None until it is whole.
   int64_t made_ms = 0;
-  int64_t used_ms = 0;  ///< Stored now and then. On a single node, a start counts as a use.
+  int64_t used_ms = 0;   ///< Stored now and then. On a single node, a start counts as a use.
+  int64_t revision = 0;  ///< Of its record.
 };
 
 /// Copies of buckets' keys that Fluss's Java client reads by itself, and the leases on them. One is
@@ -87,11 +88,12 @@ class KeySnapshots {
   using Name = std::pair<BucketKey, int64_t>;
 
   Status Read();
-  Status Store(const KeySnapshot& snapshot);
+  /// kStale if another node has changed the record.
+  Status Store(KeySnapshot& snapshot);
   Result<KeySnapshot> Use(const Name& name);
   /// Needs lease_mutex_. A lease with no snapshots is deleted.
   Status StoreLease(const std::string& name, Lease lease);
-  Status Delete(const KeySnapshot& snapshot);
+  Status Delete(KeySnapshot& snapshot);
 
   const Dependencies deps_;
   const Options options_;

@@ -190,6 +190,11 @@ std::vector<std::shared_ptr<BucketLog>> LogStore::AllBuckets() const {
   return logs;
 }
 
+Status LogStore::disk_error() const {
+  const std::scoped_lock lock(mutex_);
+  return flush_errors_.empty() ? sync_error_ : sync_error_ & flush_errors_.begin()->second;
+}
+
 bool LogStore::HasRemoteSegments() const {
   return std::ranges::any_of(AllBuckets(), [](const auto& log) {
     const std::scoped_lock lock(log->mutex_);

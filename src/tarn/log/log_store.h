@@ -85,6 +85,8 @@ class LogStore {
   void StopAppends();
 
   bool HasRemoteSegments() const;
+  /// Why segments cannot be written, if they cannot.
+  Status disk_error() const;
 
   // moves.cc. In a cluster the disk is a cache, and what is durable is an Offloader's image with
   // the journal after it.

@@ -61,7 +61,7 @@ Status Offloader::Upload(const Uploads& waiting) {
     } else if (log->local_start_offset() >= end) {
       log->swept_start_ = -1;
     } else if (IsMissingOrDamaged(status)) {
-      damage &= status;
+      damage &= Recode(status, Code::kCorrupt, "a segment cannot be read");
     } else {
       if (status.ok()) log->MarkRemote(segment.info());
       log_.places_changed_ = log_.places_changed_ || status.ok();

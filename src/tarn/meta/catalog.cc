@@ -132,7 +132,8 @@ std::string EncodeTiering(const TieringRecord& record) {
     if (const auto& commit = record.*member) {
       json[name] = {{"id", commit->id},
                     {"offsets", OffsetsToJson(commit->offsets)},
-                    {"absent_rows", commit->absent_rows}};
+                    {"absent_rows", commit->absent_rows},
+                    {"set_aside_rows", commit->set_aside_rows}};
     }
   }
   return DumpJson(json);
@@ -145,8 +146,9 @@ Result<TieringRecord> DecodeTiering(const Json& json) {
     if (!json.contains(name)) continue;
     ARROW_ASSIGN_OR_RAISE(auto offsets,
                           OffsetsFromJson(json[name].at("offsets").get<std::string>()));
-    record.*member = TieringRecord::Commit{json[name].at("id"), std::move(offsets),
-                                           json[name].at("absent_rows")};
+    record.*member =
+        TieringRecord::Commit{json[name].at("id"), std::move(offsets), json[name].at("absent_rows"),
+                              json[name].value("set_aside_rows", int64_t{0})};
   }
   return record;
 }

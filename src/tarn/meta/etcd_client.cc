@@ -56,6 +56,10 @@ class EtcdClient::Exchange {
     curl_easy_setopt(curl(), CURLOPT_HTTPHEADER, headers_);
     curl_easy_setopt(curl(), CURLOPT_POSTFIELDS, body_.c_str());
     curl_easy_setopt(curl(), CURLOPT_NOSIGNAL, 1L);
+    // A watch is silent for long, so only these find out that its member has gone.
+    curl_easy_setopt(curl(), CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl(), CURLOPT_TCP_KEEPIDLE, 5L);
+    curl_easy_setopt(curl(), CURLOPT_TCP_KEEPINTVL, 1L);
     curl_easy_setopt(curl(), CURLOPT_TIMEOUT_MS, timeout.count());
     curl_easy_setopt(curl(), CURLOPT_CONNECTTIMEOUT_MS,
                      std::min(timeout, settings.timeout).count());

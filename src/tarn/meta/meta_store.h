@@ -47,7 +47,7 @@ class MetaStore {
   /// In key order, as of one revision.
   virtual Result<std::vector<Entry>> List(const std::string& prefix) = 0;
   /// False, with nothing changed, if an expectation did not hold. After an error the outcome is
-  /// unknown: a later read tells.
+  /// unknown. A later read tells, though in etcd the change can also land after that.
   virtual Result<bool> Commit(const Transaction& transaction) = 0;
 
   /// Reports later changes under `prefix` until the result is destroyed.

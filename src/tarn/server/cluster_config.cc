@@ -1,5 +1,6 @@
 #include "tarn/server/cluster_config.h"
 
+#include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/model/table_options.h"
 #include "tarn/server/config.h"
@@ -32,8 +33,16 @@ Status ClusterConfig::Load() {
 Status ClusterConfig::Follow() {
   ARROW_ASSIGN_OR_RAISE(Properties dynamic, Stored());
   if (dynamic == followed_) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(LakeConfig config, LakeConfig::From(Effective(dynamic)));
-  lakes_.Configure(std::move(config));
+  auto config = LakeConfig::From(Effective(dynamic));
+  // To fail would stop all DDL, and with it the way to take the change back.
+  if (config.ok()) {
+    lakes_.Configure(*std::move(config));
+  } else {
+    LogWarning(
+        "this node keeps its lake settings, as its file does not go with those of `tarn "
+        "config set`: {}",
+        config.status().message());
+  }
   followed_ = std::move(dynamic);
   return Status::OK();
 }

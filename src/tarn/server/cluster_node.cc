@@ -71,7 +71,7 @@ Result<std::unique_ptr<ClusterNode>> ClusterNode::Connect(const ServerConfig& co
   std::unique_ptr<ClusterNode> node(new ClusterNode(config, std::move(self)));
   const Listener& first = config.listeners[0];
   node->self_.peer_address = node->self_.addresses.at(first.name);
-  ARROW_RETURN_NOT_OK(WithContext(node->Listen(first.bind), "'cluster.listener'"));
+  ARROW_RETURN_NOT_OK(WithContext(node->Listen(first), "'cluster.listener'"));
   ARROW_ASSIGN_OR_RAISE(const auto importing, node->etcd_.Get(etcd_key::kImporting));
   if (importing) {
     return Error(Code::kInvalidConfig,
@@ -82,18 +82,26 @@ Result<std::unique_ptr<ClusterNode>> ClusterNode::Connect(const ServerConfig& co
   const Millis lease_time = config.cluster.lease_time;
   ARROW_ASSIGN_OR_RAISE(node->session_, NodeSession::Begin(node->etcd_, lease_time));
   node->self_.id = node->session_->id();
-  node->peers_.emplace(*node->session_, node->view_, node->secret_,
+  constexpr Millis kConnectTimeout = std::chrono::seconds(5);
+  ARROW_ASSIGN_OR_RAISE(
+      auto network,
+      first.tls ? client::Network::MakeWithTls(kConnectTimeout, node->secret_, first.tls->authority)
+                : client::Network::Make(kConnectTimeout, node->secret_));
+  node->peers_.emplace(*node->session_, node->view_, std::move(network),
                        lease_time + std::chrono::seconds(15));
   node->tables_.emplace(*node->session_, node->view_, *node->peers_, node->timers_);
   return node;
 }
 
-Status ClusterNode::Listen(const Address& first_listener) {
+Status ClusterNode::Listen(const Listener& first) {
   constexpr size_t kMaxRequestBytes = 16 << 20;
-  const Address bind = settings_.listener.value_or(Address{first_listener.host, 0});
-  ARROW_ASSIGN_OR_RAISE(listener_, RpcServer::Listen({{.bind = bind}}, 1, kMaxRequestBytes));
+  const Address bind = settings_.listener.value_or(Address{first.bind.host, 0});
+  ARROW_ASSIGN_OR_RAISE(listener_,
+                        RpcServer::Listen({{.bind = bind, .tls = first.tls}}, 1, kMaxRequestBytes));
   self_.peer_address.port = listener_->address(0).port;
-  if (bind.host != "0.0.0.0" && bind.host != "::") self_.peer_address.host = bind.host;
+  // A certificate names the host that clients are given.
+  if (!first.tls && bind.host != "0.0.0.0" && bind.host != "::")
+    self_.peer_address.host = bind.host;
   return Status::OK();
 }
 
@@ -138,21 +146,44 @@ Status ClusterNode::Join(Tables& tables, Offloader& offloader, SharedTables::Rel
   peer_server_.emplace(
       std::move(listener_), secret_,
       PeerServer::Dependencies{tables, *tables_, std::bind_front(&ClusterNode::Health, this)});
+  // Before it is a member, since a node that others cannot call would still be given buckets.
+  const auto called = std::make_shared<std::promise<Status>>();
+  std::future<Status> outcome = called->get_future();
+  peers_->Send(self_, api::kPeerExtents, {}, Peers::kTimeout,
+               [called](const auto& answer) { called->set_value(answer.status()); });
+  ARROW_RETURN_NOT_OK(WithContext(outcome.get(),
+                                  "this node cannot call itself as others would; check "
+                                  "'cluster.listener', and with TLS 'security.tls.ca'"));
   ARROW_RETURN_NOT_OK(follower_->Join());
   keys_->Start();
   collector_->Start();
   watchdog_
-      .emplace("watchdog", "check the store", settings_.lease_time / 2,
-               [this] { return ResignIfCutOff(); })
+      .emplace("watchdog", "check this node", settings_.lease_time / 2,
+               [this, &log] { return ResignIfUnfit(log); })
       .Wake();
   LogInfo("joined the cluster as node {}; other nodes reach it on {}", self_.id,
           self_.peer_address.ToString());
   return Status::OK();
 }
 
-// A node that cannot reach the store keeps its lease, and with it buckets that take no writes. If
-// no node can, it stays, since it can still serve what it holds.
-Status ClusterNode::ResignIfCutOff() {
+// A node that cannot do its work would keep its lease, and with it buckets that take no writes. If
+// no other node could do better it stays, since it can still serve what it holds.
+Status ClusterNode::ResignIfUnfit(const LogStore& log) {
+  constexpr int kChecks = 2;
+  const Status following = follower_->error();
+  Status cause = log.disk_error();
+  if (CodeOf(following) != Code::kStorage) cause &= following;
+  if (CandidatesFor(*view_.Get(), Placement::Kind::kBuckets).size() < 2) cause = Status::OK();
+  if (cause.ok() && IsCutOffFromStore())
+    cause = Error(Code::kStorage, "this node cannot reach the object store, and others can");
+  unfit_checks_ = cause.ok() || !session_->HasLease() ? 0 : unfit_checks_ + 1;
+  if (unfit_checks_ < kChecks) return Status::OK();
+  session_->Abandon(cause);
+  session_->End();
+  return Status::OK();
+}
+
+bool ClusterNode::IsCutOffFromStore() {
   const Code moving = CodeOf(mover_->error());
   const bool is_suspect = journal_->StoreWait() > settings_.lease_time / 2 ||
                           moving == Code::kStorage || moving == Code::kAuthentication;
@@ -165,14 +196,8 @@ Status ClusterNode::ResignIfCutOff() {
   const auto could_take_over = [&](const auto& entry) {
     return entry.first != self_.id && entry.second.stores && reaches_store(entry.second);
   };
-  const bool is_cut_off = is_suspect && session_->HasLease() && !reaches_store(self_) &&
-                          std::ranges::any_of(view->members, could_take_over);
-  cut_off_checks_ = is_cut_off ? cut_off_checks_ + 1 : 0;
-  if (cut_off_checks_ < 2) return Status::OK();
-  session_->Abandon(
-      Error(Code::kFenced, "this node cannot reach the object store, and others can"));
-  session_->End();
-  return Status::OK();
+  return is_suspect && session_->HasLease() && !reaches_store(self_) &&
+         std::ranges::any_of(view->members, could_take_over);
 }
 
 Status ClusterNode::Health(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response) {

@@ -53,9 +53,10 @@ class ClusterNode final : public Ownership {
  private:
   ClusterNode(const ServerConfig& config, NodeInfo self);
 
-  Status Listen(const Address& first_listener);
+  Status Listen(const Listener& first);
   Status Health(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response);
-  Status ResignIfCutOff();
+  Status ResignIfUnfit(const LogStore& log);
+  bool IsCutOffFromStore();
 
   const ClusterSettings settings_;
   const std::string remote_root_;
@@ -72,14 +73,14 @@ class ClusterNode final : public Ownership {
   std::optional<SharedTables> tables_;
   RemoteSegments* remote_ = nullptr;
   std::optional<SessionLogs> logs_;
-  const ObjectJournal* journal_ = nullptr;
+  ObjectJournal* journal_ = nullptr;
   std::optional<KeyImages> key_images_;
   std::optional<KeyKeeper> keys_;
   std::optional<Mover> mover_;
   std::optional<Follower> follower_;
   std::optional<Collector> collector_;
   std::optional<PeerServer> peer_server_;
-  int cut_off_checks_ = 0;  ///< In a row.
+  int unfit_checks_ = 0;  ///< In a row.
   std::optional<Recurring> watchdog_;
 };
 

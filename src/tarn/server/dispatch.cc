@@ -28,9 +28,16 @@ void Serve(Services& services, const Route& route, std::string_view body, const 
     const Status admitted = is_free ? Status::OK() : Admit(guard, std::as_const(request));
     admitted.ok() ? Handle(services, request, call) : Refuse<Response>(request, call, admitted);
   } else {
-    const bool defines = route.operation == Operation::kCreate ||
-                         route.operation == Operation::kAlter ||
-                         route.operation == Operation::kDrop;
+    const bool defines =
+        route.operation == Operation::kCreate || route.operation == Operation::kAlter ||
+        route.operation == Operation::kDrop || route.api_key == api::kCreatePartition.key ||
+        route.api_key == api::kDropPartition.key;
+    // A node that its cluster may have left behind must not answer from its memory.
+    if (route.operation == Operation::kDescribe && route.api_key != api::kListOffsets.key &&
+        route.api_key != api::kGetClusterStatus.key) {
+      if (const Status current = services.ownership.CheckCurrent(); !current.ok())
+        return call.Fail(current);
+    }
     AnswerOn<Response>(defines ? services.definers : services.workers, call,
                        [guard, is_free, request = std::move(request)](Response& response) {
                          if constexpr (requires { Screen(guard, request, response); }) {

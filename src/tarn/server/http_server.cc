@@ -79,7 +79,8 @@ class LibraryHttpServer final : public HttpServer {
 
   Address address() const override { return address_; }
 
-  void Serve(Handler handler) override {
+  void Serve(Handler handler, std::function<bool()> is_ready) override {
+    is_ready_ = std::move(is_ready);
     const std::scoped_lock lock(mutex_);
     handler_ = std::move(handler);
     serving_ = true;
@@ -162,9 +163,10 @@ class LibraryHttpServer final : public HttpServer {
     const Answer answer = Admit();
     const bool asks_health = request.method == "GET" && request.path == "/healthz";
     if (asks_health || !answer || (request.method == "GET" && request.path == "/readyz")) {
-      to.status = asks_health || answer ? httplib::OK_200 : httplib::ServiceUnavailable_503;
+      const bool is_ready = answer && is_ready_();
+      to.status = asks_health || is_ready ? httplib::OK_200 : httplib::ServiceUnavailable_503;
       return to.set_content(asks_health ? "ok\n"
-                            : answer    ? "ready\n"
+                            : is_ready  ? "ready\n"
                                         : "not ready\n",
                             "text/plain");
     }
@@ -207,6 +209,7 @@ class LibraryHttpServer final : public HttpServer {
   std::condition_variable idle_;
   std::atomic<bool> serving_ = false;
   size_t active_ = 0;
+  std::function<bool()> is_ready_;
   Handler handler_;
 };
 

@@ -115,8 +115,10 @@ Status PeerServer::Fill(const pb::PeerKeysRequest& request, pb::PeerKeysResponse
 }
 
 Status PeerServer::Fill(const pb::PeerLastRoundRequest& request, pb::PeerLastRoundResponse&) {
-  return Tables::Editor(deps_.tables, Tables::Editor::Scope::kThisNode)
-      .AwaitLastRound({std::string(request.database()), std::string(request.table())});
+  const TablePath path{std::string(request.database()), std::string(request.table())};
+  if (deps_.tables.AwaitStoppedRounds(path, std::chrono::seconds(10))) return Status::OK();
+  return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again",
+               path.ToString());
 }
 
 Status PeerServer::Fill(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response) {

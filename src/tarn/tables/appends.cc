@@ -76,11 +76,10 @@ void AppendRecords(LogStore& log, const Table& table, std::vector<BucketRecords>
 }
 
 Result<int64_t> WriterIds::Next() {
-  constexpr int64_t kReserve = 1000;
   const std::scoped_lock lock(mutex_);
   if (next_ == end_) {
-    ARROW_ASSIGN_OR_RAISE(next_, store_.AllocateIds("writer", kReserve));
-    end_ = next_ + kReserve;
+    ARROW_ASSIGN_OR_RAISE(next_, store_.AllocateIds("writer", reserve_));
+    end_ = next_ + reserve_;
   }
   return next_++;
 }

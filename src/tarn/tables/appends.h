@@ -26,13 +26,15 @@ void AppendRecords(LogStore& log, const Table& table, std::vector<BucketRecords>
 /// Ids for idempotent writers, never the same twice, even across restarts. Thread-safe.
 class WriterIds {
  public:
-  explicit WriterIds(MetaStore& store) : store_(store) {}
+  /// Logs count on a later writer having a higher id, so nodes that share a store reserve just 1.
+  explicit WriterIds(MetaStore& store, int64_t reserve = 1000) : store_(store), reserve_(reserve) {}
 
   /// It blocks now and then, to reserve more.
   Result<int64_t> Next();
 
  private:
   MetaStore& store_;
+  const int64_t reserve_;
   std::mutex mutex_;
   int64_t next_ = 0;
   int64_t end_ = 0;

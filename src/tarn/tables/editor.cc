@@ -8,27 +8,29 @@ Tables::Editor::Editor(Tables& tables, Scope scope)
     : tables_(tables),
       sharing_(scope == Scope::kCluster ? tables.deps_.sharing : nullptr),
       locked_(sharing_ == nullptr ? Status::OK() : sharing_->Lock()),
-      lock_(tables.edit_mutex_) {}
+      lock_(tables.edit_mutex_, std::defer_lock) {
+  if (sharing_ == nullptr) lock_.lock();
+}
 
 Tables::Editor::~Editor() {
   tables_.held_ = -1;
-  lock_.unlock();
   if (sharing_ == nullptr) return;
   // For changes that are not to a table. If it fails, the nodes follow all the same, only later.
   if (locked_.ok()) (void)sharing_->Announce();
   sharing_->Unlock();
 }
 
-Status Tables::Editor::Unlocked(const std::function<Status()>& wait) {
-  if (sharing_ == nullptr || !locked_.ok()) return locked_;
-  lock_.unlock();
-  Status status = Catching(Code::kUnknown, "a wait for other nodes failed", wait);
-  lock_.lock();
-  return status;
+Status Tables::Editor::Align(const TablePath& path) {
+  if (sharing_ == nullptr) return AlignHere(path);
+  ARROW_RETURN_NOT_OK(locked_);
+  {
+    const std::scoped_lock lock(tables_.edit_mutex_);
+    ARROW_RETURN_NOT_OK(AlignHere(path));
+  }
+  return sharing_->Announce();
 }
 
-Status Tables::Editor::Align(const TablePath& path) {
-  ARROW_RETURN_NOT_OK(locked_);
+Status Tables::Editor::AlignHere(const TablePath& path) {
   tables_.unaligned_.insert(path);
   const auto record = tables_.deps_.catalog.GetTable(path);
   if (CodeOf(record.status()) != Code::kTableNotExist) ARROW_RETURN_NOT_OK(record);
@@ -40,30 +42,32 @@ Status Tables::Editor::Align(const TablePath& path) {
   }
   tables_.Replace(before, after);
   tables_.unaligned_.erase(path);
-  return Unlocked([this] { return sharing_->Announce(); });
+  return Status::OK();
 }
 
 Result<TablePtr> Tables::Editor::Current(const TablePath& path) {
-  if (tables_.unaligned_.contains(path)) ARROW_RETURN_NOT_OK(Align(path));
-  ARROW_RETURN_NOT_OK(locked_);
+  if (sharing_ != nullptr) {
+    ARROW_RETURN_NOT_OK(locked_);
+    ARROW_RETURN_NOT_OK(sharing_->Announce());
+  } else if (tables_.unaligned_.contains(path)) {
+    ARROW_RETURN_NOT_OK(Align(path));
+  }
   ARROW_ASSIGN_OR_RAISE(TablePtr table, tables_.Find(path));
-  ARROW_RETURN_NOT_OK(Unlocked([&] { return table->Refresh(); }));
+  ARROW_RETURN_NOT_OK(table->Refresh());
   return table;
 }
 
 Status Tables::Editor::HoldLog(const Table& table) {
   tables_.held_ = table.info.id;
   tables_.deps_.log.AwaitRetention();
-  return Unlocked([&] {
-    ARROW_RETURN_NOT_OK(sharing_->HoldLog(table.info.id));
-    return table.Refresh();
-  });
+  if (sharing_ != nullptr) ARROW_RETURN_NOT_OK(sharing_->HoldLog(table.info.id));
+  return table.Refresh();
 }
 
 Status Tables::Editor::AwaitLastRound(const TablePath& path) {
   constexpr Millis kPatience = std::chrono::seconds(10);
   if (tables_.AwaitStoppedRounds(path, kPatience))
-    return Unlocked([&] { return sharing_->AwaitLastRound(path); });
+    return sharing_ == nullptr ? Status::OK() : sharing_->AwaitLastRound(path);
   return Error(Code::kTimeout, "the last commit to the lake of {} has not ended yet; try again",
                path.ToString());
 }

@@ -71,7 +71,10 @@ void Lakes::Share(const std::string& root, ObjectStore& store, StoreSettings set
 
 void Lakes::Configure(LakeConfig config) {
   for (StoreSettings* store : {&config.rest.store, &config.paimon_store}) {
-    if (store->values.empty()) store->values = shared_settings_.values;
+    if (!store->values.empty() || shared_settings_.values.empty()) continue;
+    const bool single_writer = store->single_writer;
+    *store = shared_settings_;
+    store->single_writer = single_writer;
   }
   const std::scoped_lock lock(mutex_);
   config_ = std::make_shared<LakeConfig>(std::move(config));

@@ -71,12 +71,12 @@ class Tables final : public RetentionHolds {
     Status ClearTombstones();
 
    private:
-    /// Waits for other nodes. They may be waiting for this one to follow them.
-    Status Unlocked(const std::function<Status()>& wait);
+    Status AlignHere(const TablePath& path);
 
     Tables& tables_;
     TableSharing* const sharing_;
     const Status locked_;
+    /// With `sharing_` it is held only to align, so that the node goes on following its cluster.
     std::unique_lock<std::mutex> lock_;
   };
 

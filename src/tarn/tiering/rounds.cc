@@ -15,12 +15,12 @@ TieringRounds::TieringRounds(TieringSource source, const Limits& limits)
 Status TieringRounds::Load() {
   ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
   if (record_.confirmed)
-    progress_ = {record_.confirmed->id, record_.confirmed->offsets, 0,
-                 record_.confirmed->absent_rows};
+    progress_ = {record_.confirmed->id, record_.confirmed->offsets,
+                 record_.confirmed->set_aside_rows, record_.confirmed->absent_rows};
   // A cluster's log has no backup of its own, and its store may be slow to answer.
   if (stream().IsShared()) return Status::OK();
   // If this fails, so does the first round, which reports it.
-  progress_.set_aside_rows = source_.set_aside.CountRows().ValueOr(0);
+  progress_.set_aside_rows = source_.set_aside.CountRows().ValueOr(progress_.set_aside_rows);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
   // from passing for tiered once the log has grown past the lake again.
   const BucketOffsets before = record_.sent;
@@ -81,9 +81,10 @@ Status TieringRounds::Reconcile() {
   BucketOffsets offsets = stream().Folded(proven.offsets);
   ARROW_RETURN_NOT_OK(CheckAgainstLog(offsets));
 
+  ARROW_ASSIGN_OR_RAISE(const int64_t set_aside, source_.set_aside.CountRows());
   std::optional<TieringRecord::Commit> confirmed;
   if (!history.snapshots.empty())
-    confirmed = {history.snapshots.front(), offsets, proven.absent_rows};
+    confirmed = {history.snapshots.front(), offsets, proven.absent_rows, set_aside};
   if (confirmed != record_.confirmed) {
     const auto went_back = [&](const auto& before) {
       return OffsetOf(offsets, before.first) < before.second;
@@ -96,7 +97,6 @@ Status TieringRounds::Reconcile() {
     record_.confirmed = confirmed;
     ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
   }
-  ARROW_ASSIGN_OR_RAISE(const int64_t set_aside, source_.set_aside.CountRows());
   progress_ = {confirmed ? std::optional(confirmed->id) : std::nullopt, std::move(offsets),
                set_aside, proven.absent_rows};
   last_commit_id_ = proven.commit_id;

@@ -16,6 +16,9 @@ app.kubernetes.io/instance: {{ .Release.Name }}
       "bind.listeners" "CLIENT://0.0.0.0:9123"
       "advertised.listeners" (printf "CLIENT://%s:9123" $host)
       "http.listener" "0.0.0.0:9124" }}
+{{- $service := printf "%s.%s" (include "tarn.name" .) .Release.Namespace }}
+{{- $names := list (include "tarn.name" .) $service (printf "%s.svc" $service) (printf "%s.svc.%s" $service .Values.clusterDomain) }}
+{{- $_ := set $settings "http.allowed-hosts" (join "," $names) }}
 {{- with .Values.etcd.endpoints }}{{ $_ := set $settings "cluster.etcd.endpoints" (join "," .) }}{{ end }}
 {{- range $layer := list .Values.fluss.configurationOverrides .Values.configurationOverrides }}
 {{- range $key, $value := $layer }}{{ $_ := set $settings $key $value }}{{ end }}

@@ -69,7 +69,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
           livenessProbe:
-            tcpSocket: {port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 10
             failureThreshold: 12
           resources: {{ toJson .Values.resources }}
