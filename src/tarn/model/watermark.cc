@@ -40,7 +40,7 @@ Result<Watermark> Watermark::Behind(std::string column, std::string_view amount,
 }
 
 std::optional<Watermark> Watermark::Of(const TableDescriptor& table) {
-  const Watermark plain{kWatermarkColumn.Text(table.custom_properties)};
+  Watermark plain{kWatermarkColumn.Text(table.custom_properties)};
   if (plain.column.empty() || !EventTimeType(table, plain.column).ok()) return std::nullopt;
   const std::string expression = kWatermarkExpression.Text(table.custom_properties);
   if (expression == plain.Expression()) return plain;
