@@ -88,6 +88,9 @@ def test_a_join_and_a_leave_move_only_what_they_must(cluster):
     rows = bodies(0, 200)
     for table in ("t", "k"):
         produce(cluster, table, rows)
+    with wire.Wire(a) as first, wire.Wire(b) as second:
+        writers = [each.new_writer() for each in (first, second, first)]
+    assert writers == sorted(writers), "logs count on a later writer having a higher id"
     with_two = cluster.owners()
     c = cluster.add()
     cluster.settle()

@@ -60,7 +60,7 @@ class HttpServer {
   virtual Address address() const = 0;
   /// Until this is called, and after Drain, the node is not ready and other requests get 503.
   /// In between, `/readyz` asks `is_ready`.
-  virtual void Serve(Handler handler, std::function<bool()> is_ready = [] { return true; }) = 0;
+  virtual void Serve(Handler handler, std::function<bool()> is_ready) = 0;
   /// Breaks off the requests under way, and returns once the handler and its responses are gone.
   virtual void Drain() = 0;
 };

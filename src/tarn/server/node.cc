@@ -101,7 +101,7 @@ struct Node::Parts {
   Status Recover(const ServerConfig& config) {
     catalog.emplace(*meta, clock);
     ARROW_RETURN_NOT_OK(catalog->Initialize());
-    writer_ids.emplace(*meta);
+    cluster ? writer_ids.emplace(*meta, 1) : writer_ids.emplace(*meta);
     ARROW_RETURN_NOT_OK(access.emplace(config.access, *meta).Load());
 
     remote = MakeRoutedStore(*objects, [settings = config.remote] { return settings; });
@@ -178,12 +178,13 @@ struct Node::Parts {
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
     KeepPurgingKeys(config.purge_interval);
-    KeepTendingPartitions(*tables, workers);
+    KeepTendingPartitions(*tables, definers);
     rpc->Start([this](const RequestFrame& request, const Call& call) {
       Dispatch(*services, request, call);
     });
     monitor.emplace(*tables, clock, directory.root);
-    http->Serve(MakeHttpApi(*services, *monitor, config.http, directory.root));
+    http->Serve(MakeHttpApi(*services, *monitor, config.http, directory.root),
+                [this] { return ownership->CheckCurrent().ok(); });
     for (size_t i = 1; i < listeners.size(); ++i)
       LogInfo("listener {} is on {}", listeners[i].name, rpc->address(i).ToString());
     LogInfo("ready: clients on {}, HTTP on {}, data in {}", rpc->address(0).ToString(),
