@@ -28,6 +28,7 @@ class CommandLine {
     AddAcl();
     AddSettingsOptions(Add(app_, "doctor", "Try a configuration's stores and catalog",
                            [this] { return Doctor(serve_); }));
+    AddCheck();
     AddCompletion();
     Describe(app_, "tarn");
   }
@@ -88,6 +89,14 @@ class CommandLine {
     serve.add_option("--roles", serve_.roles, "In a cluster: storage, tiering, or by default both");
     serve.add_flag("--list-settings", serve_.list_settings, "Print all settings, and exit");
     AddPortOptions(serve);
+  }
+
+  void AddCheck() {
+    CLI::App& check =
+        Add(app_, "check", "Verify a stopped server's data, and compare its lakes with it",
+            [this] { return Check(serve_); });
+    check.add_option("--data-dir", serve_.data_dir, "The default is ./tarn-data");
+    AddSettingsOptions(check);
   }
 
   void AddPortOptions(CLI::App& command) {

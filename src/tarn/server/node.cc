@@ -74,6 +74,13 @@ struct Node::Parts {
     return Status::OK();
   }
 
+  Status OpenStopped(const ServerConfig& config) {
+    if (!disk->Stat(DataDirectory{config.data_dir}.metadata()).ok())
+      return Error(Code::kInvalidConfig, "{} holds no single node's data", config.data_dir);
+    ARROW_ASSIGN_OR_RAISE(directory, DataDirectory::Open(*disk, config.data_dir));
+    return OpenMetadata();
+  }
+
   Status Connect(const ServerConfig& config, NodeInfo self) {
     ARROW_RETURN_NOT_OK(directory.ClearForCluster(*disk));
     ARROW_ASSIGN_OR_RAISE(cluster, ClusterNode::Connect(config, std::move(self)));
@@ -98,7 +105,7 @@ struct Node::Parts {
     return Status::OK();
   }
 
-  Status Recover(const ServerConfig& config) {
+  Status OpenTables(const ServerConfig& config) {
     catalog.emplace(*meta, clock);
     ARROW_RETURN_NOT_OK(catalog->Initialize());
     cluster ? writer_ids.emplace(*meta, 1) : writer_ids.emplace(*meta);
@@ -128,7 +135,11 @@ struct Node::Parts {
     replay_cache.emplace(*disk, directory.spill() + "/replay", config.replay_cache_bytes);
     cold_tier.emplace(*tables, *replay_cache, far_readers);
     table_scans.emplace(clock, random, scanners, config.scan_idle_time);
-    ARROW_RETURN_NOT_OK(tables->Open(*fetches, *cold_tier));
+    return tables->Open(*fetches, *cold_tier);
+  }
+
+  Status Recover(const ServerConfig& config) {
+    ARROW_RETURN_NOT_OK(OpenTables(config));
     if (!cluster) return remote_log->Start(*log, *tables);
     return cluster->Join(*tables, remote_log->MakeOffloader(*log, *tables, &cluster->helpers()),
                          [this] { return cluster_config->Follow() & snapshots->Refresh(); });
@@ -289,15 +300,27 @@ Status Node::Import(const ServerConfig& config) {
     return Error(Code::kInvalidConfig, "name the cluster with 'cluster.etcd.endpoints'");
   Node node;
   Parts& parts = *(node.parts_ = std::make_unique<Parts>(config));
-  if (!parts.disk->Stat(DataDirectory{config.data_dir}.metadata()).ok())
-    return Error(Code::kInvalidConfig, "{} holds no single node's data", config.data_dir);
-  ARROW_ASSIGN_OR_RAISE(parts.directory, DataDirectory::Open(*parts.disk, config.data_dir));
-  ARROW_RETURN_NOT_OK(parts.OpenMetadata());
+  ARROW_RETURN_NOT_OK(parts.OpenStopped(config));
   ARROW_RETURN_NOT_OK(CheckImportable(config, *parts.disk, parts.directory, *parts.meta));
   ARROW_RETURN_NOT_OK(parts.Recover(config));
   ARROW_RETURN_NOT_OK(node.Stop());
   return ImportIntoCluster(config, {*parts.disk, parts.directory, *parts.meta, *parts.tables,
                                     *parts.remote_log->segments()});
+}
+
+Status Node::Check(const ServerConfig& config, const CheckReport& report) {
+  Node node;
+  Parts& parts = *(node.parts_ = std::make_unique<Parts>(config));
+  parts.tiering.Stop();
+  parts.upkeep.Stop();
+  ARROW_RETURN_NOT_OK(parts.OpenStopped(config));
+  ARROW_RETURN_NOT_OK(parts.OpenTables(config));
+  for (const TablePtr& table : parts.tables->All()) {
+    CheckTable(*parts.tables, table, [&](const std::string& part, const auto& outcome) {
+      report(fmt::format("{}, {}", table->info.path.ToString(), part), outcome);
+    });
+  }
+  return Status::OK();
 }
 
 Status Node::Membership() const {

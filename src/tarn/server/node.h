@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "tarn/server/config.h"
+#include "tarn/tables/table_check.h"
 
 namespace tarn {
 
@@ -13,6 +14,9 @@ class Node {
   static Result<std::unique_ptr<Node>> Start(const ServerConfig& config);
   /// Moves the single node's data directory into the cluster, both of which `config` names.
   static Status Import(const ServerConfig& config);
+  /// Recovers a stopped single node's data directory, and checks each table. It neither tiers nor
+  /// expires anything, so a copy can be checked while the original runs.
+  static Status Check(const ServerConfig& config, const CheckReport& report);
   ~Node();
 
   /// Fails once the node has lost its place in its cluster. It serves nothing from then on, and a

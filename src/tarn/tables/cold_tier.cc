@@ -3,14 +3,6 @@
 namespace tarn {
 namespace {
 
-/// How many rows Tarn has left in the snapshot.
-int64_t RowsAt(const Table& table, const LakeProgress& progress) {
-  int64_t rows = table.lake_record.retired_rows - progress.absent_rows;
-  for (const auto& [id, bucket] : table.lake->stream->buckets)
-    rows += bucket.Next(progress.offsets) - bucket.origin;
-  return rows;
-}
-
 /// A batch with no rows that takes a reader from `offset` towards `end`.
 std::string BatchOverHole(int schema_id, int64_t offset, int64_t end) {
   std::string batch = StartBatch(schema_id, 0);
@@ -72,7 +64,7 @@ Status ColdTier::Prepare(Session& session, const Table& table, BucketId bucket, 
                  table.info.path.ToString(), end);
   }
   session.replay.emplace(Replay::Source{table.info, session.lake, *session.progress->snapshot_id,
-                                        RowsAt(table, *session.progress),
+                                        RowsLeftInLake(table, *session.progress),
                                         session.progress->absent_rows > 0, table.uuid},
                          cache_);
   return Status::OK();

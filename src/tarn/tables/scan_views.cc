@@ -59,9 +59,11 @@ Status CheckLakeIsExact(const Table& table, std::vector<int> read) {
   return Status::OK();
 }
 
-/// Whether a scan that leaves the lake out misses nothing.
+/// Whether a scan that leaves the lake out misses nothing, and brings back nothing that was
+/// dropped.
 bool IsWholeWithoutLake(const Table& table, const TieredStream& stream) {
   return table.lake_record.retired_rows == 0 &&
+         !table_option::kPartitionRetention.IsSet(table.info.descriptor.properties) &&
          (table.HasPrimaryKey() || std::ranges::all_of(stream.buckets, [](const auto& entry) {
             return entry.second.log->local_start_offset() <= entry.second.origin;
           }));

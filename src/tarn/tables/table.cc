@@ -77,6 +77,13 @@ std::shared_ptr<const TieredStream> StreamOf(const Table& table) {
   return stream;
 }
 
+int64_t RowsLeftInLake(const Table& table, const LakeProgress& progress) {
+  int64_t rows = table.lake_record.retired_rows - progress.absent_rows;
+  for (const auto& [id, bucket] : table.lake->stream->buckets)
+    rows += bucket.Next(progress.offsets) - bucket.origin;
+  return rows;
+}
+
 LakeStatus LakeStatusOf(const Table& table) {
   const TableTiering::State state = table.lake->tiering->state();
   LakeStatus status{.snapshot_id = state.progress.snapshot_id,

@@ -72,6 +72,9 @@ struct Table : TableRecord {
 /// The buckets that tiering and scans read.
 std::shared_ptr<const TieredStream> StreamOf(const Table& table);
 
+/// How many rows Tarn has left in a log table's lake, as of `progress`.
+int64_t RowsLeftInLake(const Table& table, const LakeProgress& progress);
+
 struct LakeStatus {
   std::optional<int64_t> snapshot_id;
   int64_t lag_rows = 0;           ///< Durable, but not in the lake yet.

@@ -1,5 +1,6 @@
 #include "tarn/tables/tables.h"
 
+#include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/model/table_json.h"
 #include "tarn/model/table_options.h"
@@ -30,7 +31,9 @@ Status Tables::Open(DurabilityListener& listener, ColdReader& cold) {
     for (const PartitionRecord& partition : partitions) dropped.insert(partition.id);
   }
   ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped, first_offsets));
-  ARROW_RETURN_NOT_OK(deps_.keys.KeepOnly(live));
+  // This only frees space, so damage to some table's keys must not keep the others from opening.
+  if (const Status swept = deps_.keys.KeepOnly(live); !swept.ok())
+    LogWarning("cannot delete the keys of dropped tables: {}", swept.message());
   deps_.lakes.KeepOnlyIndexesOf(live);
   ARROW_RETURN_NOT_OK(deps_.snapshots.Load());
   deps_.log.Start({.holds = this, .cold = &cold, .listener = &listener});
@@ -110,7 +113,7 @@ Status Tables::AttachLake(Table& table, const Table* before) {
   ARROW_ASSIGN_OR_RAISE(lake.layout, catalog->Plan(descriptor));
   lake.layout.mirrored = lake.layout.mirrored && !table.lake_record.reshaped;
   lake.reader = catalog->OpenReader({table.info.path, table.uuid, descriptor, table.info.id});
-  lake.replays = lake.reader != nullptr && IsReplayable(descriptor, *lake.reader);
+  lake.replays = IsReplayable(descriptor, *lake.reader);
   const TieringPlace place = deps_.sharing ? deps_.sharing->PlaceOf(table.info.id) : TieringPlace();
   if (before != nullptr && before->lake && before->uuid == table.uuid &&
       before->lake->tiering->is_here() == place.is_here) {
