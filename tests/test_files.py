@@ -146,6 +146,14 @@ def test_unknown_members_are_ignored_only_beside_known_ones(shared, name):
     assert cli.consume(shared, name) == [{"v": 1}]
 
 
+def test_a_row_of_text_that_could_be_a_header_is_not_guessed(shared, name):
+    cli.create(shared, name, "a STRING, b STRING", lake=False)
+    error = cli.failure(shared, "produce", name, stdin="a,b\nb,a\np,q\n")
+    assert "line 2 may be a row or another header" in error
+    shared.run("produce", name, stdin='a,b\n"b",a\nA,B\np,q\n')
+    assert cli.consume(shared, name) == [{"a": "b", "b": "a"}, {"a": "p", "b": "q"}]
+
+
 def test_a_word_for_null_stays_text_unless_it_is_named(shared, name):
     cli.create(shared, name, "s STRING, n INT", lake=False)
     assert "--null 'NA'" in shared.attempt("produce", name, stdin="s,n\nNA,NA\n").stderr

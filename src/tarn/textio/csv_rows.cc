@@ -44,7 +44,18 @@ Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_v
     // Files that were joined have a header each, perhaps in another order.
     if (record.starts_with(kByteOrderMark))
       csv_.Read(record.substr(kByteOrderMark.size()), delimiter_, true);
-    if (!HasOnlyNames() || !TakeHeader().ok()) return true;
+    if (!HasOnlyNames()) return true;
+    const std::vector<int> before = map_.targets;
+    const bool could_be_row = FitsTextColumns();
+    const bool is_marked_as_row =
+        record.find('"') != std::string_view::npos && header_.find('"') == std::string::npos;
+    if ((could_be_row && is_marked_as_row) || !TakeHeader().ok()) return true;
+    if (could_be_row && map_.targets != before) {
+      return Error(Code::kInvalid,
+                   "line {} may be a row or another header; load joined files one by one or, if it "
+                   "is a row, put its values in quotes and the header's names in none",
+                   line);
+    }
     header_ = record;
     ++repeated_headers_;
     return false;
@@ -75,6 +86,16 @@ bool CsvRows::HasOnlyNames() const {
     ++names;
   }
   return names > 1;
+}
+
+bool CsvRows::FitsTextColumns() const {
+  if (csv_.cells.size() < named_cells_ || csv_.cells.size() > map_.targets.size()) return false;
+  for (size_t i = 0; i < csv_.cells.size(); ++i) {
+    if (csv_.cells[i].IsBlank() || map_.targets[i] == ColumnMap::kLeftOut) continue;
+    const TypeKind kind = columns_[map_.targets[i]].type.kind;
+    if (kind != TypeKind::kString && kind != TypeKind::kChar) return false;
+  }
+  return true;
 }
 
 Status CsvRows::TakeHeader() {

@@ -39,6 +39,7 @@ class CsvRows {
  private:
   int64_t CountKnownNames() const;
   bool HasOnlyNames() const;
+  bool FitsTextColumns() const;
   Status TakeHeader();
   void LookAhead(std::string_view ahead);
   bool IsNull(const CsvRecord::Cell& cell, const Field& column);
