@@ -4,6 +4,7 @@ It is a process of its own, as pyfluss can wait for ever. Usage: SERVERS LANES T
 """
 
 import asyncio
+import os
 import select
 import sys
 from collections import deque
@@ -43,6 +44,7 @@ async def main(servers, lanes, *tables):
             await finish_oldest()
     while waiting:
         await finish_oldest()
+    os._exit(0)  # All is acknowledged. pyfluss's threads can abort an interpreter that shuts down.
 
 
 asyncio.run(main(*sys.argv[1:]))
