@@ -1,8 +1,10 @@
 """A Tarn server on loopback, for the tests, the demo and the benchmark."""
 
+import itertools
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -16,15 +18,32 @@ TARN = BUILD / "tarn"
 READY = re.compile(r"ready: clients on \S+:(\d+), HTTP on \S+:(\d+)")
 
 
+# Below the range from which the kernel gives ports to clients, one of which could otherwise take a
+# server's while that restarts. Processes start far apart.
+PORT_NUMBERS = itertools.count(os.getpid() * 7919)
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def free_ports(count: int) -> list[int]:
+    ports = (10_000 + number % 20_000 for number in PORT_NUMBERS)
+    return list(itertools.islice(filter(is_free, ports), count))
+
+
 class LocalServer:
-    """Picks free ports when it first starts, and keeps them across restarts."""
+    """Picks free ports, and keeps them across restarts."""
 
     def __init__(self, directory: Path, settings: Mapping[str, str] | None = None) -> None:
         self.data_dir = directory / "data"
         self.log_path = directory / "server.log"
         self.settings = dict(settings or {})
-        self.port = 0
-        self.http_port = 0
+        self.port, self.http_port = free_ports(2)
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:

@@ -158,12 +158,10 @@ class Cluster(LocalServer):
         return ",".join(node.address for node in self.nodes)
 
     def new_node(self, **settings):
-        """One that has not been started. A node that joins again must keep its ports."""
+        """One that has not been started."""
         directory = self.directory / f"node-{time.monotonic_ns()}"
         directory.mkdir()
-        node = LocalServer(directory, self.settings | settings)
-        node.port, node.http_port = stores.free_ports(2)
-        return node
+        return LocalServer(directory, self.settings | settings)
 
     def add(self, env=None, **settings):
         self.nodes.append(node := self.new_node(**settings).start(env))

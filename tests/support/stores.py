@@ -6,23 +6,17 @@ import hmac
 import json
 import os
 import re
-import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from urllib.parse import quote, urlencode, urlsplit
 
 import requests
+from local_server import free_ports
 from pyarrow import fs
 
 ACCESS_KEY, SECRET_KEY = "tarn-test-key", "tarn-test-secret"
 ACCOUNT, ACCOUNT_KEY = "tarntest", base64.b64encode(b"a dummy key for tests").decode()
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        taken = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in taken]
 
 
 @contextmanager
