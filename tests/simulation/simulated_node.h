@@ -18,7 +18,8 @@ namespace tarn {
 struct Machine {
   explicit Machine(uint64_t seed) : faults(seed + 1), ids(seed + 2), store(*local, time, seed + 3) {
     disk.fail = [this](std::string_view action, const std::string&) {
-      if (changes_until_death > 0 && --changes_until_death == 0) dead = true;
+      if (changes_until_death == 1) dead = true;
+      if (changes_until_death > 0) --changes_until_death;
       const bool takes_room = action == "write" || action == "create";
       return dead || (full && takes_room) || std::cmp_less(faults.Below(1000), disk_permille);
     };

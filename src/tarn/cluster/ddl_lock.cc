@@ -46,7 +46,8 @@ Status DdlLock::Lock() {
   ARROW_RETURN_NOT_OK(Await(
       [&]() -> Result<bool> {
         ARROW_ASSIGN_OR_RAISE(const auto entry, session_.Get(etcd_key::kDdlLock));
-        if (entry && (holder = entry->value) != self) return false;
+        if (entry) holder = entry->value;
+        if (entry && holder != self) return false;
         may_hold_ = true;
         return session_.Commit({{{etcd_key::kDdlLock, entry ? entry->revision : 0}},
                                 {{etcd_key::kDdlLock, self, session_.lease()}}});

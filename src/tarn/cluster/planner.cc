@@ -80,7 +80,7 @@ void PlanKind(const ClusterView& view, const std::vector<Placement>& wanted, Pla
   for (const Placement& placement : wanted) {
     if (placement.kind != kind) continue;
     auto known = unwanted.extract(placement.id());
-    placements.push_back(known ? std::move(known.mapped()) : placement);
+    placements.push_back(known ? known.mapped() : placement);
   }
   for (auto& [id, placement] : unwanted) {
     placement.slots.clear();

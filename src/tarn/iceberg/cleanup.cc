@@ -148,7 +148,7 @@ Status DeleteOrphans(const TableState& table, const LiveFiles& live,
   // Twice the age at which a round is abandoned.
   constexpr Millis kSafeAge = std::chrono::days(3);
   ObjectStore& store = table.deps.store;
-  const int64_t cut_off = table.deps.clock.NowMs() - kSafeAge.count();
+  const int64_t cut_off = table.refreshed_ms - kSafeAge.count();
   std::map<std::string, std::string> candidates;  // By base name.
   for (const char* folder : {"data", "metadata"}) {
     const std::string directory = fmt::format("{}/{}", table.head.location, folder);

@@ -113,5 +113,15 @@ TEST_F(ExpiryTest, OnlyOurOwnOrphansGoAndOnlyAfterThreeDays) {
   EXPECT_THAT(StoredFiles(), testing::IsSupersetOf(NeededFiles()));
 }
 
+TEST_F(ExpiryTest, AWriterThatWasPausedTakesNoLaterFileForAnOrphan) {
+  Rounds(1);
+  const auto paused = catalog->Open(source);
+  Must(paused->Refresh());
+  Rounds(1);
+  now_ms += 4 * kDay;
+  Must(paused->Expire({}, stop));
+  EXPECT_THAT(StoredFiles(), testing::IsSupersetOf(NeededFiles()));
+}
+
 }  // namespace
 }  // namespace tarn::iceberg

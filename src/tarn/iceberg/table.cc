@@ -36,6 +36,7 @@ class IcebergTable final : public LakeTable {
     ARROW_ASSIGN_OR_RAISE(const WriteLayout planned, PlanLayout(state_.source.descriptor));
     Status cause = Error(Code::kStorage, "other writers keep committing first");
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const int64_t now_ms = state_.deps.clock.NowMs();
       ARROW_ASSIGN_OR_RAISE(auto head, state_.catalog->Load());
       if (head.metadata == nullptr) {
         return Error(Code::kNotFound, "{} is missing; put it back, and tiering goes on",
@@ -47,6 +48,7 @@ class IcebergTable final : public LakeTable {
         ARROW_ASSIGN_OR_RAISE(state_.layout,
                               Inspect([&] { return BindLayout(*head.metadata, planned); }));
         state_.head = std::move(head);
+        state_.refreshed_ms = now_ms;
         return Inspect([&] { return HistoryOf(*state_.head.metadata, state_.source.uuid); });
       }
       const CommitResult result = state_.catalog->Commit(head, *std::move(evolved));

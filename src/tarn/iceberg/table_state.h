@@ -33,6 +33,9 @@ struct TableState {
   LakeSource source;
   MetadataSource::Version head;
   WriteLayout layout;
+  /// From before the head was read. Orphans are judged as of then: after a pause, what others have
+  /// committed meanwhile would look old and unlisted.
+  int64_t refreshed_ms = 0;
 };
 
 }  // namespace tarn::iceberg

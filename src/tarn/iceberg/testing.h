@@ -169,6 +169,7 @@ class LakeRig : public Clock {
   }
 
   void Expire(const std::set<int64_t>& kept = {}) {
+    Refresh();
     Must(table->Expire(kept, stop));
     Refresh();
   }

@@ -49,6 +49,9 @@ class Contents {
 struct TableState {
   DefinitionPtr definition;
   Contents contents;
+  /// From before the head was read. Orphans are judged as of then: after a pause, what others have
+  /// committed meanwhile would look old and unlisted.
+  int64_t refreshed_ms = 0;
 };
 
 }  // namespace tarn::paimon

@@ -223,7 +223,7 @@ Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
 
   NamedFiles needed(table);
   needed.AddLiveFiles(state.contents);
-  const int64_t cutoff_ms = folder.deps.clock.NowMs() - kSafeAge.count();
+  const int64_t cutoff_ms = state.refreshed_ms - kSafeAge.count();
   std::vector<std::string> suspects;
   const auto note = [&](const std::string& uri) {
     const auto begun_ms = DraftTimeOf(BaseNameOf(uri));

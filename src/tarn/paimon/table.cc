@@ -26,6 +26,7 @@ class PaimonTable final : public LakeTable {
   }
 
   Result<LakeHistory> Refresh() override {
+    const int64_t now_ms = folder_.deps.clock.NowMs();
     // In this order, no live file is of a schema that has not been seen.
     ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("snapshot"));
     ARROW_RETURN_NOT_OK(RefreshSchema());
@@ -33,6 +34,7 @@ class PaimonTable final : public LakeTable {
     if (!ids.empty()) ARROW_RETURN_NOT_OK(folder_.ReadSnapshot(ids.back()).Value(&head));
     ARROW_ASSIGN_OR_RAISE(LakeHistory history, HistoryFrom(head, ids));
     ARROW_RETURN_NOT_OK(state_.contents.MoveTo(folder_, head));
+    state_.refreshed_ms = now_ms;
     // Some readers trust the hint.
     if (head && hinted_ != head->id) {
       ARROW_RETURN_NOT_OK(folder_.PutHint("LATEST", head->id));

@@ -57,7 +57,9 @@ class FilterParser {
     }
     std::string text;
     for (size_t at = 1; at < rest_.size(); ++at) {
-      if (rest_[at] == rest_[0] && (++at == rest_.size() || rest_[at] != rest_[0])) {
+      const bool is_quote = rest_[at] == rest_[0];
+      if (is_quote) ++at;
+      if (is_quote && !rest_.substr(at).starts_with(rest_[0])) {
         Skip(at);
         return text;
       }

@@ -34,7 +34,8 @@ class UnionReader {
     if (!std::exchange(has_begun_, true) && !key_columns_.empty()) {
       for (HotBucket& bucket : scan_.buckets) ARROW_RETURN_NOT_OK(NoteChanges(bucket));
     }
-    if (next_split_ < scan_.splits.size()) return ReadSplit(std::move(scan_.splits[next_split_++]));
+    if (next_split_ < scan_.splits.size())
+      return ReadSplit(std::exchange(scan_.splits[next_split_++], {}));
     if (next_bucket_ == scan_.buckets.size()) return nullptr;
     const HotBucket& bucket = scan_.buckets[next_bucket_++];
     ARROW_ASSIGN_OR_RAISE(RowSource rows, bucket.changes ? ReadLatest(bucket) : bucket.keys());

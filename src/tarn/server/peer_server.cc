@@ -102,7 +102,7 @@ Status PeerServer::Fill(const pb::PeerKeysRequest& request, pb::PeerKeysResponse
     response.set_rows(cursor.rows());
     return scans_.Open(std::move(cursor), INT64_MAX).Value(response.mutable_cursor());
   }
-  const std::string id(request.cursor());
+  const std::string& id = request.cursor();
   if (request.close()) {
     scans_.Close(id);
     return Status::OK();

@@ -81,7 +81,7 @@ class Tables final : public RetentionHolds {
   };
 
   Tables(Dependencies dependencies, const Options& options)
-      : deps_(dependencies), options_(options) {}
+      : deps_(std::move(dependencies)), options_(options) {}
 
   /// Recovers and starts the log, opens every table and starts its tiering. Call it once, first.
   Status Open(DurabilityListener& listener, ColdReader& cold);
