@@ -8,11 +8,16 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import polars as pl
-from local_server import LocalServer
+from local_server import ROOT, LocalServer
 from pyiceberg.table import StaticTable
 
+sys.path.append(str(ROOT / "tests"))
+from support import wire
+
+SYNC_LAKE = 20000
 MOST_SMALL_FILES = 10
 MOST_RATIO = 2
 SMALL_BYTES = 64 << 20
@@ -51,10 +56,16 @@ class Commits:
             at = time.strftime("%FT%TZ", time.gmtime(1_767_225_600 + day * 86_400))
             lines.append(json.dumps({"id": key, "event_time": at, "payload": f"{n * n:x}"}) + "\n")
             self.ids.add(key)
-        self.server.run("produce", self.table, stdin="".join(lines))
-        start = time.monotonic()
-        self.server.run("lake", "sync", self.table)
-        self.seconds.append(time.monotonic() - start)
+        url = (
+            f"http://127.0.0.1:{self.server.http_port}/v1/databases/fluss/tables/{self.table}/rows"
+        )
+        headers = {"Content-Type": "application/x-ndjson"}
+        urlopen(Request(url, "".join(lines).encode(), headers)).close()
+        # By hand, so that the start of a command is not counted as part of the commit.
+        with wire.Wire(self.server) as connection:
+            start = time.monotonic()
+            connection.call(SYNC_LAKE, wire.encode((1, wire.table_path(self.table))))
+            self.seconds.append(time.monotonic() - start)
 
     def stored(self, folder: str) -> tuple[int, int]:
         """The number of files, and their bytes."""

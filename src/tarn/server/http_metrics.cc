@@ -34,8 +34,9 @@ class Readings {
 };
 
 void ReadTable(const Table& table, const TableFigures& figures, Readings& out) {
-  const Readings::Labels labels{{"database", table.info.path.database},
-                                {"table", table.info.path.table}};
+  Readings::Labels labels(2);
+  labels[0] = {"database", table.info.path.database};
+  labels[1] = {"table", table.info.path.table};
   out.Add("tarn_rows_written_total", figures.offsets, labels,
           "Durable rows, or changes of a primary-key table.");
   out.Add("tarn_log_bytes", figures.log_bytes, labels, "The size of the log, local or remote.");

@@ -17,13 +17,14 @@ Status StatusOfMessage(const pb::PbError& error) {
 }
 
 Result<TableTiering::State> TieringStateOf(const pb::PeerTieringResponse& response) {
-  TableTiering::State state{.checked = response.checked(),
-                            .error = StatusOfMessage(response.error()),
-                            .warning = std::string(response.warning())};
+  TableTiering::State state;
+  ARROW_RETURN_NOT_OK(OffsetsFromJson(response.offsets()).Value(&state.progress.offsets));
   if (response.has_snapshot_id()) state.progress.snapshot_id = response.snapshot_id();
-  ARROW_ASSIGN_OR_RAISE(state.progress.offsets, OffsetsFromJson(response.offsets()));
   state.progress.set_aside_rows = response.set_aside_rows();
   state.progress.absent_rows = response.absent_rows();
+  state.checked = response.checked();
+  state.error = StatusOfMessage(response.error());
+  state.warning = response.warning();
   return state;
 }
 
