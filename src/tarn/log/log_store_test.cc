@@ -125,6 +125,22 @@ TEST_F(LogTest, WhatRecoveryShowedSurvivesALaterPowerCut) {
   EXPECT_THAT(Must(Bodies()), ElementsAre("a", "b"));
 }
 
+TEST_F(LogTest, ACheckpointWhoseNameWasNeverSyncedDoesNotCostTheJournal) {
+  Must(Append(OpaqueBatch(1, "a")));
+  bool renamed = false;
+  disk.fail = [&](std::string_view action, const std::string&) {
+    renamed = renamed || action == "rename";
+    return renamed && action == "sync-directory";
+  };
+  EXPECT_TRUE(Fails(log->WriteCheckpointNow(), Code::kStorage, "injected"));
+  disk.fail = nullptr;
+  Must(Start());
+  Must(log->WriteCheckpointNow());
+  disk.CutPower();
+  Must(Start());
+  EXPECT_THAT(Must(Bodies()), ElementsAre("a"));
+}
+
 TEST_F(LogTest, ATornTailIsCutWhereverItEnds) {
   Must(Append(OpaqueBatch(1, "kept")));
   const std::string path = OnlyFile("/journal", ".journal");

@@ -16,6 +16,9 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
                  options_.directory, id);
   };
   ARROW_RETURN_NOT_OK(MakeDirectories(disk_, options_.directory));
+  // The last run may have died before it synced its checkpoint's name, and the journal is about to
+  // be trimmed by that checkpoint.
+  ARROW_RETURN_NOT_OK(disk_.SyncDirectory(options_.directory));
   ARROW_ASSIGN_OR_RAISE(Checkpoint checkpoint, ReadCheckpoint(disk_, CheckpointPath()));
   for (auto& [key, stored] : checkpoint.buckets) {
     ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.owner()));
