@@ -3,6 +3,7 @@
 
 cache=${TARN_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tarn}
 toolchain=$cache/toolchain-$(sha256sum <environment.yml | cut -c1-12)
+duckdb_headers=$toolchain/include/duckdb-source
 venv=$cache/python-$(cat environment.yml requirements.txt | sha256sum | cut -c1-12)
 pypaimon=$cache/pypaimon-$(cat environment.yml tests/pypaimon.txt | sha256sum | cut -c1-12)
 azurite_release=3.37.0
@@ -56,7 +57,7 @@ install_packages() {
 
 # conda-forge has DuckDB's library, but not this release's headers. Its makers' source archive does.
 install_duckdb_headers() {
-  local release folder=$toolchain/include/duckdb-source
+  local release folder=$duckdb_headers
   release=$(sed -n 's/^  - libduckdb=//p' environment.yml)
   mkdir -p "$folder"
   "$toolchain/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
@@ -70,7 +71,6 @@ install_duckdb_headers() {
 install_toolchain() {
   echo "Installing the toolchain (about 2.5 GB) in $toolchain" >&2
   install_packages "$toolchain" environment.yml
-  install_duckdb_headers
 }
 
 install_servers() {
@@ -108,6 +108,10 @@ install_once() {
 use_toolchain() {
   install_once "$toolchain" install_toolchain
   export PATH=$toolchain/bin:$PATH CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+}
+
+use_duckdb_headers() {
+  install_once "$duckdb_headers" install_duckdb_headers
 }
 
 use_python() {
