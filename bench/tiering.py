@@ -21,6 +21,7 @@ CREATE_TABLE = """
 CREATE TABLE events (id STRING, event_time TIMESTAMP_LTZ(3), event_type STRING, payload STRING)
 DISTRIBUTED BY (id) INTO {buckets} BUCKETS
 WITH ('table.datalake.enabled' = 'true', 'table.datalake.freshness' = '1d',
+      'table.datalake.auto-compaction' = 'false',
       'table.datalake.iceberg.partition-spec' = 'days(event_time)')
 """
 
