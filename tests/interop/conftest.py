@@ -1,5 +1,6 @@
 import pytest
-from drivers import NEWER, OLDER, Client, Driver, fluss_command, iceberg_command
+from drivers import Client, fluss_command, iceberg_command
+from java_programs import NEWER, OLDER, Driver
 from local_server import BUILD
 
 

@@ -3,7 +3,8 @@
 import time
 
 import pytest
-from drivers import EARLIEST, NEWER, OLDER, Client, ClientError
+from drivers import EARLIEST, Client
+from java_programs import NEWER, OLDER, ClientError
 from local_server import LocalServer
 from support import cli, lake
 

@@ -3,7 +3,8 @@
 import time
 
 import pytest
-from drivers import Client, ClientError, Driver, flink_command
+from drivers import Client, flink_command
+from java_programs import ClientError, Driver
 from local_server import LocalServer
 from support import cli
 

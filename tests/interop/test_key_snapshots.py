@@ -3,7 +3,8 @@
 import time
 
 import pytest
-from drivers import Client, ClientError
+from drivers import Client
+from java_programs import ClientError
 from local_server import LocalServer
 from support import cli
 

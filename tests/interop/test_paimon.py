@@ -3,7 +3,8 @@
 import functools
 
 import pytest
-from drivers import Driver, java_command
+from drivers import java_command
+from java_programs import Driver
 from support import cli, paimon
 from support.paimon_model import LAYOUTS, NAMES, SEEDS, PaimonModel, listed
 

@@ -1,7 +1,8 @@
 """Fluss's Java client changes and reads primary-key tables."""
 
 import pytest
-from drivers import NEWER, Client, ClientError
+from drivers import Client
+from java_programs import NEWER, ClientError
 
 COLUMNS = {"id": "INT", "a": "STRING", "b": "BIGINT"}
 

@@ -3,7 +3,8 @@
 import base64
 
 import pytest
-from drivers import Client, ClientError, Driver, fluss_command, iceberg_command
+from drivers import Client, fluss_command, iceberg_command
+from java_programs import ClientError, Driver
 from local_server import LocalServer
 from support import cli, http
 

@@ -1,7 +1,7 @@
 """Each client reads every type as the other wrote it, in every format."""
 
 import pytest
-from drivers import ClientError
+from java_programs import ClientError
 from samples import NESTED, SCALARS, exact, table_of
 
 LOG_FORMATS = {

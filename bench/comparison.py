@@ -1,0 +1,47 @@
+"""Runs Tarn, the bare loops and Apache Fluss on the same work, and prints their ratios."""
+
+from harness import client_work, lake_works, latency_work, log_works, start_work
+from harness.fluss_side import FlussSide
+from harness.plot import plot
+from harness.publish import PAGE, publish
+from harness.results import Results
+from harness.runner import PLAIN, Work, arguments, run_works
+from harness.sides import Setup, Side, TarnSide
+
+# A Fluss cluster has one lake format and one durability. Tiering only reads the log, so two
+# clusters cover both of each.
+SYNCED, UNSYNCED = Setup("iceberg", synced=True), Setup("paimon", synced=False)
+BOTH: list[type[Side]] = [TarnSide, FlussSide]
+
+# Memory is measured with the first tiering, while the servers have done nothing else.
+WORKS = [
+    Work("start", start_work.start),
+    Work("client", client_work.client, PLAIN, [TarnSide]),
+    Work("tiering:iceberg", lake_works.tier_events, SYNCED, BOTH),
+    Work("latency", latency_work.latency, SYNCED, BOTH),
+    Work("keys:iceberg", lake_works.change_keys, SYNCED, BOTH),
+    Work("append:synced", log_works.append, SYNCED, BOTH),
+    Work("tiering:paimon", lake_works.tier_events, UNSYNCED, BOTH),
+    Work("keys:paimon", lake_works.change_keys, UNSYNCED, BOTH),
+    Work("append:unsynced", log_works.append, UNSYNCED, BOTH),
+    Work("fetch", log_works.fetch, UNSYNCED, BOTH),
+]
+
+
+def main() -> None:
+    parser = arguments("fluss", __doc__, WORKS, runs=5)
+    parser.add_argument("--without-fluss", action="store_true", help="start none of its servers")
+    args = parser.parse_args()
+
+    def report(results: Results) -> None:
+        print(results.table())
+        args.results.with_suffix(".svg").write_text(plot(results))
+        if args.publish:
+            publish("fluss", results.table())
+            PAGE.with_suffix(".svg").write_text(plot(results))
+
+    run_works(WORKS, [TarnSide] if args.without_fluss else BOTH, args, report)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the comparison with Fluss and the scale runs are made of."""

@@ -1,0 +1,62 @@
+"""Measures how Tarn's costs follow the size of its data, and how tiering follows its cores."""
+
+from functools import partial
+
+from harness import scale_works
+from harness.publish import publish
+from harness.results import Results, judged, markdown, spread
+from harness.rows import SECONDS, Row, Unit
+from harness.runner import Work, arguments, run_works
+
+COST = Unit("CPU µs a row", 1e6, less_is_better=True)
+SPEED = Unit("M rows a second", 1e-6)
+
+# With the target for the second figure divided by the first.
+PAIRS = {
+    Row("rows", "2 and 20 million rows", COST): 1.3,
+    Row("buckets", "64 and 640 buckets", COST): 1.3,
+    Row("tables", "3 and 30 tables of 8 buckets", COST): 1.3,
+    Row("partitions", "4 and 40 partitions of 8 buckets", COST): 1.3,
+    Row("days", "30 and 300 lake partitions", COST): 1.3,
+    Row("keys", "Updates of 1 and 10 million keys", COST): 1.3,
+    Row("restart-stored", "Restart with 5 and 50 million rows stored", SECONDS): 1.3,
+    Row("restart-keys", "Restart with 1 and 10 million keys stored", SECONDS): 1.3,
+    Row("restart-tail", "Restart with a tail of 0.3 and 3 million rows", SECONDS): None,
+    Row("cores-iceberg", "Tiering to Iceberg on 1 and 2 cores", SPEED): 1.7,
+    Row("cores-iceberg-by-day", "Tiering to Iceberg by day on 1 and 2 cores", SPEED): 1.7,
+    Row("cores-paimon", "Tiering to Paimon on 1 and 2 cores", SPEED): 1.7,
+}
+
+WORKS = [
+    *(Work(name, partial(scale_works.tenfold, dimension=name)) for name in scale_works.SHAPES),
+    Work("keys", scale_works.keys),
+    Work("restart", scale_works.restart),
+    Work("cores", scale_works.cores),
+]
+
+
+def table(results: Results) -> str:
+    def cells(row: Row) -> list[str]:
+        first, second = (results.samples[row.key][who] for who in "ab")
+        ratios = [b / a for a, b in zip(first, second, strict=True)]
+        figures = [spread(each, row.unit.scale) for each in (first, second)]
+        return [f"{row.title}, {row.unit.name}", *figures, judged(row, ratios, PAIRS[row])]
+
+    lines = [cells(row) for row in PAIRS if row.key in results.samples]
+    header = ["Pair", "First", "Second", "Second ÷ first"]
+    return f"{markdown(header, lines)}\n\n{results.caption(list(PAIRS))}"
+
+
+def main() -> None:
+    args = arguments("scale", __doc__, WORKS, runs=3).parse_args()
+
+    def report(results: Results) -> None:
+        print(table(results))
+        if args.publish:
+            publish("scale", table(results))
+
+    run_works(WORKS, [], args, report)
+
+
+if __name__ == "__main__":
+    main()
