@@ -129,6 +129,24 @@ def test_what_is_ambiguous_is_refused_with_the_flag_that_settles_it(
     assert [row["v"] for row in cli.consume(shared, name)] == values
 
 
+def test_a_quote_in_tsv_never_merges_rows_unasked(shared, name, tmp_path):
+    text = 'n\ts\n1\t"tall\n2\twide 3"\n'
+    cli.create(shared, name, "n INT, s STRING", lake=False)
+    for flags in ([], ["--bad-rows", str(tmp_path / "bad")], ["--create"]):
+        table = name + "_new" * ("--create" in flags)
+        assert "--quotes double or none" in cli.failure(
+            shared, "produce", table, *flags, stdin=text
+        )
+    for quotes in ("none", "double"):
+        shared.run("produce", name, "--quotes", quotes, stdin=text)
+    # This could not be two rows.
+    done = shared.attempt("produce", name, stdin='n\ts\n3\t"a\nb"\n')
+    assert "--quotes none keeps them" in done.stderr
+    stored = [row["s"] for row in cli.consume(shared, name)]
+    assert stored == ['"tall', 'wide 3"', "tall\n2\twide 3", "a\nb"]
+    assert "--quotes none" in cli.failure(shared, "produce", name, stdin='n\ts\n4\t"Hi" I said\n')
+
+
 def test_a_spelling_that_contradicts_earlier_rows_ends_the_load(shared, name, tmp_path):
     cli.create(shared, name, "v DATE", lake=False)
     rows = [{"v": day} for day in ("13/01/2026", "01/02/2026", "01/13/2026")]
@@ -230,6 +248,14 @@ def test_create_keeps_every_digit_and_notes_an_empty_line_that_may_be_a_row(shar
     assert "rows with no value at all were left out: 1" in done.stderr
     assert shared.run("consume", name, "--format=csv") == "v\n99999999999999.99\n1.00\n"
     assert "DOUBLE" in shared.run("produce", name + "_2", "--create", stdin=f"v\n{0.1 + 0.2}\n")
+
+
+def test_create_keeps_a_code_that_looks_like_an_exponent(shared, name):
+    text = "code,among_whole,among_fractions,signed\n12E3,7,1e3,1e-05\n45e6,12E3,0.5,2\n"
+    shared.run("produce", name, "--create", stdin=text)
+    rows = [list(row.values()) for row in cli.consume(shared, name)]
+    assert rows == [["12E3", "7", 1000, 0.00001], ["45e6", "12E3", 0.5, 2]]
+    assert "DOUBLE" in shared.run("produce", name + "_2", "--create", stdin='{"v": 12E3}')
 
 
 def test_sparks_timestamps_keep_their_years_or_their_nanoseconds(shared, name):

@@ -224,16 +224,9 @@ def test_pyiceberg_finds_lake_tables_by_name(server):
         assert "read-only" in http.error(response, 405)["message"]
 
 
-def resolved(node):
-    if "$ref" not in node:
-        return node
-    *_, kind, name = node["$ref"].split("/")
-    return http.OPENAPI["components"][kind][name]
-
-
 def check(value, schema):
     """Stricter than JSON Schema: a member that is not described fails."""
-    schema = resolved(schema)
+    schema = http.resolved(schema)
     if "oneOf" in schema:
         return value is None or check(value, schema["oneOf"][0])
     kinds = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
@@ -260,7 +253,7 @@ def test_the_openapi_file_describes_the_server(server):
     samples = {"columns": "n", "filter": "n > 0", "encoding": "latin1", "delimiter": ";"}
     for (method, pattern), operation in http.OPERATIONS.items():
         queries = [{}]
-        for parameter in map(resolved, operation.get("parameters", [])):
+        for parameter in map(http.resolved, operation.get("parameters", [])):
             name, schema = parameter["name"], parameter["schema"]
             usual = {"integer": 0, "boolean": "false"}.get(schema["type"], "fluss")
             values = schema.get("enum", [samples.get(name, usual)])
@@ -271,9 +264,9 @@ def test_the_openapi_file_describes_the_server(server):
                 is_empty_file = method == "POST" and query.get("format") in ("parquet", "arrow")
                 status = 404 if "none" in path else 400 if is_empty_file else 200
                 assert response.status_code == status, (path, query, response.text)
-                content = resolved(operation["responses"]["200" if response.ok else "default"])[
-                    "content"
-                ]
+                content = http.resolved(
+                    operation["responses"]["200" if response.ok else "default"]
+                )["content"]
                 media_type = response.headers["Content-Type"].partition(";")[0]
                 assert media_type in content or "*/*" in content
                 if media_type == "application/json":

@@ -1,5 +1,6 @@
 """SeaweedFS's Iceberg REST catalog, by itself and behind a proxy that adds OAuth2 and faults."""
 
+import json
 import time
 
 import pytest
@@ -258,6 +259,24 @@ def test_maintenance_works_though_its_answers_are_lost(server, proxy, seaweed, n
     store = lake.io.fs_by_scheme("s3", None)
     stored = store.get_file_info(FileSelector(lake.location().removeprefix("s3://") + "/data"))
     assert [f"s3://{file.path}" for file in stored] == [task.file.file_path]
+
+
+def test_each_snapshot_expires_by_an_update_of_its_own(server, proxy, seaweed, name):
+    create(server, name, "id INT", "", **{"table.datalake.snapshot.num-retained": "1"})
+    for n in range(3):
+        tier(server, name, ids(n, n + 1))
+    updates = []
+
+    def note(request, answer):
+        if b"remove-snapshots" in request.body:
+            updates.extend(json.loads(request.body)["updates"])
+        return answer
+
+    proxy.rewrite = note
+    server.sql(f"ALTER TABLE {name} SET ('table.datalake.snapshot.time-retained' = '0s')")
+    server.run("lake", "compact", name)
+    assert [len(update["snapshot-ids"]) for update in updates] == [1, 1, 1]
+    assert len(load(proxy, seaweed[1], name).snapshots()) == 1
 
 
 def test_nothing_expires_while_the_catalog_is_down(server, proxy, seaweed, name):

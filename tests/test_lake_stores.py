@@ -4,13 +4,15 @@ import base64
 import json
 import os
 import time
-from urllib.parse import parse_qs
+from contextlib import nullcontext
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from local_server import LocalServer
+from pyarrow.fs import FileSelector
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import StaticTable
-from support import stores, wire
+from support import paimon, stores, wire
 from support.cli import consume, create, doctor, eventually, failure, ids, produce, status, tier
 from support.proxy import Proxy, as_json
 from support.queries import values
@@ -210,6 +212,72 @@ def test_a_commit_whose_answer_is_lost_counts_once(proxied, proxy, minio, name, 
     assert lake_ids(minio, name) == list(range(20))
 
 
+def test_a_commit_that_meets_a_request_in_flight_is_made_again(proxied, proxy, minio, name):
+    create(proxied, name, "id INT")
+    conflicts = [(409, {}, b"<Error><Code>ConditionalRequestConflict</Code></Error>")] * 2
+    forward = proxy.forward
+    proxy.forward = lambda request: (
+        conflicts.pop() if conflicts and "If-None-Match" in request.headers else forward(request)
+    )
+    tier(proxied, name, ids(0, 10))
+    assert not conflicts
+    assert lake_ids(minio, name) == list(range(10))
+
+
+def test_a_listing_is_read_to_its_last_page(proxied, proxy, minio, name):
+    create(proxied, name, "id INT")
+    forward, pages = proxy.forward, []
+
+    def in_short_pages(request):
+        parts = urlsplit(request.path)
+        if "list-type" not in parts.query:
+            return forward(request)
+        pages.append("continuation-token" in parts.query)
+        query = "&".join(sorted([*parts.query.split("&"), "max-keys=2"]))
+        return 200, {}, stores.signed("GET", f"{minio}{parts.path}?{query}").content
+
+    proxy.forward = in_short_pages
+    for n in range(4):
+        tier(proxied, name, ids(n, n + 1))
+    assert any(pages)
+    assert lake_ids(minio, name) == list(range(4))
+    proxied.sql(f"DROP TABLE {name} PURGE")
+    assert stores.objects(minio, f"lake/wh/fluss/{name}") == {}
+
+
+@pytest.mark.parametrize("store", ["s3", "azure"])
+def test_an_object_has_the_name_that_a_file_would(tmp_path, server, minio, name, store):
+    rows = [{"p": text} for text in ["a b", "a+b", "a%20b", "a:b/c", "é&<?#>", ".."]]
+    options = {"table.datalake.format": "paimon", "table.datalake.paimon.partition-spec": "p"}
+
+    def fill(node):
+        create(node, name, "p STRING", **options)
+        tier(node, name, rows)
+        assert sorted(values(node, f"SELECT p FROM {name}$lake")) == sorted(r["p"] for r in rows)
+
+    fill(server)
+    (place := tmp_path / "remote").mkdir()
+    with stores.azurite(place) if store == "azure" else nullcontext() as azurite:
+        if azurite:
+            keys = {"warehouse": f"abfs://lake@{stores.ACCOUNT}.dfs.core.windows.net/names"}
+            keys["fs.azure.endpoint"] = f"http://{azurite}/{stores.ACCOUNT}"
+            keys["fs.azure.account.key"] = stores.ACCOUNT_KEY
+        else:
+            keys = {"warehouse": "s3://lake/names", **stores.s3_settings(minio)}
+        settings = {f"datalake.paimon.{key}": value for key, value in keys.items()}
+        with LocalServer(place, settings | {"datalake.format": "paimon"}) as remote:
+            fill(remote)
+        folder = f"lake/names/fluss.db/{name}"
+        if azurite:
+            listed = stores.azure_files(azurite).get_file_info(FileSelector(folder, recursive=True))
+            paths = [info.path for info in listed]
+        else:
+            paths = stores.objects(minio, folder)
+    names = {path.split("/")[-3] for path in paths if path.endswith(".parquet")}
+    assert names == {path.parts[-3] for path in paimon.data_files(server, name)}
+    assert len(names) == len(rows)
+
+
 def test_writes_go_on_and_nothing_expires_while_the_store_is_down(proxied, proxy, minio, name):
     options = {"table.log.ttl": "1s", "table.datalake.freshness": "1s"}
     create(proxied, name, "id INT", **options)
@@ -255,7 +323,7 @@ def test_doctor_tries_both_stores_and_leaves_nothing(minio):
     settings |= {"remote.data.dir": "s3://lake/doctor/remote", "s3.path-style-access": "true"}
     settings |= stores.s3_reader(minio)
     code, text = doctor(settings)
-    assert (code, text.count("ok  ")) == (0, 10), text
+    assert (code, text.count("ok  ")) == (0, 11), text
     assert stores.objects(minio, "lake/doctor") == {}
     assert "create the bucket 'absent'" in doctor({**settings, "remote.data.dir": "s3://absent"})[1]
     assert "'s3.secret-access-key'" in doctor({**settings, "s3.secret-access-key": "wrong"})[1]

@@ -8,6 +8,7 @@ import pytest
 from local_server import LocalServer
 from support import cli, paimon, stores
 from support.cli import ids
+from support.queries import BRIEF_LOG, await_only_in_lake, values
 
 TABLES = {"log": "id INT", "key": "id INT PRIMARY KEY NOT ENFORCED"}
 EACH_KIND = pytest.mark.parametrize("columns", TABLES.values(), ids=TABLES)
@@ -58,11 +59,8 @@ def test_rows_wait_in_the_log_while_the_lake_is_away(tmp_path, columns):
         assert lake_ids(server) == list(range(100))
 
 
-@EACH_KIND
-def test_another_engine_rewrites_the_rows_and_expires_our_snapshots(server, columns):
-    paimon.create(server, "t", columns)
-    cli.tier(server, "t", ids(0, 5))
-    server.stop()
+def rewrite_and_expire(server, columns):
+    """As another engine, after one commit of Tarn's."""
     fields = [("id", pa.int32(), "KEY" not in columns), ("__bucket", pa.int32())]
     fields += [("__offset", pa.int64()), ("__timestamp", pa.timestamp("ms", "UTC"))]
     schema = pa.schema([pa.field(*field) for field in fields]).serialize().to_pybytes()
@@ -71,11 +69,42 @@ def test_another_engine_rewrites_the_rows_and_expires_our_snapshots(server, colu
         paimon.call("write", server, "t", rows=rows, schema=schema, overwrite=True)
     for number in (1, 2):
         (paimon.folder(server, "t") / "snapshot" / f"snapshot-{number}").unlink()
+
+
+@EACH_KIND
+def test_another_engine_rewrites_the_rows_and_expires_our_snapshots(server, columns):
+    paimon.create(server, "t", columns)
+    cli.tier(server, "t", ids(0, 5))
+    server.stop()
+    rewrite_and_expire(server, columns)
     server.start()
     cli.tier(server, "t", ids(5, 8))
     assert lake_ids(server) == list(range(8))
     server.run("lake", "compact", "t")
     assert lake_ids(server) == list(range(8))
+
+
+@EACH_KIND
+@pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
+def test_a_scan_is_whole_after_another_engine_has_done_so(tmp_path, columns, restarts):
+    with LocalServer(tmp_path, BRIEF_LOG) as server:
+        paimon.create(server, "t", columns, {"table.log.ttl": "1ms"})
+        cli.tier(server, "t", ids(0, 500))
+        if "KEY" not in columns:
+            await_only_in_lake(server, "t", 500)
+        ours = paimon.data_files(server, "t")
+        rewrite_and_expire(server, columns)
+        for path in ours:
+            path.unlink()
+        if restarts:
+            server.kill()
+            server.start()
+        cli.produce(server, "t", ids(495 if "KEY" in columns else 500, 510))
+        for _ in ("before a round", "after it"):
+            assert values(server, "SELECT id FROM t ORDER BY id") == list(range(510))
+            assert values(server, "SELECT id FROM t WHERE id = 499") == [499]
+            cli.tier(server, "t")
+        assert lake_ids(server) == list(range(510))
 
 
 def test_a_rollback_is_tiered_again(server):

@@ -198,6 +198,18 @@ def test_a_write_never_takes_one_name_for_another(server):
     assert "only in case" in cli.failure(server, "sql", "-e", "INSERT INTO u (id, v) VALUES (1, 1)")
 
 
+@pytest.mark.parametrize(
+    "table", ["pg_tables", "sqlite_master", "main.duckdb_views", "information_schema.columns"]
+)
+def test_a_table_may_have_the_name_of_one_of_duckdbs_views(server, table):
+    assert "does not exist" in cli.failure(server, "sql", "-e", f"FROM {table}")
+    if "." in table:
+        server.sql(f"CREATE DATABASE {table.partition('.')[0]}")
+    server.sql(f"CREATE TABLE {table} (id INT PRIMARY KEY); INSERT INTO {table} VALUES (1), (2)")
+    server.sql(f"DELETE FROM {table} WHERE id = 1")
+    assert select(server, f"FROM {table}") == [{"id": 2}]
+
+
 def test_a_result_keeps_values_that_share_a_name(shared):
     found = select(shared, "SELECT 1 AS a, 2 AS a, (3, 4) AS pair")
     assert found == [{"a": 1, "a_1": 2, "pair": {"v1": 3, "v2": 4}}]

@@ -205,6 +205,26 @@ def test_another_engine_rewrites_the_lake_and_expires_our_snapshots(brief):
     assert [row["id"] for row in stock.scan(brief, "t")] == list(range(510))
 
 
+@pytest.mark.parametrize("lake_format", ["iceberg", "paimon"])
+def test_a_table_whose_tiering_is_off_is_whole_or_refused(brief, lake_format):
+    switch = "ALTER TABLE t SET ('table.datalake.enabled' = '{}', 'table.log.ttl' = '{}')".format
+    cli.create(brief, "t", "id INT", table_datalake_format=lake_format)
+    cli.tier(brief, "t", cli.ids(0, 500))
+    brief.sql(switch("false", "1d"))
+    assert values(brief, "SELECT count(*) FROM t") == [500]
+    brief.sql(switch("true", "1ms"))
+    await_only_in_lake(brief, "t", 500)
+    brief.sql(switch("false", "1d"))
+    cli.produce(brief, "t", cli.ids(500, 510))
+    for view in ("t", "t$changelog"):
+        assert "tiering is turned off" in cli.failure(brief, "sql", "-e", f"FROM {view}")
+    brief.sql(switch("true", "1d"))
+    assert values(brief, "SELECT count(*) FROM t") == [510]
+    brief.sql(switch("false", "1d"))
+    brief.run("lake", "drop", "t")
+    assert values(brief, "SELECT count(*) FROM t") == [10]
+
+
 def test_digits_that_the_lake_lacks_come_from_the_log_or_not_at_all(brief):
     cli.create(brief, "t", "id INT, at TIMESTAMP(9)")
     row = {"id": 1, "at": "2026-01-01T00:00:00.000000001"}

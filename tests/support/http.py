@@ -13,6 +13,13 @@ OPERATIONS = {
 }
 
 
+def resolved(node):
+    if "$ref" not in node:
+        return node
+    *_, kind, name = node["$ref"].split("/")
+    return OPENAPI["components"][kind][name]
+
+
 def url(server, path):
     return f"http://127.0.0.1:{server.http_port}{path}"
 

@@ -26,8 +26,7 @@ class CommandLine {
     AddConfig();
     AddCluster();
     AddAcl();
-    AddSettingsOptions(Add(app_, "doctor", "Try a configuration's stores and catalog",
-                           [this] { return Doctor(serve_); }));
+    AddDoctor();
     AddCheck();
     AddCompletion();
     Describe(app_, "tarn");
@@ -91,6 +90,14 @@ class CommandLine {
     AddPortOptions(serve);
   }
 
+  void AddDoctor() {
+    CLI::App& doctor = Add(app_, "doctor", "Try a configuration's stores and catalog",
+                           [this] { return Doctor(serve_); });
+    doctor.add_option("--data-dir", serve_.data_dir,
+                      "For what `tarn config set` has changed; the default is ./tarn-data");
+    AddSettingsOptions(doctor);
+  }
+
   void AddCheck() {
     CLI::App& check =
         Add(app_, "check", "Verify a stopped server's data, and compare its lakes with it",
@@ -109,7 +116,7 @@ class CommandLine {
   }
 
   void AddSql() {
-    CLI::App& sql = Add(app_, "sql", "Run DDL; with neither -e nor -f, a shell",
+    CLI::App& sql = Add(app_, "sql", "Run DDL and queries; with neither -e nor -f, a shell",
                         [this] { return Sql(client_, sql_); });
     CLI::Option* text = sql.add_option("-e", sql_.text, "Statements to run");
     sql.add_option("-f", sql_.file, "A file of statements")->excludes(text);

@@ -74,12 +74,16 @@ Json CommitRequest(const Json& base, const Json& next) {
     expired.erase(listed.at("snapshot-id").get<int64_t>());
   if (!expired.empty()) {
     // A ref that has moved may have moved to one of them.
-    for (const auto& [name, ref] : base.at("refs").items()) {
+    const Json refs = base.value("refs", Json::object());
+    for (const auto& [name, ref] : refs.items()) {
       requirements.push_back({{"type", "assert-ref-snapshot-id"},
                               {"ref", name},
                               {"snapshot-id", ref.at("snapshot-id")}});
     }
-    updates.push_back({{"action", "remove-snapshots"}, {"snapshot-ids", expired}});
+    // Catalogs that are built on Iceberg's Java library of early 2025 or before take one id an
+    // update.
+    for (const int64_t id : expired)
+      updates.push_back({{"action", "remove-snapshots"}, {"snapshot-ids", Json::array({id})}});
   }
 
   const Json* parent = CurrentSnapshot(base);

@@ -15,8 +15,8 @@ constexpr char kEntryPrefix[] = "k";
 
 class EmbeddedStore final : public MetaStore {
  public:
-  EmbeddedStore(RocksContext& rocks, std::string path, Executor& timers)
-      : rocks_(rocks), path_(std::move(path)), timers_(timers) {}
+  EmbeddedStore(RocksContext& rocks, std::string path, RocksDatabase::Kind kind, Executor& timers)
+      : rocks_(rocks), path_(std::move(path)), kind_(kind), timers_(timers) {}
 
   Status Start() {
     const std::scoped_lock lock(mutex_);
@@ -145,7 +145,7 @@ class EmbeddedStore final : public MetaStore {
 
   Status EnsureOpen() {
     if (db_ != nullptr) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(auto db, RocksDatabase::Open(rocks_, path_));
+    ARROW_ASSIGN_OR_RAISE(auto db, RocksDatabase::Open(rocks_, path_, kind_));
     ARROW_ASSIGN_OR_RAISE(const auto revision, db->Get(kRevisionKey));
     revision_ = revision ? ByteReader(*revision).Get<int64_t>() : 0;
     db_ = std::move(db);
@@ -165,6 +165,7 @@ class EmbeddedStore final : public MetaStore {
 
   RocksContext& rocks_;
   const std::string path_;
+  const RocksDatabase::Kind kind_;
   Executor& timers_;
 
   std::recursive_mutex mutex_;
@@ -179,9 +180,14 @@ class EmbeddedStore final : public MetaStore {
 
 Result<std::unique_ptr<MetaStore>> OpenEmbeddedStore(RocksContext& rocks, const std::string& path,
                                                      Executor& timers) {
-  auto store = std::make_unique<EmbeddedStore>(rocks, path, timers);
+  auto store = std::make_unique<EmbeddedStore>(rocks, path, RocksDatabase::Kind::kDurable, timers);
   ARROW_RETURN_NOT_OK(store->Start());
   return store;
+}
+
+std::unique_ptr<MetaStore> ViewEmbeddedStore(RocksContext& rocks, const std::string& path,
+                                             Executor& timers) {
+  return std::make_unique<EmbeddedStore>(rocks, path, RocksDatabase::Kind::kReadOnly, timers);
 }
 
 }  // namespace tarn

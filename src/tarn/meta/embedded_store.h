@@ -14,4 +14,8 @@ namespace tarn {
 Result<std::unique_ptr<MetaStore>> OpenEmbeddedStore(RocksContext& rocks, const std::string& path,
                                                      Executor& timers);
 
+/// For reading alone, as of the first read. A server may have it open meanwhile.
+std::unique_ptr<MetaStore> ViewEmbeddedStore(RocksContext& rocks, const std::string& path,
+                                             Executor& timers);
+
 }  // namespace tarn

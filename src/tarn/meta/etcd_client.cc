@@ -96,12 +96,26 @@ class EtcdClient::Exchange {
 };
 
 Result<Json> EtcdClient::Post(size_t endpoint, std::string_view path, const Json& request,
-                              const std::string& token, Millis timeout, bool& arrived) {
+                              const std::string& token, Repeat repeat, Millis timeout,
+                              bool& arrived) {
   const Exchange exchange(*this, endpoint, path, request, token, timeout);
+  arrived = false;
+  // When a connection that it has kept closes with no answer, curl sends the request again unasked.
+  // A transaction would then lose to itself, and seem to have changed nothing.
+  struct Sending {
+    Repeat repeat;
+    bool& arrived;
+  } sending{repeat, arrived};
+  const curl_prereq_callback before_sending = [](void* state, char*, char*, int, int) {
+    const Sending& now = *static_cast<Sending*>(state);
+    return std::exchange(now.arrived, true) && now.repeat == Repeat::kUnsafe ? CURL_PREREQFUNC_ABORT
+                                                                             : CURL_PREREQFUNC_OK;
+  };
+  curl_easy_setopt(exchange.curl(), CURLOPT_PREREQFUNCTION, before_sending);
+  curl_easy_setopt(exchange.curl(), CURLOPT_PREREQDATA, &sending);
   const CURLcode code = curl_easy_perform(exchange.curl());
-  long sent = 0;
-  curl_easy_getinfo(exchange.curl(), CURLINFO_REQUEST_SIZE, &sent);
-  arrived = sent > 0;
+  if (code != CURLE_OK && arrived && repeat == Repeat::kUnsafe)
+    return Error(Code::kStorage, "no answer, so the change may have been made");
   if (code != CURLE_OK) {
     const bool is_trust =
         code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
@@ -118,10 +132,10 @@ Result<Json> EtcdClient::Post(size_t endpoint, std::string_view path, const Json
 Result<std::string> EtcdClient::Token(size_t endpoint, Millis timeout) {
   if (const std::scoped_lock lock(mutex_); settings_.user.empty() || !token_.empty()) return token_;
   bool arrived = false;
-  ARROW_ASSIGN_OR_RAISE(
-      const Json answer,
-      Post(endpoint, "auth/authenticate",
-           {{"name", settings_.user}, {"password", settings_.password}}, "", timeout, arrived));
+  ARROW_ASSIGN_OR_RAISE(const Json answer,
+                        Post(endpoint, "auth/authenticate",
+                             {{"name", settings_.user}, {"password", settings_.password}}, "",
+                             Repeat::kSafe, timeout, arrived));
   const std::scoped_lock lock(mutex_);
   return token_ = answer.value("token", "");
 }
@@ -138,8 +152,9 @@ Result<Json> EtcdClient::Call(std::string_view path, const Json& request, Repeat
     const size_t endpoint = (first + tried) % settings_.endpoints.size();
     bool arrived = false;
     const Result<std::string> token = Token(endpoint, std::max(timeout, settings_.timeout));
-    Result<Json> answer =
-        token.ok() ? Post(endpoint, path, request, *token, timeout, arrived) : token.status();
+    Result<Json> answer = token.ok()
+                              ? Post(endpoint, path, request, *token, repeat, timeout, arrived)
+                              : token.status();
     if (answer.ok()) return answer;
     const Code code = CodeOf(answer.status());
     // Tokens expire, and a restart forgets them.

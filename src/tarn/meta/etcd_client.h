@@ -46,7 +46,7 @@ class EtcdClient {
 
   /// `arrived` tells whether etcd may have acted on a request that failed.
   Result<Json> Post(size_t endpoint, std::string_view path, const Json& request,
-                    const std::string& token, Millis timeout, bool& arrived);
+                    const std::string& token, Repeat repeat, Millis timeout, bool& arrived);
   Result<std::string> Token(size_t endpoint, Millis timeout);
   void MoveOnFrom(size_t endpoint);
 

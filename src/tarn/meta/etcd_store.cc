@@ -153,7 +153,10 @@ Status EtcdStore::KeepAlive(int64_t lease) {
   ARROW_ASSIGN_OR_RAISE(const Json answer,
                         client_.Call("lease/keepalive", {{"ID", std::to_string(lease)}},
                                      EtcdClient::Repeat::kSafe, keep_alive_timeout_));
-  return answer.contains("TTL") ? Status::OK() : Error(Code::kFenced, "the lease has ended");
+  return Catching(Code::kStorage, kOddAnswer, [&] {
+    return EtcdNumber(answer, "TTL") > 0 ? Status::OK()
+                                         : Error(Code::kFenced, "the lease has ended");
+  });
 }
 
 Status EtcdStore::RevokeLease(int64_t lease) {

@@ -45,7 +45,7 @@ std::string EndOfPrefix(std::string_view prefix) {
 
 void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
              rocksdb::BlockBasedTableOptions& tables) {
-  if (kind == RocksDatabase::Kind::kDurable) return;
+  if (kind == RocksDatabase::Kind::kDurable || kind == RocksDatabase::Kind::kReadOnly) return;
   // Write and Flush resume after an error. RocksDB's own retries would shut them out, and each
   // flush that was asked for meanwhile would put those retries off again.
   options.max_bgerror_resume_count = 0;
@@ -107,11 +107,13 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   TuneFor(kind, options, tables);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
 
-  ARROW_RETURN_NOT_OK(MakeDirectories(context.disk_, path));
+  if (kind != Kind::kReadOnly) ARROW_RETURN_NOT_OK(MakeDirectories(context.disk_, path));
   std::unique_ptr<RocksDatabase> database(new RocksDatabase());
   database->kind_ = kind;
-  ARROW_RETURN_NOT_OK(
-      WithContext(FromRocks(rocksdb::DB::Open(options, path, &database->db_)), path));
+  const rocksdb::Status opened = kind == Kind::kReadOnly
+                                     ? rocksdb::DB::OpenForReadOnly(options, path, &database->db_)
+                                     : rocksdb::DB::Open(options, path, &database->db_);
+  ARROW_RETURN_NOT_OK(WithContext(FromRocks(opened), path));
   return database;
 }
 

@@ -48,6 +48,8 @@ class RocksDatabase {
  public:
   enum class Kind {
     kDurable,  ///< Each write is synced.
+    /// A kDurable one as it is now, which another process may have open. It changes no file.
+    kReadOnly,
     /// Writes are durable only after Flush. A crash loses the last ones, in order, and each whole.
     kReplayable,
     /// As kReplayable, in files that RocksDB 6.20 can open.

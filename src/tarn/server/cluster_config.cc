@@ -25,15 +25,17 @@ bool EraseSetting(Properties& values, std::string_view key) {
 }  // namespace
 
 Status ClusterConfig::Load() {
-  ARROW_ASSIGN_OR_RAISE(const Properties dynamic, Stored());
+  const std::scoped_lock lock(mutex_);
+  ARROW_ASSIGN_OR_RAISE(const Properties dynamic, StoredIn(meta_));
   const Status status = Apply(dynamic, {});
   return dynamic.empty() ? status : WithContext(status, "with the settings of `tarn config set`");
 }
 
 Status ClusterConfig::Follow() {
-  ARROW_ASSIGN_OR_RAISE(Properties dynamic, Stored());
+  const std::scoped_lock lock(mutex_);
+  ARROW_ASSIGN_OR_RAISE(Properties dynamic, StoredIn(meta_));
   if (dynamic == followed_) return Status::OK();
-  auto config = LakeConfig::From(Effective(dynamic));
+  auto config = LakeConfig::From(Effective(initial_, dynamic));
   // To fail would stop all DDL, and with it the way to take the change back.
   if (config.ok()) {
     lakes_.Configure(*std::move(config));
@@ -49,7 +51,8 @@ Status ClusterConfig::Follow() {
 
 Status ClusterConfig::Alter(const Tables::Editor& editor, const OptionChanges& changes) {
   ARROW_RETURN_NOT_OK(editor.status());
-  ARROW_ASSIGN_OR_RAISE(const Properties before, Stored());
+  const std::scoped_lock lock(mutex_);
+  ARROW_ASSIGN_OR_RAISE(const Properties before, StoredIn(meta_));
   Properties after = before;
   for (const auto& [key, value] : changes) {
     if (!IsLakeKey(key))
@@ -70,30 +73,29 @@ Status ClusterConfig::Alter(const Tables::Editor& editor, const OptionChanges& c
 }
 
 Result<std::vector<ClusterConfig::Entry>> ClusterConfig::Describe() {
-  ARROW_ASSIGN_OR_RAISE(const Properties dynamic, Stored());
+  ARROW_ASSIGN_OR_RAISE(const Properties dynamic, StoredIn(meta_));
   std::vector<Entry> entries;
-  for (const auto& [key, value] : Effective(dynamic))
+  for (const auto& [key, value] : Effective(initial_, dynamic))
     entries.push_back({key, IsSecretKey(key) ? "******" : value, dynamic.contains(key)});
   return entries;
 }
 
-Result<Properties> ClusterConfig::Stored() {
-  ARROW_ASSIGN_OR_RAISE(const auto entries, meta_.List(kSettingPrefix));
+Result<Properties> ClusterConfig::StoredIn(MetaStore& meta) {
+  ARROW_ASSIGN_OR_RAISE(const auto entries, meta.List(kSettingPrefix));
   Properties values;
   for (const MetaStore::Entry& entry : entries)
     values[entry.key.substr(std::string_view(kSettingPrefix).size())] = entry.value;
   return values;
 }
 
-Properties ClusterConfig::Effective(const Properties& dynamic) const {
-  Properties values = initial_;
-  for (const auto& [key, value] : dynamic) EraseSetting(values, key);
-  values.insert(dynamic.begin(), dynamic.end());
-  return values;
+Properties ClusterConfig::Effective(Properties initial, const Properties& dynamic) {
+  for (const auto& [key, value] : dynamic) EraseSetting(initial, key);
+  initial.insert(dynamic.begin(), dynamic.end());
+  return initial;
 }
 
 Status ClusterConfig::Apply(const Properties& dynamic, MetaStore::Transaction change) {
-  ARROW_ASSIGN_OR_RAISE(LakeConfig config, LakeConfig::From(Effective(dynamic)));
+  ARROW_ASSIGN_OR_RAISE(LakeConfig config, LakeConfig::From(Effective(initial_, dynamic)));
   ARROW_ASSIGN_OR_RAISE(const auto last, meta_.Get(kLastFormatKey));
   if (!config.format.empty() && (!last || last->value != config.format)) {
     ARROW_ASSIGN_OR_RAISE(const auto tables, catalog_.ListTables());
@@ -109,6 +111,7 @@ Status ClusterConfig::Apply(const Properties& dynamic, MetaStore::Transaction ch
   }
   if (!change.changes.empty()) ARROW_RETURN_NOT_OK(meta_.Commit(change));
   lakes_.Configure(std::move(config));
+  followed_ = dynamic;
   return Status::OK();
 }
 

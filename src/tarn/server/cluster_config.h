@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,23 +25,27 @@ class ClusterConfig {
 
   /// Configures the lakes from what is stored. Call it before any table is opened.
   Status Load();
-  /// Likewise, if another node has changed what is stored. One thread at a time.
+  /// Likewise, if another node has changed what is stored.
   Status Follow();
   /// Makes all the changes, or none. The editor keeps tables from being created meanwhile.
   Status Alter(const Tables::Editor& editor, const OptionChanges& changes);
   Result<std::vector<Entry>> Describe();
 
+  /// What `tarn config set` has stored.
+  static Result<Properties> StoredIn(MetaStore& meta);
+  /// `dynamic` wins over `initial`, in any spelling.
+  static Properties Effective(Properties initial, const Properties& dynamic);
+
  private:
-  Result<Properties> Stored();
-  Properties Effective(const Properties& dynamic) const;
-  /// Checks the settings, and commits `change` if they hold.
+  /// Checks the settings, and commits `change` if they hold. Needs mutex_.
   Status Apply(const Properties& dynamic, MetaStore::Transaction change);
 
   const Properties initial_;
   MetaStore& meta_;
   Catalog& catalog_;
   Lakes& lakes_;
-  std::optional<Properties> followed_;
+  std::mutex mutex_;
+  std::optional<Properties> followed_;  ///< The stored settings that the lakes last got.
 };
 
 }  // namespace tarn

@@ -6,7 +6,10 @@
 
 #include "tarn/iceberg/rest_catalog.h"
 #include "tarn/lake/parquet_reader.h"
+#include "tarn/meta/embedded_store.h"
 #include "tarn/meta/etcd_store.h"
+#include "tarn/server/cluster_config.h"
+#include "tarn/server/data_directory.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/routed_store.h"
 
@@ -48,6 +51,27 @@ class Doctor {
           {{"reach and authenticate at " + endpoint, [&] { return etcd.Revision().status(); }},
            {"write", [&] { return etcd.Commit(futile).status(); }}});
     }
+  }
+
+  /// Those that a server would run with. If the stored ones cannot be read, that is a finding.
+  Properties SettingsOf(const ServerConfig& config) {
+    constexpr char kWhat[] = "tarn config set";
+    const std::string path = DataDirectory{config.data_dir}.metadata();
+    if (!config.cluster.enabled() && CodeOf(disk_->Stat(path).status()) == Code::kNotFound) {
+      findings.emplace_back(kWhat,
+                            fmt::format("not seen, as {} holds no server's data", config.data_dir));
+      return config.given;
+    }
+    RocksContext rocks(*disk_, 8 << 20);
+    ThreadPool timers("leases", 1);
+    const std::unique_ptr<MetaStore> meta = config.cluster.enabled()
+                                                ? std::make_unique<EtcdStore>(config.cluster.etcd)
+                                                : ViewEmbeddedStore(rocks, path, timers);
+    const Result<Properties> stored = ClusterConfig::StoredIn(*meta);
+    findings.emplace_back(
+        kWhat, stored.ok() ? fmt::format("{} of its settings apply", stored->size()) : "read",
+        stored.status());
+    return ClusterConfig::Effective(config.given, stored.ValueOr({}));
   }
 
   void TryRestCatalog(const LakeConfig& lake) {
@@ -131,9 +155,10 @@ class Doctor {
 }  // namespace
 
 Result<std::vector<Finding>> Diagnose(const ServerConfig& config) {
-  ARROW_ASSIGN_OR_RAISE(const LakeConfig lake, LakeConfig::From(config.given));
   Doctor doctor;
   doctor.TryEtcd(config.cluster.etcd);
+  ARROW_ASSIGN_OR_RAISE(LakeConfig lake, LakeConfig::From(doctor.SettingsOf(config)));
+  if (config.cluster.enabled()) lake.InheritStore(config.remote);
   if (!config.snapshots.root.empty())
     doctor.TryStore("remote.data.dir", config.snapshots.root, config.remote, false);
   if (lake.type == "rest") {

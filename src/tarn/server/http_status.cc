@@ -120,7 +120,7 @@ Result<HttpResponse> GetNodes(const HttpCall& call) {
                          {"version", TARN_VERSION},
                          {"started_ms", figures.started_ms},
                          {"disk_bytes", figures.disk_bytes},
-                         {"free_disk_bytes", figures.free_disk_bytes},
+                         {"disk_free_bytes", figures.free_disk_bytes},
                          {"resident_bytes", figures.resident_bytes}}}});
 }
 

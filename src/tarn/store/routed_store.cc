@@ -251,6 +251,8 @@ class RoutedStore final : public ObjectStore {
             name = name.substr(key.size(), name.find('/', key.size()) - key.size());
           std::erase(names, "");
           std::ranges::sort(names);
+          // A name may be both an object's and a folder's.
+          names.erase(std::unique(names.begin(), names.end()), names.end());
           return names;
         });
   }

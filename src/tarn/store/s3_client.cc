@@ -99,6 +99,8 @@ class S3Client final : public BlobClient {
       for (const auto& object : page.GetContents()) keys.push_back(object.GetKey());
       for (const auto& directory : page.GetCommonPrefixes()) keys.push_back(directory.GetPrefix());
       if (!page.GetIsTruncated()) return keys;
+      if (page.GetNextContinuationToken().empty())
+        return Error(Code::kStorage, "the store cuts a listing short, and gives no way to go on");
       request.SetContinuationToken(page.GetNextContinuationToken());
     }
   }

@@ -160,4 +160,13 @@ Result<LakeConfig> LakeConfig::From(const Properties& values) {
   return config;
 }
 
+void LakeConfig::InheritStore(const StoreSettings& remote) {
+  for (StoreSettings* store : {&rest.store, &paimon_store}) {
+    if (!store->values.empty() || remote.values.empty()) continue;
+    const bool single_writer = store->single_writer;
+    *store = remote;
+    store->single_writer = single_writer;
+  }
+}
+
 }  // namespace tarn

@@ -77,6 +77,9 @@ struct LakeConfig {
   /// Passes over other keys. Fails with kInvalidConfig, and never shows a secret.
   static Result<LakeConfig> From(const Properties& values);
 
+  /// In a cluster, a lake with no keys of its own for a store takes those of `remote.data.dir`.
+  void InheritStore(const StoreSettings& remote);
+
   bool configured = false;  ///< Without any key, the embedded default holds.
   std::optional<bool> enabled;
   std::string format;

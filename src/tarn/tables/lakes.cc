@@ -70,12 +70,7 @@ void Lakes::Share(const std::string& root, ObjectStore& store, StoreSettings set
 }
 
 void Lakes::Configure(LakeConfig config) {
-  for (StoreSettings* store : {&config.rest.store, &config.paimon_store}) {
-    if (!store->values.empty() || shared_settings_.values.empty()) continue;
-    const bool single_writer = store->single_writer;
-    *store = shared_settings_;
-    store->single_writer = single_writer;
-  }
+  config.InheritStore(shared_settings_);
   const std::scoped_lock lock(mutex_);
   config_ = std::make_shared<LakeConfig>(std::move(config));
   rest_clients_.clear();
@@ -118,9 +113,14 @@ Status Lakes::BindNew(TableDescriptor& descriptor) const {
                    option->key, option->IsSet(place) ? option->Text(place) : "nothing");
     }
   }
-  const bool replayed = HasLakeTable(descriptor);  // From SHOW CREATE TABLE.
+  // SHOW CREATE TABLE gives a place, and with it a spec that may have no effect while tiering is
+  // off.
+  TableDescriptor before;
+  if (const Option& spec = table_option::kIcebergPartitionSpec;
+      HasLakeTable(descriptor) && spec.IsSet(options))
+    before.properties.emplace(spec.key, spec.Text(options));
   Unbind(descriptor);
-  return Bind(descriptor, true, !replayed, table_option::kLakeEnabled.Flag(options));
+  return Bind(before, descriptor);
 }
 
 Status Lakes::BindAltered(const TableDescriptor& before, TableDescriptor& after) const {
@@ -129,17 +129,13 @@ Status Lakes::BindAltered(const TableDescriptor& before, TableDescriptor& after)
       kVersion.Text(after.custom_properties) != "3") {
     return Error(Code::kInvalidAlter, "'{}' can be raised, but not lowered", kVersion.key);
   }
-  const Option& spec = table_option::kIcebergPartitionSpec;
-  const Option& enabled = table_option::kLakeEnabled;
-  return Bind(after, after.bucket_keys.empty(),
-              spec.Text(before.properties) != spec.Text(after.properties),
-              enabled.Flag(after.properties) && !enabled.Flag(before.properties));
+  return Bind(before, after);
 }
 
-Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new,
-                   bool turns_on) const {
+Status Lakes::Bind(const TableDescriptor& before, TableDescriptor& descriptor) const {
   using namespace table_option;
   Properties& options = descriptor.properties;
+  const bool turns_on = kLakeEnabled.Flag(options) && !kLakeEnabled.Flag(before.properties);
   // A lake that only pauses has its place already, whatever the cluster has become since.
   const auto cluster = config();
   if (turns_on && (!HasLakeTable(descriptor) || cluster->enabled == false))
@@ -151,11 +147,16 @@ Status Lakes::Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_
                  format, is_paimon ? Quote(kIcebergPartitionSpec.key, '\'') : "Paimon's options");
   }
   if (kLakeEnabled.Flag(options) && !HasLakeTable(descriptor)) {
-    if (may_change_hash) options[std::string(kLakeFormat.key)] = format;
+    // A format changes how clients hash a bucket key.
+    if (before.bucket_keys.empty()) options[std::string(kLakeFormat.key)] = format;
     options.merge(DefaultPlace(format));
     ARROW_RETURN_NOT_OK(CheckWritable(descriptor));
   }
-  if (!HasLakeTable(descriptor) && spec_is_new && kIcebergPartitionSpec.IsSet(options)) {
+  const bool is_new_spec =
+      kIcebergPartitionSpec.IsSet(options) &&
+      (!kIcebergPartitionSpec.IsSet(before.properties) ||
+       kIcebergPartitionSpec.Text(before.properties) != kIcebergPartitionSpec.Text(options));
+  if (!HasLakeTable(descriptor) && is_new_spec) {
     return Error(Code::kInvalidConfig, "'{}' has no effect without '{}' = 'true'",
                  kIcebergPartitionSpec.key, kLakeEnabled.key);
   }

@@ -60,8 +60,8 @@ class Lakes {
   void DropIndexOf(int64_t table) const;
 
  private:
-  Status Bind(TableDescriptor& descriptor, bool may_change_hash, bool spec_is_new,
-              bool turns_on) const;
+  /// A new table has next to nothing `before`.
+  Status Bind(const TableDescriptor& before, TableDescriptor& descriptor) const;
   std::shared_ptr<const LakeConfig> config() const;
   /// The table options that name the catalog for new lakes.
   Properties DefaultPlace(std::string_view format) const;

@@ -81,7 +81,8 @@ std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
     const std::optional<int64_t> from =
         tiered != nullptr ? std::optional(bucket.Next(*tiered)) : std::nullopt;
     // Of a log with no lake, what expires before its turn comes is no longer part of the table.
-    const bool expires = !read.table->lake || read.table->HasPrimaryKey();
+    const bool expires =
+        !Lakes::HasLakeTable(read.table->info.descriptor) || read.table->HasPrimaryKey();
     hot.changes = [stream, id, from, expires, to = bucket.log->durable_offset()] {
       const TieredStream::Bucket& now = stream->buckets.at(id);
       return ReadChanges(stream, id,
@@ -114,6 +115,12 @@ Result<RowSource> ReadTableView(const ViewRead& read) {
       pinned = *std::move(planned);
     else if (!IsWholeWithoutLake(table, *stream))
       return planned.status();
+  } else if (Lakes::HasLakeTable(table.info.descriptor) && !IsWholeWithoutLake(table, *stream)) {
+    return Error(Code::kLakeNotConfigured,
+                 "its tiering is turned off, and its stream alone may differ from what it has with "
+                 "its lake. Set '{}' to true, or delete the lake with `tarn lake drop {}`; `tarn "
+                 "consume` reads the log alone",
+                 table_option::kLakeEnabled.key, table.info.path.ToString());
   }
   const BucketOffsets* tiered = pinned.progress ? &pinned.progress->offsets : nullptr;
   return Holding(

@@ -60,6 +60,24 @@ Status ReachLake(const Lakes& lakes, const TablePath& path, const TableDescripto
                                                                                     : Status::OK();
 }
 
+// These two find the lake on a draft. Only what is worked out under the editor counts, as the table
+// and the cluster's settings may change until then.
+
+Status ReachLakeOfNew(const Tables& tables, const TablePath& path, TableDescriptor draft) {
+  if (tables.Find(path).ok()) return Status::OK();
+  ARROW_RETURN_NOT_OK(CompleteNewTable(tables, draft));
+  return ReachLake(tables.deps().lakes, path, draft);
+}
+
+Status ReachLakeOfAltered(const Tables& tables, const TablePath& path, const TableChange& change) {
+  const TablePtr seen = tables.Find(path).ValueOr(nullptr);
+  if (seen == nullptr || seen->lake) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(TableDescriptor draft, Altered(seen->info.descriptor, change));
+  if (!table_option::kLakeEnabled.Flag(draft.properties)) return Status::OK();
+  ARROW_RETURN_NOT_OK(tables.deps().lakes.BindAltered(seen->info.descriptor, draft));
+  return ReachLake(tables.deps().lakes, path, draft);
+}
+
 /// Gives a table that has no lake a new one, for the rows that its log still holds.
 Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
   next.uuid = tables.deps().random.NextUuid();
@@ -125,10 +143,7 @@ Status DropStream(Tables& tables, Tables::Editor& editor, const TablePath& path)
 Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descriptor) {
   const Tables::Dependencies& deps = tables.deps();
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
-  if (TableDescriptor draft = descriptor; !tables.Find(path).ok()) {
-    ARROW_RETURN_NOT_OK(CompleteNewTable(tables, draft));
-    ARROW_RETURN_NOT_OK(ReachLake(deps.lakes, path, draft));
-  }
+  ARROW_RETURN_NOT_OK(ReachLakeOfNew(tables, path, descriptor));
   Tables::Editor editor(tables);  // The cluster's lake format changes under it too.
   ARROW_RETURN_NOT_OK(CompleteNewTable(tables, descriptor));
   ARROW_RETURN_NOT_OK(deps.catalog.GetDatabase(path.database));
@@ -148,13 +163,7 @@ Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descri
 }
 
 Status AlterTable(Tables& tables, const TablePath& path, const TableChange& change) {
-  if (const TablePtr seen = tables.Find(path).ValueOr(nullptr); seen != nullptr && !seen->lake) {
-    ARROW_ASSIGN_OR_RAISE(TableDescriptor draft, Altered(seen->info.descriptor, change));
-    if (table_option::kLakeEnabled.Flag(draft.properties)) {
-      ARROW_RETURN_NOT_OK(tables.deps().lakes.BindAltered(seen->info.descriptor, draft));
-      ARROW_RETURN_NOT_OK(ReachLake(tables.deps().lakes, path, draft));
-    }
-  }
+  ARROW_RETURN_NOT_OK(ReachLakeOfAltered(tables, path, change));
   Tables::Editor editor(tables);
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, editor.Current(path));
   TableRecord next = *table;

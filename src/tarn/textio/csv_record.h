@@ -34,6 +34,7 @@ struct CsvRecord {
   /// if it may go on in bytes that have not arrived; with `at_end` there are none.
   std::optional<size_t> Read(std::string_view bytes, char delimiter, bool at_end);
 
+  bool has_quotes = true;
   std::vector<Cell> cells;
   Status error;  ///< Of a record whose extent is known, but whose quotes are wrong.
 };

@@ -13,6 +13,7 @@ CsvRows::CsvRows(const std::vector<Field>& columns, size_t extra_columns,
       extra_columns_(extra_columns),
       options_(options),
       spelling_(spelling),
+      csv_{options.has_quotes.value_or(true)},
       delimiter_(options.delimiter.value_or(',')) {}
 
 int64_t CsvRows::CountKnownNames() const {
@@ -44,6 +45,12 @@ Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_v
     // Files that were joined have a header each, perhaps in another order.
     if (record.starts_with(kByteOrderMark))
       csv_.Read(record.substr(kByteOrderMark.size()), delimiter_, true);
+    if (MayBeSeveralRows()) {
+      return Error(Code::kInvalid,
+                   "line {}: a quote starts a value that would take in the next line, which could "
+                   "also be a row of its own; say which with --quotes double or none",
+                   line);
+    }
     if (!HasOnlyNames()) return true;
     const std::vector<int> before = map_.targets;
     const bool could_be_row = FitsTextColumns();
@@ -76,6 +83,20 @@ Result<bool> CsvRows::IsRow(std::string_view record, int64_t line, std::string_v
   }
   if (known > 1 || ++titles_ > kMaxTitles) return header_error_;
   return false;
+}
+
+// Spreadsheets put quotes around a value with tabs and line ends. Most other writers of TSV leave
+// quotes as they are, and only a header that has some tells the two apart.
+bool CsvRows::DoubtsQuotes() const {
+  return delimiter_ == '\t' && (named_cells_ > 1 || options_.delimiter) && !options_.has_quotes &&
+         !header_.starts_with('"');
+}
+
+bool CsvRows::MayBeSeveralRows() const {
+  return DoubtsQuotes() && std::ranges::any_of(csv_.cells, [&](const CsvRecord::Cell& cell) {
+           return cell.quoted && std::ranges::any_of(cell.text, IsLineEnd) &&
+                  std::cmp_greater_equal(std::ranges::count(cell.text, '\t') + 1, named_cells_);
+         });
 }
 
 bool CsvRows::HasOnlyNames() const {
@@ -126,7 +147,7 @@ Status CsvRows::TakeHeader() {
 }
 
 void CsvRows::LookAhead(std::string_view ahead) {
-  CsvRecord record;
+  CsvRecord record{csv_.has_quotes};
   for (std::optional<size_t> size; (size = record.Read(ahead, delimiter_, false));) {
     for (size_t i = 0; i < std::min(record.cells.size(), named_cells_); ++i) {
       if (const int target = map_.targets[i]; target != ColumnMap::kLeftOut)
@@ -164,6 +185,7 @@ Status CsvRows::Parse(std::vector<Datum>& row) {
                    "value {} has no name in the header; --ignore-unknown leaves it out", i + 1);
     }
     if (map_.targets[i] == ColumnMap::kLeftOut) continue;
+    if (cell.quoted && DoubtsQuotes()) took_doubtful_quotes_ = true;
     if (spaced_ && i > 0 && !cell.quoted && cell.text.starts_with(' ')) cell.text.erase(0, 1);
     const Field& column = columns_[map_.targets[i]];
     Datum& value = row[map_.targets[i]];
@@ -183,6 +205,8 @@ std::vector<std::string> CsvRows::Notes(bool with_absent_columns) const {
                                     std::pair(repeated_headers_, "further headers")}) {
     if (count > 0) notes.push_back(fmt::format("{} were left out: {}", what, count));
   }
+  if (took_doubtful_quotes_)
+    notes.emplace_back("quotes around values were taken off; --quotes none keeps them");
   if (!null_word_.empty())
     notes.push_back(fmt::format("'{}' was read as NULL where it cannot be text", null_word_));
   if (!kept_null_word_.empty()) {

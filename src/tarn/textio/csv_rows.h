@@ -38,6 +38,9 @@ class CsvRows {
 
  private:
   int64_t CountKnownNames() const;
+  bool DoubtsQuotes() const;
+  /// Whether the record would be several rows if its quotes were text.
+  bool MayBeSeveralRows() const;
   bool HasOnlyNames() const;
   bool FitsTextColumns() const;
   Status TakeHeader();
@@ -63,6 +66,7 @@ class CsvRows {
   int64_t most_known_names_ = -1;
 
   int64_t titles_ = 0, empty_rows_ = 0, repeated_headers_ = 0;
+  bool took_doubtful_quotes_ = false;
   std::string null_word_, kept_null_word_;
 };
 

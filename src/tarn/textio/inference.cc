@@ -25,7 +25,8 @@ std::string SignificantDigits(std::string_view number) {
 /// Narrows a column's type down, value by value.
 class TypeGuess {
  public:
-  explicit TypeGuess(const InputOptions& options) : comma_(options.decimal_comma) {}
+  explicit TypeGuess(const InputOptions& options)
+      : comma_(options.decimal_comma), may_be_code_(options.format != InputFormat::kJson) {}
 
   void SeeOnlyText() { kinds_ = 0, has_value_ = true; }
 
@@ -47,6 +48,7 @@ class TypeGuess {
     if (!has_value_ || kinds_ == 0) return {};
     if ((kinds_ & kTruth) != 0) return {TypeKind::kBoolean};
     if ((kinds_ & kNumber) != 0) {
+      if (has_bare_exponent_ && !has_fraction_) return {};
       if (is_whole_) return fits_bigint_ ? DataType{TypeKind::kBigInt} : DataType{};
       if (!is_long_) return {TypeKind::kDouble};
       return whole_digits_ + scale_ <= 38 ? DataType{TypeKind::kDecimal, true, 38, scale_}
@@ -78,6 +80,11 @@ class TypeGuess {
     const size_t point = plain->find_first_of(".e");
     is_whole_ = is_whole_ && point == std::string::npos && !is_doubtful;
     fits_bigint_ = fits_bigint_ && ParseNumber<int64_t>(*plain);
+    // So would a code such as 12E3 its letter, unless other values show that these are numbers.
+    const bool is_code = may_be_code_ && point != std::string::npos && (*plain)[point] == 'e' &&
+                         text.find_first_of("+-") == std::string_view::npos;
+    has_bare_exponent_ = has_bare_exponent_ || is_code;
+    has_fraction_ = has_fraction_ || (point != std::string::npos && !is_code);
     if (plain->find('e') != std::string::npos) return ParseNumber<double>(*plain).has_value();
     const auto whole = static_cast<int>(std::min(point, plain->size()));
     whole_digits_ = std::max(whole_digits_, whole);
@@ -105,9 +112,11 @@ class TypeGuess {
   }
 
   std::optional<bool> comma_;
+  bool may_be_code_;
   int kinds_ = kTruth | kNumber | kInstant | kTimeOfDay;
   bool has_value_ = false;
   bool is_whole_ = true, fits_bigint_ = true, is_long_ = false;
+  bool has_bare_exponent_ = false, has_fraction_ = false;
   int whole_digits_ = 0, scale_ = 0;
   bool has_time_ = false, has_zone_ = false, has_nanos_ = false;
 };
@@ -115,8 +124,9 @@ class TypeGuess {
 using Guesses = std::vector<std::pair<std::string, TypeGuess>>;
 
 template <typename Visit>
-void ForEachRecord(std::string_view text, char delimiter, bool is_whole, const Visit& visit) {
-  CsvRecord record;
+void ForEachRecord(std::string_view text, char delimiter, bool is_whole,
+                   const InputOptions& options, const Visit& visit) {
+  CsvRecord record{options.has_quotes.value_or(true)};
   while (!text.empty()) {
     const auto size = record.Read(text, delimiter, is_whole);
     if (!size) return;
@@ -133,7 +143,7 @@ std::pair<char, size_t> ShapeOf(std::string_view sample, const InputOptions& opt
   for (const char usual : kUsualDelimiters) {
     const char delimiter = options.delimiter.value_or(usual);
     std::map<size_t, size_t> counts;
-    ForEachRecord(sample.substr(0, 256 << 10), delimiter, true,
+    ForEachRecord(sample.substr(0, 256 << 10), delimiter, true, options,
                   [&](const auto& cells) { ++counts[cells.size()]; });
     size_t records = 0;
     for (const auto& [width, count] : counts) records += count;
@@ -165,14 +175,14 @@ Result<Guesses> GuessCsv(std::string_view sample, bool is_whole, const InputOpti
     return std::ranges::count_if(cells, [](const auto& cell) { return !Trim(cell.text).empty(); });
   };
   int64_t fullest = 0;
-  ForEachRecord(sample, delimiter, is_whole, [&](const auto& cells) {
+  ForEachRecord(sample, delimiter, is_whole, options, [&](const auto& cells) {
     if (cells.size() == width) fullest = std::max(fullest, filled(cells));
   });
   // `later` is for the last of the first rows that could be the header too.
   constexpr int kLatestHeader = 20;
   Guesses guesses, later;
   int rows = 0;
-  ForEachRecord(sample, delimiter, is_whole, [&](const auto& cells) {
+  ForEachRecord(sample, delimiter, is_whole, options, [&](const auto& cells) {
     if (cells.size() != width) return;
     if (guesses.empty()) {
       // A title fills few cells. A data frame's header leaves out the first, over its index.
@@ -236,6 +246,7 @@ void SeeJsonRow(std::string_view row, const InputOptions& options,
 
 Guesses GuessJson(std::string_view sample, bool is_whole, InputOptions options) {
   options.decimal_comma = false;
+  options.format = InputFormat::kJson;
   JsonFrames frames(sample);
   simdjson::ondemand::parser parser;
   Guesses guesses;

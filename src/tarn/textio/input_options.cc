@@ -18,6 +18,8 @@ constexpr Option kIgnoreUnknown =
 constexpr Option kEncoding =
     Option{"encoding"}.Meaning("Such as windows-1252; UTF-8, UTF-16 and UTF-32 are recognised");
 constexpr Option kDelimiter = Option{"delimiter"}.Meaning("One character, or tab");
+constexpr Option kQuotes = Option{"quotes", kChoice, "", "double,none"}.Meaning(
+    "Whether a value may be in double quotes, or those are text");
 constexpr Option kDecimal = Option{"decimal", kChoice, "", "point,comma"}.Meaning(
     "The decimal mark, which settles 1,234 and 1.234");
 constexpr Option kDateOrder =
@@ -26,8 +28,9 @@ constexpr Option kEpoch = Option{"epoch", kChoice, "", "s,ms,us,ns"}.Meaning(
     "The unit of timestamps that are numbers since 1970");
 constexpr Option kNull = Option{"null"}.Meaning("CSV text that means NULL in every column");
 
-constexpr const Option* kAll[] = {&kFormat,    &kSkip,    &kDelete,    &kIgnoreUnknown, &kEncoding,
-                                  &kDelimiter, &kDecimal, &kDateOrder, &kEpoch,         &kNull};
+constexpr const Option* kAll[] = {&kFormat,    &kSkip,      &kDelete, &kIgnoreUnknown,
+                                  &kEncoding,  &kDelimiter, &kQuotes, &kDecimal,
+                                  &kDateOrder, &kEpoch,     &kNull};
 
 }  // namespace input_flag
 
@@ -59,6 +62,7 @@ Result<InputOptions> InputOptions::From(const Properties& flags) {
     }
     options.delimiter = text[0];
   }
+  if (kQuotes.IsSet(flags)) options.has_quotes = kQuotes.Text(flags) == "double";
   if (kDecimal.IsSet(flags)) options.decimal_comma = kDecimal.Text(flags) == "comma";
   if (kDateOrder.IsSet(flags)) options.month_first = kDateOrder.Text(flags) == "mdy";
   if (kEpoch.IsSet(flags)) {

@@ -29,6 +29,7 @@ struct InputOptions {
   bool ignore_unknown = false;
   std::string encoding;
   std::optional<char> delimiter;
+  std::optional<bool> has_quotes;  ///< False makes a quote text like any other.
   std::optional<bool> decimal_comma;
   std::optional<bool> month_first;
   std::optional<int> epoch_digits;  ///< Timestamps may be counts of 10^-digits seconds since 1970.

@@ -33,6 +33,10 @@ T Throw(Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
+/// Takes away views such as pg_tables, which would be read in place of a table of that name. Call
+/// it before any query.
+void HideOwnViews(duckdb::ClientContext& context);
+
 /// Makes every name that DuckDB does not know a table of the server.
 void AddTables(duckdb::DuckDB& engine, Bridge& bridge);
 

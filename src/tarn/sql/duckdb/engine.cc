@@ -69,6 +69,7 @@ class DuckDbEngine final : public QueryEngine {
  public:
   explicit DuckDbEngine(fluss::Connection& tarn) : bridge_{tarn} {
     Throw(tarn.GetAdmin(bridge_.admin));
+    HideOwnViews(*connection_.context);
     // Times are as everywhere in Tarn, whatever the machine's zone and calendar. Two scans of a
     // table may have different filters, which the optimiser cannot see, so it must not share one.
     for (const char* setting : {"SET TimeZone = 'UTC'", "SET Calendar = 'gregorian'",

@@ -9,6 +9,7 @@
 #include "tarn/sql/duckdb/bridge.h"
 
 // After the bridge, which must come before any of DuckDB's headers.
+#include <duckdb/catalog/catalog_entry/duck_schema_entry.hpp>
 #include <duckdb/common/operator/cast_operators.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/function/table/arrow.hpp>
@@ -218,6 +219,17 @@ duckdb::unique_ptr<duckdb::TableRef> FindTable(
 }
 
 }  // namespace
+
+void HideOwnViews(duckdb::ClientContext& context) {
+  context.RunFunctionInTransaction([&] {
+    for (const auto schema : duckdb::Catalog::GetAllSchemas(context)) {
+      schema.get()
+          .Cast<duckdb::DuckSchemaEntry>()
+          .GetCatalogSet(duckdb::CatalogType::VIEW_ENTRY)
+          .SetDefaultGenerator(nullptr);
+    }
+  });
+}
 
 void AddTables(duckdb::DuckDB& engine, Bridge& bridge) {
   const duckdb::LogicalType text = duckdb::LogicalType::VARCHAR;
