@@ -11,6 +11,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-O2 -g1 -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror)
 # Turns off Arrow's and protobuf's debug checks, as in the prebuilt libraries.
 add_compile_definitions(NDEBUG TARN_VERSION="${PROJECT_VERSION}")
+if(TARN_SANITIZE)
+  include(cmake/Sanitize.cmake)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)

@@ -3,6 +3,7 @@
 // FAULT_KILL="EVENT SUFFIX N" sends SIGKILL at the Nth such event on a path that ends with SUFFIX.
 // The events are before-link, after-link, before-sync, after-sync and after-rename.
 // FAULT_FULL_WHILE=PATH fails every write to a file with ENOSPC while PATH exists.
+// FAULT_HOLD_SYNC_WHILE=PATH holds every fdatasync while PATH exists.
 // FAULT_HOLD_LINK_WHILE=PATH writes "held" to PATH, and holds one link until PATH is gone.
 
 #include <dlfcn.h>
@@ -67,6 +68,8 @@ int fdatasync(int fd) {
   const std::string path =
       std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd), ignored);
   Reach("before-sync", path);
+  const char* flag = std::getenv("FAULT_HOLD_SYNC_WHILE");
+  while (flag != nullptr && access(flag, F_OK) == 0) usleep(10'000);
   const int result = Real<decltype(fdatasync)>("fdatasync")(fd);
   Reach("after-sync", path);
   return result;

@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t kMaxBlockBytes = 256 << 20;
 constexpr int kMaxDepth = 64;
+/// Nulls take no bytes, so a file's size alone does not bound its values. A name counts as one for
+/// each 16 bytes.
+constexpr size_t kMaxValuesOfRecord = 1 << 22, kMaxValuesPerByte = 64;
 
 void Require(bool condition, const char* otherwise) {
   if (!condition) throw std::runtime_error(otherwise);
@@ -22,7 +25,17 @@ void Require(bool condition, const char* otherwise) {
 /// Reads Avro's binary encoding, and throws when the bytes are wrong.
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) : reader_(bytes) {}
+  explicit Decoder(std::string_view bytes)
+      : reader_(bytes), values_left_(kMaxValuesPerByte * (bytes.size() + 16)) {}
+
+  void StartRecord() { values_of_record_ = 0; }
+
+  void CountValues(size_t count) {
+    values_of_record_ += count;
+    Require(count <= values_left_ && values_of_record_ <= kMaxValuesOfRecord,
+            "a record has too many values");
+    values_left_ -= count;
+  }
 
   size_t remaining() const { return reader_.remaining(); }
 
@@ -56,13 +69,17 @@ class Decoder {
 
  private:
   ByteReader reader_;
+  size_t values_left_, values_of_record_ = 0;
 };
 
 class RecordDecoder {
  public:
   explicit RecordDecoder(const Json& schema) : schema_(schema) { CollectNames(schema); }
 
-  Json Read(Decoder& in) const { return Read(in, schema_, 0); }
+  Json Read(Decoder& in) const {
+    in.StartRecord();
+    return Read(in, schema_, 0);
+  }
 
  private:
   static std::string ShortName(const std::string& name) { return name.substr(name.rfind('.') + 1); }
@@ -77,6 +94,7 @@ class RecordDecoder {
 
   Json Read(Decoder& in, const Json& schema, int depth) const {
     Require(++depth <= kMaxDepth, "values nest too deeply");
+    in.CountValues(1);
     if (schema.is_array()) return Read(in, schema.at(in.Long()), depth);
     const Json& kind = schema.is_object() ? schema.at("type") : schema;
     if (!kind.is_string()) return Read(in, kind, depth);
@@ -99,8 +117,10 @@ class RecordDecoder {
     } else if (type == "record") {
       for (const Json& field : schema.at("fields")) {
         const auto id = field.find("field-id");
-        value[id != field.end() ? id->dump() : field.at("name").get<std::string>()] =
-            Read(in, field.at("type"), depth);
+        const std::string key =
+            id != field.end() ? id->dump() : field.at("name").get<std::string>();
+        in.CountValues(key.size() / 16);
+        value[key] = Read(in, field.at("type"), depth);
       }
     } else {
       const auto named = named_.find(ShortName(type));
@@ -150,8 +170,8 @@ Result<std::string> Decompress(std::string_view codec_name, std::string_view pac
   std::string plain;
   while (!stream->IsFinished()) {
     const size_t have = plain.size();
-    Require(have <= kMaxBlockBytes, "a block is too large");
-    plain.resize(have + std::max<size_t>(have, 64 << 10));
+    Require(have < kMaxBlockBytes, "a block is too large");
+    plain.resize(std::min(have + std::max<size_t>(have, 64 << 10), kMaxBlockBytes));
     ARROW_ASSIGN_OR_RAISE(const auto step,
                           stream->Decompress(std::ssize(packed), AsBytes(packed),
                                              static_cast<int64_t>(plain.size() - have),

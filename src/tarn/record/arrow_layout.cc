@@ -69,6 +69,15 @@ class IpcMessage {
     return size == -1 ? std::ssize(bytes) - 8 : size;
   }
 
+  /// Buffers that share their bytes would make a projection many times larger than its batch.
+  /// Each lies inside the body.
+  Status CheckBuffersAreApart() const {
+    int64_t bytes = 0;
+    for (const ipc::Span* span : *batch().buffers()) bytes += span->size();
+    if (bytes <= std::ssize(body_)) return Status::OK();
+    return Error(Code::kInvalid, "the batch's Arrow buffers overlap");
+  }
+
  private:
   std::vector<uint64_t> aligned_;
   std::string_view body_;
@@ -96,6 +105,18 @@ void ArrowLayout::AddNodes(const arrow::DataType& type) {
     if (arrow::is_binary_like(type.id())) buffers_.push_back({node, 0, false});
   }
   for (const auto& child : type.fields()) AddNodes(*child->type());
+}
+
+bool ArrowLayout::BufferNeed::Fits(int64_t rows, int64_t nulls, int64_t size,
+                                   bool is_nested) const {
+  if (nulls < 0 || nulls > rows) return false;
+  if (rows == 0 || bits_per_row == 0 || (is_validity && nulls == 0)) return true;
+  const int64_t exact = ((rows + extra_rows) * bits_per_row + 7) / 8;
+  if (size < exact) return false;
+  if (is_validity || std::cmp_less_equal(size, PadTo8(exact))) return true;
+  // Arrow's C++ writer leaves up to 64 bytes of a longer array behind a slice.
+  const bool is_multiple = !is_nested && bits_per_row > 1 && size % exact == 0;
+  return !is_multiple && size <= (exact + 63) / 64 * 64;
 }
 
 Status ArrowLayout::Check(BatchView batch, size_t width) const {
@@ -133,10 +154,12 @@ Status ArrowLayout::Check(BatchView batch, size_t width) const {
       decoded_bytes += size;
       const BufferNeed& need = buffers_[i];
       const ipc::Node& node = message.node(need.node);
-      const bool needed = node.rows() != 0 && !(need.is_validity && node.nulls() == 0);
-      if (node.nulls() < 0 || node.nulls() > node.rows() ||
-          (needed &&
-           (Int128{node.rows()} + need.extra_rows) * need.bits_per_row > size * Int128{8})) {
+      if (node.rows() > kMaxBatchValues) {
+        return Error(Code::kTooLarge,
+                     "column '{}' has over {} values in one batch; send smaller batches",
+                     column.field->name(), kMaxBatchValues);
+      }
+      if (!need.Fits(node.rows(), node.nulls(), size, need.node != column.first_node)) {
         return Error(Code::kInvalid,
                      "the batch does not match the table's schema: the Arrow buffers of column "
                      "'{}' do not fit its type and row count",
@@ -144,7 +167,7 @@ Status ArrowLayout::Check(BatchView batch, size_t width) const {
       }
     }
   }
-  return Status::OK();
+  return message.CheckBuffersAreApart();
 }
 
 Status ArrowLayout::CheckProjection(std::span<const int32_t> columns) const {

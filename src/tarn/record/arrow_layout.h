@@ -15,6 +15,9 @@ namespace tarn {
 
 /// The most that a batch may hold once it is decompressed.
 inline constexpr int64_t kMaxDecodedBatchBytes = 256 << 20;
+/// The most rows of a batch, and the most values of one nested array in it. Booleans and nulls take
+/// a bit here, and many bytes on their way to the lake.
+inline constexpr int64_t kMaxBatchValues = 1 << 24;
 
 /// Where a schema's columns lie in an Arrow IPC message, so that a batch can be checked and
 /// projected without being decompressed. A batch of an earlier schema has only the first `width`
@@ -24,7 +27,7 @@ class ArrowLayout {
   explicit ArrowLayout(const arrow::Schema& schema);
 
   /// Checks that the body is one record batch of the header's row count, that its buffers lie
-  /// inside it and are large enough for this schema, and that NOT NULL columns have no nulls.
+  /// inside it and have the sizes that this schema gives, and that NOT NULL columns have no nulls.
   /// Fails with kInvalid or kTooLarge. The values themselves are not looked at.
   Status Check(BatchView batch, size_t width) const;
 
@@ -49,6 +52,10 @@ class ArrowLayout {
     int64_t bits_per_row;
     bool is_validity;    ///< Then it may be left out when there are no nulls.
     int extra_rows = 0;  ///< Offsets have one more entry than there are rows.
+
+    /// Whether `size` bytes are enough, and not those of a wider type: a batch does not name its
+    /// types, so its sizes are all that can tell.
+    bool Fits(int64_t rows, int64_t nulls, int64_t size, bool is_nested) const;
   };
 
   void AddNodes(const arrow::DataType& type);

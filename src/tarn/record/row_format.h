@@ -31,20 +31,26 @@ void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, st
 /// Reads rows from untrusted bytes, and checks each value against its type. Failures are kInvalid.
 class RowParser {
  public:
+  /// The most elements and fields that one row's nested values may have. Each takes a Datum.
+  static constexpr size_t kMaxNestedValues = 1 << 22;
+
   /// All rows together may take about `max_bytes` as Arrow.
   RowParser(RowFormat format, int64_t max_bytes) : format_(format), room_(max_bytes) {}
 
   Result<std::vector<Datum>> Parse(std::span<const Field> columns, std::string_view bytes);
 
  private:
+  Result<std::vector<Datum>> Fields(std::span<const Field> columns, std::string_view bytes);
   Result<Datum> Null(const DataType& type);
   Result<Datum> Sequential(const DataType& type, ByteReader& lengths, ByteReader& values);
   Result<Datum> FromBytes(const DataType& type, std::string_view bytes);
   Result<std::vector<Datum>> Elements(const DataType& type, std::string_view bytes);
   Status Charge(int64_t bytes);
+  Status CountNested(size_t values);
 
   const RowFormat format_;
   int64_t room_;
+  size_t nested_values_ = 0;  ///< Of the row being read.
 };
 
 }  // namespace tarn

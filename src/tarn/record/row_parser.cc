@@ -70,8 +70,20 @@ Result<Datum> RowParser::Null(const DataType& type) {
   return Datum();
 }
 
+Status RowParser::CountNested(size_t values) {
+  nested_values_ += values;
+  if (nested_values_ <= kMaxNestedValues) return Status::OK();
+  return Error(Code::kInvalid, "a row has over {} nested values", kMaxNestedValues);
+}
+
 Result<std::vector<Datum>> RowParser::Parse(std::span<const Field> columns,
                                             std::string_view bytes) {
+  nested_values_ = 0;
+  return Fields(columns, bytes);
+}
+
+Result<std::vector<Datum>> RowParser::Fields(std::span<const Field> columns,
+                                             std::string_view bytes) {
   ByteReader values(bytes);
   const std::string_view nulls = values.Take((columns.size() + 7) / 8);
   ByteReader lengths(
@@ -114,7 +126,8 @@ Result<Datum> RowParser::FromBytes(const DataType& type, std::string_view bytes)
   ARROW_RETURN_NOT_OK(Charge(type.IsNested() ? 4 : std::max(FootprintOf(type), std::ssize(bytes))));
   switch (type.kind) {
     case TypeKind::kRow:
-      return Parse(type.children, bytes).As<Datum>();
+      ARROW_RETURN_NOT_OK(CountNested(type.children.size()));
+      return Fields(type.children, bytes).As<Datum>();
     case TypeKind::kArray:
       return Elements(type.children[0].type, bytes).As<Datum>();
     case TypeKind::kMap: {
@@ -167,6 +180,7 @@ Result<std::vector<Datum>> RowParser::Elements(const DataType& type, std::string
     return outside.ok() ? FromBits(type, millis, bits & UINT32_MAX) : Malformed(type);
   };
   if (!reader.ok()) return Malformed(DataType::Array(type));
+  ARROW_RETURN_NOT_OK(CountNested(count));
   std::vector<Datum> values;
   for (size_t i = 0; i < count; ++i) {
     ARROW_ASSIGN_OR_RAISE(values.emplace_back(), IsBitSet(nulls, i)

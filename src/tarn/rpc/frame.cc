@@ -90,12 +90,11 @@ size_t FrameBuffer::NextFrameSize() const {
   return end_ - begin_ < kLengthSize ? 0 : be32toh(Load<uint32_t>(&bytes_[begin_]));
 }
 
-std::span<char> FrameBuffer::Space() {
+std::span<char> FrameBuffer::Space(size_t largest_kept) {
   constexpr size_t kSmallest = 16 << 10;
-  constexpr size_t kLargestKept = 4 << 20;
   const size_t needed = std::max(kSmallest, kLengthSize + NextFrameSize());
   const size_t held = end_ - begin_;
-  if (capacity_ < needed || capacity_ > std::max(needed, kLargestKept)) {
+  if (capacity_ < needed || capacity_ > std::max(needed, largest_kept)) {
     // Not zeroed, so a length that is only claimed takes no real memory.
     auto resized = std::make_unique_for_overwrite<char[]>(needed);
     std::copy_n(bytes_.get() + begin_, held, resized.get());

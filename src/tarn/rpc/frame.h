@@ -48,10 +48,13 @@ Status ParseMessage(std::string_view bytes, Message& out);
 /// Cuts a stream of bytes into frames.
 class FrameBuffer {
  public:
+  static constexpr size_t kLargestKept = 4 << 20;
+
   explicit FrameBuffer(size_t max_frame_size) : max_frame_size_(max_frame_size) {}
 
   /// Where to receive more bytes, once Next has found no frame. It ends earlier frames' lives.
-  std::span<char> Space();
+  /// Up to `largest_kept` bytes stay allocated for the frames to come.
+  std::span<char> Space(size_t largest_kept = kLargestKept);
   void Received(size_t size) { end_ += size; }
 
   /// The next whole frame, without its length. After kTooLarge the stream cannot be followed.

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <optional>
+#include "tarn/base/executor.h"
 #include "tarn/model/acl.h"
 #include "tarn/rpc/frame.h"
 #include "tarn/server/call_meters.h"
@@ -30,8 +31,11 @@ class Call {
    public:
     virtual ~Peer() = default;
     virtual void Send(std::string frame, size_t request_bytes) = 0;
-    /// False while the client is not reading what it has been sent, or has gone.
+    /// False while too much waits to be sent, to this client or to all, and once it has gone.
     virtual bool HasRoom() const = 0;
+    /// If there is no room for now, returns true, and runs `again` once there is or the client has
+    /// gone. `again` must not block.
+    virtual bool Defer(const Task& /*again*/) { return false; }
     virtual Caller& caller() = 0;
   };
 
@@ -52,12 +56,28 @@ class Call {
   }
   void Fail(const Status& error) const { Answer(EncodeErrorResponse(id_, error), true); }
   bool HasRoom() const { return peer_->HasRoom(); }
+
+  /// Runs `task` on the executor when there is room for an answer. So a client that asks for much
+  /// and reads none of it makes the server hold little.
+  void PostWithRoom(Executor& executor, Task task) const {
+    PostShared(executor, peer_, std::make_shared<Task>(std::move(task)));
+  }
+
   Caller& caller() const { return peer_->caller(); }
   /// It expires once the connection is closed and its calls are answered.
   std::weak_ptr<const void> connection() const { return peer_; }
   int16_t version() const { return version_; }
 
  private:
+  static void PostShared(Executor& executor, std::shared_ptr<Peer> peer,
+                         std::shared_ptr<Task> task) {
+    executor.Post([&executor, peer = std::move(peer), task = std::move(task)] {
+      if (peer->HasRoom() ||
+          !peer->Defer([&executor, peer, task] { PostShared(executor, peer, task); }))
+        (*task)();
+    });
+  }
+
   template <typename Response>
   static bool HasError(const Response& response) {
     const auto has_error = [](const auto& part) { return HasError(part); };

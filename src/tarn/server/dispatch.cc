@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/server/guard.h"
+#include "tarn/server/request_limits.h"
 
 namespace tarn {
 namespace {
@@ -21,7 +22,7 @@ void Serve(Services& services, const Route& route, std::string_view body, const 
   static const std::string kName = CallNameOf<Request>();
   const Call call = unmetered.Metered(services.meters.Of(kName));
   Request request;
-  if (const Status parsed = ParseMessage(body, request); !parsed.ok()) return call.Fail(parsed);
+  if (const Status parsed = ParseRequest(body, request); !parsed.ok()) return call.Fail(parsed);
   const Guard guard{services, call.caller().principal(), route.operation, route.resource};
   const bool is_free = services.access.IsUnrestricted(guard.who);
   if constexpr (requires { Handle(services, request, call); }) {

@@ -147,7 +147,7 @@ inline Status Unless(bool forgiven, Code code, const Status& status) {
 /// Runs `fill`, which may block, on the executor, and answers with its response or its error.
 template <typename Response, typename Fill>
 void AnswerOn(Executor& executor, const Call& call, Fill fill) {
-  executor.Post([call, fill = std::move(fill)] {
+  call.PostWithRoom(executor, [call, fill = std::move(fill)] {
     Response response;
     const Status status =
         Catching(Code::kUnknown, "the request failed", [&] { return fill(response); });

@@ -209,7 +209,7 @@ class HttpApi {
   }
 
   /// The other threads stay free for the console, metrics and health.
-  static constexpr ptrdiff_t kMaxLongCalls = HttpServer::kMaxThreads / 2;
+  static constexpr ptrdiff_t kMaxLongCalls = 32;
 
   Services& services_;
   Monitor& monitor_;

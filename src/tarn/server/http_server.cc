@@ -1,7 +1,6 @@
 #include "tarn/server/http_server.h"
 
 #include <condition_variable>
-#include <filesystem>
 #include <thread>
 
 // Responses are not compressed, and a request's compression is found from its bytes.
@@ -10,29 +9,69 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
+#include "tarn/server/http_connections.h"
 
 namespace tarn {
 namespace {
 
-constexpr time_t kPatienceSeconds = 120;
+constexpr time_t kPatienceSeconds = 120, kKeepAliveSeconds = 1;
 
-/// Wakes the threads that wait for a client. The library does not show its connections, so they are
-/// found among the process's descriptors.
-void ShutDownConnections(int listener) {
-  const auto port_of = [](int fd) {
-    sockaddr_in6 address{};
-    socklen_t size = sizeof address;
-    const bool named = ::getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) == 0;
-    const bool is_ip = address.sin6_family == AF_INET || address.sin6_family == AF_INET6;
-    return named && is_ip ? address.sin6_port : 0;
-  };
-  const auto port = port_of(listener);
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const int fd = ParseNumber<int>(entry.path().filename().string()).value_or(listener);
-    if (port != 0 && fd != listener && port_of(fd) == port) ::shutdown(fd, SHUT_RDWR);
+/// The library's server, but for its connections. Its own pool cannot tell a stalled one from a
+/// busy one.
+class ConnectionServer final : public httplib::Server {
+ public:
+  ConnectionServer() {
+    new_task_queue = [] { return new AtOnce(); };
   }
-}
+
+  Status Secure(const TlsIdentity& identity) {
+    tls_.reset(httplib::tls::create_server_context());
+    return ServeAs(identity, static_cast<SSL_CTX*>(tls_.get()));
+  }
+
+  HttpConnections& connections() { return connections_; }
+
+ private:
+  struct AtOnce final : httplib::TaskQueue {
+    bool enqueue(std::function<void()> task) override {
+      task();
+      return true;
+    }
+    void shutdown() override {}
+  };
+
+  bool process_and_close_socket(socket_t socket) override {
+    connections_.Add(socket, [this, socket] { Converse(socket); });
+    return true;
+  }
+
+  void Converse(socket_t socket) {
+    namespace detail = httplib::detail;
+    Address peer;
+    detail::get_remote_ip_and_port(socket, peer.host, peer.port);
+    const auto answer = [&](httplib::Stream& stream, bool is_last, bool& closed) {
+      return process_request(stream, peer.host, peer.port, "", 0, is_last, closed, nullptr);
+    };
+    if (tls_ == nullptr) {
+      detail::process_server_socket(svr_sock_, socket, keep_alive_max_count_, kKeepAliveSeconds,
+                                    kPatienceSeconds, 0, kPatienceSeconds, 0, answer);
+      return;
+    }
+    const Owned session(httplib::tls::create_session(tls_.get(), socket),
+                        httplib::tls::free_session);
+    if (!httplib::tls::accept_nonblocking(session.get(), socket, kPatienceSeconds, 0, nullptr))
+      return;
+    httplib::tls::shutdown(
+        session.get(), detail::process_server_socket_ssl(
+                           svr_sock_, session.get(), socket, keep_alive_max_count_,
+                           kKeepAliveSeconds, kPatienceSeconds, 0, kPatienceSeconds, 0, answer));
+  }
+
+  using Owned = std::unique_ptr<void, void (*)(void*)>;
+
+  Owned tls_{nullptr, httplib::tls::free_context};
+  HttpConnections connections_;
+};
 
 HttpRequest RequestOf(const httplib::Request& from) {
   HttpRequest request{.method = from.method == "HEAD" ? "GET" : from.method,
@@ -48,20 +87,14 @@ class LibraryHttpServer final : public HttpServer {
   ~LibraryHttpServer() override {
     if (!thread_.joinable()) return;
     server_->wait_until_ready();
-    ShutDownConnections(listener_);
     server_->stop();
+    server_->connections().ShutDownAll();
     thread_.join();
+    server_->connections().Join();
   }
 
   Status Listen(Address address, const std::optional<TlsIdentity>& tls) {
-    Status secured;
-    const httplib::tls::ContextSetupCallback secure = [&](httplib::tls::ctx_t context) {
-      secured = ServeAs(*tls, static_cast<SSL_CTX*>(context));
-      return secured.ok();
-    };
-    server_ =
-        tls ? std::make_unique<httplib::SSLServer>(secure) : std::make_unique<httplib::Server>();
-    ARROW_RETURN_NOT_OK(secured);
+    if (tls) ARROW_RETURN_NOT_OK(server_->Secure(*tls));
     Configure();
     address_ = std::move(address);
     const int port = address_.port == 0 ? server_->bind_to_any_port(address_.host)
@@ -90,7 +123,7 @@ class LibraryHttpServer final : public HttpServer {
     std::unique_lock lock(mutex_);
     serving_ = false;
     while (!idle_.wait_for(lock, std::chrono::seconds(2), [this] { return active_ == 0; }))
-      ShutDownConnections(listener_);
+      server_->connections().ShutDownAll();
     handler_ = nullptr;
   }
 
@@ -99,18 +132,13 @@ class LibraryHttpServer final : public HttpServer {
   using Answer = std::shared_ptr<HttpResponse>;
 
   void Configure() {
-    constexpr size_t kIdleThreads = 4;
-    constexpr size_t kMaxQueued = 256;
-    server_->new_task_queue = [] {
-      return new httplib::ThreadPool(kIdleThreads, kMaxThreads, kMaxQueued);
-    };
     // The library's default also sets SO_REUSEPORT, which lets two servers share a port unawares.
     server_->set_socket_options([this](socket_t socket) {
       const int on = 1;
       ::setsockopt(listener_ = socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     });
     server_->set_tcp_nodelay(true);
-    server_->set_keep_alive_timeout(1);
+    server_->set_keep_alive_timeout(kKeepAliveSeconds);
     server_->set_read_timeout(kPatienceSeconds);
     server_->set_write_timeout(kPatienceSeconds);
     server_->set_payload_max_length(SIZE_MAX);
@@ -128,13 +156,15 @@ class LibraryHttpServer final : public HttpServer {
                                const httplib::ContentReader& body) { Respond(from, &body, to); });
   }
 
-  /// Null unless the node serves.
+  /// Null unless the node serves. The calling thread lets go of it.
   Answer Admit() {
     const std::scoped_lock lock(mutex_);
     if (!serving_) return nullptr;
     ++active_;
+    server_->connections().SetAnswering(true);
     return {new HttpResponse(), [this](HttpResponse* response) {
               delete response;
+              server_->connections().SetAnswering(false);
               const std::scoped_lock done(mutex_);
               --active_;
               idle_.notify_all();
@@ -170,6 +200,14 @@ class LibraryHttpServer final : public HttpServer {
                                         : "not ready\n",
                             "text/plain");
     }
+    if (active_ > kMaxRequests) {
+      to.status = httplib::ServiceUnavailable_503;
+      return to.set_content(
+          fmt::format(R"({{"error":{{"code":503,"type":"ServiceUnavailableException",)"
+                      R"("message":"{} requests are under way; try again"}}}})",
+                      kMaxRequests),
+          "application/json");
+    }
     request.read_body = [&](const HttpRequest::Take& take) {
       return body == nullptr ? Status::OK() : ReadBody(from, *body, take);
     };
@@ -200,7 +238,7 @@ class LibraryHttpServer final : public HttpServer {
     return !*piece || (*piece)->empty() || sink.write((*piece)->data(), (*piece)->size());
   }
 
-  std::unique_ptr<httplib::Server> server_;
+  const std::unique_ptr<ConnectionServer> server_ = std::make_unique<ConnectionServer>();
   Address address_;
   int listener_ = -1;
   std::thread thread_;
@@ -208,7 +246,7 @@ class LibraryHttpServer final : public HttpServer {
   std::mutex mutex_;
   std::condition_variable idle_;
   std::atomic<bool> serving_ = false;
-  size_t active_ = 0;
+  std::atomic<size_t> active_ = 0;
   std::function<bool()> is_ready_;
   Handler handler_;
 };

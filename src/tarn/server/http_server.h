@@ -49,7 +49,8 @@ class HttpServer {
   /// It may block. Each request has a thread.
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
-  static constexpr size_t kMaxThreads = 64;
+  /// Further requests get 503, which leaves connections for `/healthz` and `/readyz`.
+  static constexpr size_t kMaxRequests = 192;
 
   /// It listens from now until it is destroyed.
   static Result<std::unique_ptr<HttpServer>> Start(const Address& address,

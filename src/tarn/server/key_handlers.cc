@@ -81,21 +81,23 @@ void Handle(Services& services, pb::PutKvRequest& request, const Call& call) {
 }
 
 void Handle(Services& services, pb::LookupRequest& request, const Call& call) {
-  services.workers.Post([&services, call,
-                         asked = std::make_shared<const pb::LookupRequest>(std::move(request))] {
-    const auto response = AnsweredAtLast<pb::LookupResponse>(call);
-    const Result<TablePtr> table = KeyTableOf(services, asked->table_id(), call);
-    size_t room = kMaxLookupBytes;
-    for (const pb::PbLookupReqForBucket& part : asked->buckets_req()) {
-      const std::shared_ptr<pb::PbLookupRespForBucket> out(response, response->add_buckets_resp());
-      SetBucket(*out, BucketOf(part));
-      if (part.has_original_partition_name())
-        out->set_original_partition_name(part.original_partition_name());
-      SetError(*out, table.ok() ? LookUpBucket(*table, {asked, &part},
-                                               asked->insert_if_not_exists(), room, out)
-                                : table.status());
-    }
-  });
+  call.PostWithRoom(
+      services.workers,
+      [&services, call, asked = std::make_shared<const pb::LookupRequest>(std::move(request))] {
+        const auto response = AnsweredAtLast<pb::LookupResponse>(call);
+        const Result<TablePtr> table = KeyTableOf(services, asked->table_id(), call);
+        size_t room = kMaxLookupBytes;
+        for (const pb::PbLookupReqForBucket& part : asked->buckets_req()) {
+          const std::shared_ptr<pb::PbLookupRespForBucket> out(response,
+                                                               response->add_buckets_resp());
+          SetBucket(*out, BucketOf(part));
+          if (part.has_original_partition_name())
+            out->set_original_partition_name(part.original_partition_name());
+          SetError(*out, table.ok() ? LookUpBucket(*table, {asked, &part},
+                                                   asked->insert_if_not_exists(), room, out)
+                                    : table.status());
+        }
+      });
 }
 
 void Handle(Services& services, pb::PrefixLookupRequest& request, const Call& call) {

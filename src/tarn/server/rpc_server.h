@@ -10,7 +10,7 @@
 namespace tarn {
 
 /// Accepts TCP connections and moves frames. A connection that has too much in flight, or does not
-/// read its responses, is not read from until that passes.
+/// read its responses, is not read from until that passes. RpcBudget has the limits.
 class RpcServer {
  public:
   /// Binds the ports. Clients wait in the backlog until Start.

@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/reader.h>
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/column_reader.h>
@@ -68,11 +69,17 @@ Status TakeSchema(std::shared_ptr<arrow::Schema> schema, const TakeBatch& take) 
 
 }  // namespace
 
+arrow::MemoryPool* InputMemory() {
+  static arrow::ProxyMemoryPool counted(arrow::default_memory_pool());
+  static arrow::CappedMemoryPool capped(&counted, 1 << 30);
+  return &capped;
+}
+
 Status ReadParquetFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
                        const TakeBatch& take) {
   ARROW_RETURN_NOT_OK(CheckIsOneFile(*file, "PAR1PAR1\x15"));
   // Page by page, as a row group may be larger than memory.
-  parquet::ReaderProperties paged;
+  parquet::ReaderProperties paged(InputMemory());
   paged.enable_buffered_stream();
   paged.set_page_checksum_verification(true);
   parquet::arrow::FileReaderBuilder builder;
@@ -89,7 +96,8 @@ Status ReadParquetFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
   properties.set_coerce_int96_timestamp_unit(unit);
   properties.set_pre_buffer(false);
   properties.set_batch_size(std::clamp<int64_t>(kBlockBytes / row_bytes, 1, 4096));
-  ARROW_ASSIGN_OR_RAISE(const auto reader, builder.properties(properties)->Build());
+  ARROW_ASSIGN_OR_RAISE(const auto reader,
+                        builder.memory_pool(InputMemory())->properties(properties)->Build());
   ARROW_ASSIGN_OR_RAISE(const auto batches, reader->GetRecordBatchReader());
   ARROW_RETURN_NOT_OK(TakeSchema(batches->schema(), take));
   for (int64_t rows = 0;;) {
@@ -104,7 +112,8 @@ Status ReadParquetFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
 Status ReadArrowFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,
                      const TakeBatch& take) {
   ARROW_RETURN_NOT_OK(CheckIsOneFile(*file, {"ARROW1ARROW1\0\0", 14}));
-  ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file));
+  ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchFileReader::Open(
+                                               file, {.memory_pool = InputMemory()}));
   ARROW_RETURN_NOT_OK(TakeSchema(reader->schema(), take));
   for (int i = 0; i < reader->num_record_batches(); ++i) {
     ARROW_ASSIGN_OR_RAISE(const auto batch, reader->ReadRecordBatch(i));

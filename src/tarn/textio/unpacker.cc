@@ -30,6 +30,12 @@ constexpr std::pair<std::string_view, std::string_view> kOtherInputs[] = {
 
 /// Arrow's own errors are about the input. Those with a code are the sink's.
 Status AsBadInput(const Status& status, std::string_view what) {
+  // Parquet's library passes on only the text of an error.
+  if (status.message().find("MemoryPool bytes_allocated cap") != std::string::npos) {
+    return Error(Code::kTooLarge,
+                 "the inputs being read take over 1 GiB once decompressed; write smaller batches "
+                 "or pages, or load fewer at once");
+  }
   return CodeOf(status) == Code::kUnknown ? Recode(status, Code::kInvalid, what) : status;
 }
 
@@ -94,7 +100,10 @@ class ContentReader final : public arrow::ipc::Listener {
     return TextDecoder::Make(encoding_).Value(&decoder_);
   }
 
-  void OpenStream() { stream_.emplace(std::shared_ptr<Listener>(std::shared_ptr<void>(), this)); }
+  void OpenStream() {
+    stream_.emplace(std::shared_ptr<Listener>(std::shared_ptr<void>(), this),
+                    arrow::ipc::IpcReadOptions{.memory_pool = InputMemory()});
+  }
 
   Status OpenSpool() {
     std::string name = spool_directory_ + "/tarn-input-XXXXXX";

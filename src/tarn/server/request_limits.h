@@ -1,0 +1,35 @@
+#pragma once
+
+// A field of two bytes becomes a hundred once it is parsed, and more in the response. So a
+// request's parts are limited, as well as its size.
+
+#include <algorithm>
+#include <string_view>
+
+#include "tarn/base/status.h"
+#include "tarn/rpc/frame.h"
+
+namespace tarn {
+
+inline constexpr int kMaxRequestFields = 1 << 20;
+
+/// Fails with kTooLarge if parsing the bytes could make more fields than that.
+Status CheckFieldCount(std::string_view body);
+
+/// As ParseMessage, within the limits.
+template <typename Request>
+Status ParseRequest(std::string_view body, Request& request) {
+  ARROW_RETURN_NOT_OK(CheckFieldCount(body));
+  ARROW_RETURN_NOT_OK(ParseMessage(body, request));
+  // A packed list is one field. Those that are worked on for each item count in full.
+  int64_t items = 0;
+  if constexpr (requires { request.bucket_id_size(); }) items = request.bucket_id_size();
+  if constexpr (requires { request.partitions_id_size(); }) items = request.partitions_id_size();
+  if constexpr (requires { request.target_columns_size(); })
+    items = int64_t{request.target_columns_size()} * request.buckets_req_size() / 16;
+  if (items <= kMaxRequestFields) return Status::OK();
+  return Error(Code::kTooLarge,
+               "the request lists too many buckets, partitions or columns; split it");
+}
+
+}  // namespace tarn

@@ -1,0 +1,96 @@
+// The log's own files. An input takes the place of one, and the log is recovered and read.
+
+#include "targets.h"
+#include "tarn/log/file_format.h"
+#include "tarn/log/log_image.h"
+#include "tarn/log/testing.h"
+#include "tarn/record/testing.h"
+
+namespace tarn::fuzz {
+namespace {
+
+/// By path. The first is no file of the disk's, but an image.
+using LogFiles = std::vector<std::pair<std::string, std::string>>;
+
+void CollectLogFiles(Disk& disk, const std::string& path, LogFiles& files) {
+  if (!Must(disk.Stat(path)).is_directory)
+    return void(files.emplace_back(path, Must(ReadFile(disk, path))));
+  for (const std::string& name : Must(disk.List(path)))
+    CollectLogFiles(disk, fmt::format("{}/{}", path, name), files);
+}
+
+const LogFiles& SampleLog() {
+  static const LogFiles kFiles = [] {
+    LogRig rig;
+    rig.options.segment_bytes = 200;
+    Must(rig.Start());
+    for (int32_t sequence = 0; sequence < 6; ++sequence) {
+      for (const int32_t bucket : {0, 1})
+        Must(rig.Append(OpaqueBatch(2, std::string(40, 'x'), 7, sequence), bucket));
+      if (sequence == 3) Must(rig.log->WriteCheckpointNow());
+    }
+    LogImage image{3};
+    image.buckets[{1}] = {{.segments = {{0, 100}}, .end_offset = 2},
+                          {std::make_shared<std::string>(OpaqueBatch(1, "x"))}};
+    LogFiles files{{"", image.Encode()}};
+    for (const char* folder : {"/log", "/journal"}) CollectLogFiles(rig.disk, folder, files);
+    return files;
+  }();
+  return kFiles;
+}
+
+Inputs LogSeeds() {
+  Inputs seeds;
+  for (const auto& [path, bytes] : SampleLog()) seeds.push_back(WithChoice(seeds.size(), bytes));
+  return seeds;
+}
+
+void MendCrc(std::string& bytes, size_t from, size_t size) {
+  std::string part = bytes.substr(from, size - 4);
+  AppendCrc(part);
+  bytes.replace(from, size, part);
+}
+
+/// Segments are left as they are: their batches have a target of their own.
+void MendLogFile(const std::string& path, std::string& bytes) {
+  size_t at = FileFormat::kHeaderSize;
+  if (path.ends_with(".log") || bytes.size() < at + 4) return;
+  if (!path.ends_with(".journal")) return MendCrc(bytes, at, bytes.size() - at);
+  while (bytes.size() - at >= 8) {
+    const auto size = Load<uint64_t>(&bytes[at]);
+    if (size < 12 || size > bytes.size() - at) return;
+    MendCrc(bytes, at, size);
+    at += size;
+  }
+}
+
+Status RunLogFile(std::string_view input) {
+  const std::string& changed = SampleLog()[TakeChoice(input, SampleLog().size())].first;
+  std::string replacement(input);
+  MendLogFile(changed, replacement);
+  if (changed.empty()) return LogImage::Decode(replacement, "the input").status();
+  LogRig rig;
+  for (const auto& [path, bytes] : std::span(SampleLog()).subspan(1)) {
+    Must(MakeDirectories(rig.disk, ParentOf(path)));
+    Must(WriteFile(rig.disk, path, path == changed ? replacement : bytes));
+  }
+  ARROW_RETURN_NOT_OK(rig.Start());
+  for (const int32_t bucket : {0, 1}) {
+    const auto log = rig.Bucket(bucket);
+    ARROW_RETURN_NOT_OK(log->OffsetAt(rig.time.NowMs()));
+    for (int64_t offset = log->earliest_offset(); offset < log->durable_offset();) {
+      ARROW_ASSIGN_OR_RAISE(const std::string bytes, log->Read(offset, 150));
+      const int64_t next = Must(SplitBatches(bytes)).at(0).next_offset();
+      Require(next > std::exchange(offset, next), "a read moves on");
+    }
+    rig.Send(OpaqueBatch(1, "x", 7, 6), bucket);
+  }
+  rig.time.RunReady();
+  return Status::OK();
+}
+
+}  // namespace
+
+const Target kLogFiles{"log-files", LogSeeds, RunLogFile, 500};
+
+}  // namespace tarn::fuzz
