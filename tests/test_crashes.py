@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from local_server import ROOT, LocalServer
-from support import cli, lake, stock, wire
+from support import cli, kills, lake, stock, wire
 
 START = datetime(2026, 5, 1, tzinfo=UTC)
 
@@ -112,6 +112,11 @@ def test_kills_during_writes_and_tiering(tmp_path):
         assert lake.values(server, "event_log", "payload") == sorted(row["payload"] for row in rows)
 
 
+def test_kills_at_random_moments_under_a_mixed_load(tmp_path):
+    """`./dev kills` runs 500."""
+    assert kills.run(tmp_path, seed=0, kills=6) > 0
+
+
 @pytest.mark.parametrize(
     ("fault", "committed"),
     [
@@ -158,26 +163,12 @@ def test_half_a_write_at_the_end_of_the_journal_is_ignored(server):
     server.kill()
     [journal] = (server.data_dir / "journal").glob("*.journal")
     whole = journal.read_bytes()
-    journal.write_bytes(whole + whole[16:-40])
+    journal.write_bytes(whole + whole[16 : len(whole) // 2])
     server.start()
     cli.produce(server, "t", [{"n": 2}])
     server.kill()
     server.start()
     assert cli.consume(server, "t") == [{"n": 1}, {"n": 2}]
-
-
-def test_damage_to_an_acknowledged_write_stops_the_start_and_changes_nothing(server):
-    cli.create(server, "t", "n INT", lake=False)
-    cli.produce(server, "t", [{"n": 1}])
-    server.kill()
-    [journal] = (server.data_dir / "journal").glob("*.journal")
-    whole = journal.read_bytes()
-    journal.write_bytes(whole[:-10] + bytes([whole[-10] ^ 1]) + whole[-9:])
-    with pytest.raises(RuntimeError, match=f"{journal.name} is damaged at byte 16"):
-        server.start()
-    journal.write_bytes(whole)
-    server.start()
-    assert cli.consume(server, "t") == [{"n": 1}]
 
 
 def test_a_damaged_segment_is_an_error_for_its_own_table_only(server):

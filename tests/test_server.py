@@ -61,14 +61,14 @@ def test_sigterm_leaves_nothing_to_replay_whatever_clients_are_doing(server):
     assert lake.values(server, "t", "n") == list(range(50))
 
 
-def test_a_newer_or_foreign_directory_is_left_untouched(tmp_path):
-    newer, foreign = tmp_path / "newer", tmp_path / "foreign"
-    newer.mkdir()
-    (newer / "FORMAT").write_text("tarn data directory, format 2\n")
+def test_a_foreign_directory_is_left_untouched(tmp_path):
+    marked, foreign = tmp_path / "marked", tmp_path / "foreign"
+    marked.mkdir()
+    (marked / "FORMAT").write_text("another program's\n")
     (foreign / "log").mkdir(parents=True)
-    assert "upgrade Tarn" in refusal(tmp_path, "--data-dir", newer)
+    assert "is not Tarn's" in refusal(tmp_path, "--data-dir", marked)
     assert "this is not Tarn's data directory" in refusal(tmp_path, "--data-dir", foreign)
-    assert (os.listdir(newer), os.listdir(foreign)) == (["FORMAT"], ["log"])
+    assert (os.listdir(marked), os.listdir(foreign)) == (["FORMAT"], ["log"])
 
 
 @pytest.mark.parametrize("lost", ["metadata", "log/checkpoint", "log"])

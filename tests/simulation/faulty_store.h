@@ -12,6 +12,9 @@ namespace tarn {
 class FaultyStore final : public ObjectStore {
  public:
   int percent = 0;  ///< Of the calls that go wrong.
+  /// A commit that lands and reports failure loses its offsets. To the server it is then another
+  /// engine's, as it would be if the server believed the answer and not the lake.
+  bool hides_landed_commits = false;
 
   FaultyStore(ObjectStore& real, ManualExecutor& time, uint64_t seed)
       : real_(real), time_(time), random_(seed) {}
@@ -41,6 +44,12 @@ class FaultyStore final : public ObjectStore {
     return Writing([this, uri, copy = std::string(bytes)] { return real_.Put(uri, copy); });
   }
   Status PutIfAbsent(const std::string& uri, std::string_view bytes) override {
+    constexpr std::string_view kOffsetsKey = "tarn.offsets";
+    if (const size_t at = bytes.rfind(kOffsetsKey);
+        hides_landed_commits && at != std::string_view::npos && GoesWrong()) {
+      (void)real_.PutIfAbsent(uri, std::string(bytes).replace(at, 4, "none"));
+      return Failure();
+    }
     return Writing([this, uri, copy = std::string(bytes)] { return real_.PutIfAbsent(uri, copy); });
   }
   Status Delete(const std::string& uri) override {

@@ -1,8 +1,10 @@
 // Runs a node against a model, under the faults that a seed picks.
 //
-//     simulation FIRST_SEED [COUNT]
+//     simulation FIRST_SEED [COUNT [SAFEGUARD]]
 //
 // With one seed it prints each step, among the server's own log.
+// SAFEGUARD names one that the disk or the store then defeats, to show that the model notices. The
+// run ends at the first seed that fails.
 
 #include <cstdio>
 
@@ -32,9 +34,25 @@ Properties LakeOptions(SeededRandom& random, bool has_key) {
   return options;
 }
 
+/// False if there is no such safeguard.
+bool Defeat(std::string_view safeguard, Machine& machine) {
+  const std::map<std::string_view, std::string_view> suffixes{
+      {"journal-sync", ".journal"}, {"segment-sync", ".log"}, {"lake-sync", ".parquet"}};
+  if (const auto found = suffixes.find(safeguard); found != suffixes.end()) {
+    machine.disk.skips_sync = [suffix = found->second](const std::string& path) {
+      return path.ends_with(suffix);
+    };
+    return true;
+  }
+  return machine.store.hides_landed_commits = safeguard == "reconciliation";
+}
+
 class Simulation {
  public:
-  Simulation(uint64_t seed, bool traces) : random_(seed), machine_(seed << 8), traces_(traces) {}
+  Simulation(uint64_t seed, bool traces, std::string_view defeated)
+      : random_(seed), machine_(seed << 8), traces_(traces) {
+    Require(defeated.empty() || Defeat(defeated, machine_), "there is no safeguard {}", defeated);
+  }
 
   void Run() {
     constexpr int kSteps = 150;
@@ -182,18 +200,20 @@ int main(int argc, char** argv) {
   const auto first = tarn::ParseNumber<uint64_t>(argc > 1 ? argv[1] : "");
   const auto count = tarn::ParseNumber<uint64_t>(argc > 2 ? argv[2] : "1");
   if (!first || !count) {
-    std::puts("usage: simulation FIRST_SEED [COUNT]");
+    std::puts("usage: simulation FIRST_SEED [COUNT [SAFEGUARD]]");
     return 2;
   }
   if (*count > 1 && std::freopen("/dev/null", "w", stderr) == nullptr) return 2;
+  const std::string_view defeated = argc > 3 ? argv[3] : "";
   uint64_t failed = 0;
   for (uint64_t seed = *first; seed < *first + *count; ++seed) {
     try {
-      tarn::Simulation(seed, *count == 1).Run();
+      tarn::Simulation(seed, *count == 1, defeated).Run();
     } catch (const std::exception& error) {
       ++failed;
       std::printf("seed %lu: %s\n", seed, error.what());
       (void)std::fflush(stdout);
+      if (!defeated.empty()) return 1;
     }
   }
   std::printf("%lu of %lu seeds failed\n", failed, *count);

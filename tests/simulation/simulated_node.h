@@ -17,12 +17,14 @@ namespace tarn {
 /// What outlives a process.
 struct Machine {
   explicit Machine(uint64_t seed) : faults(seed + 1), ids(seed + 2), store(*local, time, seed + 3) {
-    disk.fail = [this](std::string_view action, const std::string&) {
-      if (changes_until_death == 1) dead = true;
-      if (changes_until_death > 0) --changes_until_death;
-      const bool takes_room = action == "write" || action == "create";
-      return dead || (full && takes_room) || std::cmp_less(faults.Below(1000), disk_permille);
-    };
+    disk.fail = [this](std::string_view action, const std::string&) { return GoesWrong(action); };
+  }
+
+  bool GoesWrong(std::string_view action) {
+    if (changes_until_death == 1) dead = true;
+    if (changes_until_death > 0) --changes_until_death;
+    const bool takes_room = action == "write" || action == "create";
+    return dead || (full && takes_room) || std::cmp_less(faults.Below(1000), disk_permille);
   }
 
   void Heal() { full = false, disk_permille = store.percent = changes_until_death = 0; }
@@ -46,9 +48,12 @@ struct Machine {
 class SimulatedNode final : private DurabilityListener {
  public:
   explicit SimulatedNode(Machine& machine) : m_(machine) {
-    // RocksDB has threads of its own, so it draws no random numbers: a seed could not replay them.
-    rocks_disk_->fail = [this](std::string_view, const std::string&) {
-      return m_.dead && !is_closing_;
+    // Only the metadata's log is written on the caller's thread. RocksDB's own threads draw no
+    // random numbers, as a seed could not replay them.
+    rocks_disk_->fail = [this](std::string_view action, const std::string& path) {
+      if (m_.dead || is_closing_) return !is_closing_;
+      return path.starts_with("/metadata") && path.ends_with(".log") && action != "remove" &&
+             m_.GoesWrong(action);
     };
   }
 

@@ -116,12 +116,16 @@ def assume_role(url):
     return {key: re.search(f"<{tag}>(.*?)<", text)[1] for key, tag in tags.items()}
 
 
-def objects(url, prefix):
-    """Sizes by path."""
-    store = fs.S3FileSystem(
+def s3_files(url):
+    return fs.S3FileSystem(
         access_key=ACCESS_KEY, secret_key=SECRET_KEY, endpoint_override=url, region="us-east-1"
     )
-    found = store.get_file_info(fs.FileSelector(prefix, recursive=True, allow_not_found=True))
+
+
+def objects(url, prefix):
+    """Sizes by path."""
+    everything = fs.FileSelector(prefix, recursive=True, allow_not_found=True)
+    found = s3_files(url).get_file_info(everything)
     return {info.path: info.size for info in found if info.is_file}
 
 

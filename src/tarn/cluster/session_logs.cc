@@ -1,5 +1,6 @@
 #include "tarn/cluster/session_logs.h"
 
+#include "tarn/base/logging.h"
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/cluster/etcd_keys.h"
@@ -24,10 +25,8 @@ std::string SessionLogs::JournalUri(int32_t session, uint64_t sequence) const {
 }
 
 Status SessionLogs::Upload(const JournalGroup& group) {
-  const GroupFrame frame(group);
   std::string bytes = kJournalFormat.Header();
-  bytes.reserve(bytes.size() + frame.size());
-  for (const std::string_view part : frame.parts()) bytes += part;
+  GroupFrame(group, bytes.size()).AppendTo(bytes);
   return store_.Put(JournalUri(self_, group.sequence), bytes);
 }
 
@@ -134,13 +133,15 @@ Status SessionLogs::ReadAt(int32_t session, const Head& head,
         InParallel(&helpers_, kRequestsAtOnce, groups.size(), [&](size_t i) -> Status {
           const std::string uri = JournalUri(session, next + i);
           ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
-          ARROW_RETURN_NOT_OK(kJournalFormat.CheckHeader(bytes, uri));
-          auto group = GroupFrame::Decode(std::string_view(bytes).substr(FileFormat::kHeaderSize));
-          if (!group || group->sequence != next + i)
-            return Error(Code::kCorrupt, "{} is damaged", uri);
-          std::erase_if(group->entries,
+          const Status header = kJournalFormat.CheckHeader(bytes, uri);
+          if (CodeOf(header) == Code::kUnsupportedVersion) return header;
+          auto frame = GroupFrame::Find(bytes, FileFormat::kHeaderSize);
+          if (!frame || frame->group.sequence != next + i)
+            return Error(Code::kCorrupt, "{} is damaged beyond telling what it held", uri);
+          if (!header.ok() || !frame->is_whole) LogWarning("{} is damaged", uri);
+          groups[i] = std::move(frame->group);
+          std::erase_if(groups[i].entries,
                         [&](const auto& entry) { return !buckets.contains(entry.bucket); });
-          groups[i] = *std::move(group);
           return Status::OK();
         }));
     for (const JournalGroup& group : groups) {

@@ -12,9 +12,7 @@ constexpr char kStateTag = 's';
 constexpr char kRowTag = 'r';
 constexpr uint8_t kStateVersion = 1;
 
-std::string PrefixOf(const BucketKey& bucket, char tag) {
-  return OrderedId(bucket.owner()) + OrderedId(bucket.id.bucket).substr(4) + tag;
-}
+std::string PrefixOf(const BucketKey& bucket, char tag) { return KeyBucket::RootOf(bucket) + tag; }
 
 /// Leaves `offset` and `rows` as they are if the bucket has never been written.
 Status ReadBucketState(const RocksDatabase& database, const std::string& key,
@@ -78,6 +76,16 @@ Status KeyCursor::Next(const RocksDatabase::Visit& visit) {
       moment_);
 }
 
+std::string KeyBucket::RootOf(const BucketKey& bucket) {
+  return OrderedId(bucket.owner()) + OrderedId(bucket.id.bucket).substr(4);
+}
+
+Result<int64_t> KeyBucket::StoredOffset(const RocksDatabase& database, const BucketKey& bucket) {
+  int64_t offset = 0, rows = 0;
+  ARROW_RETURN_NOT_OK(ReadBucketState(database, PrefixOf(bucket, kStateTag), {}, offset, rows));
+  return offset;
+}
+
 KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t first_offset,
                      KeyTablePtr table)
     : context_(context),
@@ -107,7 +115,7 @@ Status KeyBucket::Recover(uint64_t unloads) {
   if (offset < log_->local_start_offset() || offset > end) {
     return Error(Code::kCorrupt,
                  "they stand at offset {}, but the changelog holds {} to {}; restore the data "
-                 "directory as a whole",
+                 "directory as a whole, or copy the table's rows from its lake",
                  offset, log_->local_start_offset(), end);
   }
   while (applied_ < end) {
@@ -117,6 +125,9 @@ Status KeyBucket::Recover(uint64_t unloads) {
     for (const BatchView batch : batches) {
       Pending replayed{batch.next_offset()};
       ARROW_RETURN_NOT_OK(ReplayChanges(*table_, batch, replayed.changes));
+      // A repair that takes changes from the keys ends the log with an empty batch.
+      if (batch.count() == 0 && batch.next_offset() == log_->repaired_offset())
+        ARROW_RETURN_NOT_OK(Recount(replayed.changes));
       ARROW_RETURN_NOT_OK(Apply(replayed));
     }
   }
@@ -124,6 +135,14 @@ Status KeyBucket::Recover(uint64_t unloads) {
     LogInfo("replayed offsets {} to {} of {} of {}", offset, end - 1, log_->key().id.ToString(),
             table_->info().path.ToString());
   return Status::OK();
+}
+
+Status KeyBucket::Recount(KeyChanges& changes) const {
+  changes.added_rows = -rows_;
+  return context_.database.Scan(prefix_, "", [&](std::string_view, std::string_view) {
+    ++changes.added_rows;
+    return true;
+  });
 }
 
 void KeyBucket::Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done) {

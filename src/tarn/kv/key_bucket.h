@@ -80,6 +80,11 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t first_offset,
             KeyTablePtr table);
 
+  /// What all of a bucket's keys in RocksDB start with.
+  static std::string RootOf(const BucketKey& bucket);
+  /// The changelog offset that a bucket's keys stand at, or 0 if they have none.
+  static Result<int64_t> StoredOffset(const RocksDatabase& database, const BucketKey& bucket);
+
   /// Applies a client's batch, all of it or nothing, in call order. `done` runs once it is durable
   /// and readers see it. `table` is the latest that the caller knows.
   void Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done);
@@ -135,6 +140,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   // These need mutex_.
   Status Recover(uint64_t unloads);
+  Status Recount(KeyChanges& changes) const;
   Status Clear();
   Status CheckWanted(uint64_t unloads) const;
   Status Append(Request& request);

@@ -43,7 +43,8 @@ Status KeySnapshots::Read() {
           json.at("files"),
           json.at("made"),
           options_.shared ? json.value("used", int64_t{0}) : deps_.clock.NowMs(),
-          entry.revision};
+          entry.revision,
+          json.at("crc")};
       snapshots_[{snapshot.bucket, snapshot.id}] = snapshot;
     }
     for (const MetaStore::Entry& entry : leases) {
@@ -56,11 +57,29 @@ Status KeySnapshots::Read() {
   });
 }
 
+Status KeySnapshots::Verify(const KeySnapshot& snapshot) const {
+  const auto crc = CrcOfExport(deps_.store, snapshot.uri, snapshot.files);
+  ARROW_RETURN_NOT_OK(IgnoreMissing(crc.status()));
+  if (crc.ok() && *crc == snapshot.crc) return Status::OK();
+  return Error(Code::kCorrupt, "the key snapshot {} is damaged", snapshot.uri);
+}
+
+Result<size_t> KeySnapshots::VerifyAll(int64_t table) const {
+  std::unique_lock lock(mutex_);
+  auto snapshots = snapshots_;
+  lock.unlock();
+  std::erase_if(snapshots, [&](const auto& entry) {
+    return entry.second.bucket.table != table || entry.second.files.empty();
+  });
+  for (const auto& [name, snapshot] : snapshots) ARROW_RETURN_NOT_OK(Verify(snapshot));
+  return snapshots.size();
+}
+
 Status KeySnapshots::Store(KeySnapshot& snapshot) {
   const Json json{{"id", snapshot.id},         {"bucket", BucketJson(snapshot.bucket)},
                   {"offset", snapshot.offset}, {"uri", snapshot.uri},
                   {"files", snapshot.files},   {"made", snapshot.made_ms},
-                  {"used", snapshot.used_ms}};
+                  {"used", snapshot.used_ms},  {"crc", snapshot.crc}};
   const std::string key = SnapshotKey(snapshot.id);
   MetaStore::Transaction change{.changes = {{key, DumpJson(json)}}};
   if (options_.shared) change.expect.emplace_back(key, snapshot.revision);
@@ -86,14 +105,20 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
     for (auto at = snapshots_.lower_bound({bucket, 0});
          !recent && at != snapshots_.end() && at->first.first == bucket; ++at) {
       const KeySnapshot& old = at->second;
-      if (!old.files.empty() &&
+      if (!old.files.empty() && old.offset >= log.repaired_offset() &&
           (old.offset >= log.durable_offset() || now - old.made_ms < options_.reuse_time.count()))
         recent = at->first;
     }
   }
   if (recent) {
     ARROW_ASSIGN_OR_RAISE(KeySnapshot old, Use(*recent));
-    return old;
+    // A client's RocksDB takes some damage to a manifest for an empty database.
+    const Status verified = Verify(old);
+    if (verified.ok()) return old;
+    if (CodeOf(verified) != Code::kCorrupt) return verified;
+    LogWarning("{}; making a new one", verified.message());
+    old.files.clear();
+    ARROW_RETURN_NOT_OK(Delete(old));
   }
   // The record comes first: it holds the changelog, and tells what a crash has left behind.
   KeySnapshot snapshot{
@@ -105,7 +130,7 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
   ARROW_ASSIGN_OR_RAISE(KeyCursor cursor, keys.OpenCursor());
   ARROW_ASSIGN_OR_RAISE(snapshot.files,
                         ExportKeys(cursor, deps_.rocks, deps_.disk, options_.scratch, deps_.store,
-                                   snapshot.uri, stop_));
+                                   snapshot.uri, stop_, snapshot.crc));
   snapshot.offset = cursor.offset();
   snapshot.used_ms = deps_.clock.NowMs();
   ARROW_RETURN_NOT_OK(Store(snapshot));

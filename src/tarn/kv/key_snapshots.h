@@ -23,6 +23,7 @@ struct KeySnapshot {
   int64_t made_ms = 0;
   int64_t used_ms = 0;   ///< Stored now and then. On a single node, a start counts as a use.
   int64_t revision = 0;  ///< Of its record.
+  uint32_t crc = 0;      ///< Of its files, one after another, as they were made.
 };
 
 /// Copies of buckets' keys that Fluss's Java client reads by itself, and the leases on them. One is
@@ -74,6 +75,9 @@ class KeySnapshots {
   /// The ids of the tables whose snapshots a lease holds.
   std::set<int64_t> TablesOf(const std::string& lease);
 
+  /// Checks the files of a table's snapshots, and returns how many snapshots it has.
+  Result<size_t> VerifyAll(int64_t table) const;
+
   /// The changelog must be kept from here on.
   int64_t HeldOffset(const BucketKey& bucket) const;
   /// Ends the leases that have run out, and deletes the snapshots that nothing needs, or whose
@@ -94,6 +98,7 @@ class KeySnapshots {
   /// Needs lease_mutex_. A lease with no snapshots is deleted.
   Status StoreLease(const std::string& name, Lease lease);
   Status Delete(KeySnapshot& snapshot);
+  Status Verify(const KeySnapshot& snapshot) const;
 
   const Dependencies deps_;
   const Options options_;

@@ -34,6 +34,9 @@ class KeyStore {
   /// Does that at each interval from now on.
   void KeepFlushing(Executor& executor, Millis interval);
   Status PurgeDeleted(Millis age) { return database_->PurgeDeleted(age); }
+  Result<int64_t> StoredOffset(const BucketKey& bucket) const {
+    return KeyBucket::StoredOffset(*database_, bucket);
+  }
 
  private:
   /// The values that are reserved for a table's auto-increment column.

@@ -1,6 +1,9 @@
 #include "tarn/kv/snapshot_export.h"
 
+#include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
+
+#include "tarn/base/hash.h"
 
 namespace tarn {
 namespace {
@@ -23,12 +26,14 @@ Status BuildExport(KeyCursor& cursor, RocksContext& rocks, const std::string& di
   return database->Flush();
 }
 
-Status Upload(Disk& disk, const std::string& path, ObjectStore& store, const std::string& uri) {
+Status Upload(Disk& disk, const std::string& path, ObjectStore& store, const std::string& uri,
+              uint32_t& crc) {
   ARROW_ASSIGN_OR_RAISE(const auto file, disk.Open(path, Disk::Mode::kRead));
   ARROW_ASSIGN_OR_RAISE(const auto out, store.OpenForWrite(uri));
   for (uint64_t position = 0;; position += kExportChunkBytes) {
     ARROW_ASSIGN_OR_RAISE(const std::string chunk, file->Read(position, kExportChunkBytes));
     if (chunk.empty()) return out->Close();
+    crc = Crc32c(chunk, crc);
     ARROW_RETURN_NOT_OK(out->Write(chunk));
   }
 }
@@ -37,7 +42,8 @@ Status Upload(Disk& disk, const std::string& path, ObjectStore& store, const std
 
 Result<std::vector<std::string>> ExportKeys(KeyCursor& cursor, RocksContext& rocks, Disk& disk,
                                             const std::string& scratch, ObjectStore& store,
-                                            const std::string& uri, const std::atomic<bool>& stop) {
+                                            const std::string& uri, const std::atomic<bool>& stop,
+                                            uint32_t& crc) {
   std::vector<std::string> names;
   const auto run = [&]() -> Status {
     ARROW_RETURN_NOT_OK(RemoveTree(disk, scratch));
@@ -48,12 +54,27 @@ Result<std::vector<std::string>> ExportKeys(KeyCursor& cursor, RocksContext& roc
     });
     for (const std::string& name : names)
       ARROW_RETURN_NOT_OK(Upload(disk, fmt::format("{}/{}", scratch, name), store,
-                                 fmt::format("{}/{}", uri, name)));
+                                 fmt::format("{}/{}", uri, name), crc));
     return Status::OK();
   };
   const Status status = run();
   ARROW_RETURN_NOT_OK(status & RemoveTree(disk, scratch));
   return names;
+}
+
+Result<uint32_t> CrcOfExport(ObjectStore& store, const std::string& uri,
+                             const std::vector<std::string>& names) {
+  uint32_t crc = 0;
+  for (const std::string& name : names) {
+    ARROW_ASSIGN_OR_RAISE(const auto file, store.OpenForRead(fmt::format("{}/{}", uri, name)));
+    ARROW_ASSIGN_OR_RAISE(const int64_t size, file->GetSize());
+    for (int64_t at = 0; at < size; at += kExportChunkBytes) {
+      ARROW_ASSIGN_OR_RAISE(const auto chunk,
+                            file->ReadAt(at, std::min<int64_t>(kExportChunkBytes, size - at)));
+      crc = Crc32c(std::string_view(*chunk), crc);
+    }
+  }
+  return crc;
 }
 
 }  // namespace tarn

@@ -13,6 +13,11 @@ namespace tarn {
 /// and returns the names of its files. It is built in the local directory `scratch`.
 Result<std::vector<std::string>> ExportKeys(KeyCursor& cursor, RocksContext& rocks, Disk& disk,
                                             const std::string& scratch, ObjectStore& store,
-                                            const std::string& uri, const std::atomic<bool>& stop);
+                                            const std::string& uri, const std::atomic<bool>& stop,
+                                            uint32_t& crc);
+
+/// What ExportKeys gave as `crc`, if the files are as it made them.
+Result<uint32_t> CrcOfExport(ObjectStore& store, const std::string& uri,
+                             const std::vector<std::string>& names);
 
 }  // namespace tarn

@@ -1,4 +1,5 @@
 #include "tarn/log/bucket_log.h"
+#include "tarn/log/lost_batches.h"
 
 #include <algorithm>
 
@@ -74,6 +75,7 @@ Result<std::string> BucketLog::ReadHeld(int64_t offset, size_t max_bytes) const 
     if (dropped_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
     if (offset >= local_start_offset()) {
       ARROW_RETURN_NOT_OK(bytes);
+      if (*bytes) ARROW_RETURN_NOT_OK(KeepUntilLost(**bytes, key_));
       if (*bytes) return **std::move(bytes);
       return Error(Code::kNotLeader, "{} has left this node", key_.ToString());
     }

@@ -56,6 +56,8 @@ class BucketLog {
   int64_t near_offset() const;
   int64_t durable_offset() const { return std::max<int64_t>(durable_offset_, seen_durable_); }
   int64_t end_offset() const;
+  /// Where the log ended at its last repair, which may have left out batches.
+  int64_t repaired_offset() const;
 
   /// Of what this node holds. It does no I/O.
   struct Usage {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/logging.h"
 #include "tarn/log/file_format.h"
 
 namespace tarn {
@@ -29,6 +30,7 @@ void StoredBucket::Encode(std::string& out) const {
                           (segment.remote ? kRemoteFlag : 0));
   }
   writers.Encode(out);
+  Put(out, repaired_offset);
 }
 
 StoredBucket StoredBucket::Decode(ByteReader& reader) {
@@ -43,39 +45,52 @@ StoredBucket StoredBucket::Decode(ByteReader& reader) {
     bucket.segments.push_back(segment);
   }
   bucket.writers = WriterTable::Decode(reader);
+  bucket.repaired_offset = reader.Get<int64_t>();
   return bucket;
+}
+
+std::string Checkpoint::Encode() const {
+  std::string bytes;
+  Put(bytes, journal_sequence);
+  for (const auto& [key, bucket] : buckets) {
+    PutBucketKey(bytes, key);
+    bucket.Encode(bytes);
+  }
+  return bytes;
+}
+
+Result<Checkpoint> Checkpoint::Decode(std::string_view bytes, std::string_view path) {
+  ByteReader reader(bytes);
+  Checkpoint checkpoint{reader.Get<uint64_t>()};
+  while (reader.ok() && reader.remaining() > 0) {
+    const BucketKey key = GetBucketKey(reader);
+    checkpoint.buckets[key] = StoredBucket::Decode(reader);
+  }
+  if (!reader.ok()) return Error(Code::kCorrupt, "{} is damaged", path);
+  return checkpoint;
 }
 
 Result<Checkpoint> ReadCheckpoint(Disk& disk, const std::string& path) {
   const auto bytes = ReadFile(disk, path);
   if (CodeOf(bytes.status()) == Code::kNotFound) return Checkpoint{};
   ARROW_RETURN_NOT_OK(bytes);
-  ARROW_RETURN_NOT_OK(kCheckpointFormat.CheckHeader(*bytes, path));
-  const std::string_view body = std::string_view(*bytes).substr(FileFormat::kHeaderSize);
-  const Status damaged =
-      Error(Code::kCorrupt,
-            "{} is damaged. Nothing was changed; restore the data directory from a backup", path);
-  if (!EndsWithCrc(body)) return damaged;
-
-  ByteReader reader(body.substr(0, body.size() - 4));
-  Checkpoint checkpoint{reader.Get<uint64_t>()};
-  while (reader.ok() && reader.remaining() > 0) {
-    const BucketKey key = GetBucketKey(reader);
-    checkpoint.buckets[key] = StoredBucket::Decode(reader);
+  const auto head = kCheckpointFormat.ReadTwice(*bytes, path);
+  if (CodeOf(head.status()) == Code::kCorrupt) {
+    return Error(Code::kCorrupt, "{}; restore the data directory from a backup",
+                 head.status().message());
   }
-  if (!reader.ok()) return damaged;
+  ARROW_RETURN_NOT_OK(head);
+  ARROW_ASSIGN_OR_RAISE(Checkpoint checkpoint, Checkpoint::Decode(head->bytes, path));
+  if (head->is_whole) return checkpoint;
+  LogWarning("{} is damaged in one of its two copies, and is written again from the other", path);
+  (void)WriteCheckpoint(disk, path, checkpoint);  // Or else the next checkpoint does that.
   return checkpoint;
 }
 
 Status WriteCheckpoint(Disk& disk, const std::string& path, const Checkpoint& checkpoint) {
-  std::string bytes = kCheckpointFormat.Header();
-  Put(bytes, checkpoint.journal_sequence);
-  for (const auto& [key, bucket] : checkpoint.buckets) {
-    PutBucketKey(bytes, key);
-    bucket.Encode(bytes);
-  }
-  AppendCrc(bytes, FileFormat::kHeaderSize);
-  return ReplaceFile(disk, path, bytes);
+  constexpr size_t kDiskBlockBytes = 4096;  // The copies share none.
+  return ReplaceFile(
+      disk, path, kCheckpointFormat.Twice(checkpoint.Encode(), std::string(kDiskBlockBytes, '\0')));
 }
 
 }  // namespace tarn

@@ -28,6 +28,7 @@ struct StoredBucket {
   int64_t end_offset = 0;
   int64_t last_timestamp = 0;
   WriterTable writers;
+  int64_t repaired_offset = 0;  ///< A repair may have left out batches before it.
 
   int64_t start_offset() const { return segments.empty() ? end_offset : segments[0].base_offset; }
   int64_t EndOf(size_t segment) const {
@@ -44,6 +45,9 @@ struct StoredBucket {
 struct Checkpoint {
   uint64_t journal_sequence = 0;
   std::map<BucketKey, StoredBucket> buckets;
+
+  std::string Encode() const;
+  static Result<Checkpoint> Decode(std::string_view bytes, std::string_view path);
 };
 
 /// An empty checkpoint if there is no file.

@@ -30,14 +30,25 @@ Result<std::shared_ptr<File>> FileCache::Create(const std::string& path, const F
 }
 
 Status FileCache::Remove(const std::string& path) {
-  const Status removed = RemoveTree(disk_, path);
+  Status removed = RemoveTree(disk_, path);
+  Forget(path);
+  return removed;
+}
+
+Status FileCache::Rename(const std::string& from, const std::string& to) {
+  Status renamed = disk_.Rename(from, to);
+  Forget(from);
+  Forget(to);
+  return renamed;
+}
+
+void FileCache::Forget(const std::string& path) {
   std::list<Entry> closing;  // Closing a removed file frees its blocks, which is slow.
   const std::scoped_lock lock(mutex_);
   for (auto at = by_path_.lower_bound(path); at != by_path_.end() && at->first.starts_with(path);) {
     closing.splice(closing.end(), recent_, at->second);
     at = by_path_.erase(at);
   }
-  return removed;
 }
 
 void FileCache::Insert(const std::string& path, std::shared_ptr<File> file) {

@@ -28,10 +28,13 @@ class FileCache {
   Result<std::shared_ptr<File>> Create(const std::string& path, const FileFormat& format);
   /// Removes a file, or a directory with its files.
   Status Remove(const std::string& path);
+  Status Rename(const std::string& from, const std::string& to);
 
  private:
   using Entry = std::pair<std::string, std::shared_ptr<File>>;
 
+  /// Closes the files whose paths start so.
+  void Forget(const std::string& path);
   void Insert(const std::string& path, std::shared_ptr<File> file);
 
   Disk& disk_;

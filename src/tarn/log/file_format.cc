@@ -1,5 +1,6 @@
 #include "tarn/log/file_format.h"
 
+#include <vector>
 #include "tarn/base/hash.h"
 
 namespace tarn {
@@ -41,6 +42,34 @@ Status FileFormat::CheckHeader(std::string_view bytes, std::string_view path) co
   return Error(Code::kUnsupportedVersion,
                "{} has format version {}, and this Tarn reads version {}; upgrade Tarn", path,
                found, version);
+}
+
+std::string FileFormat::Twice(std::string_view head, std::string_view middle) const {
+  std::string copy = Header();
+  Put<uint64_t>(copy, head.size());
+  copy += head;
+  Put<uint64_t>(copy, head.size());
+  AppendCrc(copy, kHeaderSize);
+  return std::string(copy).append(middle).append(copy);
+}
+
+Result<FileFormat::Head> FileFormat::ReadTwice(std::string_view file, std::string_view path) const {
+  const Status first_header = CheckHeader(file, path);
+  if (CodeOf(first_header) == Code::kUnsupportedVersion) return first_header;
+  std::vector<std::string_view> sound;
+  for (const bool is_first : {true, false}) {
+    if (file.size() < kCopyOverhead) break;
+    const auto size = Load<uint64_t>(&file[is_first ? kHeaderSize : file.size() - 12]);
+    if (size > file.size() - kCopyOverhead) continue;
+    const std::string_view copy =
+        file.substr(is_first ? 0 : file.size() - size - kCopyOverhead, size + kCopyOverhead);
+    const Status header = CheckHeader(copy, path);
+    if (CodeOf(header) == Code::kUnsupportedVersion) return header;
+    if (header.ok() && EndsWithCrc(copy.substr(kHeaderSize)))
+      sound.push_back(copy.substr(kHeaderSize + 8, size));
+  }
+  if (sound.empty()) return Error(Code::kCorrupt, "{} is damaged in both of its copies", path);
+  return Head{sound[0], sound.size() == 2 && sound[0].begin() != sound[1].begin()};
 }
 
 }  // namespace tarn

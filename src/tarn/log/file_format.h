@@ -32,6 +32,19 @@ struct FileFormat {
   /// kUnsupportedVersion for a whole header of another version, and kCorrupt for anything else
   /// that is not this format's header.
   Status CheckHeader(std::string_view bytes, std::string_view path) const;
+
+  /// What Twice adds before its `middle`, beside the head.
+  static constexpr size_t kCopyOverhead = kHeaderSize + 8 + 8 + 4;
+  /// A file that starts and ends with a checksummed copy of `head`, so that it outlives damage to
+  /// either.
+  std::string Twice(std::string_view head, std::string_view middle) const;
+
+  struct Head {
+    std::string_view bytes;
+    bool is_whole;  ///< Both copies are sound.
+  };
+  /// Fails as CheckHeader does, or with kCorrupt if both copies are damaged.
+  Result<Head> ReadTwice(std::string_view file, std::string_view path) const;
 };
 
 inline constexpr FileFormat kJournalFormat{"TARNJRNL", 1};

@@ -31,7 +31,8 @@ class Journal {
   virtual ~Journal() = default;
 
   /// Gives `apply` each group after `after`, in order, and makes sure that they are durable. Call
-  /// it once, before anything else. Fails with kCorrupt if a group that was durable is missing.
+  /// it once, before anything else. A batch that is damaged comes as a lost one. Fails with
+  /// kCorrupt if a group that was durable is missing.
   virtual Status Replay(uint64_t after,
                         const std::function<Status(const JournalGroup&)>& apply) = 0;
 

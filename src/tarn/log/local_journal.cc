@@ -16,20 +16,24 @@ constexpr std::string_view kJournalSuffix = ".journal";
 
 /// Writes a frame without copying its batches, and returns its size.
 Result<uint64_t> WriteGroup(File& file, uint64_t position, const JournalGroup& group) {
-  const GroupFrame frame(group);
+  const GroupFrame frame(group, position);
   ARROW_RETURN_NOT_OK(file.WriteAt(position, frame.parts()));
   return frame.size();
 }
 
 class LocalJournal final : public Journal {
  public:
-  LocalJournal(Disk& disk, std::string directory, Executor& executor, uint64_t file_bytes)
+  using Apply = std::function<Status(const JournalGroup&)>;
+
+  LocalJournal(Disk& disk, std::string directory, Executor& executor, uint64_t file_bytes,
+               MissingGroups missing)
       : disk_(disk),
         directory_(std::move(directory)),
         executor_(executor),
-        file_bytes_(file_bytes) {}
+        file_bytes_(file_bytes),
+        missing_(missing) {}
 
-  Status Replay(uint64_t after, const std::function<Status(const JournalGroup&)>& apply) override {
+  Status Replay(uint64_t after, const Apply& apply) override {
     ARROW_RETURN_NOT_OK(MakeDirectories(disk_, directory_));
     ARROW_ASSIGN_OR_RAISE(const auto names, disk_.List(directory_));
     for (const std::string_view name : names) {
@@ -42,25 +46,15 @@ class LocalJournal final : public Journal {
     if (!files_.empty()) known_durable = std::max(known_durable, files_.back() - 1);
 
     last_ = after;
-    Tail tail;
-    for (size_t i = 0; i < files_.size() && files_[i] <= last_ + 1; ++i) {
+    for (size_t i = 0; i < files_.size(); ++i) {
       const uint64_t end = i + 1 < files_.size() ? files_[i + 1] : UINT64_MAX;
       if (end <= last_ + 1) continue;
-      ARROW_ASSIGN_OR_RAISE(tail, ReplayFile(PathOf(files_[i]), end, known_durable, apply));
+      ARROW_RETURN_NOT_OK(RequireThrough(files_[i] - 1));
+      ARROW_RETURN_NOT_OK(ReplayFile(PathOf(files_[i]), end, known_durable, apply));
     }
-    if (last_ < known_durable) {
-      const std::string where =
-          tail.unread == 0 ? "a file is missing or cut short"
-                           : fmt::format("{} is damaged at byte {}", tail.path, tail.position);
-      return Error(Code::kCorrupt,
-                   "the journal in {} lacks acknowledged writes (groups {} to {}): {}. Nothing was "
-                   "changed; restore the data directory from a backup",
-                   directory_, last_ + 1, known_durable, where);
-    }
-    if (tail.unread > 0) {
-      LogInfo("ignoring {} bytes of a write that was never finished, at the end of {}", tail.unread,
-              tail.path);
-    }
+    ARROW_RETURN_NOT_OK(RequireThrough(known_durable));
+    // Skipped groups at the end still take their sequences.
+    if (last_ > after) ARROW_RETURN_NOT_OK(apply({last_}));
     WriteMark();
     return Status::OK();
   }
@@ -86,49 +80,66 @@ class LocalJournal final : public Journal {
   }
 
  private:
-  /// Where reading a file stopped.
-  struct Tail {
-    std::string path;
-    uint64_t position = 0;
-    uint64_t unread = 0;
-  };
-
   std::string PathOf(uint64_t first) const {
     return fmt::format("{}/{:020}{}", directory_, first, kJournalSuffix);
   }
 
-  /// Applies the groups that follow `last_` and come before `end`, up to the first damage.
-  Result<Tail> ReplayFile(const std::string& path, uint64_t end, uint64_t known_durable,
-                          const std::function<Status(const JournalGroup&)>& apply) {
-    ARROW_ASSIGN_OR_RAISE(const auto file, disk_.Open(path, Disk::Mode::kUpdate));
-    ARROW_ASSIGN_OR_RAISE(const uint64_t file_size, file->Size());
-    ARROW_ASSIGN_OR_RAISE(const std::string header, file->Read(0, FileFormat::kHeaderSize));
-    const Status header_status = kJournalFormat.CheckHeader(header, path);
-    if (CodeOf(header_status) == Code::kCorrupt) return Tail{path, 0, file_size};
-    ARROW_RETURN_NOT_OK(header_status);
-
-    uint64_t position = header.size();
-    while (last_ + 1 < end) {
-      ARROW_ASSIGN_OR_RAISE(const std::string prefix, file->Read(position, 8));
-      const auto size = ByteReader(prefix).Get<uint64_t>();
-      if (size < GroupFrame::kSmallest || size > file_size - position) break;
-      ARROW_ASSIGN_OR_RAISE(const std::string frame, file->Read(position, size));
-      const auto group = GroupFrame::Decode(frame);
-      if (!group || group->sequence > last_ + 1) break;
-      if (group->sequence == last_ + 1) {
-        // Readers are about to see a group that may be in the page cache alone. A sync is not
-        // enough, as the kernel marks the pages of a failed one clean.
-        if (group->sequence > known_durable) {
-          if (position == header.size()) ARROW_RETURN_NOT_OK(file->Write(0, header));
-          ARROW_RETURN_NOT_OK(file->Write(position, frame));
-        }
-        ARROW_RETURN_NOT_OK(apply(*group));
-        ++last_;
-      }
-      position += size;
+  /// The groups up to `sequence` were durable, so none of them may be missing.
+  Status RequireThrough(uint64_t sequence) {
+    if (last_ >= sequence) return Status::OK();
+    const std::string what = fmt::format(
+        "the journal in {} lacks acknowledged writes (groups {} to {}), of tables that cannot be "
+        "told: a file is missing, cut short or widely damaged",
+        directory_, last_ + 1, sequence);
+    if (missing_ == MissingGroups::kFail) {
+      return Error(Code::kCorrupt,
+                   "{}. Restore the data directory from a backup, or give them up with `tarn "
+                   "repair`",
+                   what);
     }
-    ARROW_RETURN_NOT_OK(file->Sync());
-    return Tail{path, position, file_size - position};
+    LogWarning("{}. They are given up", what);
+    last_ = sequence;
+    return Status::OK();
+  }
+
+  /// Applies the groups that follow `last_` and come before `end`.
+  Status ReplayFile(const std::string& path, uint64_t end, uint64_t known_durable,
+                    const Apply& apply) {
+    ARROW_ASSIGN_OR_RAISE(const auto file, disk_.Open(path, Disk::Mode::kUpdate));
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, ReadFile(disk_, path));
+    const Status header = kJournalFormat.CheckHeader(bytes, path);
+    if (CodeOf(header) == Code::kUnsupportedVersion) return header;
+
+    uint64_t position = FileFormat::kHeaderSize;
+    while (last_ + 1 < end) {
+      const auto frame = GroupFrame::Find(bytes, position);
+      if (!frame || frame->group.sequence >= end) break;
+      const JournalGroup& group = frame->group;
+      // A group is written only once the one before is durable.
+      ARROW_RETURN_NOT_OK(RequireThrough(group.sequence - 1));
+      const bool was_durable = group.sequence <= known_durable ||
+                               (!frame->is_whole && GroupFrame::Find(bytes, frame->end));
+      if (!was_durable && frame->has_losses) break;
+      position = frame->end;
+      if (group.sequence <= last_) continue;
+      if (was_durable &&
+          (!frame->is_whole || (!header.ok() && frame->start == FileFormat::kHeaderSize)))
+        LogWarning("{} is damaged before byte {}", path, frame->end);
+      // Readers are about to see a group that may be in the page cache alone. A sync is not
+      // enough, as the kernel marks the pages of a failed one clean.
+      if (!was_durable) {
+        if (frame->start == FileFormat::kHeaderSize)
+          ARROW_RETURN_NOT_OK(file->Write(0, kJournalFormat.Header()));
+        ARROW_RETURN_NOT_OK(WriteGroup(*file, frame->start, group));
+      }
+      ARROW_RETURN_NOT_OK(apply(group));
+      ++last_;
+    }
+    if (position < bytes.size() && last_ >= std::min(known_durable, end - 1)) {
+      LogInfo("ignoring {} bytes of a write that was never finished, at the end of {}",
+              bytes.size() - position, path);
+    }
+    return file->Sync();
   }
 
   /// The mark holds the last sequence known to be durable, which tells damage from a torn tail. It
@@ -176,6 +187,7 @@ class LocalJournal final : public Journal {
   const std::string directory_;
   Executor& executor_;
   const uint64_t file_bytes_;
+  const MissingGroups missing_;
   std::shared_ptr<File> mark_;
 
   std::mutex mutex_;
@@ -188,8 +200,8 @@ class LocalJournal final : public Journal {
 }  // namespace
 
 std::unique_ptr<Journal> MakeLocalJournal(Disk& disk, std::string directory, Executor& executor,
-                                          uint64_t file_bytes) {
-  return std::make_unique<LocalJournal>(disk, std::move(directory), executor, file_bytes);
+                                          uint64_t file_bytes, MissingGroups missing) {
+  return std::make_unique<LocalJournal>(disk, std::move(directory), executor, file_bytes, missing);
 }
 
 }  // namespace tarn

@@ -1,6 +1,8 @@
 #include "tarn/log/log_image.h"
 
+#include "tarn/base/logging.h"
 #include "tarn/log/file_format.h"
+#include "tarn/log/group_frame.h"
 
 namespace tarn {
 
@@ -20,36 +22,28 @@ Status BucketImage::Extend(const BucketKey& key, const BatchPtr& batch) {
 }
 
 std::string LogImage::Encode() const {
-  std::string bytes = kImageFormat.Header();
-  Put(bytes, journal_sequence);
+  Checkpoint states{journal_sequence};
+  JournalGroup tails;
   for (const auto& [key, bucket] : buckets) {
-    PutBucketKey(bytes, key);
-    bucket.stored.Encode(bytes);
-    uint64_t size = 0;
-    for (const BatchPtr& batch : bucket.tail) size += batch->size();
-    Put(bytes, size);
-    for (const BatchPtr& batch : bucket.tail) bytes += *batch;
+    states.buckets[key] = bucket.stored;
+    for (const BatchPtr& batch : bucket.tail) tails.entries.push_back({key, batch});
   }
-  AppendCrc(bytes, FileFormat::kHeaderSize);
-  return bytes;
+  const std::string head = states.Encode();
+  std::string frame;
+  GroupFrame(tails, head.size() + FileFormat::kCopyOverhead).AppendTo(frame);
+  return kImageFormat.Twice(head, frame);
 }
 
 Result<LogImage> LogImage::Decode(std::string_view bytes, std::string_view name) {
-  ARROW_RETURN_NOT_OK(kImageFormat.CheckHeader(bytes, name));
-  const std::string_view body = bytes.substr(FileFormat::kHeaderSize);
-  const Status damaged = Error(Code::kCorrupt, "{} is damaged", name);
-  if (!EndsWithCrc(body)) return damaged;
-  ByteReader reader(body.substr(0, body.size() - 4));
-  LogImage image{reader.Get<uint64_t>()};
-  while (reader.ok() && reader.remaining() > 0) {
-    BucketImage& bucket = image.buckets[GetBucketKey(reader)];
-    bucket.stored = StoredBucket::Decode(reader);
-    const auto batches = SplitBatches(reader.Take(reader.Get<uint64_t>()));
-    if (!batches.ok()) return damaged;
-    for (const BatchView batch : *batches)
-      bucket.tail.push_back(std::make_shared<const std::string>(batch.bytes()));
-  }
-  if (!reader.ok()) return damaged;
+  ARROW_ASSIGN_OR_RAISE(const auto head, kImageFormat.ReadTwice(bytes, name));
+  ARROW_ASSIGN_OR_RAISE(Checkpoint states, Checkpoint::Decode(head.bytes, name));
+  const auto tails = GroupFrame::Find(bytes, head.bytes.size() + FileFormat::kCopyOverhead);
+  if (!tails) return Error(Code::kCorrupt, "{} is damaged beyond telling what it held", name);
+  if (!head.is_whole || !tails->is_whole) LogWarning("{} is damaged", name);
+  LogImage image{states.journal_sequence};
+  for (auto& [key, stored] : states.buckets) image.buckets[key].stored = std::move(stored);
+  for (const auto& [key, batch] : tails->group.entries)
+    ARROW_RETURN_NOT_OK(image.buckets[key].Extend(key, batch));
   return image;
 }
 

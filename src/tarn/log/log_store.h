@@ -30,6 +30,8 @@ struct LogOptions {
   size_t max_open_files = 256;
   /// In a cluster, the least time between the starts of two of the journal's groups.
   Millis group_window{0};
+  /// For a journal that gives up missing groups: the offsets that they leave out count as lost.
+  bool repairs = false;
 };
 
 /// The logs of all buckets of a node, behind one journal. Thread-safe.
@@ -100,6 +102,16 @@ class LogStore {
   /// Lets go of a bucket that is frozen and drained.
   Status Evict(const std::shared_ptr<BucketLog>& log);
 
+  // repair.cc. These are for the time between Recover and Start.
+
+  /// Reads all of a bucket. Nothing if it is sound, and no range if a sound copy makes up for all.
+  Result<std::optional<std::vector<OffsetRange>>> FindDamage(BucketLog& log);
+  /// Makes the log reach `end`, with offsets that count as lost.
+  Status RestoreGap(const std::shared_ptr<BucketLog>& log, int64_t end);
+  /// Durably puts holes in the place of what is lost. What is before `start` is dropped; that is 0,
+  /// or the end of a damaged range.
+  Status Mend(BucketLog& log, int64_t start);
+
  private:
   friend class Offloader;
 
@@ -139,6 +151,7 @@ class LogStore {
   Status SyncSegments(const std::vector<std::shared_ptr<BucketLog>>& logs);
   Status RemoveStrayFiles();
   Status Replace(const std::shared_ptr<BucketLog>& log, BucketImage image, BucketLog::Role role);
+  Result<Segment::Salvage> SalvageOf(const BucketLog& log, size_t index) const;
   std::string CheckpointPath() const { return options_.directory + "/checkpoint"; }
 
   const LogOptions options_;

@@ -1,6 +1,7 @@
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/log/log_store.h"
+#include "tarn/log/lost_batches.h"
 
 namespace tarn {
 
@@ -41,7 +42,13 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
       ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.owner()));
       if (!wanted) continue;
       const auto& log = BucketLocked(key);
+      const BatchView view(*batch);
+      if (options_.repairs) ARROW_RETURN_NOT_OK(RestoreGap(log, view.base_offset()));
       ARROW_ASSIGN_OR_RAISE(const bool added, log->Restore(batch));
+      if (added && IsLost(view)) {
+        LogWarning("offsets {} to {} of {} are damaged in the journal, and cannot be read",
+                   view.base_offset(), view.next_offset() - 1, key.ToString());
+      }
       if (added) AddUnflushed(log, batch->size());
     }
     durable_sequence_ = group.sequence;
@@ -74,7 +81,7 @@ Status LogStore::RemoveStrayFiles() {
     const std::string directory = Segment::DirectoryOf(options_.directory, *id);
     ARROW_ASSIGN_OR_RAISE(const auto names, disk_.List(directory));
     // Segments come after the journal, so without a trace of their table both have been lost.
-    if (!names.empty() && !Remembers(*id)) {
+    if (!names.empty() && !Remembers(*id) && !options_.repairs) {
       return Error(Code::kCorrupt,
                    "{} holds segments that neither the checkpoint nor the journal knows. Restore "
                    "the data directory from a backup",

@@ -34,6 +34,8 @@ class RemoteSegments {
   Status Upload(const Segment& segment, int64_t end_offset, const std::atomic<bool>& stop);
   /// As Segment::Read. An outage is kStorage.
   Result<std::string> Read(const Segment& segment, Segment::Target target, size_t max_bytes);
+  /// The whole object, unchecked.
+  Result<std::string> Download(const Segment& segment) { return store_.Get(ObjectOf(segment).uri); }
 
   /// `stored` is durable: no start, here or on another node, will find an earlier state.
   static Settled SettledBy(const BucketKey& bucket, const StoredBucket& stored);

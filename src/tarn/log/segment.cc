@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/hash.h"
+#include "tarn/log/lost_batches.h"
 
 namespace tarn {
 namespace {
@@ -190,6 +191,40 @@ Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view 
   buffer.resize(end);
   buffer.erase(0, begin);
   return buffer;
+}
+
+Result<Segment::Salvage> Segment::SalvageFrom(std::string bytes, int64_t end_offset,
+                                              std::string_view name) const {
+  const Status header = kSegmentFormat.CheckHeader(bytes, name);
+  if (CodeOf(header) == Code::kUnsupportedVersion) return header;
+  Salvage salvage{.is_whole = header.ok() && bytes.size() >= info_.size};
+  bytes.resize(std::min<uint64_t>(bytes.size(), info_.size));
+  int64_t offset = info_.base_offset;
+  const auto lose_until = [&](int64_t end, int64_t timestamp) {
+    if (end == offset) return;
+    AddHoles(offset, end, timestamp, salvage.batches);
+    salvage.lost.push_back({offset, end});
+    salvage.is_whole = false;
+  };
+  // After damage, each byte may be the start of the next batch.
+  for (size_t at = FileFormat::kHeaderSize; at + BatchView::kHeaderSize <= bytes.size(); ++at) {
+    const BatchView next(std::string_view(bytes).substr(at));
+    if (next.base_offset() < offset || next.base_offset() >= end_offset ||
+        next.size() < BatchView::kHeaderSize || next.size() > bytes.size() - at ||
+        next.count() < 0 || (next.count() > 0 && next.last_delta() != next.count() - 1) ||
+        next.last_delta() < 0 || next.next_offset() > end_offset || next.schema_id() < 1)
+      continue;
+    std::string batch = bytes.substr(at, next.size());
+    ToggleSeal(batch.data());
+    if (BatchView(batch).crc() != BatchView(batch).ComputeCrc()) continue;
+    at += next.size() - 1;
+    if (IsLost(next)) continue;
+    lose_until(next.base_offset(), next.timestamp());
+    offset = next.next_offset();
+    salvage.batches.push_back(std::make_shared<const std::string>(std::move(batch)));
+  }
+  lose_until(end_offset, info_.last_timestamp);
+  return salvage;
 }
 
 }  // namespace tarn

@@ -11,6 +11,11 @@
 
 namespace tarn {
 
+struct OffsetRange {
+  int64_t start = 0;
+  int64_t end = 0;  ///< Not included.
+};
+
 /// One segment file and its sparse index, as far as `info` says they are valid. A cheap value.
 class Segment {
  public:
@@ -60,6 +65,14 @@ class Segment {
   /// Verifies the batches, which end at `end_offset`. Then gives `take` the valid part of the data
   /// file and of the index, piece by piece.
   Status Copy(int64_t end_offset, const std::function<Status(std::string_view)>& take) const;
+
+  struct Salvage {
+    std::vector<BatchPtr> batches;  ///< The sound ones, and holes for the rest.
+    std::vector<OffsetRange> lost;
+    bool is_whole = true;
+  };
+  /// What is left in the bytes of a copy of the data file, whose batches ended at `end_offset`.
+  Result<Salvage> SalvageFrom(std::string bytes, int64_t end_offset, std::string_view name) const;
 
  private:
   struct IndexEntry {

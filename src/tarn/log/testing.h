@@ -20,7 +20,8 @@ struct LogRig {
   Status Start() {
     time.Clear();
     log.reset();
-    journal = MakeLocalJournal(disk, "/journal", time, journal_file_bytes);
+    journal = MakeLocalJournal(disk, "/journal", time, journal_file_bytes,
+                               options.repairs ? MissingGroups::kGiveUp : MissingGroups::kFail);
     log.emplace(options, disk, *journal, time, time, remote);
     ARROW_RETURN_NOT_OK(log->Recover(live, dropped));
     log->Start(hooks);
@@ -59,6 +60,41 @@ struct LogRig {
   std::set<int64_t> live{1}, dropped;
   std::unique_ptr<Journal> journal;
   std::optional<LogStore> log;
+};
+
+class LogTest : public testing::Test, public LogRig {
+ protected:
+  void SetUp() override {
+    Must(Start());
+    time.RunReady();
+  }
+
+  /// The body of each batch that a reader gets.
+  Result<std::vector<std::string>> Bodies(int32_t bucket = 0, size_t max_bytes = 1 << 20) {
+    std::vector<std::string> bodies;
+    for (int64_t offset = Bucket(bucket)->earliest_offset();;) {
+      ARROW_ASSIGN_OR_RAISE(const std::string bytes, Bucket(bucket)->Read(offset, max_bytes));
+      if (bytes.empty()) return bodies;
+      for (const BatchView batch : Must(SplitBatches(bytes))) {
+        EXPECT_EQ(batch.base_offset(), offset);
+        EXPECT_EQ(batch.crc(), batch.ComputeCrc());
+        bodies.emplace_back(batch.body());
+        offset = batch.next_offset();
+      }
+    }
+  }
+
+  std::string OnlyFile(const std::string& directory, std::string_view suffix) {
+    auto names = Must(disk.List(directory));
+    std::erase_if(names, [&](const std::string& name) { return !name.ends_with(suffix); });
+    EXPECT_EQ(names.size(), 1U);
+    return directory + "/" + names.at(0);
+  }
+
+  void Flip(const std::string& path, size_t at) {
+    const auto file = Must(disk.Open(path, Disk::Mode::kUpdate));
+    Must(file->Write(at, std::string(1, static_cast<char>(Must(file->Read(at, 1))[0] ^ 0x10))));
+  }
 };
 
 }  // namespace tarn

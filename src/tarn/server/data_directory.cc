@@ -2,12 +2,59 @@
 
 #include <filesystem>
 
+#include "tarn/base/hash.h"
+#include "tarn/base/logging.h"
 #include "tarn/base/text.h"
+#include "tarn/log/file_format.h"
 
 namespace tarn {
 
+namespace {
+
+constexpr std::string_view kDirectoryFormat = "tarn data directory, format 1";
+
+std::string MarkerLine(std::string_view text) {
+  return fmt::format("{} ({:08x})\n", text, Crc32c(text));
+}
+
+/// FORMAT has the same line twice, so that damage is neither fatal nor taken for a version.
+Status CheckMarker(std::string_view marker, const std::string& path) {
+  const size_t suffix = MarkerLine("").size();
+  for (const std::string_view line :
+       {marker.substr(0, marker.size() / 2), marker.substr(marker.size() / 2)}) {
+    const std::string_view text = line.substr(0, line.size() - std::min(suffix, line.size()));
+    if (line != MarkerLine(text)) continue;
+    if (text == kDirectoryFormat) return Status::OK();
+    return Error(Code::kUnsupportedVersion, "{} says {}, and this Tarn reads only {}; upgrade Tarn",
+                 path, Excerpt(text), Excerpt(kDirectoryFormat));
+  }
+  return Error(Code::kCorrupt,
+               "{} is damaged, or is not Tarn's: it says {}. Copy it from a new data directory of "
+               "the Tarn that last ran here",
+               path, Excerpt(Trim(marker)));
+}
+
+/// Of the files that every start reads, before any part of that start writes.
+Status CheckLogVersions(Disk& disk, const DataDirectory& directory) {
+  std::vector<std::pair<std::string, FileFormat>> files{
+      {directory.checkpoint(), kCheckpointFormat}};
+  for (const std::string& name :
+       disk.List(directory.journal()).ValueOr(std::vector<std::string>())) {
+    files.emplace_back(fmt::format("{}/{}", directory.journal(), name),
+                       name == "synced" ? kSyncMarkFormat : kJournalFormat);
+  }
+  for (const auto& [path, format] : files) {
+    const auto file = disk.Open(path, Disk::Mode::kRead);
+    if (!file.ok()) continue;
+    Status header = format.CheckHeader((*file)->Read(0, FileFormat::kHeaderSize).ValueOr(""), path);
+    if (CodeOf(header) == Code::kUnsupportedVersion) return header;
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
 Result<DataDirectory> DataDirectory::Open(Disk& disk, const std::string& path) {
-  constexpr std::string_view kFormat = "tarn data directory, format 1\n";
   DataDirectory directory{std::filesystem::absolute(path).lexically_normal()};
   std::string& root = directory.root;
   if (root.size() > 1 && root.ends_with('/')) root.pop_back();
@@ -22,10 +69,8 @@ Result<DataDirectory> DataDirectory::Open(Disk& disk, const std::string& path) {
   const std::string format_path = root + "/FORMAT";
   const auto format = ReadFile(disk, format_path);
   ARROW_RETURN_NOT_OK(IgnoreMissing(format.status()));
-  if (format.ok() && *format != kFormat) {
-    return Error(Code::kUnsupportedVersion, "{} says {}, and this Tarn reads only {}; upgrade Tarn",
-                 format_path, Excerpt(Trim(*format)), Excerpt(Trim(kFormat)));
-  }
+  if (format.ok()) ARROW_RETURN_NOT_OK(CheckMarker(*format, format_path));
+  ARROW_RETURN_NOT_OK(CheckLogVersions(disk, directory));
   for (const std::string& ours :
        {directory.metadata(), directory.journal(), directory.log(), directory.keys(),
         directory.key_index(), directory.scratch(), directory.spill()}) {
@@ -47,7 +92,11 @@ Result<DataDirectory> DataDirectory::Open(Disk& disk, const std::string& path) {
         root);
   }
   ARROW_ASSIGN_OR_RAISE(directory.lock, lock);
-  if (!format.ok()) ARROW_RETURN_NOT_OK(ReplaceFile(disk, format_path, kFormat));
+  const std::string marker = MarkerLine(kDirectoryFormat) + MarkerLine(kDirectoryFormat);
+  if (format.ok() && *format == marker) return directory;
+  if (format.ok())
+    LogWarning("{} is damaged in one of its two lines, and is written again", format_path);
+  ARROW_RETURN_NOT_OK(ReplaceFile(disk, format_path, marker));
   return directory;
 }
 
@@ -70,6 +119,11 @@ Status DataDirectory::ClearForCluster(Disk& disk) const {
   for (const std::string& cached : {log(), keys(), key_index()})
     ARROW_RETURN_NOT_OK(RemoveTree(disk, cached));
   return Status::OK();
+}
+
+Status DataDirectory::ReserveRoom(ReservingDisk& disk) const {
+  constexpr uint64_t kReserveBytes = 32 << 20;
+  return disk.Reserve(root, kReserveBytes, {metadata(), checkpoint()});
 }
 
 }  // namespace tarn

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "tarn/store/disk.h"
+#include "tarn/store/reserving_disk.h"
 
 namespace tarn {
 
@@ -17,6 +17,8 @@ struct DataDirectory {
   Status CheckForSingleNode(Disk& disk) const;
   /// Refuses a single node's directory. Otherwise it deletes what an earlier start has cached.
   Status ClearForCluster(Disk& disk) const;
+  /// Keeps room for DDL and retention, which are the way out of a full disk.
+  Status ReserveRoom(ReservingDisk& disk) const;
 
   std::string root;  ///< Absolute.
   std::shared_ptr<File> lock;
@@ -26,6 +28,7 @@ struct DataDirectory {
   std::string metadata() const { return root + "/metadata"; }
   std::string journal() const { return root + "/journal"; }
   std::string log() const { return root + "/log"; }
+  std::string checkpoint() const { return log() + "/checkpoint"; }
   std::string keys() const { return root + "/keys"; }
   std::string key_index() const { return root + "/lake-index"; }
   std::string scratch() const { return root + "/scratch"; }

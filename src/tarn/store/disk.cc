@@ -9,6 +9,11 @@ Result<std::string> File::Read(uint64_t position, size_t size) {
   return bytes;
 }
 
+Status File::Allocate(uint64_t size) {
+  ARROW_ASSIGN_OR_RAISE(const uint64_t now, Size());
+  return size > now ? Write(now, std::string(size - now, '\0')) : Status::OK();
+}
+
 std::string ParentOf(const std::string& path) {
   const size_t slash = path.rfind('/');
   if (slash == std::string::npos) return ".";

@@ -19,8 +19,11 @@ class MemoryDisk final : public Disk {
   /// bytes were waiting, as Linux does.
   std::function<bool(std::string_view action, const std::string& path)> fail;
 
-  /// Forgets the directory changes that were not synced. Of the unsynced writes it keeps none or,
-  /// given `random`, a random part of each.
+  /// A file for which this is true reports its syncs done, and does nothing.
+  std::function<bool(const std::string& path)> skips_sync;
+
+  /// Forgets the directory changes and the writes that were not synced. Given `random`, it keeps
+  /// the changes of some directories, and the start or the end of each write.
   void CutPower(Random* random = nullptr) {
     const std::scoped_lock lock(mutex_);
     Revert(*root_, random);
@@ -152,6 +155,7 @@ class MemoryDisk final : public Disk {
 
     Status Sync() override {
       const std::scoped_lock lock(disk_.mutex_);
+      if (disk_.skips_sync && disk_.skips_sync(path_)) return Status::OK();
       const Status status = disk_.Attempt("sync", path_);
       const auto writes = std::exchange(node_->unsynced, {});
       ARROW_RETURN_NOT_OK(status);
@@ -182,9 +186,11 @@ class MemoryDisk final : public Disk {
   static void Revert(Node& node, Random* random) {
     for (const auto& [position, size] : std::exchange(node.unsynced, {})) {
       if (random == nullptr) continue;
-      node.Persist(position, random->Next() % 2 == 0 ? size : random->Next() % (size + 1));
+      const size_t kept = random->Next() % 2 == 0 ? size : random->Next() % (size + 1);
+      node.Persist(position + (random->Next() % 4 == 0 ? size - kept : 0), kept);
     }
     node.bytes = node.synced_bytes;
+    if (random != nullptr && random->Next() % 3 == 0) node.synced_children = node.children;
     node.children = node.synced_children;
     for (const auto& [name, child] : node.children) Revert(*child, random);
   }

@@ -78,6 +78,11 @@ class PosixFile final : public File {
     return CheckCall(::ftruncate(fd_, static_cast<off_t>(size)), "truncate", path_);
   }
 
+  Status Allocate(uint64_t size) override {
+    const int error = ::posix_fallocate(fd_, 0, static_cast<off_t>(size));
+    return error == 0 ? Status::OK() : SystemError("allocate", path_, error);
+  }
+
   Status Sync() override { return CheckCall(::fdatasync(fd_), "sync", path_); }
 
  private:

@@ -88,6 +88,17 @@ class TableChecker {
     return fmt::format("{} rows", count);
   }
 
+  Result<std::string> CheckSetAside() {
+    ARROW_ASSIGN_OR_RAISE(const size_t files,
+                          tables_.deps().lakes.SetAsideOf(table_->info).Verify());
+    return fmt::format("{} files", files);
+  }
+
+  Result<std::string> CheckSnapshots() {
+    ARROW_ASSIGN_OR_RAISE(const size_t count, tables_.deps().snapshots.VerifyAll(table_->info.id));
+    return fmt::format("{} snapshots", count);
+  }
+
   /// After the others have passed.
   Result<std::string> Compare() {
     int64_t scanned = 0, count = 0;
@@ -97,6 +108,10 @@ class TableChecker {
       // Retention may have dropped rows that the log still has, and the lake's count allows for
       // that.
       if (progress_.absent_rows > 0 && cold.rows < hot.rows) continue;
+      // The lake may have kept rows that a repair gave up.
+      if (!table_->HasPrimaryKey() && cold.rows > hot.rows &&
+          stream_->buckets.at(shared.id).log->repaired_offset() > shared.start)
+        continue;
       if (hot != cold) {
         return Error(Code::kCorrupt,
                      "of {}, the lake gives {} rows that differ from the {} of the {}",
@@ -174,6 +189,8 @@ void CheckTable(const Tables& tables, const TablePtr& table, const CheckReport& 
   if (table->HasPrimaryKey()) check("keys", &TableChecker::CheckKeys);
   if (table->lake) check("lake", &TableChecker::CheckLake);
   if (table->lake && is_sound) check("comparison", &TableChecker::Compare);
+  if (table->HasPrimaryKey()) check("key snapshots", &TableChecker::CheckSnapshots);
+  if (table->lake) check("set aside", &TableChecker::CheckSetAside);
 }
 
 }  // namespace tarn

@@ -6,6 +6,7 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include "tarn/base/text.h"
+#include "tarn/log/file_format.h"
 #include "tarn/record/arrow_batch.h"
 #include "tarn/record/log_format.h"
 
@@ -29,9 +30,13 @@ Status SetAside::Save(const TableRecord& table, BucketId bucket, BatchView batch
       arrow::ipc::SerializeSchema(*ToArrowSchema(schema.columns)->WithMetadata(metadata)));
   const std::string partition =
       bucket.partition == kNoPartition ? "" : fmt::format("p{}_", bucket.partition);
+  // Readers of the stream stop at its end marker, and never see the checksum.
+  std::string bytes = header->ToString() + body;
+  Put(bytes, uint64_t{0xffffffff});
+  AppendCrc(bytes);
   return store_.Put(fmt::format("{}/{}{}-{}-{}.arrows", directory_, partition, bucket.bucket, from,
                                 batch.next_offset() - 1),
-                    header->ToString() + body);
+                    bytes);
 }
 
 Result<int64_t> SetAside::CountRows() {
@@ -44,6 +49,17 @@ Result<int64_t> SetAside::CountRows() {
             ParseNumber<int64_t>(parts[1]).value_or(0) + 1;
   }
   return rows;
+}
+
+Result<size_t> SetAside::Verify() {
+  ARROW_ASSIGN_OR_RAISE(auto names, store_.List(directory_, ""));
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(".arrows"); });
+  for (const std::string& name : names) {
+    const std::string uri = fmt::format("{}/{}", directory_, name);
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
+    if (!EndsWithCrc(bytes)) return Error(Code::kCorrupt, "{} is damaged", uri);
+  }
+  return names.size();
 }
 
 }  // namespace tarn

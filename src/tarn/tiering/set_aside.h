@@ -26,6 +26,8 @@ class SetAside {
 
   /// The rows that are set aside now.
   Result<int64_t> CountRows();
+  /// Checks each file's checksum, and returns how many there are.
+  Result<size_t> Verify();
 
   const std::string& directory() const { return directory_; }
 

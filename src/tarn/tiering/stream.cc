@@ -31,7 +31,9 @@ BucketOffsets TieredStream::OffsetsOf(const NamedOffsets& scanned) const {
 bool TieredStream::NeedsSeed(BucketId id, const BucketOffsets& offsets) const {
   const Bucket& bucket = buckets.at(id);
   if (bucket.keys == nullptr) return false;
-  if (bucket.Next(offsets) < bucket.log->local_start_offset()) return true;
+  if (bucket.Next(offsets) <
+      std::max(bucket.log->local_start_offset(), bucket.log->repaired_offset()))
+    return true;
   // A partition that follows a dropped one of its name must take that one's rows out of the lake.
   const auto last_seeded = table.lake_record.last_seeded;
   return !offsets.contains(id) &&

@@ -1,0 +1,70 @@
+"""The archives in tests/fixtures: a node's or a cluster's stored state, and what it must give.
+
+Lakes hold absolute locations. A cluster's are on S3, and a node's under /proc/self/cwd, so an
+archive works wherever it is unpacked.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+from local_server import ROOT, LocalServer
+from pyiceberg.table import StaticTable
+
+from support import cli, paimon, sample, stores
+from support.cluster import Cluster
+
+FOLDER = ROOT / "tests" / "fixtures"
+BUCKET = "fixture"
+
+
+SETTINGS = sample.SETTINGS | {"authorizer.enabled": "true", "super.users": "User:ANONYMOUS"}
+
+
+def node(directory):
+    """It must be started, and its lakes read, with `directory` as the working directory."""
+    here = Path("/proc/self/cwd")
+    server = LocalServer(directory, SETTINGS | {"remote.data.dir": str(here / "remote")})
+    server.data_dir = here / "data"
+    return server
+
+
+def cluster(directory, etcd, minio, name):
+    settings = SETTINGS | {"remote.data.dir": f"s3://{BUCKET}/{name}", "kv.snapshot.interval": "1s"}
+    return Cluster(directory, etcd.url, minio, name, **settings)
+
+
+def lake_rows(server, table, minio=None):
+    """As stock readers find them."""
+    location = cli.eventually(lambda: cli.status(server, table))["location"]
+    if table.endswith("paimon"):
+        warehouse = location.partition("/fluss.db")[0].replace("/proc/self/cwd", str(Path.cwd()))
+        catalog = {"warehouse": warehouse}
+        if minio:
+            catalog |= {
+                "fs.s3.endpoint": minio,
+                "fs.s3.region": "us-east-1",
+                "fs.s3.accessKeyId": stores.ACCESS_KEY,
+                "fs.s3.accessKeySecret": stores.SECRET_KEY,
+                "fs.s3.path.style.access": "true",
+            }
+        return sample.in_order(paimon.read(catalog, table))
+    lake = StaticTable.from_metadata(location, stores.s3_reader(minio) if minio else {})
+    return sample.in_order(lake.scan().to_arrow().to_pylist())
+
+
+def unpack(name, directory):
+    """Returns what is expected of it."""
+    with tarfile.open(FOLDER / f"{name}.tar.xz") as tar:
+        tar.extractall(directory, filter="data")
+    return json.loads((directory / "expected.json").read_text())
+
+
+def upload(minio, directory):
+    stores.signed("PUT", f"{minio}/{BUCKET}")
+    fs = stores.s3_files(minio)
+    for path in (directory / "objects").rglob("*"):
+        if path.is_file():
+            name = f"{BUCKET}/{path.relative_to(directory / 'objects')}"
+            with fs.open_output_stream(name, compression=None) as out:
+                out.write(path.read_bytes())
