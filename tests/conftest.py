@@ -6,12 +6,20 @@ from local_server import LocalServer
 pytest.register_assert_rewrite("support")
 
 from support import stores  # noqa: E402
+from support.queries import BRIEF_LOG  # noqa: E402
 
 
 @pytest.fixture
 def server(tmp_path):
     """A server of the test's own, with no configuration."""
     with LocalServer(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def brief(tmp_path):
+    """A server whose log lets go of rows as soon as their table allows."""
+    with LocalServer(tmp_path, BRIEF_LOG) as running:
         yield running
 
 

@@ -82,14 +82,7 @@ def test_a_column_that_was_added_is_updated_alone(shared, name):
     cli.create(shared, name, KV)
     change(shared, name, (1, "a"))
     shared.sql(f"ALTER TABLE {name} ADD c STRING")
-
-    async def update(connection):
-        table = await connection.get_table(stock.path(name))
-        writer = table.new_upsert().partial_update_by_name(["k", "c"]).create_writer()
-        for k in (1, 2):
-            await writer.upsert({"k": k, "c": "c"}).wait()
-
-    stock.run(shared, update)
+    stock.update(shared, name, [{"k": k, "c": "c"} for k in (1, 2)])
     cli.tier(shared, name)
     expected = [{"k": 1, "v": "a", "c": "c"}, {"k": 2, "v": None, "c": "c"}]
     assert lake.rows(shared, name) == expected

@@ -227,14 +227,7 @@ def test_a_column_that_was_added_is_updated_alone(shared, name, options, spec):
     paimon.create(shared, name, KV, options, spec)
     change(shared, name, (1, "a"), (3, "old"))
     shared.sql(f"ALTER TABLE {name} ADD c STRING")
-
-    async def update(connection):
-        table = await connection.get_table(stock.path(name))
-        writer = table.new_upsert().partial_update_by_name(["k", "c"]).create_writer()
-        for k in (1, 2):
-            await writer.upsert({"k": k, "c": "c"}).wait()
-
-    stock.run(shared, update)
+    stock.update(shared, name, [{"k": k, "c": "c"} for k in (1, 2)])
     cli.tier(shared, name)
     expected = [(1, "a", "c"), (2, None, "c"), (3, "old", None)]
     for _ in range(2):

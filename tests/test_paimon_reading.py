@@ -1,9 +1,8 @@
 """Tarn reads its Paimon tables back: in queries, and as the log's cold tier."""
 
 import pytest
-from local_server import LocalServer
 from support import cli, paimon, stock
-from support.queries import BRIEF_LOG, await_only_in_lake, records, select, values
+from support.queries import await_only_in_lake, records, select, values
 from test_lake_types import TYPES
 from test_replay import COLUMNS, expire, late_rows
 
@@ -12,12 +11,6 @@ LAYOUTS = {
     "mirrored": ({}, None, "PARTITIONED BY (region)"),
     "another queue": ({"bucket": "2", "bucket-key": "n"}, None, ""),
 }
-
-
-@pytest.fixture
-def brief(tmp_path):
-    with LocalServer(tmp_path, BRIEF_LOG) as server:
-        yield server
 
 
 @pytest.mark.parametrize(("options", "spec", "partitioning"), LAYOUTS.values(), ids=LAYOUTS)

@@ -24,12 +24,6 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture
-def brief(tmp_path):
-    with LocalServer(tmp_path, BRIEF_LOG) as server:
-        yield server
-
-
 def expire(server, table, rows):
     server.sql(f"ALTER TABLE {table} SET ('table.log.ttl' = '1ms')")
     await_only_in_lake(server, table, rows)

@@ -15,12 +15,6 @@ BUSY = {"table_datalake_freshness": "1s", "table.datalake.snapshot.time-retained
 BUSY |= {"table.datalake.snapshot.num-retained": "1", "table_log_ttl": "1s"}
 
 
-@pytest.fixture
-def brief(tmp_path):
-    with LocalServer(tmp_path, BRIEF_LOG) as server:
-        yield server
-
-
 def open_scan(connection, table, *fields):
     """The scan's id and schema."""
     opened = connection.call(OPEN_SCAN, wire.encode((1, wire.table_path(table)), *fields))

@@ -35,6 +35,18 @@ def append(server, table, rows):
     run(server, body)
 
 
+def update(server, table, rows):
+    """Writes only the columns that the first row has, a row at a time."""
+
+    async def body(connection):
+        upsert = (await connection.get_table(path(table))).new_upsert()
+        writer = upsert.partial_update_by_name(list(rows[0])).create_writer()
+        for row in rows:
+            await writer.upsert(row).wait()
+
+    run(server, body)
+
+
 def scan(server, table, columns=None):
     """Every row up to the present end, with its `__bucket` and `__offset`, in order of arrival."""
 
