@@ -28,7 +28,7 @@ inline Status InParallel(Executor* helpers, size_t width, size_t count,
       const size_t index = shared->next++;
       ++shared->running;
       lock.unlock();
-      const Status status = body(index);
+      const Status status = Catching(Code::kUnknown, "a task failed", [&] { return body(index); });
       lock.lock();
       --shared->running;
       shared->status &= status;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "tarn/base/logging.h"
+#include "tarn/base/parallel.h"
 #include "tarn/iceberg/schema.h"
 #include "tarn/lake/conform.h"
 
@@ -23,7 +24,7 @@ Status RowFinder::Follow(const std::atomic<bool>& stop) {
   const auto head = table_.CurrentSnapshotId();
   if (!head) return Status::OK();
   ARROW_RETURN_NOT_OK(index_.SetSnapshot(*head));
-  if (deleting == head) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys));
+  if (deleting == head) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys.Views()));
 
   std::vector<std::string> gone;
   for (const auto& [path, file] : index_.files()) {
@@ -38,8 +39,17 @@ Status RowFinder::Follow(const std::atomic<bool>& stop) {
       unentered[path];
   }
   ARROW_RETURN_NOT_OK(AddDeleted(unentered));
-  for (const auto& [path, deleted] : unentered) ARROW_RETURN_NOT_OK(Enter(path, deleted, stop));
-  return Status::OK();
+  std::vector<std::pair<const Positions::value_type*, uint64_t>> files;
+  for (const auto& file : unentered)
+    ARROW_RETURN_NOT_OK(index_.StartFile(file.first).Value(&files.emplace_back(&file, 0).second));
+  std::mutex mutex;
+  const Crew& crew = table_.source.crew;
+  return InParallel(crew.helpers, crew.width, files.size(), [&](size_t i) {
+    const auto& [path, deleted] = *files[i].first;
+    ARROW_RETURN_NOT_OK(Enter(path, files[i].second, deleted, stop));
+    const std::scoped_lock lock(mutex);
+    return index_.EndFile(path);
+  });
 }
 
 Status RowFinder::AddDeleted(Positions& positions) const {
@@ -58,54 +68,55 @@ Status RowFinder::AddDeleted(Positions& positions) const {
   return Status::OK();
 }
 
-Status RowFinder::Enter(const std::string& path, const roaring::Roaring64Map& deleted,
-                        const std::atomic<bool>& stop) {
+Status RowFinder::Enter(const std::string& path, uint64_t file,
+                        const roaring::Roaring64Map& deleted, const std::atomic<bool>& stop) {
   const RowKeys row_keys(table_.source.descriptor);
   std::vector<Field> columns;
   std::vector<int> ids;
   for (const int column : row_keys.columns())
     ids.push_back(columns.emplace_back(table_.layout.columns[column]).id);
   const auto schema = FileSchema(columns);
-  ARROW_ASSIGN_OR_RAISE(const uint64_t file, index_.StartFile(path));
   uint64_t position = 0;
-  ARROW_RETURN_NOT_OK(ReadParquetColumns(
-      table_.deps.store, path, ids, [&](const arrow::RecordBatch& read) -> Status {
-        if (stop) return Error(Code::kCancelled, "tiering has stopped");
-        ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConformRows(read, schema));
-        ARROW_ASSIGN_OR_RAISE(auto keys, row_keys.Of(*rows));
-        std::vector<std::pair<std::string, KeyIndex::Place>> entries;
-        for (std::string& key : keys) {
-          if (!deleted.contains(position))
-            entries.emplace_back(std::move(key), KeyIndex::Place{file, position});
-          ++position;
-        }
-        return index_.Add(std::move(entries));
-      }));
-  return index_.EndFile(path);
+  return ReadParquetColumns(table_.deps.store, path, ids,
+                            [&](const arrow::RecordBatch& read) -> Status {
+                              if (stop) return Error(Code::kCancelled, "tiering has stopped");
+                              ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConformRows(read, schema));
+                              KeyList all_keys;
+                              ARROW_RETURN_NOT_OK(row_keys.Append(*rows, all_keys));
+                              std::vector<std::string_view> keys;
+                              std::vector<KeyIndex::Place> places;
+                              const bool is_whole = deleted.isEmpty();
+                              for (size_t row = 0; row < all_keys.size(); ++row, ++position) {
+                                if (!is_whole && deleted.contains(position)) continue;
+                                keys.push_back(all_keys[row]);
+                                places.push_back({file, position});
+                              }
+                              return index_.Add(keys, places);
+                            });
 }
 
-void RowFinder::Add(KeyIndex::Place place, Positions& found) const {
-  if (const std::string* path = index_.PathOf(place.file)) found[*path].add(place.row);
-}
-
-Status RowFinder::Find(std::span<const std::string> keys, Positions& found) {
+Status RowFinder::Find(std::span<const std::string_view> sorted_keys, Positions& found) {
   constexpr size_t kKeysAtOnce = 65'536;
   if (index_.files().empty()) return Status::OK();
-  std::vector<std::string_view> sorted(keys.begin(), keys.end());
-  std::ranges::sort(sorted);
-  for (size_t start = 0; start < sorted.size(); start += kKeysAtOnce) {
-    ARROW_ASSIGN_OR_RAISE(const auto places,
-                          index_.Find(std::span(sorted).subspan(
-                              start, std::min(kKeysAtOnce, sorted.size() - start))));
+  for (size_t start = 0; start < sorted_keys.size(); start += kKeysAtOnce) {
+    const size_t count = std::min(kKeysAtOnce, sorted_keys.size() - start);
+    ARROW_ASSIGN_OR_RAISE(const auto places, index_.Find(sorted_keys.subspan(start, count)));
+    std::map<uint64_t, std::vector<uint64_t>> rows_by_file;
     for (const auto& place : places) {
-      if (place) Add(*place, found);
+      if (place) rows_by_file[place->file].push_back(place->row);
+    }
+    for (const auto& [file, rows] : rows_by_file) {
+      if (const std::string* path = index_.PathOf(file))
+        found[*path].addMany(rows.size(), rows.data());
     }
   }
   return Status::OK();
 }
 
 Status RowFinder::FindAll(std::string_view prefix, Positions& found) {
-  return index_.ForEachUnder(prefix, [&](KeyIndex::Place place) { Add(place, found); });
+  return index_.ForEachUnder(prefix, [&](KeyIndex::Place place) {
+    if (const std::string* path = index_.PathOf(place.file)) found[*path].add(place.row);
+  });
 }
 
 }  // namespace tarn::iceberg

@@ -25,17 +25,16 @@ class RowFinder {
   /// Catches up with the table's last Refresh. It throws on malformed metadata.
   Status Follow(const std::atomic<bool>& stop);
 
-  // These add to `found`, which may get rows that are deleted already.
-  Status Find(std::span<const std::string> keys, Positions& found);
+  // These add to `found`, which may get rows that are deleted already. Threads may call them
+  // together.
+  Status Find(std::span<const std::string_view> sorted_keys, Positions& found);
   Status FindAll(std::string_view prefix, Positions& found);
 
   /// Drops the entries of files that have gone. A kill can leave some for keys that were deleted.
   Status Sweep() { return index_.Sweep(); }
 
   /// Their entries are dropped if this snapshot turns out to be the next.
-  void ExpectDeleted(int64_t snapshot, std::vector<std::string> keys) {
-    deleted_ = {snapshot, std::move(keys)};
-  }
+  void ExpectDeleted(int64_t snapshot, KeyList keys) { deleted_ = {snapshot, std::move(keys)}; }
 
   const LiveFiles& live() const { return live_; }
   const FileEntry& DataFile(const std::string& path) const { return *live_.files().at(path).entry; }
@@ -43,14 +42,13 @@ class RowFinder {
   Status AddDeleted(Positions& positions) const;
 
  private:
-  Status Enter(const std::string& path, const roaring::Roaring64Map& deleted,
+  Status Enter(const std::string& path, uint64_t file, const roaring::Roaring64Map& deleted,
                const std::atomic<bool>& stop);
-  void Add(KeyIndex::Place place, Positions& found) const;
 
   const TableState& table_;
   LiveFiles& live_;
   KeyIndex index_;
-  std::pair<int64_t, std::vector<std::string>> deleted_;
+  std::pair<int64_t, KeyList> deleted_;
 };
 
 }  // namespace tarn::iceberg

@@ -1,49 +1,14 @@
 #include "tarn/iceberg/snapshot_writer.h"
 
-#include <arrow/record_batch.h>
 #include <algorithm>
-#include <functional>
 
 #include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/schema.h"
-#include "tarn/iceberg/transforms.h"
-#include "tarn/lake/conform.h"
-#include "tarn/record/batch.h"
 
 namespace tarn::iceberg {
 
 SnapshotWriter::SnapshotWriter(TableState& table, const std::atomic<bool>& stop)
-    : table_(table),
-      stop_(stop),
-      layout_(table.layout),
-      schema_(FileSchema(layout_.columns)),
-      fields_(LastColumnId(layout_.columns)),
-      round_id_(NewRoundId(table)),
-      data_(table.deps.store, std::bind_front(&SnapshotWriter::PartitionKeys, this),
-            std::bind_front(&SnapshotWriter::NextDataUri, this), {}) {}
-
-Status SnapshotWriter::Write(const LakeRows& rows) {
-  if (std::ranges::any_of(rows.change_types, [](uint8_t change) { return change > kInsert; })) {
-    return Error(Code::kInvalid, "a log table's lake takes no updates or deletes");
-  }
-  ARROW_ASSIGN_OR_RAISE(RowsPtr conformed, ConformRows(*rows.rows, schema_));
-  return data_.Write(std::move(conformed));
-}
-
-bool SnapshotWriter::IsFull() const {
-  // The statistics of each column of each file stay in memory until the manifest is written.
-  constexpr size_t kMaxColumnChunks = 100'000;
-  return data_.files_expected() * fields_ >= kMaxColumnChunks;
-}
-
-Status SnapshotWriter::Finish() {
-  ARROW_ASSIGN_OR_RAISE(auto files, data_.Finish());
-  std::vector<FileEntry> entries;
-  entries.reserve(files.size());
-  for (PartitionFile& file : files)
-    entries.push_back({std::move(file), FileEntry::kAdded, FileEntry::kData, layout_.spec_id});
-  return entries.empty() ? Status::OK() : AddManifest(entries);
-}
+    : table_(table), stop_(stop), layout_(table.layout), round_id_(NewRoundId(table)) {}
 
 void SnapshotWriter::Count(const FileEntry& entry) {
   if (entry.state == FileEntry::kExisting) return;
@@ -71,24 +36,13 @@ Result<CommitResult> SnapshotWriter::Commit(const LakeMark& mark) {
 }
 
 void SnapshotWriter::Discard() {
-  data_.Discard();
   for (const std::string& uri : other_uris_) (void)table_.deps.store.Delete(uri);
 }
 
-Result<arrow::ArrayVector> SnapshotWriter::PartitionKeys(const arrow::RecordBatch& rows) const {
-  arrow::ArrayVector keys;
-  for (const PartitionField& field : layout_.partitioning.fields) {
-    ARROW_ASSIGN_OR_RAISE(keys.emplace_back(),
-                          ApplyTransform(field.term, rows.column(field.column)));
-  }
-  return keys;
-}
-
 // Readers take partition values from manifests, so a file's name needs only to be unique.
-Result<std::string> SnapshotWriter::NextDataUri() const {
+Result<std::string> SnapshotWriter::NewDataUri() {
   if (stop_) return Error(Code::kCancelled, "tiering has stopped");
-  return fmt::format("{}/data/{}-{:05}.parquet", table_.head.location, round_id_,
-                     data_.files_started());
+  return fmt::format("{}/data/{}-{:05}.parquet", table_.head.location, round_id_, data_files_++);
 }
 
 Result<std::string> SnapshotWriter::NewFileUri(std::string_view suffix) {

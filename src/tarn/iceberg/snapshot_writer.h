@@ -10,19 +10,19 @@
 
 namespace tarn::iceberg {
 
-/// Writes a round's data files, and commits them with any other manifests that it is given. By
-/// itself it is the writer of a log table.
-class SnapshotWriter final : public LakeWriter {
+/// Names a snapshot's files, writes its manifests, and commits it.
+class SnapshotWriter {
  public:
   SnapshotWriter(TableState& table, const std::atomic<bool>& stop);
 
-  Status StartBucket(const std::string&, int32_t, bool) override { return Status::OK(); }
-  Status Write(const LakeRows& rows) override;
-  bool IsFull() const override;
-  Status Finish() override;
-  Result<CommitResult> Commit(const LakeMark& mark) override;
-  void Discard() override;
+  /// As LakeWriter's.
+  Result<CommitResult> Commit(const LakeMark& mark);
+  void Discard();
 
+  /// The table's, when this writer was made.
+  const WriteLayout& layout() const { return layout_; }
+  /// For a data file, which is its writer's to delete. Thread-safe.
+  Result<std::string> NewDataUri();
   /// For another file of this round, which Discard deletes too.
   Result<std::string> NewFileUri(std::string_view suffix);
   /// The entries are all of data or all of deletes, and of one spec.
@@ -34,8 +34,6 @@ class SnapshotWriter final : public LakeWriter {
   void Count(const FileEntry& entry);
 
  private:
-  Result<arrow::ArrayVector> PartitionKeys(const arrow::RecordBatch& rows) const;
-  Result<std::string> NextDataUri() const;
   const std::string& NewMetadataUri(std::string_view name);
   /// Stores a manifest list, and returns the metadata that points to it.
   Result<Json> NextMetadata(const LakeMark& mark);
@@ -43,10 +41,9 @@ class SnapshotWriter final : public LakeWriter {
   TableState& table_;
   const std::atomic<bool>& stop_;
   const WriteLayout layout_;
-  const std::shared_ptr<arrow::Schema> schema_;
-  const size_t fields_;
+
   const std::string round_id_;
-  PartitionedWriter data_;
+  std::atomic<int> data_files_ = 0;
   std::vector<ManifestInfo> manifests_;
   std::set<std::string> removed_manifests_;
   FileCounts added_, removed_;

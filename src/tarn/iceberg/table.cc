@@ -6,13 +6,13 @@
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
+#include "tarn/iceberg/append_writer.h"
 #include "tarn/iceberg/cleanup.h"
 #include "tarn/iceberg/compaction.h"
 #include "tarn/iceberg/evolution.h"
 #include "tarn/iceberg/expiry.h"
 #include "tarn/iceberg/manifest.h"
 #include "tarn/iceberg/metadata.h"
-#include "tarn/iceberg/snapshot_writer.h"
 #include "tarn/iceberg/upsert_writer.h"
 #include "tarn/iceberg/version_files.h"
 #include "tarn/model/partition_name.h"
@@ -89,10 +89,11 @@ class IcebergTable final : public LakeTable {
     return Catching(Code::kCorrupt, state_.Name(), [&] { return finder_->Follow(stop); });
   }
 
-  Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) override {
+  Result<std::unique_ptr<LakeWriter>> NewWriter(size_t lanes,
+                                                const std::atomic<bool>& stop) override {
     ARROW_RETURN_NOT_OK(Prepare(stop));
-    return finder_ ? MakeUpsertWriter(state_, *finder_, stop)
-                   : std::make_unique<SnapshotWriter>(state_, stop);
+    return finder_ ? MakeUpsertWriter(state_, *finder_, lanes, stop)
+                   : std::make_unique<AppendWriter>(state_, lanes, stop);
   }
 
   Result<std::unique_ptr<LakeCompaction>> PlanCompaction(

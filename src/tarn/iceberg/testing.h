@@ -74,7 +74,7 @@ class LakeRig : public Clock {
 
   /// One round. A row that has only its id deletes that key.
   void Write(const std::vector<Row>& rows) {
-    const auto writer = Must(table->NewWriter(stop));
+    const auto writer = Must(table->NewWriter(1, stop));
     LakeMark next{random.NextId(), mark.offsets, mark.absent_rows};
     const auto builder =
         Must(BatchBuilder::Make(ToArrowSchema(LakeColumns(source.descriptor.schema))));
@@ -89,9 +89,11 @@ class LakeRig : public Clock {
         row.insert(row.end(), {int64_t{bucket}, next.offsets[{kNoPartition, bucket}]++, now_ms});
         Must(builder->Append(row));
       }
-      Must(writer->StartBucket("", bucket, false));
-      if (!changes.empty()) Must(writer->Write({Must(builder->Finish()), changes}));
+      LakeLane& lane = writer->lane(0);
+      Must(lane.StartBucket("", bucket, false));
+      if (!changes.empty()) Must(lane.Write({Must(builder->Finish()), changes}));
     }
+    Must(writer->lane(0).End());
     Must(writer->Finish());
     EXPECT_EQ(Must(writer->Commit(next)).outcome, CommitOutcome::kCommitted);
     Refresh();

@@ -4,45 +4,88 @@
 #include <algorithm>
 
 #include <set>
+#include "tarn/base/parallel.h"
+#include "tarn/iceberg/append_writer.h"
 #include "tarn/iceberg/manifest_merge.h"
 #include "tarn/lake/change_window.h"
 
 namespace tarn::iceberg {
 namespace {
 
-class UpsertWriter final : public LakeWriter {
+/// Appends what each key holds in the end, and finds the row that it had.
+class UpsertLane final : public LakeLane {
  public:
-  UpsertWriter(TableState& table, RowFinder& finder, const std::atomic<bool>& stop)
-      : table_(table),
-        finder_(finder),
-        base_(table.CurrentSnapshotId()),
-        keys_(table.source.descriptor),
-        snapshot_(table, stop) {}
+  UpsertLane(const TableDescriptor& table, RowFinder& finder, LakeLane& data, int64_t room)
+      : finder_(finder), data_(data), room_(room), window_(table) {}
 
   Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) override {
     ARROW_RETURN_NOT_OK(EndWindow());
     replacing_ = replaces;
-    return replaces ? finder_.FindAll(RowKeys::PrefixOf(partition, bucket), replaced_)
+    return replaces ? finder_.FindAll(RowKeys::PrefixOf(partition, bucket), replaced)
                     : Status::OK();
   }
 
   Status Write(const LakeRows& rows) override {
-    if (replacing_) return WriteRows(rows.rows);
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr key_columns, rows.rows->SelectColumns(keys_.columns()));
-    ARROW_ASSIGN_OR_RAISE(auto keys, keys_.Of(*key_columns));
-    window_.Add(rows, std::move(keys));
-    return Status::OK();
+    return replacing_ ? WriteRows(rows.rows) : window_.Add(rows);
   }
 
   // A round writes no key twice, so a bucket gets one window.
   bool IsFull() const override {
-    constexpr int64_t kMemoryBytes = 128 << 20;
-    return window_.memory_bytes() + deleted_bytes_ >= kMemoryBytes || snapshot_.IsFull();
+    return window_.memory_bytes() + deleted_keys.bytes() >= room_ || data_.IsFull();
   }
 
-  Status Finish() override {
+  Status End() override {
     ARROW_RETURN_NOT_OK(EndWindow());
-    ARROW_RETURN_NOT_OK(snapshot_.Finish());
+    return data_.End();
+  }
+
+  Positions replaced;
+  KeyList deleted_keys;
+
+ private:
+  Status WriteRows(const RowsPtr& rows) {
+    const Status status = data_.Write({rows});
+    return CodeOf(status) == Code::kInvalid
+               ? WithContext(
+                     status,
+                     "the lake cannot hold a row; overwrite or delete it, and tiering goes on")
+               : status;
+  }
+
+  Status EndWindow() {
+    ARROW_ASSIGN_OR_RAISE(ChangeWindow::Net net, window_.Take());
+    ARROW_RETURN_NOT_OK(finder_.Find(net.changed.Views(), replaced));
+    deleted_keys.AddAll(net.deleted);
+    for (RowsPtr& rows : net.rows) ARROW_RETURN_NOT_OK(WriteRows(std::exchange(rows, nullptr)));
+    return Status::OK();
+  }
+
+  RowFinder& finder_;
+  LakeLane& data_;
+  const int64_t room_;
+  ChangeWindow window_;
+  bool replacing_ = false;
+};
+
+class UpsertWriter final : public LakeWriter {
+ public:
+  UpsertWriter(TableState& table, RowFinder& finder, size_t lanes, const std::atomic<bool>& stop)
+      : table_(table),
+        finder_(finder),
+        base_(table.CurrentSnapshotId()),
+        data_(table, lanes, stop) {
+    for (size_t i = 0; i < lanes; ++i)
+      lanes_.emplace_back(table.source.descriptor, finder, data_.lane(i), LaneMemoryBytes(lanes));
+  }
+
+  LakeLane& lane(size_t index) override { return lanes_[index]; }
+
+  Status Finish() override {
+    for (UpsertLane& one : lanes_) {
+      for (auto& [path, rows] : std::exchange(one.replaced, {})) replaced_[path] |= rows;
+      deleted_keys_.AddAll(std::exchange(one.deleted_keys, {}));
+    }
+    ARROW_RETURN_NOT_OK(data_.Finish());
     if (replaced_.empty()) return Status::OK();
     ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, table_.Name(), [&] {
       return table_.layout.format_version == 2 ? WriteDeleteFiles() : WriteVectors();
@@ -62,29 +105,9 @@ class UpsertWriter final : public LakeWriter {
     return snapshot_.Commit(mark);
   }
 
-  void Discard() override { snapshot_.Discard(); }
+  void Discard() override { data_.Discard(); }
 
  private:
-  Status WriteRows(const RowsPtr& rows) {
-    const Status status = snapshot_.Write({rows});
-    return CodeOf(status) == Code::kInvalid
-               ? WithContext(
-                     status,
-                     "the lake cannot hold a row; overwrite or delete it, and tiering goes on")
-               : status;
-  }
-
-  Status EndWindow() {
-    ARROW_ASSIGN_OR_RAISE(ChangeWindow::Net net, window_.Take());
-    ARROW_RETURN_NOT_OK(finder_.Find(std::exchange(net.written, {}), replaced_));
-    ARROW_RETURN_NOT_OK(finder_.Find(net.deleted, replaced_));
-    for (std::string& key : net.deleted)
-      deleted_bytes_ += static_cast<int64_t>(sizeof(std::string) +
-                                             deleted_keys_.emplace_back(std::move(key)).size());
-    for (RowsPtr& rows : net.rows) ARROW_RETURN_NOT_OK(WriteRows(std::exchange(rows, nullptr)));
-    return Status::OK();
-  }
-
   void FileUnder(const PartitionKey& key, FileEntry deletes) {
     deletes.spec_id = key.spec_id;
     deletes.partition = key.values;
@@ -93,15 +116,21 @@ class UpsertWriter final : public LakeWriter {
 
   /// One for each partition, so that their number does not grow with the table.
   Status WriteDeleteFiles() {
-    std::map<PartitionKey, Positions> partitions;
+    std::map<PartitionKey, Positions> by_partition;
     for (auto& [path, rows] : replaced_)
-      partitions[finder_.DataFile(path).key()][path] = std::move(rows);
-    for (const auto& [key, positions] : partitions) {
-      ARROW_ASSIGN_OR_RAISE(const std::string uri, snapshot_.NewFileUri("-deletes.parquet"));
-      ARROW_ASSIGN_OR_RAISE(FileEntry entry,
-                            WritePositionDeletes(table_.deps.store, uri, positions));
-      FileUnder(key, std::move(entry));
+      by_partition[finder_.DataFile(path).key()][path] = std::move(rows);
+    std::vector<std::pair<const Positions*, FileEntry>> files;
+    for (const auto& [key, positions] : by_partition) {
+      ARROW_ASSIGN_OR_RAISE(files.emplace_back(&positions, FileEntry()).second.file.uri,
+                            snapshot_.NewFileUri("-deletes.parquet"));
     }
+    const Crew& crew = table_.source.crew;
+    ARROW_RETURN_NOT_OK(InParallel(crew.helpers, crew.width, files.size(), [&](size_t i) {
+      auto& [positions, entry] = files[i];
+      return WritePositionDeletes(table_.deps.store, entry.file.uri, *positions).Value(&entry);
+    }));
+    for (size_t i = 0; const auto& [key, positions] : by_partition)
+      FileUnder(key, std::move(files[i++].second));
     return Status::OK();
   }
 
@@ -128,21 +157,19 @@ class UpsertWriter final : public LakeWriter {
   TableState& table_;
   RowFinder& finder_;
   const std::optional<int64_t> base_;
-  const RowKeys keys_;
-  SnapshotWriter snapshot_;
-  ChangeWindow window_;
-  bool replacing_ = false;
+  AppendWriter data_;
+  SnapshotWriter& snapshot_ = data_.snapshot();
+  std::deque<UpsertLane> lanes_;
   Positions replaced_;
-  std::vector<std::string> deleted_keys_;
-  int64_t deleted_bytes_ = 0;
+  KeyList deleted_keys_;
   std::map<int, std::vector<FileEntry>> deletes_;  ///< By spec.
 };
 
 }  // namespace
 
-std::unique_ptr<LakeWriter> MakeUpsertWriter(TableState& table, RowFinder& finder,
+std::unique_ptr<LakeWriter> MakeUpsertWriter(TableState& table, RowFinder& finder, size_t lanes,
                                              const std::atomic<bool>& stop) {
-  return std::make_unique<UpsertWriter>(table, finder, stop);
+  return std::make_unique<UpsertWriter>(table, finder, lanes, stop);
 }
 
 }  // namespace tarn::iceberg

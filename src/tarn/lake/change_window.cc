@@ -2,46 +2,56 @@
 
 #include <arrow/record_batch.h>
 
+#include "tarn/lake/key_order.h"
+#include "tarn/lake/row_filter.h"
 #include "tarn/record/batch.h"
 
 namespace tarn {
 
-void ChangeWindow::Add(const LakeRows& rows, std::vector<std::string> keys) {
-  constexpr int64_t kBytesPerKey = 112;
+Status ChangeWindow::Add(const LakeRows& rows) {
+  constexpr int64_t kBytesPerRow = 64;  // What Take needs to sort it.
   constexpr int64_t kBytesPerColumn = 768;
-  const auto piece = static_cast<uint32_t>(pieces_.size());
+  const int64_t key_bytes = keys_.bytes();
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr key_columns, rows.rows->SelectColumns(row_keys_.columns()));
+  ARROW_RETURN_NOT_OK(row_keys_.Append(*key_columns, keys_));
+  change_types_.append(rows.change_types).resize(keys_.size(), kInsert);
   pieces_.push_back(rows.rows);
-  memory_bytes_ += BytesOf(*rows.rows) + kBytesPerColumn * rows.rows->num_columns();
-  for (uint32_t row = 0; row < keys.size(); ++row) {
-    const char change = rows.change_types.empty() ? char{kInsert} : rows.change_types[row];
-    // The row after an update replaces whatever its key had, whether the one before is logged or
-    // not.
-    if (change == kUpdateBefore) continue;
-    const int64_t bytes = kBytesPerKey + std::ssize(keys[row]);
-    if (last_.insert_or_assign(std::move(keys[row]), Last{piece, row, change == kDelete}).second)
-      memory_bytes_ += bytes;
-  }
+  memory_bytes_ += BytesOf(*rows.rows) + kBytesPerColumn * rows.rows->num_columns() +
+                   kBytesPerRow * rows.rows->num_rows() + 2 * (keys_.bytes() - key_bytes);
+  return Status::OK();
 }
 
 Result<ChangeWindow::Net> ChangeWindow::Take() {
+  const KeyList all_keys = std::exchange(keys_, {});
+  const std::string change_types = std::exchange(change_types_, {});
+  memory_bytes_ = 0;
+  // The row after an update replaces whatever its key had, whether the one before is logged or not.
+  std::vector<uint32_t> rows;
+  std::vector<std::string_view> keys;
+  for (uint32_t row = 0; row < all_keys.size(); ++row) {
+    if (change_types[row] == kUpdateBefore) continue;
+    rows.push_back(row);
+    keys.push_back(all_keys[row]);
+  }
+
   Net net;
-  std::vector<std::vector<uint32_t>> is_kept;
-  is_kept.reserve(pieces_.size());
-  for (const RowsPtr& piece : pieces_) is_kept.emplace_back(piece->num_rows());
-  while (!last_.empty()) {
-    auto entry = last_.extract(last_.begin());
-    const Last last = entry.mapped();
-    is_kept[last.piece][last.row] = last.deletes ? 0 : 1;
-    (last.deletes ? net.deleted : net.written).push_back(std::move(entry.key()));
+  std::vector<bool> is_kept(all_keys.size());
+  const std::vector<uint32_t> order = SortedPositions(keys);
+  for (size_t i = 0; i < order.size(); ++i) {
+    const std::string_view key = keys[order[i]];
+    if (i + 1 < order.size() && key == keys[order[i + 1]]) continue;
+    const uint32_t row = rows[order[i]];
+    net.changed.Add(key);
+    is_kept[row] = change_types[row] != kDelete;
+    if (!is_kept[row]) net.deleted.Add(key);
   }
-  for (size_t i = 0; i < pieces_.size(); ++i) {
-    ARROW_RETURN_NOT_OK(SplitRows(std::exchange(pieces_[i], nullptr), is_kept[i], 2,
-                                  [&](uint32_t kept, RowsPtr part) {
-                                    if (kept == 1) net.rows.push_back(std::move(part));
-                                    return Status::OK();
-                                  }));
+  int64_t first = 0;
+  for (RowsPtr& piece : std::exchange(pieces_, {})) {
+    ARROW_ASSIGN_OR_RAISE(RowsPtr kept,
+                          KeepRows(piece, [&](int64_t row) { return is_kept[first + row]; }));
+    first += std::exchange(piece, nullptr)->num_rows();
+    if (kept->num_rows() > 0) net.rows.push_back(std::move(kept));
   }
-  *this = {};
   return net;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "tarn/lake/lake.h"
+#include "tarn/lake/row_keys.h"
 
 namespace tarn {
 
@@ -12,26 +12,23 @@ namespace tarn {
 class ChangeWindow {
  public:
   struct Net {
-    arrow::RecordBatchVector rows;     ///< What the keys hold in the end, in the changelog's order.
-    std::vector<std::string> written;  ///< Their keys, in no order.
-    std::vector<std::string> deleted;
+    arrow::RecordBatchVector rows;  ///< What the keys hold in the end, in the changelog's order.
+    KeyList changed;                ///< Each key once, in order.
+    KeyList deleted;                ///< Those of them that end without a row.
   };
 
-  /// `keys` has one for each row.
-  void Add(const LakeRows& rows, std::vector<std::string> keys);
+  explicit ChangeWindow(const TableDescriptor& table) : row_keys_(table) {}
+
+  Status Add(const LakeRows& rows);
   int64_t memory_bytes() const { return memory_bytes_; }
   /// Leaves the window empty.
   Result<Net> Take();
 
  private:
-  struct Last {
-    uint32_t piece;
-    uint32_t row;
-    bool deletes;
-  };
-
+  const RowKeys row_keys_;
   arrow::RecordBatchVector pieces_;
-  std::unordered_map<std::string, Last> last_;
+  KeyList keys_;  ///< Of all rows of `pieces_`.
+  std::string change_types_;
   int64_t memory_bytes_ = 0;
 };
 

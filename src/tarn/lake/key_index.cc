@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/bytes.h"
+#include "tarn/lake/key_order.h"
 
 namespace tarn {
 namespace {
@@ -25,8 +26,8 @@ KeyIndex::KeyIndex(RocksDatabase& database, int64_t table_id)
       key_prefix_(root_ + 'k') {}
 
 Status KeyIndex::Noting(const Status& status) {
-  loaded_ = loaded_ && status.ok();
-  damaged_ = damaged_ || CodeOf(status) == Code::kCorrupt;
+  if (!status.ok()) loaded_ = false;
+  if (CodeOf(status) == Code::kCorrupt) damaged_ = true;
   return WithContext(status, "the lake's key index");
 }
 
@@ -126,15 +127,14 @@ Status KeyIndex::EndFile(const std::string& path) {
   return PutFile(path, {files_.at(path).number, true});
 }
 
-Status KeyIndex::Add(std::vector<std::pair<std::string, Place>> entries) {
-  std::ranges::sort(entries, {}, [](const auto& entry) -> std::string_view { return entry.first; });
+Status KeyIndex::Add(std::span<const std::string_view> keys, std::span<const Place> places) {
   RocksDatabase::Batch batch;
   std::string value;
-  for (const auto& [key, place] : entries) {
+  for (const uint32_t i : SortedPositions(keys)) {
     value.clear();
-    PutVarint(value, place.file);
-    PutVarint(value, place.row);
-    batch.Put(key_prefix_, key, value);
+    PutVarint(value, places[i].file);
+    PutVarint(value, places[i].row);
+    batch.Put(key_prefix_, keys[i], value);
   }
   return Noting(database_.Write(batch));
 }
@@ -159,9 +159,9 @@ Status KeyIndex::Sweep() {
   return Noting(written.ok() ? database_.Write(batch) : written);
 }
 
-Status KeyIndex::Remove(std::span<const std::string> keys) {
+Status KeyIndex::Remove(std::span<const std::string_view> keys) {
   RocksDatabase::Batch batch;
-  for (const std::string& key : keys) batch.Delete(key_prefix_, key);
+  for (const std::string_view key : keys) batch.Delete(key_prefix_, key);
   return Noting(database_.Write(batch));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <optional>
@@ -13,7 +14,7 @@ namespace tarn {
 
 /// Where each key's row lies in a lake table, on disk. It is derived from the lake's files, so it
 /// may be lost at any time. An entry may be stale: its row deleted, or its file gone. For one
-/// thread at a time.
+/// thread at a time, except that any number may call Find, ForEachUnder and Add together.
 class KeyIndex {
  public:
   struct Place {
@@ -43,10 +44,11 @@ class KeyIndex {
   Status SetSnapshot(int64_t id);
   /// Returns the file's number.
   Result<uint64_t> StartFile(const std::string& path);
-  Status Add(std::vector<std::pair<std::string, Place>> entries);
+  /// `places` has one for each key.
+  Status Add(std::span<const std::string_view> keys, std::span<const Place> places);
   Status EndFile(const std::string& path);
   Status RemoveFile(const std::string& path);
-  Status Remove(std::span<const std::string> keys);
+  Status Remove(std::span<const std::string_view> keys);
   /// Removes the entries of files that are no longer listed.
   Status Sweep();
 
@@ -59,8 +61,8 @@ class KeyIndex {
 
   RocksDatabase& database_;
   const std::string root_, state_key_, file_prefix_, key_prefix_;
-  bool loaded_ = false;
-  bool damaged_ = false;
+  std::atomic<bool> loaded_ = false;
+  std::atomic<bool> damaged_ = false;
   std::optional<int64_t> snapshot_;
   uint64_t next_file_ = 0;
   std::map<std::string, File> files_;

@@ -10,4 +10,14 @@ std::vector<Field> LakeColumns(const Schema& schema) {
   return columns;
 }
 
+int64_t LaneMemoryBytes(size_t lanes) {
+  // With less, the files of a few dozen partitions would get very small row groups.
+  return lanes == 1 ? 96 << 20 : 48 << 20;
+}
+
+bool IsCommitFull(size_t files, size_t columns) {
+  // The statistics of each column of each file stay in memory until the manifest is written.
+  return files * columns >= 100'000;
+}
+
 }  // namespace tarn

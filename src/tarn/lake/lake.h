@@ -11,11 +11,21 @@
 #include <string_view>
 #include <vector>
 
+#include "tarn/base/executor.h"
 #include "tarn/lake/reading.h"
 #include "tarn/model/table.h"
 #include "tarn/record/split.h"
 
 namespace tarn {
+
+/// The threads that share the work of a large round.
+struct Crew {
+  Executor* helpers = nullptr;  ///< Without any, the round's own thread does each part in turn.
+  size_t width = 1;             ///< With the round's own thread.
+  /// What a round must have of either for each lane, since every lane makes files of its own.
+  int64_t lane_rows = 250'000;
+  int64_t lane_bytes = 16 << 20;
+};
 
 /// The stream table that a lake table belongs to.
 struct LakeSource {
@@ -23,6 +33,7 @@ struct LakeSource {
   std::string uuid;
   TableDescriptor descriptor;
   int64_t table_id = 0;  ///< Names its part of the key index.
+  Crew crew;
 };
 
 /// The table's columns, then `__bucket`, `__offset` and `__timestamp`.
@@ -74,21 +85,38 @@ struct LakeRows {
   std::string_view change_types;
 };
 
-/// One round's files, and their commit. It routes rows to partitions by itself, in bounded memory.
-class LakeWriter {
+/// Takes the rows of some of a round's buckets, and routes them to partitions in bounded memory.
+/// Each lane of a round may be on a thread of its own.
+class LakeLane {
  public:
-  virtual ~LakeWriter() = default;
+  virtual ~LakeLane() = default;
 
   /// Comes before the rows of each bucket. With `replaces`, for a primary-key table, they are all
   /// that the bucket holds, each key once, and they take the place of what the lake has of it.
   virtual Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) = 0;
   /// Rows come ordered by bucket, then offset, and each file keeps that order. kInvalid means that
-  /// the lake cannot hold one of these rows: none of them was taken, and the writer goes on,
+  /// the lake cannot hold one of these rows: none of them was taken, and the lane goes on,
   /// unless the table has a primary key.
   virtual Status Write(const LakeRows& rows) = 0;
-  /// True when the round has made as many files as one commit should carry.
+  /// True when the lane holds its share of what one round should.
   virtual bool IsFull() const = 0;
-  /// Makes the files durable. No Write follows.
+  /// Makes the lane's files durable. No Write follows.
+  virtual Status End() = 0;
+};
+
+/// What each of a round's lanes may hold in memory.
+int64_t LaneMemoryBytes(size_t lanes);
+/// Whether one commit should carry no more files of that many columns.
+bool IsCommitFull(size_t files, size_t columns);
+
+/// One round's files, and their commit.
+class LakeWriter {
+ public:
+  virtual ~LakeWriter() = default;
+
+  /// A bucket goes to one lane only.
+  virtual LakeLane& lane(size_t index) = 0;
+  /// After every lane's End, writes what the commit needs beside their files.
   virtual Status Finish() = 0;
   /// Commits the files on top of what the table's last Refresh saw. It may be called again after
   /// another Refresh. An error means that nothing was sent, and kStale that the round should be run
@@ -127,7 +155,7 @@ class LakeCompaction {
   virtual void Discard() = 0;
 };
 
-/// An open lake table. One thread at a time uses it and its writers.
+/// An open lake table. One thread at a time uses it and its writers, but for their lanes.
 class LakeTable {
  public:
   virtual ~LakeTable() = default;
@@ -146,7 +174,8 @@ class LakeTable {
   /// too, so this only moves the work out of that round's way.
   virtual Status Prepare(const std::atomic<bool>& stop) = 0;
   /// After a Refresh. Once `stop` is set, the writer's calls fail soon, with kCancelled.
-  virtual Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) = 0;
+  virtual Result<std::unique_ptr<LakeWriter>> NewWriter(size_t lanes,
+                                                        const std::atomic<bool>& stop) = 0;
 
   /// After a Refresh, the next bounded piece of work, or null if there is none. A table has one at
   /// a time, and is asked again after each, except that one piece does all of a `sort_by`. When

@@ -115,7 +115,7 @@ class PartitionedWriterTest : public testing::Test {
                        arrow::field("n", arrow::int64(), true, FieldIdMetadata(2))});
     PartitionedWriter writer(
         *store, [](const arrow::RecordBatch& rows) { return arrow::ArrayVector{rows.column(0)}; },
-        [&] { return "/data/" + random.NextUuid(); }, limits);
+        [&](const PartitionValues&) { return "/data/" + random.NextUuid(); }, limits);
     const auto builder = Must(BatchBuilder::Make(schema));
     for (int64_t n = 0; n < total; ++n) {
       Must(builder->Append({partition_of(n), n}));

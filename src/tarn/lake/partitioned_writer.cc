@@ -25,12 +25,6 @@ bool PartitionedWriter::ValuesLess::operator()(const PartitionValues& a,
 
 PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
                                      const Limits& limits)
-    : PartitionedWriter(
-          store, std::move(keys_of),
-          [next = std::move(next_uri)](const PartitionValues&) { return next(); }, limits) {}
-
-PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of,
-                                     PlacedUriFunction next_uri, const Limits& limits)
     : store_(store),
       keys_of_(std::move(keys_of)),
       next_uri_(std::move(next_uri)),
@@ -44,28 +38,46 @@ Status PartitionedWriter::Write(RowsPtr rows) {
 }
 
 Status PartitionedWriter::SplitChunk() {
+  constexpr size_t kMostPieces = 32;
   ARROW_RETURN_NOT_OK(RegisterKernels());
-  // Always a copy, so that a slice does not keep a large batch alive unseen.
-  ARROW_ASSIGN_OR_RAISE(const RowsPtr rows,
-                        arrow::ConcatenateRecordBatches(std::exchange(chunk_, {})));
+  arrow::RecordBatchVector pieces = std::exchange(chunk_, {});
+  int64_t kept_alive = 0;
+  for (const RowsPtr& piece : pieces) kept_alive += arrow::util::TotalBufferSize(*piece);
+  // Small pieces each cost as much as large ones, and a slice may hold on to a very large batch.
+  if (pieces.size() > kMostPieces || kept_alive > 2 * chunk_bytes_) {
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr whole, arrow::ConcatenateRecordBatches(pieces));
+    pieces = {whole};
+  }
   chunk_bytes_ = 0;
   ++chunks_;
-  ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector keys, keys_of_(*rows));
-  if (keys.empty()) return Add({}, rows);
 
-  const arrow::compute::ExecBatch key_batch({keys.begin(), keys.end()}, rows->num_rows());
-  ARROW_ASSIGN_OR_RAISE(const auto grouper, arrow::compute::Grouper::Make(key_batch.GetTypes()));
-  ARROW_ASSIGN_OR_RAISE(const arrow::Datum ids,
-                        grouper->Consume(arrow::compute::ExecSpan(key_batch)));
-  ARROW_ASSIGN_OR_RAISE(const arrow::compute::ExecBatch distinct, grouper->GetUniques());
-  const std::span group_of_row(ids.array()->GetValues<uint32_t>(1), rows->num_rows());
-  ARROW_RETURN_NOT_OK(
-      SplitRows(rows, group_of_row, grouper->num_groups(), [&](uint32_t group, RowsPtr part) {
-        PartitionValues values;
-        for (const arrow::Datum& key : distinct.values)
-          values.push_back(DatumAt(*key.make_array(), group));
-        return Add(std::move(values), std::move(part));
-      }));
+  std::unique_ptr<arrow::compute::Grouper> grouper;
+  std::vector<uint32_t> group_of_row;
+  for (const RowsPtr& piece : pieces) {
+    ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector keys, keys_of_(*piece));
+    if (keys.empty()) break;
+    const arrow::compute::ExecBatch key_batch({keys.begin(), keys.end()}, piece->num_rows());
+    if (grouper == nullptr)
+      ARROW_RETURN_NOT_OK(arrow::compute::Grouper::Make(key_batch.GetTypes()).Value(&grouper));
+    ARROW_ASSIGN_OR_RAISE(const arrow::Datum ids,
+                          grouper->Consume(arrow::compute::ExecSpan(key_batch)));
+    const auto* first = ids.array()->GetValues<uint32_t>(1);
+    group_of_row.insert(group_of_row.end(), first, first + piece->num_rows());
+  }
+  std::vector<PartitionValues> partitions(grouper == nullptr ? 1 : grouper->num_groups());
+  if (grouper != nullptr) {
+    ARROW_ASSIGN_OR_RAISE(const arrow::compute::ExecBatch distinct, grouper->GetUniques());
+    for (const arrow::Datum& key : distinct.values) {
+      const auto values = key.make_array();
+      for (int64_t i = 0; i < values->length(); ++i) partitions[i].push_back(DatumAt(*values, i));
+    }
+  }
+  if (partitions.size() > 1) {
+    return SplitRows(pieces, group_of_row, partitions.size(), [&](uint32_t group, RowsPtr part) {
+      return Add(std::move(partitions[group]), std::move(part));
+    });
+  }
+  for (RowsPtr& piece : pieces) ARROW_RETURN_NOT_OK(Add(partitions[0], std::move(piece)));
   return Status::OK();
 }
 

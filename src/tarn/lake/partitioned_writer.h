@@ -39,14 +39,10 @@ class PartitionedWriter {
   /// An array for each partition field, with a value for each row.
   using KeyFunction = std::function<Result<arrow::ArrayVector>(const arrow::RecordBatch&)>;
 
-  /// Names the next file, or says why there should be none.
-  using UriFunction = std::function<Result<std::string>()>;
-  /// Likewise, where a file's name depends on its partition.
-  using PlacedUriFunction = std::function<Result<std::string>(const PartitionValues&)>;
+  /// Names a partition's next file, or says why there should be none.
+  using UriFunction = std::function<Result<std::string>(const PartitionValues&)>;
 
   PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
-                    const Limits& limits);
-  PartitionedWriter(ObjectStore& store, KeyFunction keys_of, PlacedUriFunction next_uri,
                     const Limits& limits);
 
   Status Write(RowsPtr rows);
@@ -54,7 +50,6 @@ class PartitionedWriter {
   /// Deletes every file that was started, as far as the store allows.
   void Discard();
 
-  size_t files_started() const { return uris_.size(); }
   /// With those that the waiting partitions will need.
   size_t files_expected() const { return finished_.size() + partitions_.size(); }
 
@@ -88,7 +83,7 @@ class PartitionedWriter {
 
   ObjectStore& store_;
   const KeyFunction keys_of_;
-  const PlacedUriFunction next_uri_;
+  const UriFunction next_uri_;
   const Limits limits_;
 
   ParquetSettings settings_;

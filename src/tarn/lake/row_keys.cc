@@ -27,7 +27,7 @@ std::string RowKeys::PrefixOf(std::string_view partition, int32_t bucket) {
   return prefix;
 }
 
-Result<std::vector<std::string>> RowKeys::Of(const arrow::RecordBatch& key_columns) const {
+Status RowKeys::Append(const arrow::RecordBatch& key_columns, KeyList& keys) const {
   const arrow::ArrayVector& arrays = key_columns.columns();
   std::vector<DataType> types;
   std::vector<int64_t> units;
@@ -39,8 +39,9 @@ Result<std::vector<std::string>> RowKeys::Of(const arrow::RecordBatch& key_colum
                         : 0);
     types.push_back(type);
   }
-  std::vector<std::string> keys(key_columns.num_rows());
-  std::string partition, part;
+  const auto* buckets = arrays[0]->data()->GetValues<int32_t>(1);
+  std::string partition, key, part;
+  size_t prefix_size = 0;
   for (int64_t row = 0; row < key_columns.num_rows(); ++row) {
     size_t column = 1;
     partition.clear();
@@ -50,8 +51,11 @@ Result<std::vector<std::string>> RowKeys::Of(const arrow::RecordBatch& key_colum
                                      DatumAt(*arrays[column], row)));
       ++column;
     }
-    std::string& key = keys[row] =
-        PrefixOf(partition, static_cast<int32_t>(std::get<int64_t>(DatumAt(*arrays[0], row))));
+    if (row == 0 || column > 1 || buckets[row] != buckets[row - 1]) {
+      key = PrefixOf(partition, buckets[row]);
+      prefix_size = key.size();
+    }
+    key.resize(prefix_size);
     for (; column < arrays.size(); ++column) {
       const Datum value = DatumAt(*arrays[column], row);
       part.clear();
@@ -62,8 +66,9 @@ Result<std::vector<std::string>> RowKeys::Of(const arrow::RecordBatch& key_colum
       PutVarint(key, part.size());
       key += part;
     }
+    keys.Add(key);
   }
-  return keys;
+  return Status::OK();
 }
 
 }  // namespace tarn

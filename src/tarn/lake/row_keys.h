@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/lake/key_list.h"
 #include "tarn/model/table.h"
 #include "tarn/record/split.h"
 
@@ -14,9 +15,10 @@ class RowKeys {
  public:
   explicit RowKeys(const TableDescriptor& table);
 
-  /// Which of the lake's columns Of takes, in order.
+  /// Which of the lake's columns Append takes, in order.
   const std::vector<int>& columns() const { return columns_; }
-  Result<std::vector<std::string>> Of(const arrow::RecordBatch& key_columns) const;
+  /// Adds each row's key to `keys`.
+  Status Append(const arrow::RecordBatch& key_columns, KeyList& keys) const;
   /// What the keys of one bucket start with.
   static std::string PrefixOf(std::string_view partition, int32_t bucket);
 

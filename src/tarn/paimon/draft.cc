@@ -44,6 +44,7 @@ std::string Draft::NewName(std::string_view prefix) {
 }
 
 Result<std::string> Draft::NewDataUri(const Slot& slot, std::string_view prefix) {
+  const std::scoped_lock lock(naming_);
   ARROW_ASSIGN_OR_RAISE(std::string uri, table_->UriOf(slot, NewName(prefix) + ".parquet"));
   return uris_.emplace_back(std::move(uri));
 }

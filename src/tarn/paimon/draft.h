@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,7 +10,7 @@
 
 namespace tarn::paimon {
 
-/// The files of one commit that is being made. For one thread at a time.
+/// The files of one commit that is being made. For one thread at a time, but for NewDataUri.
 class Draft {
  public:
   Draft(DefinitionPtr table, std::string_view kind);
@@ -42,6 +43,7 @@ class Draft {
   const DefinitionPtr table_;
   const std::string kind_;
   const std::string stem_;
+  std::mutex naming_;
   int64_t named_ = 0;
   std::vector<std::string> uris_;
   HashFiles hash_files_;

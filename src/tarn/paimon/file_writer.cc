@@ -65,8 +65,13 @@ DataFile DescribeFile(const Definition& table, const WrittenFile& written) {
           .source = 0};
 }
 
-FileWriter::FileWriter(Draft& draft, Target target, Entries& files)
-    : draft_(draft), table_(draft.table()), target_(std::move(target)), files_(files) {}
+FileWriter::FileWriter(Draft& draft, Target target, Entries& files,
+                       std::shared_ptr<ParquetSettings> settings)
+    : draft_(draft),
+      table_(draft.table()),
+      target_(std::move(target)),
+      files_(files),
+      settings_(std::move(settings)) {}
 
 int64_t FileWriter::RowsInFile() const {
   if (target_.row_bytes == 0) return INT64_MAX;
@@ -106,10 +111,10 @@ Status FileWriter::Write(const RowsPtr& rows) {
     ARROW_ASSIGN_OR_RAISE(const RowsPtr stored, InFileSchema(*part));
     const int64_t bytes = BytesOf(*part);
     if (file_ == nullptr) {
-      ARROW_RETURN_NOT_OK(settings_.Learn({stored}));
+      ARROW_RETURN_NOT_OK(settings_->Learn({stored}));
       ARROW_ASSIGN_OR_RAISE(std::string uri, draft_.NewDataUri(target_.slot, target_.prefix));
       ARROW_ASSIGN_OR_RAISE(
-          file_, ParquetWriter::Open(table_.folder.deps.store, std::move(uri), settings_));
+          file_, ParquetWriter::Open(table_.folder.deps.store, std::move(uri), *settings_));
     } else if (group_bytes_ + bytes > kRowGroupBytes) {
       ARROW_RETURN_NOT_OK(file_->EndRowGroup());
       group_bytes_ = 0;

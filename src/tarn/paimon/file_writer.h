@@ -24,8 +24,9 @@ class FileWriter {
     double row_bytes = 0;
   };
 
-  /// Each file that ends is added to `files`.
-  FileWriter(Draft& draft, Target target, Entries& files);
+  /// Each file that ends is added to `files`. Writers that follow each other may share `settings`.
+  FileWriter(Draft& draft, Target target, Entries& files,
+             std::shared_ptr<ParquetSettings> settings = std::make_shared<ParquetSettings>());
 
   /// The table's fields, followed by VersionFields if it has a primary key.
   Status Write(const RowsPtr& rows);
@@ -40,7 +41,7 @@ class FileWriter {
   const Definition& table_;
   Target target_;
   Entries& files_;
-  ParquetSettings settings_;
+  const std::shared_ptr<ParquetSettings> settings_;
   std::unique_ptr<ParquetWriter> file_;
   int64_t rows_ = 0, group_bytes_ = 0, retractions_ = 0;
   int64_t min_sequence_ = 0, max_sequence_ = 0;

@@ -1,6 +1,7 @@
 #include "tarn/paimon/key_writer.h"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 
 #include <arrow/array.h>
@@ -8,11 +9,12 @@
 #include <arrow/datum.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/lake/key_order.h"
 #include "tarn/lake/row_filter.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/file_writer.h"
 #include "tarn/paimon/merging.h"
-#include "tarn/paimon/round_writer.h"
+#include "tarn/paimon/round.h"
 #include "tarn/paimon/routing.h"
 #include "tarn/paimon/stream_places.h"
 #include "tarn/record/batch.h"
@@ -34,23 +36,23 @@ std::shared_ptr<arrow::Array> ArrayFrom(std::vector<Value> values) {
 }
 
 /// Holds changes in memory, and gives each slot that they touch a sorted file at level 0.
-class KeyWriter final : public RoundWriter {
+class KeyLane final : public LakeLane {
  public:
-  KeyWriter(const TableState& state, HashIndex& hashes, KeyPlaces* places,
-            const std::atomic<bool>& stop)
-      : RoundWriter(state, stop),
-        hashes_(hashes),
-        router_(state, hashes, places, stop),
+  KeyLane(Round& round, Router& router, size_t lanes)
+      : round_(round),
+        table_(round.table),
+        router_(router),
+        lanes_(lanes),
         // The rows are copied once, and encoders need the rest.
-        room_(paimon_option::kMemory.Number(table_.options) / 3),
-        logs_changes_(paimon_option::kChangelog.Text(table_.options) == "input") {
-    hashes_.BeginRound(state);
-  }
+        room_(paimon_option::kMemory.Number(table_.options) / 3 / static_cast<int64_t>(lanes)),
+        logs_changes_(paimon_option::kChangelog.Text(table_.options) == "input") {}
 
   Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) override {
+    // Where each bucket has a slot of its own, to hold more would not make the files any fewer.
+    if (table_.layout.described.mirrored && !is_full_) ARROW_RETURN_NOT_OK(Flush());
     replacing_ = replaces;
     if (!replaces) return Status::OK();
-    for (const auto& [slot, files] : state_.contents.slots())
+    for (const auto& [slot, files] : round_.state.contents.slots())
       ARROW_RETURN_NOT_OK(DeleteRowsOf(partition, bucket, slot));
     return Status::OK();
   }
@@ -58,7 +60,7 @@ class KeyWriter final : public RoundWriter {
   Status Write(const LakeRows& rows) override {
     constexpr int64_t kBytesPerRow = 96;
     constexpr int64_t kBytesPerColumn = 768;
-    auto stored = Take(*rows.rows);
+    auto stored = round_.Take(*rows.rows);
     if (CodeOf(stored.status()) == Code::kInvalid) {
       return WithContext(stored.status(),
                          "the lake cannot hold a row; overwrite or delete it, and tiering goes on");
@@ -79,23 +81,24 @@ class KeyWriter final : public RoundWriter {
     return replacing_ && held_bytes_ >= room_ ? Flush() : Status::OK();
   }
 
-  bool IsFull() const override { return is_full_; }
-
-  Status Finish() override {
-    ARROW_RETURN_NOT_OK(Flush());
-    return hashes_.EndRound(draft_);
+  bool IsFull() const override {
+    return is_full_ || IsCommitFull(entries.size() * lanes_, table_.fields.size());
   }
+
+  Status End() override { return Flush(); }
+
+  Entries entries, changelog_entries;
 
  private:
   /// Deletes what the slot holds of one bucket of the stream.
   Status DeleteRowsOf(const std::string& partition, int32_t bucket, const Slot& slot) {
     const StreamPlaces places(table_);
-    const Entries files = state_.contents.FilesOf(slot);
+    const Entries files = round_.state.contents.FilesOf(slot);
     if (!places.MayHold(files, partition, bucket)) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const RowSource live,
-                          MergeFiles(state_.definition, files, table_.fields, {}, stop_));
-    FileWriter data(draft_, {slot}, draft_.entries);
-    FileWriter changelog(draft_, {slot, "changelog"}, draft_.changelog);
+    ARROW_ASSIGN_OR_RAISE(const RowSource live, MergeFiles(round_.state.definition, files,
+                                                           table_.fields, {}, round_.stop));
+    FileWriter data(round_.draft, {slot}, entries);
+    FileWriter changelog(round_.draft, {slot, "changelog"}, changelog_entries);
     const auto retract = [&](const RowsPtr& rows) -> Status {
       ARROW_ASSIGN_OR_RAISE(const RowsPtr placed, rows->SelectColumns(places.columns()));
       ARROW_ASSIGN_OR_RAISE(const RowsPtr gone, KeepRows(rows, [&](int64_t row) {
@@ -103,13 +106,13 @@ class KeyWriter final : public RoundWriter {
                             }));
       if (gone->num_rows() == 0) return Status::OK();
       std::vector<int64_t> sequences(gone->num_rows());
-      std::iota(sequences.begin(), sequences.end(), TakeSequences(slot, gone->num_rows()));
+      std::iota(sequences.begin(), sequences.end(), round_.TakeSequences(slot, gone->num_rows()));
       const RowsPtr deletes = WithVersions(gone->columns(), std::move(sequences),
                                            std::vector<int8_t>(gone->num_rows(), kDeleted));
       ARROW_RETURN_NOT_OK(data.Write(deletes));
       return logs_changes_ ? changelog.Write(deletes) : Status::OK();
     };
-    ARROW_RETURN_NOT_OK(Drain(live, retract, stop_));
+    ARROW_RETURN_NOT_OK(Drain(live, retract, round_.stop));
     ARROW_RETURN_NOT_OK(data.Finish());
     return changelog.Finish();
   }
@@ -133,19 +136,18 @@ class KeyWriter final : public RoundWriter {
     ARROW_ASSIGN_OR_RAISE(const Routes routes, router_.Route(changes));
     ARROW_ASSIGN_OR_RAISE(const auto keys, KeysByColumns(table_.layout.key)(*changes.rows));
     for (const auto& [slot, records] : routes) {
-      const auto key_of = [&](uint32_t record) -> const std::string& {
-        return keys[records[record].row];
-      };
-      std::vector<uint32_t> all(records.size()), last;
-      std::iota(all.begin(), all.end(), 0);
-      std::ranges::stable_sort(all, {}, key_of);
+      std::vector<std::string_view> slot_keys(records.size());
+      for (size_t i = 0; i < records.size(); ++i) slot_keys[i] = keys[records[i].row];
+      const std::vector<uint32_t> all = SortedPositions(slot_keys);
+      std::vector<uint32_t> last;
       for (size_t i = 0; i < all.size(); ++i) {
-        if (i + 1 == all.size() || key_of(all[i]) != key_of(all[i + 1])) last.push_back(all[i]);
+        if (i + 1 == all.size() || slot_keys[all[i]] != slot_keys[all[i + 1]])
+          last.push_back(all[i]);
       }
-      const Source source{changes.rows, records, TakeSequences(slot, std::ssize(records))};
-      ARROW_RETURN_NOT_OK(WriteFile(source, last, {slot}, draft_.entries));
+      const Source source{changes.rows, records, round_.TakeSequences(slot, std::ssize(records))};
+      ARROW_RETURN_NOT_OK(WriteFile(source, last, {slot}, entries));
       if (logs_changes_)
-        ARROW_RETURN_NOT_OK(WriteFile(source, all, {slot, "changelog"}, draft_.changelog));
+        ARROW_RETURN_NOT_OK(WriteFile(source, all, {slot, "changelog"}, changelog_entries));
     }
     return Status::OK();
   }
@@ -160,9 +162,9 @@ class KeyWriter final : public RoundWriter {
                    const FileWriter::Target& target, Entries& files) {
     constexpr int64_t kPieceBytes = 2 << 20;
     const size_t step = 1 + kPieceBytes * source.rows->num_rows() / (BytesOf(*source.rows) + 1);
-    FileWriter file(draft_, target, files);
+    FileWriter file(round_.draft, target, files, settings_);
     for (size_t start = 0; start < chosen.size(); start += step) {
-      ARROW_RETURN_NOT_OK(CheckNotStopped(stop_));
+      ARROW_RETURN_NOT_OK(CheckNotStopped(round_.stop));
       std::vector<uint32_t> rows;
       std::vector<int64_t> sequences;
       std::vector<int8_t> kinds;
@@ -196,8 +198,10 @@ class KeyWriter final : public RoundWriter {
     return Status::OK();
   }
 
-  HashIndex& hashes_;
-  Router router_;
+  Round& round_;
+  const Definition& table_;
+  Router& router_;
+  const size_t lanes_;
   const int64_t room_;
   const bool logs_changes_;
   bool replacing_ = false;
@@ -205,13 +209,44 @@ class KeyWriter final : public RoundWriter {
   arrow::RecordBatchVector pieces_;
   Changes held_;  ///< Its rows are in `pieces_`.
   int64_t held_bytes_ = 0;
+  const std::shared_ptr<ParquetSettings> settings_ = std::make_shared<ParquetSettings>();
+};
+
+class KeyWriter final : public LakeWriter {
+ public:
+  KeyWriter(const TableState& state, HashIndex& hashes, KeyPlaces* places, size_t lanes,
+            const std::atomic<bool>& stop)
+      : round_(state, stop), hashes_(hashes), router_(state, hashes, places, stop) {
+    hashes_.BeginRound(state);
+    while (lanes_.size() < lanes) lanes_.emplace_back(round_, router_, lanes);
+  }
+
+  LakeLane& lane(size_t index) override { return lanes_[index]; }
+
+  Status Finish() override {
+    for (KeyLane& one : lanes_) {
+      std::ranges::move(one.entries, std::back_inserter(round_.draft.entries));
+      std::ranges::move(one.changelog_entries, std::back_inserter(round_.draft.changelog));
+    }
+    return hashes_.EndRound(round_.draft);
+  }
+
+  Result<CommitResult> Commit(const LakeMark& mark) override { return round_.Commit(mark); }
+  void Discard() override { round_.draft.Discard(); }
+
+ private:
+  Round round_;
+  HashIndex& hashes_;
+  Router router_;
+  std::deque<KeyLane> lanes_;
 };
 
 }  // namespace
 
 std::unique_ptr<LakeWriter> MakeKeyWriter(const TableState& state, HashIndex& hashes,
-                                          KeyPlaces* places, const std::atomic<bool>& stop) {
-  return std::make_unique<KeyWriter>(state, hashes, places, stop);
+                                          KeyPlaces* places, size_t lanes,
+                                          const std::atomic<bool>& stop) {
+  return std::make_unique<KeyWriter>(state, hashes, places, lanes, stop);
 }
 
 }  // namespace tarn::paimon

@@ -7,6 +7,7 @@ namespace tarn::paimon {
 
 /// For a primary-key table. `places` is for one that is cross-partition, and has followed `state`.
 std::unique_ptr<LakeWriter> MakeKeyWriter(const TableState& state, HashIndex& hashes,
-                                          KeyPlaces* places, const std::atomic<bool>& stop);
+                                          KeyPlaces* places, size_t lanes,
+                                          const std::atomic<bool>& stop);
 
 }  // namespace tarn::paimon

@@ -137,8 +137,9 @@ class PaimonTest : public testing::Test {
     const auto builder =
         Must(BatchBuilder::Make(ToArrowSchema(LakeColumns(source.descriptor.schema))));
     Must(builder->Append({key, int64_t{0}, key, int64_t{0}}));
-    auto writer = Must(table.NewWriter(stop));
-    Must(writer->Write({Must(builder->Finish())}));
+    auto writer = Must(table.NewWriter(1, stop));
+    Must(writer->lane(0).Write({Must(builder->Finish())}));
+    Must(writer->lane(0).End());
     Must(writer->Finish());
     return writer;
   }

@@ -29,6 +29,8 @@ Result<Routes> Router::Route(const Changes& changes) {
   const Partitions partitions = PartitionsOf(*changes.rows);
   const std::vector<int>& hashed = layout.buckets > 0 ? layout.bucket_key : layout.key;
   const std::vector<int32_t> hashes = HashRows(table_->FieldsAt(hashed), *changes.rows, hashed);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (layout.mode != Mode::kFixedKeys) lock.lock();
   if (layout.mode == Mode::kCrossPartition) return RouteAcross(changes, partitions, hashes);
 
   std::vector<std::vector<uint32_t>> rows_of(partitions.names.size());

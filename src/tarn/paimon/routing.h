@@ -3,6 +3,7 @@
 // Which slot each change of a primary-key table goes to.
 
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "tarn/paimon/hash_index.h"
@@ -27,7 +28,7 @@ struct Record {
 /// Each slot's, in the order in which they happened.
 using Routes = std::map<Slot, std::vector<Record>>;
 
-/// For one round.
+/// For one round. Thread-safe.
 class Router {
  public:
   /// A dynamic-bucket table needs `hashes`, and a cross-partition one `places`.
@@ -59,6 +60,7 @@ class Router {
   HashIndex& hashes_;
   KeyPlaces* const places_;
   const std::atomic<bool>& stop_;
+  std::mutex mutex_;                             ///< For the indexes and the fillers.
   std::map<std::string, BucketFiller> fillers_;  ///< By partition.
 };
 

@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/model/paimon_options.h"
+#include "tarn/paimon/append_writer.h"
 #include "tarn/paimon/compaction.h"
 #include "tarn/paimon/expiry.h"
 #include "tarn/paimon/key_writer.h"
-#include "tarn/paimon/round_writer.h"
 #include "tarn/paimon/schema.h"
 #include "tarn/paimon/stream_places.h"
 
@@ -52,10 +52,11 @@ class PaimonTable final : public LakeTable {
     return places_->Follow(stop);
   }
 
-  Result<std::unique_ptr<LakeWriter>> NewWriter(const std::atomic<bool>& stop) override {
+  Result<std::unique_ptr<LakeWriter>> NewWriter(size_t lanes,
+                                                const std::atomic<bool>& stop) override {
     ARROW_RETURN_NOT_OK(Prepare(stop));
-    if (!state_.definition->layout.HasKeys()) return MakeAppendWriter(state_, stop);
-    return MakeKeyWriter(state_, hashes_, places_ ? &*places_ : nullptr, stop);
+    if (!state_.definition->layout.HasKeys()) return MakeAppendWriter(state_, lanes, stop);
+    return MakeKeyWriter(state_, hashes_, places_ ? &*places_ : nullptr, lanes, stop);
   }
 
   Result<std::unique_ptr<LakeCompaction>> PlanCompaction(

@@ -8,5 +8,5 @@ add_custom_target(record_generated DEPENDS ${header})
 add_dependencies(generated record_generated)
 
 find_library(LZ4_LIBRARY lz4 REQUIRED)
-tarn_module(record USES model LINKS ${LZ4_LIBRARY})
+tarn_module(record USES model LINKS ${LZ4_LIBRARY} zstd::libzstd_shared)
 add_dependencies(tarn_record record_generated)

@@ -18,6 +18,10 @@ using RowsPtr = std::shared_ptr<arrow::RecordBatch>;
 Status SplitRows(const RowsPtr& rows, std::span<const uint32_t> group_of_row, uint32_t groups,
                  const std::function<Status(uint32_t group, RowsPtr part)>& take);
 
+/// Likewise, for the rows of several batches with the same schema, one after another.
+Status SplitRows(const arrow::RecordBatchVector& pieces, std::span<const uint32_t> group_of_row,
+                 uint32_t groups, const std::function<Status(uint32_t group, RowsPtr part)>& take);
+
 /// One batch from several with the same schema. There is at least one.
 Result<RowsPtr> ConcatenateRows(const arrow::RecordBatchVector& parts);
 

@@ -37,6 +37,10 @@ constexpr Option kWorkerThreads =
         "For fetches, upserts, lookups and DDL");
 constexpr Option kTieringThreads = Option{"lake.tiering.threads", kCount, "2", "", 1, 256}.Meaning(
     "How many tables are tiered at once");
+constexpr Option kRoundThreads =
+    Option{"lake.tiering.threads-per-table", kCount, "0", "", 0, 256}.Meaning(
+        "The most that share one large round, each with about 100 MB. 0 is one for each core, up "
+        "to 16");
 constexpr Option kMaxRequest =
     Option{"netty.server.max-request-size", kBytes, "100mb", "", 1024, 1 << 30}.Meaning(
         "A larger frame ends its connection");
@@ -67,10 +71,11 @@ constexpr Option kWriterExpiry =
         "How long an idle writer's sequences are remembered");
 
 constexpr const Option* kAll[] = {
-    &kDataDir,      &kMaxPartitions,  &kPartitionCheck, &kLogFormat,      &kDefaultBuckets,
-    &kMaxBuckets,   &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kMaxRequest,
-    &kSegmentSize,  &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,      &kSnapshotReuse,
-    &kSnapshotIdle, &kPurgeInterval,  &kRemoteDir,      &kReplayCache,    &kScanIdle};
+    &kDataDir,       &kMaxPartitions,  &kPartitionCheck, &kLogFormat,      &kDefaultBuckets,
+    &kMaxBuckets,    &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kRoundThreads,
+    &kMaxRequest,    &kSegmentSize,    &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,
+    &kSnapshotReuse, &kSnapshotIdle,   &kPurgeInterval,  &kRemoteDir,      &kReplayCache,
+    &kScanIdle};
 
 }  // namespace server_option
 
@@ -138,6 +143,9 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
       kNetworkThreads.IsSet(values) ? count(kNetworkThreads) : std::clamp(cores / 2, 1, 4);
   config.worker_threads = count(kWorkerThreads);
   config.tiering_threads = count(kTieringThreads);
+  config.round_threads = count(kRoundThreads);
+  if (config.round_threads == 0)
+    config.round_threads = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 16);
   config.max_request_bytes = kMaxRequest.Number(values);
   config.log.segment_bytes = kSegmentSize.Number(values);
   config.log.checkpoint_interval = kRetentionCheck.Duration(values);

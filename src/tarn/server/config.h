@@ -24,6 +24,7 @@ struct ServerConfig {
   int network_threads = 1;
   int worker_threads = 4;
   int tiering_threads = 2;
+  int round_threads = 1;
   size_t max_request_bytes = 0;
   size_t key_memory_bytes = 0;
   uint64_t replay_cache_bytes = 0;

@@ -120,9 +120,11 @@ class Doctor {
     const std::atomic<bool> stop = false;
     const auto table = catalog.Open(source);
     ARROW_RETURN_NOT_OK(table->Refresh());
-    ARROW_ASSIGN_OR_RAISE(const auto writer, table->NewWriter(stop));
-    ARROW_RETURN_NOT_OK(writer->StartBucket("", 0, false));
-    ARROW_RETURN_NOT_OK(writer->Write({row}));
+    ARROW_ASSIGN_OR_RAISE(const auto writer, table->NewWriter(1, stop));
+    LakeLane& lane = writer->lane(0);
+    ARROW_RETURN_NOT_OK(lane.StartBucket("", 0, false));
+    ARROW_RETURN_NOT_OK(lane.Write({row}));
+    ARROW_RETURN_NOT_OK(lane.End());
     ARROW_RETURN_NOT_OK(writer->Finish());
     ARROW_ASSIGN_OR_RAISE(const auto result, writer->Commit({random_.NextId(), {{BucketId(), 1}}}));
     if (result.outcome == CommitOutcome::kCommitted) return Status::OK();

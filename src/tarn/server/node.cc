@@ -50,6 +50,7 @@ struct Node::Parts {
   explicit Parts(const ServerConfig& config)
       : workers("worker", config.worker_threads),
         tiering("tiering", config.tiering_threads),
+        lanes("tiering lanes", config.round_threads - 1, ThreadPool::Priority::kLow),
         compaction("compaction", config.tiering_threads, ThreadPool::Priority::kLow),
         rocks(*disk, config.key_memory_bytes) {}
 
@@ -129,7 +130,8 @@ struct Node::Parts {
                                         {compaction, *objects, directory.spill()},
                                         clock,
                                         random,
-                                        cluster ? &cluster->tables() : nullptr},
+                                        cluster ? &cluster->tables() : nullptr,
+                                        {&lanes, static_cast<size_t>(config.round_threads)}},
                    config.tables);
     fetches.emplace(*tables, workers, far_readers);
     replay_cache.emplace(*disk, directory.spill() + "/replay", config.replay_cache_bytes);
@@ -219,6 +221,7 @@ struct Node::Parts {
     if (tables) tables->StopTiering();
     compaction.Stop();
     tiering.Stop();
+    lanes.Stop();
     if (remote_log) remote_log->Stop();
     upkeep.Stop();
     if (rpc) rpc->Stop();
@@ -241,6 +244,7 @@ struct Node::Parts {
 
   ThreadPool workers;
   ThreadPool tiering;
+  ThreadPool lanes;
   ThreadPool compaction;
   ThreadPool scanners{"scans", 4};
   ThreadPool definers{"ddl", 4};

@@ -95,12 +95,13 @@ TieringSource Tables::SourceOf(const Table& table) const {
           deps_.random,
           StreamOf(table),
           deps_.lakes.CatalogOf(descriptor)
-              ->Open({table.info.path, table.uuid, descriptor, table.info.id}),
+              ->Open({table.info.path, table.uuid, descriptor, table.info.id, deps_.crew}),
           deps_.lakes.SetAsideOf(table.info),
           [&lakes = deps_.lakes, sharing = deps_.sharing, descriptor] {
             if (sharing != nullptr) ARROW_RETURN_NOT_OK(sharing->CheckLease());
             return lakes.CheckWritable(descriptor);
-          }};
+          },
+          deps_.crew};
 }
 
 Status Tables::AttachLake(Table& table, const Table* before) {

@@ -41,6 +41,7 @@ class Tables final : public RetentionHolds {
     const Clock& clock;
     Random& random;
     TableSharing* sharing = nullptr;  ///< In a cluster.
+    Crew crew;
   };
 
   /// The right to change the catalog's tables. One thread has it at a time, and its calls block.

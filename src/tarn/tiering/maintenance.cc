@@ -101,8 +101,10 @@ void Maintenance::Note(const Status& status, bool finished) {
 void Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
   using namespace table_option;
   const Properties& options = rounds_.table().descriptor.properties;
+  // Rounds wait for it, so it gets a tenth of the table's time at most.
   const Millis interval =
-      std::min<Millis>(kSnapshotTime.Duration(options) / 10, std::chrono::minutes(1));
+      std::max(std::min<Millis>(kSnapshotTime.Duration(options) / 10, std::chrono::minutes(1)),
+               std::min<Millis>(10 * expiry_took_, std::chrono::minutes(10)));
   const int64_t now = clock_.NowMs();
   const bool due =
       !served_.empty() || !expired_ms_ || std::abs(now - *expired_ms_) >= interval.count();
@@ -111,6 +113,7 @@ void Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
     expired_ms_ = now;
     status = Catching(Code::kUnknown, "expiry failed",
                       [&] { return rounds_.Expire(kept_snapshots, stop_); });
+    expiry_took_ = Millis(clock_.NowMs() - now);
     if (!status.ok() && !stop_ && status.message() != expiry_error_.message()) {
       LogWarning("cannot expire snapshots of {}: {}", rounds_.table().path.ToString(),
                  status.message());

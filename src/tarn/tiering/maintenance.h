@@ -77,6 +77,7 @@ class Maintenance {
   int64_t begun_ms_ = 0;
   int64_t paused_until_ms_ = 0;
   std::optional<int64_t> expired_ms_;
+  Millis expiry_took_{0};
   Status compaction_error_, expiry_error_;
 };
 

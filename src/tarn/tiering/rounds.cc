@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include <arrow/record_batch.h>
-
-#include <set>
 #include "tarn/base/logging.h"
+#include "tarn/tiering/round_feed.h"
 
 namespace tarn {
 
@@ -54,9 +52,13 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop) {
   const BucketOffsets targets = DurableOffsetsPast(progress_.offsets);
   if (targets.empty()) return false;
 
-  ARROW_ASSIGN_OR_RAISE(const auto writer, source_.lake->NewWriter(stop));
   LakeMark mark{NewId(), progress_.offsets, progress_.absent_rows};
-  Status status = WriteFiles(*writer, targets, mark, stop);
+  RoundFeed feed(stream(), source_.set_aside, source_.clock,
+                 {targets, limits_.log_bytes, reseeding_, full_at_}, mark, stop);
+  const size_t lanes = feed.LanesFor(source_.crew);
+  ARROW_ASSIGN_OR_RAISE(const auto writer, source_.lake->NewWriter(lanes, stop));
+  Status status = feed.Run(*writer, lanes, source_.crew.helpers);
+  full_at_ = feed.full_at();
   if (!status.ok()) writer->Discard();
   // The keys will be rid of a row that the lake cannot hold once it is mended. The changelog never
   // is.
@@ -159,95 +161,6 @@ Status TieringRounds::CheckAgainstLog(const BucketOffsets& offsets) const {
              ? Status::OK()
              : Error(Code::kOffsetOutOfRange,
                      "the lake lacks rows of partitions that have been dropped; {}", kIfBehind);
-}
-
-Status TieringRounds::WriteFiles(LakeWriter& writer, const BucketOffsets& targets, LakeMark& mark,
-                                 const std::atomic<bool>& stop) {
-  constexpr uint64_t kReadBytes = 2 << 20;
-  BucketOffsets& offsets = mark.offsets;
-
-  // A partition that follows a dropped one of its name has the same keys, so it waits for that one.
-  std::set<std::pair<std::string_view, int32_t>> names;
-  std::vector<std::pair<BucketId, int64_t>> behind;
-  for (const auto& [id, target] : targets) {
-    if (!stream().key_table || names.emplace(stream().buckets.at(id).partition, id.bucket).second)
-      behind.emplace_back(id, target);
-  }
-  // After a round that was full, the buckets that it did not reach go first, so that none starves.
-  const auto had_turn = [&](const auto& target) { return full_at_ && target.first <= *full_at_; };
-  if (!std::ranges::all_of(behind, had_turn)) std::erase_if(behind, had_turn);
-  full_at_.reset();
-  LogRowDecoder decoder(stream().table);
-  uint64_t budget = limits_.log_bytes;
-  for (size_t i = 0; i < behind.size() && !full_at_; ++i) {
-    auto [id, target] = behind[i];
-    const TieredStream::Bucket& bucket = stream().buckets.at(id);
-    const uint64_t share = std::max<uint64_t>(budget / (behind.size() - i), 1);
-    int64_t offset = bucket.Next(offsets);
-    uint64_t used = 0;
-    const bool seeds = reseeding_ || stream().NeedsSeed(id, offsets);
-    ARROW_RETURN_NOT_OK(writer.StartBucket(bucket.partition, id.bucket, seeds));
-    if (seeds) ARROW_RETURN_NOT_OK(WriteKeys(writer, decoder, id, stop).Value(&offset));
-    if (seeds) target = offset;
-    while (offset < target && used < share && !writer.IsFull()) {
-      if (stop) return Error(Code::kCancelled, "tiering has stopped");
-      ARROW_ASSIGN_OR_RAISE(const std::string bytes,
-                            bucket.log->Read(offset, std::min(kReadBytes, share - used)));
-      ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
-      for (const BatchView batch : batches) {
-        // A column was added during this round. The next will know it.
-        if (batch.schema_id() > table().schema_id) target = offset;
-        if (offset < target && !writer.IsFull())
-          ARROW_RETURN_NOT_OK(WriteBatch(writer, decoder, id, batch, offset, mark.absent_rows));
-      }
-      used += bytes.size();
-    }
-    if (offset > bucket.origin) offsets[id] = offset;
-    budget -= std::min(used, budget);
-    if (writer.IsFull()) full_at_ = id;
-  }
-  return writer.Finish();
-}
-
-Result<int64_t> TieringRounds::WriteKeys(LakeWriter& writer, const LogRowDecoder& decoder,
-                                         BucketId id, const std::atomic<bool>& stop) {
-  ARROW_ASSIGN_OR_RAISE(KeyCursor cursor, stream().buckets.at(id).keys->OpenCursor());
-  while (!cursor.AtEnd()) {
-    if (stop) return Error(Code::kCancelled, "tiering has stopped");
-    ARROW_ASSIGN_OR_RAISE(const LakeRows rows, decoder.NextKeys(cursor, *stream().key_table,
-                                                                id.bucket, source_.clock.NowMs()));
-    ARROW_RETURN_NOT_OK(writer.Write(rows));
-  }
-  return cursor.offset();
-}
-
-Status TieringRounds::WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket,
-                                 BatchView batch, int64_t& offset, int64_t& absent_rows) {
-  const auto write = [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, decoder.Decode(batch));
-    while (offset < batch.next_offset() && !writer.IsFull()) {
-      ARROW_ASSIGN_OR_RAISE(const LakeRows piece,
-                            decoder.Piece(batch, decoded, bucket.bucket, offset));
-      ARROW_RETURN_NOT_OK(writer.Write(piece));
-      if (!stream().key_table &&
-          !decoder.AreAllIn(*piece.rows, stream().buckets.at(bucket).partition))
-        absent_rows = INT64_MIN / 2;
-      offset += piece.rows->num_rows();
-    }
-    return Status::OK();
-  };
-  if (batch.count() > 0) {
-    Status status = write();
-    // Leaving out a change would leave its key wrong in the lake.
-    if (CodeOf(status) != Code::kInvalid || stream().key_table) return status;
-    ARROW_RETURN_NOT_OK(source_.set_aside.Save(stream().table, bucket, batch, offset, status));
-    LogWarning("offsets {} to {} of {} of {} cannot go to the lake, and are set aside in {}: {}",
-               offset, batch.next_offset() - 1, stream().NameOf(bucket), table().path.ToString(),
-               source_.set_aside.directory(), status.message());
-  }
-  if (!stream().key_table) absent_rows += batch.next_offset() - offset;
-  offset = batch.next_offset();
-  return Status::OK();
 }
 
 Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t started_ms) {

@@ -11,7 +11,7 @@
 #include "tarn/lake/lake.h"
 #include "tarn/log/bucket_log.h"
 #include "tarn/meta/catalog.h"
-#include "tarn/tiering/log_rows.h"
+
 #include "tarn/tiering/set_aside.h"
 #include "tarn/tiering/stream.h"
 
@@ -37,6 +37,7 @@ struct TieringSource {
   SetAside set_aside;
   /// Asked before each look at the lake. A failure pauses the table.
   std::function<Status()> may_write = [] { return Status::OK(); };
+  Crew crew;
 };
 
 /// Moves a table's durable rows to its lake, exactly once. One thread at a time.
@@ -85,15 +86,6 @@ class TieringRounds {
   /// The mark that the head has, or would have if nobody had expired it.
   Result<LakeMark> ProveMark(const LakeHistory& history, const TieringRecord& record);
   Status CheckAgainstLog(const BucketOffsets& offsets) const;
-  /// Moves the mark towards `targets`.
-  Status WriteFiles(LakeWriter& writer, const BucketOffsets& targets, LakeMark& mark,
-                    const std::atomic<bool>& stop);
-  /// Writes all of a bucket's keys, and returns the offset that they stand at.
-  Result<int64_t> WriteKeys(LakeWriter& writer, const LogRowDecoder& decoder, BucketId id,
-                            const std::atomic<bool>& stop);
-  /// Moves `offset` to the end of the batch, unless the writer fills up first.
-  Status WriteBatch(LakeWriter& writer, LogRowDecoder& decoder, BucketId bucket, BatchView batch,
-                    int64_t& offset, int64_t& absent_rows);
   /// `files` is a LakeWriter or a LakeCompaction.
   template <typename Files>
   Status Commit(Files& files, const LakeMark& mark, int64_t started_ms);

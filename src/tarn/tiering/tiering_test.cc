@@ -76,7 +76,9 @@ class TieringTest : public testing::Test, public LogRig {
                              nullptr,
                              {{{kNoPartition, 0}, {Bucket(0)}}, {{kNoPartition, 1}, {Bucket(1)}}}}),
             lakes->Open({table.path, "uuid", table.descriptor}),
-            {store, "/set-aside"}};
+            {store, "/set-aside"},
+            [] { return Status::OK(); },
+            crew};
   }
 
   void Restart(const TieringRounds::Limits& limits = {}) {
@@ -154,6 +156,7 @@ class TieringTest : public testing::Test, public LogRig {
       iceberg::MakeHadoopCatalog({store, time, random}, "/lake");
   iceberg::VersionFiles versions{store, kLocation};
   TableInfo table;
+  Crew crew;
   std::optional<TieringRounds> rounds;
   std::atomic<bool> stop = false;
   int64_t written = 0;
@@ -293,7 +296,23 @@ TEST_F(TieringTest, ABacklogIsTakenInRoundsThatMoveEveryBucket) {
   EXPECT_TRUE(LakeHasEachRowOnce());
 }
 
+TEST_F(TieringTest, ALaneThatFailsTakesTheFilesOfTheOthersWithIt) {
+  crew = {.width = 4, .lane_rows = 1};
+  Restart();
+  Write(20);
+  // Each of the two lanes has a file for each of the two partitions.
+  lake_disk.fail = [](std::string_view action, const std::string& path) {
+    return action == "create" && path.ends_with("-00003.parquet");
+  };
+  EXPECT_TRUE(Fails(Round(), Code::kStorage, "injected"));
+  lake_disk.fail = nullptr;
+  EXPECT_EQ(StoredFiles(), 0U);
+  Must(Round());
+  EXPECT_TRUE(LakeHasEachRowOnce());
+}
+
 TEST_F(TieringTest, EachRowArrivesOnceThroughFaultsPowerCutsRollbacksAndExpiry) {
+  crew = {.width = 2, .lane_rows = 2};
   int failures = 0;
   for (int step = 0; step < 150; ++step) {
     SCOPED_TRACE(testing::Message() << "step " << step);

@@ -1,0 +1,62 @@
+#include "tarn/iceberg/append_writer.h"
+
+#include <algorithm>
+#include <functional>
+
+#include <arrow/record_batch.h>
+
+#include "tarn/iceberg/schema.h"
+#include "tarn/iceberg/transforms.h"
+#include "tarn/lake/conform.h"
+#include "tarn/record/batch.h"
+
+namespace tarn::iceberg {
+
+DataLane::DataLane(ObjectStore& store, SnapshotWriter& snapshot, size_t lanes)
+    : layout_(snapshot.layout()),
+      schema_(FileSchema(layout_.columns)),
+      fields_(LastColumnId(layout_.columns)),
+      lanes_(lanes),
+      writer_(store, std::bind_front(&DataLane::PartitionKeys, this),
+              [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
+              {.memory_bytes = LaneMemoryBytes(lanes)}) {}
+
+Status DataLane::Write(const LakeRows& rows) {
+  if (std::ranges::any_of(rows.change_types, [](uint8_t change) { return change > kInsert; })) {
+    return Error(Code::kInvalid, "a log table's lake takes no updates or deletes");
+  }
+  ARROW_ASSIGN_OR_RAISE(RowsPtr conformed, ConformRows(*rows.rows, schema_));
+  return writer_.Write(std::move(conformed));
+}
+
+Result<arrow::ArrayVector> DataLane::PartitionKeys(const arrow::RecordBatch& rows) const {
+  arrow::ArrayVector keys;
+  for (const PartitionField& field : layout_.partitioning.fields) {
+    ARROW_ASSIGN_OR_RAISE(keys.emplace_back(),
+                          ApplyTransform(field.term, rows.column(field.column)));
+  }
+  return keys;
+}
+
+AppendWriter::AppendWriter(TableState& table, size_t lanes, const std::atomic<bool>& stop)
+    : snapshot_(table, stop) {
+  while (lanes_.size() < lanes) lanes_.emplace_back(table.deps.store, snapshot_, lanes);
+}
+
+Status AppendWriter::Finish() {
+  std::vector<FileEntry> entries;
+  for (DataLane& data : lanes_) {
+    for (PartitionFile& file : std::exchange(data.files_, {})) {
+      entries.push_back(
+          {std::move(file), FileEntry::kAdded, FileEntry::kData, snapshot_.layout().spec_id});
+    }
+  }
+  return entries.empty() ? Status::OK() : snapshot_.AddManifest(entries);
+}
+
+void AppendWriter::Discard() {
+  for (DataLane& data : lanes_) data.writer_.Discard();
+  snapshot_.Discard();
+}
+
+}  // namespace tarn::iceberg

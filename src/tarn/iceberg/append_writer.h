@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+
+#include "tarn/iceberg/snapshot_writer.h"
+
+namespace tarn::iceberg {
+
+/// Writes rows to new data files.
+class DataLane final : public LakeLane {
+ public:
+  /// It is one of `lanes`.
+  DataLane(ObjectStore& store, SnapshotWriter& snapshot, size_t lanes);
+
+  Status StartBucket(const std::string&, int32_t, bool) override { return Status::OK(); }
+  Status Write(const LakeRows& rows) override;
+  bool IsFull() const override { return IsCommitFull(writer_.files_expected() * lanes_, fields_); }
+  Status End() override { return writer_.Finish().Value(&files_); }
+
+ private:
+  friend class AppendWriter;
+
+  Result<arrow::ArrayVector> PartitionKeys(const arrow::RecordBatch& rows) const;
+
+  const WriteLayout& layout_;
+  const std::shared_ptr<arrow::Schema> schema_;
+  const size_t fields_, lanes_;
+  PartitionedWriter writer_;
+  std::vector<PartitionFile> files_;
+};
+
+/// The writer of a log table's round.
+class AppendWriter final : public LakeWriter {
+ public:
+  AppendWriter(TableState& table, size_t lanes, const std::atomic<bool>& stop);
+
+  LakeLane& lane(size_t index) override { return lanes_[index]; }
+  Status Finish() override;
+  Result<CommitResult> Commit(const LakeMark& mark) override { return snapshot_.Commit(mark); }
+  void Discard() override;
+
+  /// For whatever else goes into the same commit.
+  SnapshotWriter& snapshot() { return snapshot_; }
+
+ private:
+  SnapshotWriter snapshot_;
+  std::deque<DataLane> lanes_;
+};
+
+}  // namespace tarn::iceberg

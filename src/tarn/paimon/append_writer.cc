@@ -1,0 +1,121 @@
+#include "tarn/paimon/append_writer.h"
+
+#include <algorithm>
+#include <deque>
+#include <functional>
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/lake/partitioned_writer.h"
+#include "tarn/paimon/file_writer.h"
+#include "tarn/paimon/round.h"
+#include "tarn/record/batch.h"
+
+namespace tarn::paimon {
+namespace {
+
+class AppendLane final : public LakeLane {
+ public:
+  AppendLane(Round& round, size_t lanes)
+      : round_(round),
+        table_(round.table),
+        lanes_(lanes),
+        files_(table_.folder.deps.store, std::bind_front(&AppendLane::SlotKeys, this),
+               std::bind_front(&AppendLane::NextUri, this),
+               {.memory_bytes = LaneMemoryBytes(lanes), .file_bytes = table_.TargetFileBytes()}) {}
+
+  Status StartBucket(const std::string&, int32_t, bool) override { return Status::OK(); }
+
+  Status Write(const LakeRows& rows) override {
+    if (std::ranges::any_of(rows.change_types, [](char change) { return change > kInsert; }))
+      return Error(Code::kInvalid, "a log table's lake takes no updates or deletes");
+    ARROW_ASSIGN_OR_RAISE(RowsPtr stored, round_.Take(*rows.rows));
+    return files_.Write(std::move(stored));
+  }
+
+  bool IsFull() const override {
+    return IsCommitFull(files_.files_expected() * lanes_, table_.fields.size());
+  }
+  Status End() override { return files_.Finish().Value(&written_); }
+
+  // A slot's files end in the order of their rows, which is how a queue must list them.
+  void ListFiles() {
+    for (const PartitionFile& one : std::exchange(written_, {})) {
+      const Slot slot = SlotOf(one.partition);
+      auto file = std::make_shared<DataFile>(DescribeFile(table_, one.file));
+      file->min_sequence = round_.TakeSequences(slot, file->rows);
+      file->max_sequence = file->min_sequence + file->rows - 1;
+      round_.draft.entries.push_back({slot, table_.layout.buckets, std::move(file)});
+    }
+  }
+
+  void Discard() { files_.Discard(); }
+
+ private:
+  /// The partition's columns, and a queue's bucket. That is always worked out from the row, since a
+  /// client may have sent it to any bucket of the stream.
+  Result<arrow::ArrayVector> SlotKeys(const arrow::RecordBatch& rows) const {
+    const Layout& layout = table_.layout;
+    arrow::ArrayVector keys;
+    for (const int column : layout.partition) keys.push_back(rows.column(column));
+    if (layout.mode != Mode::kQueue) return keys;
+    auto buckets = HashRows(table_.FieldsAt(layout.bucket_key), rows, layout.bucket_key);
+    for (int32_t& bucket : buckets) bucket = BucketOfHash(bucket, layout.buckets);
+    keys.push_back(std::make_shared<arrow::Int32Array>(
+        rows.num_rows(), arrow::Buffer::FromVector(std::move(buckets))));
+    return keys;
+  }
+
+  Slot SlotOf(const PartitionValues& keys) const {
+    const bool is_queue = table_.layout.mode == Mode::kQueue;
+    return {EncodeRow(table_.partition_fields, keys),
+            is_queue ? static_cast<int32_t>(std::get<int64_t>(keys.back())) : 0};
+  }
+
+  Result<std::string> NextUri(const PartitionValues& keys) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(round_.stop));
+    return round_.draft.NewDataUri(SlotOf(keys), "data");
+  }
+
+  Round& round_;
+  const Definition& table_;
+  const size_t lanes_;
+  PartitionedWriter files_;
+  std::vector<PartitionFile> written_;
+};
+
+class AppendWriter final : public LakeWriter {
+ public:
+  AppendWriter(const TableState& state, size_t lanes, const std::atomic<bool>& stop)
+      : round_(state, stop) {
+    while (lanes_.size() < lanes) lanes_.emplace_back(round_, lanes);
+  }
+
+  LakeLane& lane(size_t index) override { return lanes_[index]; }
+
+  Status Finish() override {
+    for (AppendLane& one : lanes_) one.ListFiles();
+    return Status::OK();
+  }
+
+  Result<CommitResult> Commit(const LakeMark& mark) override { return round_.Commit(mark); }
+
+  void Discard() override {
+    for (AppendLane& one : lanes_) one.Discard();
+    round_.draft.Discard();
+  }
+
+ private:
+  Round round_;
+  std::deque<AppendLane> lanes_;
+};
+
+}  // namespace
+
+std::unique_ptr<LakeWriter> MakeAppendWriter(const TableState& state, size_t lanes,
+                                             const std::atomic<bool>& stop) {
+  return std::make_unique<AppendWriter>(state, lanes, stop);
+}
+
+}  // namespace tarn::paimon

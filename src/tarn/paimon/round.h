@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "tarn/paimon/draft.h"
+
+namespace tarn::paimon {
+
+/// What the lanes of a round share, in every mode: its draft, and its commit.
+class Round {
+ public:
+  Round(const TableState& table_state, const std::atomic<bool>& stop_flag);
+
+  /// Definition::Stored, which also moves the watermark. Thread-safe.
+  Result<RowsPtr> Take(const arrow::RecordBatch& rows);
+  /// The first of `count` sequence numbers that the slot has not used. Thread-safe.
+  int64_t TakeSequences(const Slot& slot, int64_t count);
+  /// As LakeWriter's.
+  Result<CommitResult> Commit(const LakeMark& mark);
+
+  const TableState& state;
+  const std::atomic<bool>& stop;
+  Draft draft;
+  const Definition& table;
+
+ private:
+  const int64_t version_;
+  std::mutex mutex_;
+  std::map<Slot, int64_t> next_sequences_;
+};
+
+}  // namespace tarn::paimon

@@ -1,0 +1,157 @@
+#include "tarn/tiering/round_feed.h"
+
+#include <algorithm>
+#include <set>
+
+#include <arrow/record_batch.h>
+
+#include "tarn/base/logging.h"
+#include "tarn/base/parallel.h"
+
+namespace tarn {
+
+RoundFeed::RoundFeed(const TieredStream& stream, SetAside& set_aside, const Clock& clock,
+                     const Plan& plan, LakeMark& mark, const std::atomic<bool>& stop)
+    : stream_(stream),
+      set_aside_(set_aside),
+      clock_(clock),
+      mark_(mark),
+      stop_(stop),
+      budget_(plan.log_bytes) {
+  // A partition that follows a dropped one of its name has the same keys, so it waits for that one.
+  std::set<std::pair<std::string_view, int32_t>> names;
+  for (const auto& [id, target] : plan.targets) {
+    const TieredStream::Bucket& bucket = stream.buckets.at(id);
+    if (stream.key_table && !names.emplace(bucket.partition, id.bucket).second) continue;
+    stretches_.push_back({id, bucket.Next(mark.offsets), target,
+                          plan.reseeds || stream.NeedsSeed(id, mark.offsets)});
+  }
+  const auto had_turn = [&](const Stretch& one) { return plan.full_at && one.id <= *plan.full_at; };
+  if (!std::ranges::all_of(stretches_, had_turn)) std::erase_if(stretches_, had_turn);
+}
+
+size_t RoundFeed::LanesFor(const Crew& crew) const {
+  int64_t rows = 0, bytes = 0;
+  for (const Stretch& stretch : stretches_) {
+    const BucketLog& log = *stream_.buckets.at(stretch.id).log;
+    const int64_t held = std::max<int64_t>(stretch.target - log.local_start_offset(), 1);
+    const int64_t behind = stretch.target - stretch.offset;
+    rows += behind;
+    bytes += static_cast<int64_t>(Int128{log.usage().bytes} * std::min(behind, held) / held);
+  }
+  return std::clamp<size_t>(std::max(rows / crew.lane_rows, bytes / crew.lane_bytes), 1,
+                            std::min(crew.width, stretches_.size()));
+}
+
+Status RoundFeed::Run(LakeWriter& writer, size_t lanes, Executor* helpers) {
+  // Each lane is sure of one bucket, however late its thread starts.
+  std::vector<Stretch*> firsts(lanes);
+  std::ranges::generate(firsts, [this] { return TakeStretch(); });
+  ARROW_RETURN_NOT_OK(InParallel(helpers, lanes, lanes, [&](size_t i) {
+    Status status = RunLane(writer.lane(i), firsts[i]);
+    if (!status.ok()) has_failed_ = true;
+    return status;
+  }));
+  bool has_strays = false;
+  for (const Stretch& stretch : std::span(stretches_).first(taken_)) {
+    if (stretch.offset > stream_.buckets.at(stretch.id).origin)
+      mark_.offsets[stretch.id] = stretch.offset;
+    mark_.absent_rows += stretch.absent_rows;
+    has_strays = has_strays || stretch.has_strays;
+  }
+  if (has_strays) mark_.absent_rows = INT64_MIN / 2;
+  return writer.Finish();
+}
+
+std::optional<BucketId> RoundFeed::full_at() const {
+  return is_full_ ? std::optional(stretches_[taken_ - 1].id) : std::nullopt;
+}
+
+RoundFeed::Stretch* RoundFeed::TakeStretch() {
+  if (taken_ == stretches_.size() || is_full_ || has_failed_) return nullptr;
+  Stretch& stretch = stretches_[taken_];
+  stretch.share = std::max<uint64_t>(budget_ / (stretches_.size() - taken_), 1);
+  budget_ -= std::min(stretch.share, budget_);
+  ++taken_;
+  return &stretch;
+}
+
+Status RoundFeed::RunLane(LakeLane& lane, Stretch* first) {
+  LogRowDecoder decoder(stream_.table);
+  for (Stretch* stretch = first; stretch != nullptr;) {
+    ARROW_RETURN_NOT_OK(WriteStretch(lane, decoder, *stretch));
+    const std::scoped_lock lock(mutex_);
+    budget_ += stretch->share;
+    budget_ -= std::min(stretch->used, budget_);
+    is_full_ = is_full_ || lane.IsFull();
+    stretch = TakeStretch();
+  }
+  // The lane that failed has the cause.
+  return has_failed_ ? Status::OK() : lane.End();
+}
+
+Status RoundFeed::WriteStretch(LakeLane& lane, LogRowDecoder& decoder, Stretch& stretch) {
+  constexpr uint64_t kReadBytes = 1 << 20;
+  const TieredStream::Bucket& bucket = stream_.buckets.at(stretch.id);
+  ARROW_RETURN_NOT_OK(lane.StartBucket(bucket.partition, stretch.id.bucket, stretch.seeds));
+  if (stretch.seeds) return WriteKeys(lane, decoder, stretch);
+  const auto goes_on = [&] { return stretch.offset < stretch.target && !lane.IsFull(); };
+  while (goes_on() && stretch.used < stretch.share && !has_failed_) {
+    if (stop_) return Error(Code::kCancelled, "tiering has stopped");
+    ARROW_ASSIGN_OR_RAISE(
+        const std::string bytes,
+        bucket.log->Read(stretch.offset, std::min(kReadBytes, stretch.share - stretch.used)));
+    ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
+    for (const BatchView batch : batches) {
+      // A column was added during this round. The next will know it.
+      if (batch.schema_id() > stream_.table.info.schema_id) stretch.target = stretch.offset;
+      if (goes_on()) ARROW_RETURN_NOT_OK(WriteBatch(lane, decoder, batch, stretch));
+    }
+    stretch.used += bytes.size();
+  }
+  return Status::OK();
+}
+
+Status RoundFeed::WriteKeys(LakeLane& lane, const LogRowDecoder& decoder, Stretch& stretch) {
+  ARROW_ASSIGN_OR_RAISE(KeyCursor cursor, stream_.buckets.at(stretch.id).keys->OpenCursor());
+  while (!cursor.AtEnd() && !has_failed_) {
+    if (stop_) return Error(Code::kCancelled, "tiering has stopped");
+    ARROW_ASSIGN_OR_RAISE(const LakeRows rows, decoder.NextKeys(cursor, *stream_.key_table,
+                                                                stretch.id.bucket, clock_.NowMs()));
+    ARROW_RETURN_NOT_OK(lane.Write(rows));
+  }
+  stretch.offset = cursor.offset();
+  return Status::OK();
+}
+
+Status RoundFeed::WriteBatch(LakeLane& lane, LogRowDecoder& decoder, BatchView batch,
+                             Stretch& stretch) {
+  int64_t& offset = stretch.offset;
+  const auto write = [&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, decoder.Decode(batch));
+    while (offset < batch.next_offset() && !lane.IsFull()) {
+      ARROW_ASSIGN_OR_RAISE(const LakeRows piece,
+                            decoder.Piece(batch, decoded, stretch.id.bucket, offset));
+      ARROW_RETURN_NOT_OK(lane.Write(piece));
+      if (!stream_.key_table &&
+          !decoder.AreAllIn(*piece.rows, stream_.buckets.at(stretch.id).partition))
+        stretch.has_strays = true;
+      offset += piece.rows->num_rows();
+    }
+    return Status::OK();
+  };
+  if (batch.count() > 0) {
+    Status status = write();
+    // Leaving out a change would leave its key wrong in the lake.
+    if (CodeOf(status) != Code::kInvalid || stream_.key_table) return status;
+    ARROW_RETURN_NOT_OK(set_aside_.Save(stream_.table, stretch.id, batch, offset, status));
+    LogWarning("offsets {} to {} of {} of {} cannot go to the lake, and are set aside in {}: {}",
+               offset, batch.next_offset() - 1, stream_.NameOf(stretch.id),
+               stream_.table.info.path.ToString(), set_aside_.directory(), status.message());
+  }
+  if (!stream_.key_table) stretch.absent_rows += batch.next_offset() - offset;
+  offset = batch.next_offset();
+  return Status::OK();
+}
+
+}  // namespace tarn
