@@ -30,8 +30,8 @@ endforeach()
 enable_testing()
 include(cmake/Modules.cmake)
 
-foreach(module base model store record rpc rocks textio meta client log lake kv iceberg paimon
-               tiering scan cluster tables server sql cli)
+foreach(module base model store record rpc rocks textio meta client log lake load kv iceberg
+               paimon tiering scan cluster tables server sql cli)
   add_subdirectory(src/tarn/${module})
 endforeach()
 add_subdirectory(bench)

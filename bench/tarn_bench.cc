@@ -1,182 +1,235 @@
-// The native half of ./dev bench: loads event rows into a server, and runs the bare loop that its
-// tiering is measured against. Each command prints one JSON object.
+// The native half of ./dev bench: loads for any server of the Fluss protocol, and the bare loops
+// that they are measured against. Each command prints one JSON object.
 
 #include <ctime>
-#include <random>
 
-#include <arrow/io/memory.h>
-#include <arrow/ipc/dictionary.h>
-#include <arrow/ipc/reader.h>
-#include <arrow/ipc/writer.h>
-#include <arrow/record_batch.h>
-#include <arrow/util/compression.h>
-#include <parquet/arrow/writer.h>
-#include <parquet/metadata.h>
+#include "arguments.h"
+#include "bare_loops.h"
+#include "client_loads.h"
+#include "first_write.h"
+#include "tarn/load/appends.h"
+#include "tarn/load/fetches.h"
+#include "tarn/load/keys.h"
+#include "tarn/load/latency.h"
 
-#include <chrono>
-#include "tarn/base/text.h"
-#include "tarn/client/convert.h"
-#include "tarn/model/datum.h"
-#include "tarn/record/split.h"
-
-namespace tarn {
+namespace tarn::bench {
 namespace {
 
-constexpr int64_t kRowsPerBatch = 8192;
+constexpr char kUsage[] = R"(usage: tarn_bench COMMAND
+  create SERVER TABLE [--shape events|wide|keys] [--buckets N] [--set KEY=VALUE]...
+  drop SERVER TABLE
+Straight on the protocol, with [--in-flight N] [--per-request BUCKETS] [--seconds N]:
+  append SERVER TABLE [--rows N] [--batch-bytes N] [--acks N]
+  fetch SERVER TABLE [--column N] [--passes N] [--bucket-bytes N] [--check 0]
+  put SERVER TABLE [--keys N] [--rows N] [--seed N] [--batch-rows N] [--acks N]
+  lookup SERVER TABLE [--keys N] [--rows N] [--seed N] [--batch-rows N]
+One batch at a time:
+  latency SERVER TABLE [--count N] [--seconds N] [--pause-us N] [--wait-ms N] [--acks N]
+  first-write SERVER TABLE
+Through the client:
+  row-append SERVER TABLE [--rows N]
+  row-poll SERVER TABLE [--rows N]
+  load SERVER TABLE ROWS DAYS
+  upsert SERVER TABLE ROWS KEYS SEED
+With --pids A,B a load also reports the CPU time of those processes. The bare loops:
+  bare ROWS
+  bare-append DIR [--bytes N]
+  bare-sync DIR [--count N] [--pause-us N]
+  bare-tcp [--bytes N]
+  bare-ping [--count N] [--pause-us N]
+  bare-rocks DIR [--keys N] [--rows N] [--seed N])";
 
-/// Event rows: an id out of 100,000, a time within `days`, one of 8 types, and about 100 bytes of
-/// JSON. The same rows in every run.
-class Events {
- public:
-  explicit Events(int64_t days) : days_(days) {}
+Result<std::string> ToJson(const Result<Measurement>& result, std::string_view more = "") {
+  ARROW_ASSIGN_OR_RAISE(const Measurement m, result);
+  return fmt::format(
+      R"({{"rows": {}, "bytes": {}, "seconds": {}, "cpu_seconds": {}, "server_cpu_seconds": {}, )"
+      R"("checksum": {}, "requests": {}, "retries": {}, "p50_us": {:.1f}, "p99_us": {:.1f}, )"
+      R"("max_us": {:.1f}{}}})",
+      m.rows, m.bytes, m.seconds, m.cpu_seconds, m.server_cpu_seconds, m.checksum,
+      m.latency.count(), m.retries, m.latency.Percentile(0.5).count(),
+      m.latency.Percentile(0.99).count(), m.latency.max().count(), more);
+}
 
-  Result<RowsPtr> Next(int64_t rows) {
-    constexpr int64_t kStartMs = 1'777'593'600'000;  // 2026-05-01
-    constexpr int64_t kDayMs = 86'400'000;
-    constexpr const char* kTypes[] = {"login", "search", "view",   "order",
-                                      "pay",   "ship",   "review", "logout"};
-    ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(Schema()));
-    std::vector<Datum> row(4);
-    for (int64_t i = 0; i < rows; ++i) {
-      const int64_t time = kStartMs + made_++ % days_ * kDayMs + Below(kDayMs);
-      row[0] = fmt::format("user-{}", Below(100'000));
-      row[1] = time;
-      row[2] = std::string(kTypes[Below(8)]);
-      row[3] = fmt::format(
-          R"({{"session":"{:012x}","page":"/products/{}","amount":{}.{:02},"currency":"EUR","client":"web"}})",
-          Below(int64_t{1} << 48), Below(10'000), Below(500), Below(100));
-      checksum_ += static_cast<uint64_t>(time);
-      ARROW_RETURN_NOT_OK(builder->Append(row));
+load::CpuGauge GaugeOf(Arguments& args) {
+  return [pids = SplitList(args.Text("pids").value_or(""))] {
+    double seconds = 0;
+    for (const std::string& pid : pids) {
+      clockid_t clock{};
+      timespec used{};
+      if (::clock_getcpuclockid(ParseNumber<pid_t>(pid).value_or(-1), &clock) != 0 ||
+          ::clock_gettime(clock, &used) != 0)
+        throw std::invalid_argument("there is no process " + pid);
+      seconds += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
     }
-    return builder->Finish();
-  }
-
-  static std::shared_ptr<arrow::Schema> Schema() {
-    return ToArrowSchema(
-        {{"id"}, {"event_time", {TypeKind::kTimestampLtz, true, 3}}, {"event_type"}, {"payload"}});
-  }
-
-  /// The sum of the times in milliseconds, modulo 2^64.
-  uint64_t checksum() const { return checksum_; }
-
- private:
-  int64_t Below(int64_t bound) { return static_cast<int64_t>(random_() % bound); }
-
-  const int64_t days_;
-  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): runs must be comparable.
-  int64_t made_ = 0;
-  uint64_t checksum_ = 0;
-};
-
-Status Load(const std::string& server, const std::string& name, int64_t rows, int64_t days) {
-  using client::FromPublic;
-  fluss::Configuration config;
-  config.bootstrap_servers = server;
-  config.writer_batch_size = 1 << 20;
-  config.writer_batch_timeout_ms = 10'000;
-  config.writer_buffer_memory_size = 256 << 20;
-  fluss::Connection connection;
-  fluss::Table table;
-  fluss::AppendWriter writer;
-  ARROW_RETURN_NOT_OK(FromPublic(fluss::Connection::Create(config, connection)));
-  ARROW_RETURN_NOT_OK(FromPublic(connection.GetTable({"fluss", name}, table)));
-  ARROW_RETURN_NOT_OK(FromPublic(table.NewAppend().CreateWriter(writer)));
-  Events events(days);
-  for (int64_t left = rows; left > 0; left -= 8 * kRowsPerBatch) {
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr batch, events.Next(std::min(left, 8 * kRowsPerBatch)));
-    ARROW_RETURN_NOT_OK(FromPublic(writer.AppendArrowBatch(batch)));
-  }
-  ARROW_RETURN_NOT_OK(FromPublic(writer.Flush()));
-  fmt::print("{{\"checksum\": {}}}\n", events.checksum());
-  return Status::OK();
-}
-
-/// Adds 1 to the balance of `rows` keys: in order if the seed is 0, and otherwise at random.
-Status Upsert(const std::string& server, const std::string& name, int64_t rows, int64_t keys,
-              uint64_t seed) {
-  using client::FromPublic;
-  fluss::Connection connection;
-  fluss::Table table;
-  fluss::UpsertWriter writer;
-  ARROW_RETURN_NOT_OK(FromPublic(fluss::Connection::Create({server}, connection)));
-  ARROW_RETURN_NOT_OK(FromPublic(connection.GetTable({"fluss", name}, table)));
-  ARROW_RETURN_NOT_OK(FromPublic(table.NewUpsert().CreateWriter(writer)));
-  std::mt19937_64 random(seed);
-  fluss::GenericRow row;
-  const auto start = std::chrono::steady_clock::now();
-  for (int64_t i = 0; i < rows; ++i) {
-    row.SetInt64(0, seed == 0 ? i : static_cast<int64_t>(random() % keys));
-    row.SetInt64(1, 1);
-    row.SetString(2, fmt::format("note {:016x}", random()));
-    ARROW_RETURN_NOT_OK(FromPublic(writer.Upsert(row)));
-  }
-  ARROW_RETURN_NOT_OK(FromPublic(writer.Flush()));
-  fmt::print("{{\"seconds\": {}}}\n",
-             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  return Status::OK();
-}
-
-/// Decodes zstd Arrow batches from memory and encodes them as one Parquet stream that goes nowhere:
-/// no disk, checksums, validation, system columns or partitions.
-Status Bare(int64_t rows) {
-  Events events(30);
-  auto write_options = arrow::ipc::IpcWriteOptions::Defaults();
-  write_options.use_threads = false;
-  ARROW_ASSIGN_OR_RAISE(write_options.codec,
-                        arrow::util::Codec::Create(arrow::Compression::ZSTD, 3));
-  std::vector<std::shared_ptr<arrow::Buffer>> encoded;
-  for (int64_t left = rows; left > 0; left -= kRowsPerBatch) {
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr batch, events.Next(std::min(left, kRowsPerBatch)));
-    ARROW_ASSIGN_OR_RAISE(encoded.emplace_back(),
-                          arrow::ipc::SerializeRecordBatch(*batch, write_options));
-  }
-
-  const std::clock_t start = std::clock();
-  const auto schema = Events::Schema();
-  auto read_options = arrow::ipc::IpcReadOptions::Defaults();
-  read_options.use_threads = false;
-  const arrow::ipc::DictionaryMemo no_dictionaries;
-  const auto sink = std::make_shared<arrow::io::MockOutputStream>();
-  const auto properties = parquet::WriterProperties::Builder()
-                              .compression(arrow::Compression::ZSTD)
-                              ->compression_level(1)
-                              ->build();
-  ARROW_ASSIGN_OR_RAISE(
-      const auto writer,
-      parquet::arrow::FileWriter::Open(*schema, arrow::default_memory_pool(), sink, properties));
-  for (const auto& bytes : encoded) {
-    arrow::io::BufferReader input(bytes);
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr batch, arrow::ipc::ReadRecordBatch(schema, &no_dictionaries,
-                                                                           read_options, &input));
-    ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*batch));
-  }
-  ARROW_RETURN_NOT_OK(writer->Close());
-  fmt::print(
-      "{{\"rows\": {}, \"cpu_seconds\": {}, \"bytes\": {}}}\n", writer->metadata()->num_rows(),
-      static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC, sink->GetExtentBytesWritten());
-  return Status::OK();
-}
-
-Status Run(const std::vector<std::string>& args) {
-  const auto number = [&](size_t i) {
-    return std::max<int64_t>(ParseNumber<int64_t>(args[i]).value_or(1), 1);
+    return seconds;
   };
-  if (args.size() == 5 && args[0] == "load") return Load(args[1], args[2], number(3), number(4));
-  if (args.size() == 6 && args[0] == "upsert")
-    return Upsert(args[1], args[2], number(3), number(4),
-                  ParseNumber<uint64_t>(args[5]).value_or(0));
-  if (args.size() == 2 && args[0] == "bare") return Bare(number(1));
-  return Error(Code::kInvalid,
-               "usage: tarn_bench load SERVER TABLE ROWS DAYS | upsert SERVER TABLE ROWS KEYS SEED "
-               "| bare ROWS");
+}
+
+std::optional<Millis> DurationOf(Arguments& args) {
+  const int seconds = args.Number("seconds", 0);
+  return seconds == 0 ? std::optional<Millis>() : std::chrono::seconds(seconds);
+}
+
+load::Pace PaceOf(Arguments& args, const load::Pace& usual) {
+  return {args.Number("in-flight", usual.in_flight), args.Number("per-request", usual.per_request),
+          DurationOf(args)};
+}
+
+Micros PauseOf(Arguments& args) { return Micros(args.Number("pause-us", 2000, 0)); }
+
+Result<std::string> RunBare(const std::string& command, Arguments& args) {
+  const auto finished = [&](auto value) {
+    args.Finish();
+    return value;
+  };
+  if (command == "bare") return ToJson(BareParquet(finished(args.NumberWord("ROWS"))));
+  if (command == "bare-tcp")
+    return ToJson(BareStream(finished(args.Number("bytes", int64_t{4} << 30))));
+  if (command == "bare-ping") {
+    const Micros pause = PauseOf(args);
+    return ToJson(BarePing(finished(args.Number("count", 2000)), pause));
+  }
+  const std::string directory = args.Word("DIR");
+  if (command == "bare-append") {
+    const int64_t bytes = finished(args.Number("bytes", int64_t{1} << 30, 1 << 20));
+    return ToJson(BareAppend(directory, 1 << 20, bytes >> 20, {}));
+  }
+  if (command == "bare-sync") {
+    const Micros pause = PauseOf(args);
+    return ToJson(BareAppend(directory, 1024, finished(args.Number("count", 2000)), pause));
+  }
+  if (command != "bare-rocks") return MakeError(Code::kInvalid, kUsage);
+  const auto keys = args.Number<int64_t>("keys", 10'000'000);
+  const auto rows = args.Number<int64_t>("rows", 2'000'000);
+  ARROW_ASSIGN_OR_RAISE(const RocksMeasurements rocks,
+                        BareRocks(directory, keys, rows, finished(args.Number("seed", 1, 0))));
+  return fmt::format(R"({{"fill": {}, "put": {}, "get": {}}})", *ToJson(rocks.fill),
+                     *ToJson(rocks.put), *ToJson(rocks.get));
+}
+
+Result<std::string> RunThroughClient(const std::string& command, const ClientTarget& target,
+                                     Arguments& args) {
+  if (command.starts_with("row-")) {
+    const auto rows = args.Number<int64_t>("rows", 5'000'000);
+    args.Finish();
+    return ToJson(command == "row-poll" ? PollRows(target, rows) : AppendRows(target, rows));
+  }
+  const int64_t rows = args.NumberWord("ROWS");
+  const int64_t spread = std::max<int64_t>(args.NumberWord(command == "load" ? "DAYS" : "KEYS"), 1);
+  const int64_t seed = command == "load" ? 0 : args.NumberWord("SEED");
+  args.Finish();
+  return ToJson(command == "load" ? AppendBatches(target, rows, spread)
+                                  : UpsertRows(target, rows, spread, seed));
+}
+
+Status Create(client::Session& session, const TablePath& path, Arguments& args) {
+  const std::map<std::string, load::Shape> shapes = {
+      {"events", load::Shape::kEvents}, {"wide", load::Shape::kWide}, {"keys", load::Shape::kKeys}};
+  const auto shape = shapes.find(args.Text("shape").value_or("events"));
+  if (shape == shapes.end()) return MakeError(Code::kInvalid, kUsage);
+  TableDescriptor table = load::DescriptorOf(shape->second, args.Number("buckets", 64));
+  while (const auto setting = args.Text("set")) {
+    const size_t equals = setting->find('=');
+    Properties& options =
+        setting->starts_with("table.") ? table.properties : table.custom_properties;
+    options[setting->substr(0, equals)] = setting->substr(equals + 1);
+  }
+  args.Finish();
+  return load::CreateTable(session, path, table);
+}
+
+Result<std::string> RunFetch(const load::Target& target, Arguments& args) {
+  load::FetchPlan plan;
+  if (const int32_t column = args.Number("column", -1, 0); column >= 0) plan.column = column;
+  plan.passes = args.Number("passes", plan.passes);
+  plan.bucket_bytes = args.Number("bucket-bytes", plan.bucket_bytes);
+  plan.pace = PaceOf(args, plan.pace);
+  const bool check = args.Number("check", 1, 0) != 0;
+  args.Finish();
+  ARROW_ASSIGN_OR_RAISE(Measurement fetched, load::Fetch(target, plan));
+  if (!check) return ToJson(fetched);
+  ARROW_ASSIGN_OR_RAISE(const Measurement read, load::ReadBack(target, plan.column.has_value()));
+  fetched.checksum = read.checksum;
+  return ToJson(fetched, fmt::format(R"(, "table_rows": {})", read.rows));
+}
+
+Result<std::string> RunKeys(bool writes, const load::Target& target, Arguments& args) {
+  const auto count = args.Number<int64_t>("keys", 10'000'000);
+  const load::KeyPlan plan{.rows = args.Number("rows", count),
+                           .seed = args.Number("seed", writes ? 0 : 1, 0),
+                           .batch_rows = args.Number("batch-rows", writes ? 1000 : 128),
+                           .acks = args.Number("acks", -1, -1),
+                           .pace = PaceOf(args, load::KeyPlan().pace)};
+  args.Finish();
+  ARROW_ASSIGN_OR_RAISE(const load::KeySpace keys, load::KeysOf(target, count));
+  if (!writes) return ToJson(load::LookUp(target, keys, plan));
+  load::KeySpace written;
+  const auto out = load::Upsert(target, keys, plan, written);
+  return ToJson(out, fmt::format(R"(, "distinct": {})", load::CountOf(written)));
+}
+
+Result<std::string> RunOnProtocol(const std::string& command, const load::Target& target,
+                                  Arguments& args) {
+  if (command == "fetch") return RunFetch(target, args);
+  if (command == "put" || command == "lookup") return RunKeys(command == "put", target, args);
+  if (command == "append") {
+    const load::AppendPlan plan{.rows = args.Number<int64_t>("rows", 10'000'000),
+                                .batch_bytes = args.Number("batch-bytes", 1 << 20),
+                                .acks = args.Number("acks", -1, -1),
+                                .pace = PaceOf(args, {})};
+    args.Finish();
+    return ToJson(load::Append(target, plan));
+  }
+  if (command == "latency") {
+    const load::LatencyPlan plan{.count = args.Number<int64_t>("count", 2000),
+                                 .duration = DurationOf(args),
+                                 .pause = PauseOf(args),
+                                 .wait = Millis(args.Number("wait-ms", 500, 0)),
+                                 .acks = args.Number("acks", -1, -1)};
+    args.Finish();
+    return ToJson(load::AppendToConsumer(target, plan));
+  }
+  return command == "create" ? Result<std::string>("{}") : MakeError(Code::kInvalid, kUsage);
+}
+
+Result<std::string> Run(Arguments args) {
+  const std::string command = args.Word("COMMAND");
+  if (command.starts_with("bare")) return RunBare(command, args);
+  const ClientTarget where{args.Word("SERVER"), args.Word("TABLE"), GaugeOf(args)};
+  if (command == "load" || command == "upsert" || command == "row-append" || command == "row-poll")
+    return RunThroughClient(command, where, args);
+  if (command == "first-write") {
+    args.Finish();
+    std::puts("waiting");
+    std::fflush(stdout);
+    ARROW_ASSIGN_OR_RAISE(const double at, AwaitFirstWrite(where.server, where.table));
+    return fmt::format(R"({{"at": {}}})", at);
+  }
+  const TablePath path{std::string(kDefaultDatabase), where.table};
+  ARROW_ASSIGN_OR_RAISE(
+      const auto session,
+      client::Session::Open({.bootstrap_servers = where.server, .request_timeout_ms = 120'000}));
+  if (command == "drop") {
+    args.Finish();
+    ARROW_RETURN_NOT_OK(load::DropTable(*session, path));
+    return "{}";
+  }
+  if (command == "create") ARROW_RETURN_NOT_OK(Create(*session, path, args));
+  ARROW_ASSIGN_OR_RAISE(load::Target target, load::Target::Open(session, path));
+  target.server_cpu = where.server_cpu;
+  return RunOnProtocol(command, target, args);
 }
 
 }  // namespace
-}  // namespace tarn
+}  // namespace tarn::bench
 
 int main(int argc, char** argv) {
-  const tarn::Status status = tarn::Catching(tarn::Code::kUnknown, "tarn_bench",
-                                             [&] { return tarn::Run({argv + 1, argv + argc}); });
-  if (!status.ok()) std::fprintf(stderr, "%s\n", status.message().c_str());
-  return status.ok() ? 0 : 1;
+  using namespace tarn;
+  const Result<std::string> json = Catching(Code::kUnknown, "tarn_bench", [&] {
+    return argc == 1 ? MakeError(Code::kInvalid, bench::kUsage)
+                     : bench::Run(bench::Arguments({argv + 1, argv + argc}));
+  });
+  std::fprintf(json.ok() ? stdout : stderr, "%s\n",
+               (json.ok() ? *json : json.status().message()).c_str());
+  return json.ok() ? 0 : 1;
 }

@@ -10,7 +10,7 @@ ROWS = [
     ["model", "store"],
     ["record", "rpc", "rocks", "textio"],
     ["meta", "client"],
-    ["log", "lake"],
+    ["log", "lake", "load"],
     ["kv", "iceberg", "paimon"],
     ["tiering", "scan", "cluster"],
     ["tables"],

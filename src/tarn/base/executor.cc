@@ -1,7 +1,10 @@
 #include "tarn/base/executor.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -13,14 +16,31 @@ int64_t SteadyMicros() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
+/// For the calling thread alone. A nice value only shrinks its share. Since Linux 6.12, a long time
+/// slice also lets a thread with the usual one take the core as soon as it wakes.
+void GiveWayToOthers() {
+  ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
+  if (::sched_getscheduler(0) != SCHED_OTHER) return;
+  // The kernel's struct sched_attr, which older C libraries lack.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_ns, deadline, period;
+  } attributes{.size = sizeof attributes,
+               .policy = SCHED_OTHER,
+               .nice = ::getpriority(PRIO_PROCESS, 0),
+               .slice_ns = 20'000'000};
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 }  // namespace
 
 ThreadPool::ThreadPool(const std::string& name, int threads, Priority priority) {
   for (int i = 0; i < threads; ++i) {
     threads_.emplace_back([this, priority] {
-      // On Linux this is the calling thread's alone.
-      if (priority == Priority::kLow)
-        ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
+      if (priority == Priority::kLow) GiveWayToOthers();
       Work();
     });
     pthread_setname_np(threads_.back().native_handle(), name.substr(0, 15).c_str());

@@ -32,6 +32,8 @@ constexpr std::string_view kExamples[] = {
     "tarn consume events --from latest --follow",
     "tarn consume events --from 2026-05-01T00:00Z --columns id,kind --format csv",
     "tarn lookup accounts id=42",
+    "tarn bench",
+    "tarn bench append latency --batch-size 16kb --duration 30s --server tarn-1:9123",
     "tarn lake status",
     "tarn lake sync events --timeout 5min",
     "tarn lake compact events",

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tarn/base/text.h"
+#include "tarn/cli/bench.h"
 #include "tarn/cli/commands.h"
 #include "tarn/cli/help.h"
 #include "tarn/cli/terminal.h"
@@ -28,6 +29,7 @@ class CommandLine {
     AddAcl();
     AddDoctor();
     AddCheck();
+    AddBench();
     AddCompletion();
     Describe(app_, "tarn");
   }
@@ -277,6 +279,26 @@ class CommandLine {
     AddPortOptions(demo);
   }
 
+  void AddBench() {
+    CLI::App& bench = Add(app_, "bench", "Measure a server, with tables that it makes and drops",
+                          [this] { return Bench(client_, bench_); });
+    bench.add_option("loads", bench_.loads, "Which to run; by default, all")
+        ->check(CLI::IsMember({"append", "fetch", "upsert", "lookup", "latency"}));
+    const auto add = [&](const char* flag, auto& value, const char* help) {
+      return bench.add_option(flag, value, help)->capture_default_str();
+    };
+    add("--duration", bench_.duration, "How long each load runs");
+    add("--max-size", bench_.max_size, "A load ends early once it has written about this much");
+    add("--batch-size", bench_.batch_size, "Of an append, after compression");
+    add("--keys", bench_.keys, "How many the upserts draw from")
+        ->check(CLI::Range(1, 1'000'000'000));
+    add("--buckets", bench_.buckets, "Of each table")->check(CLI::Range(1, 1024));
+    add("--in-flight", bench_.in_flight, "Requests at once, and at most one a bucket")
+        ->check(CLI::Range(1, 1024));
+    add("--database", bench_.database, "Where the tables are made");
+    AddOutputOptions(bench, "table");
+  }
+
   void AddCompletion() {
     Add(app_, "completion", "Print a script that completes commands and flags",
         [this] { return PrintResult(CompletionScript(shell_, words_)); })
@@ -312,6 +334,7 @@ class CommandLine {
   ProduceArgs produce_;
   ConsumeArgs consume_;
   LookupArgs lookup_;
+  BenchArgs bench_;
   CompactArgs compact_;
   std::optional<std::string> lake_table_;
   std::optional<std::string> config_key_;

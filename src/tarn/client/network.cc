@@ -161,11 +161,14 @@ class Channel : public std::enable_shared_from_this<Channel> {
     std::vector<asio::const_buffer> buffers;
     buffers.reserve(writing_.size());
     for (const std::string& frame : writing_) buffers.push_back(asio::buffer(frame));
-    asio::async_write(stream_, buffers, [self = shared_from_this()](std::error_code error, size_t) {
-      if (error) return self->Fail(error.message());
-      self->writing_.clear();
-      self->Write();
-    });
+    // Asio's default writes 64 KiB at a time.
+    const auto all_at_once = [](std::error_code error, size_t) { return error ? 0 : SIZE_MAX; };
+    asio::async_write(stream_, buffers, all_at_once,
+                      [self = shared_from_this()](std::error_code error, size_t) {
+                        if (error) return self->Fail(error.message());
+                        self->writing_.clear();
+                        self->Write();
+                      });
   }
 
   void Read() {

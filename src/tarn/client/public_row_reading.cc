@@ -61,7 +61,10 @@ Time ReadTime(const ValueColumn& column, int64_t row) {
 }
 
 Timestamp ReadTimestamp(const ValueColumn& column, int64_t row) {
-  const int64_t count = ReadNumber(column, row, TypeKind::kTimestamp, TypeKind::kTimestampLtz);
+  const int64_t count = ArrayWithValue<arrow::TimestampArray>(column, row, TypeKind::kTimestamp,
+                                                              TypeKind::kTimestampLtz)
+                            .Value(row);
+  if (column.type->precision == 3) return {count, 0};  // The usual case needs no division.
   const auto [millis, nanos] = tarn::MillisAndNanos::Of(count, column.type->precision);
   return {millis, nanos};
 }

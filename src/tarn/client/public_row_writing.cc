@@ -50,15 +50,15 @@ Cell Checked(Cell cell, const tarn::DataType& type) {
   return cell;
 }
 
-void SetCell(detail::Cells& target, size_t index, Cell cell) {
+void SetCell(detail::Cells& target, size_t index, Cell&& cell) {
   constexpr size_t kMostColumns = 1 << 16;
   CellList& list = Require(target);
   if (index >= (list.element_type ? list.cells.size() : kMostColumns)) {
     throw std::runtime_error(fmt::format("index {} is out of range", index));
   }
   if (index >= list.cells.size()) list.cells.resize(index + 1);
-  list.cells[index] =
-      list.element_type ? Checked(std::move(cell), *list.element_type) : std::move(cell);
+  if (list.element_type) cell = Checked(std::move(cell), *list.element_type);
+  list.cells[index] = std::move(cell);
 }
 
 size_t ColumnNamed(const GenericRow& row, const std::string& name) {

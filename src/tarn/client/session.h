@@ -57,6 +57,13 @@ class Session {
                    });
   }
 
+  /// As Send, but `done` takes the response's bytes, which live until it returns.
+  template <typename Request, typename Response>
+  void SendUnparsed(const Address& address, Api<Request, Response> api, const Request& request,
+                    Millis timeout, Network::Done done) {
+    network_->Send(address, api.key, api.max_version, request, timeout, std::move(done));
+  }
+
   /// Blocks. Without an address it asks the coordinator. It is not retried.
   template <typename Request, typename Response>
   Result<Response> Call(Api<Request, Response> api, const Request& request,

@@ -60,13 +60,20 @@ void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
     return;
   }
   options.max_open_files = 192;
+  options.write_buffer_size = 64 << 20;
   options.max_write_buffer_number = 3;
+  options.enable_write_thread_adaptive_yield = false;
+  // Flushed files are soon rewritten, and until then most lookups ask each of them.
+  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  tables.pin_l0_filter_and_index_blocks_in_cache = true;
+  tables.data_block_index_type = rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
   options.memtable_prefix_bloom_size_ratio = 0.05;
   options.memtable_whole_key_filtering = true;
   // In partitions, so that a large file's index and filter need not fit the cache at once.
   tables.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   tables.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   tables.partition_filters = true;
+  tables.metadata_block_size = 32 << 10;
 }
 
 }  // namespace
@@ -74,7 +81,7 @@ void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
 RocksContext::RocksContext(Disk& disk, size_t memory_bytes)
     : disk_(disk),
       env_(rocksdb::NewCompositeEnv(MakeDiskFileSystem(disk))),
-      cache_(rocksdb::LRUCacheOptions(memory_bytes, -1, false, 0.5).MakeSharedCache()),
+      cache_(rocksdb::HyperClockCacheOptions(memory_bytes, 0).MakeSharedCache()),
       write_buffers_(std::make_shared<rocksdb::WriteBufferManager>(memory_bytes / 2, cache_)) {}
 
 RocksContext::~RocksContext() = default;
@@ -205,6 +212,7 @@ Status RocksDatabase::Write(Batch& batch) {
   rocksdb::WriteOptions options;
   options.sync = kind_ == Kind::kDurable;
   options.disableWAL = !options.sync;
+  options.memtable_insert_hint_per_batch = true;
   rocksdb::Status status = db_->Write(options, batch.batch_.get());
   // After a failed flush, RocksDB takes no writes until it is told to try again.
   if (!status.ok() && !options.sync && db_->Resume().ok())

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <optional>
 #include "tarn/base/executor.h"
@@ -31,6 +32,11 @@ class Call {
    public:
     virtual ~Peer() = default;
     virtual void Send(std::string frame, size_t request_bytes) = 0;
+    /// The frame is the parts, one after another.
+    virtual void SendParts(std::vector<std::string> parts, size_t request_bytes) {
+      for (size_t i = 1; i < parts.size(); ++i) parts[0] += parts[i];
+      Send(std::move(parts[0]), request_bytes);
+    }
     /// False while too much waits to be sent, to this client or to all, and once it has gone.
     virtual bool HasRoom() const = 0;
     /// If there is no room for now, returns true, and runs `again` once there is or the client has
@@ -53,6 +59,16 @@ class Call {
   template <typename Response>
   void Reply(const Response& response) const {
     Answer(EncodeResponse(id_, response), HasError(response));
+  }
+  /// As Reply. `encode` takes the request's id and the response, and gives the frame in parts.
+  template <typename Response, typename Encode>
+  void ReplyInParts(Response& response, const Encode& encode) const {
+    const bool failed = HasError(response);
+    std::vector<std::string> parts = encode(id_, response);
+    size_t size = 0;
+    for (const std::string& part : parts) size += part.size();
+    if (meter_ != nullptr) meter_->Record(start_, request_bytes_, size, failed);
+    peer_->SendParts(std::move(parts), request_bytes_);
   }
   void Fail(const Status& error) const { Answer(EncodeErrorResponse(id_, error), true); }
   bool HasRoom() const { return peer_->HasRoom(); }

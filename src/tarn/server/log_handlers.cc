@@ -1,6 +1,7 @@
 // Writing and reading logs. Errors go in each bucket's entry: some clients take an error for the
 // whole request as a network fault, and retry it for ever.
 
+#include "tarn/server/fetch_frame.h"
 #include "tarn/server/handlers.h"
 #include "tarn/tables/lookups.h"
 
@@ -93,7 +94,7 @@ void Handle(Services& services, const pb::FetchLogRequest& request, const Call& 
         out.set_records(std::move(result->records));
       }
     }
-    call.Reply(*response);
+    call.ReplyInParts(*response, EncodeFetchResponse);
   });
 }
 

@@ -74,14 +74,22 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
   }
 
   void Send(std::string frame, size_t request_bytes) override {
-    unsent_bytes_ += frame.size();
-    budget_.unsent_bytes += frame.size();
+    std::vector<std::string> parts;
+    parts.push_back(std::move(frame));
+    SendParts(std::move(parts), request_bytes);
+  }
+
+  void SendParts(std::vector<std::string> parts, size_t request_bytes) override {
+    for (const std::string& part : parts) {
+      unsent_bytes_ += part.size();
+      budget_.unsent_bytes += part.size();
+    }
     asio::post(loop_.io,
-               [self = shared_from_this(), frame = std::move(frame), request_bytes]() mutable {
+               [self = shared_from_this(), parts = std::move(parts), request_bytes]() mutable {
                  --self->calls_;
                  self->request_bytes_ -= request_bytes;
                  self->budget_.request_bytes -= request_bytes;
-                 self->output_.push_back(std::move(frame));
+                 std::ranges::move(parts, std::back_inserter(self->output_));
                  if (self->closed_) return self->Release(self->output_);
                  self->Write();
                  self->Pump();
