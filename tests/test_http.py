@@ -158,6 +158,10 @@ def test_a_tail_follows_new_partitions_and_does_not_delay_a_stop(server):
             cli.produce(server, "t", [{"p": p, "n": p}])
             row = {"p": p, "n": p, "__bucket": 0, "__offset": offset, "__change": "+A"}
             assert json.loads(next(lines)) == row
+        server.sql("ALTER TABLE t DROP PARTITION (p = 1)")
+        for p in (2, 3):
+            cli.produce(server, "t", [{"p": p, "n": 9}])
+            assert json.loads(next(lines))["p"] == p
         with socket.create_connection(("127.0.0.1", server.http_port)) as stalled:
             stalled.sendall(
                 b"POST /v1/databases/fluss/tables/t/rows HTTP/1.1\r\nHost: localhost\r\n"

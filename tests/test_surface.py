@@ -35,8 +35,8 @@ def test_the_headers_declarations():
 def test_the_librarys_symbols():
     library = BUILD / "src" / "tarn" / "client" / "libtarn_client.so"
     symbols = output("nm", "--dynamic", "--demangle", "--defined-only", library)
-    # Weak ones come and go with the optimiser.
-    assert_pinned("symbols", re.findall(r" T (.*)", symbols))
+    # Weak ones come and go with the optimiser, and the headers do not show what Access has.
+    assert_pinned("symbols", re.findall(r" T (?!fluss::detail::Access)(.*)", symbols))
 
 
 def command_facts(*words):

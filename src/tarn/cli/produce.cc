@@ -10,6 +10,7 @@
 #include "tarn/client/chunk_sender.h"
 #include "tarn/client/convert.h"
 #include "tarn/model/table_options.h"
+#include "tarn/sql/runner.h"
 #include "tarn/sql/statement.h"
 #include "tarn/textio/change_reader.h"
 #include "tarn/textio/inference.h"
@@ -116,8 +117,10 @@ class Production {
     if (!table.schema.primary_key.empty()) table.bucket_keys = {table.schema.primary_key.at(0)};
     if (!args_.no_lake) table.properties.emplace(table_option::kLakeEnabled.key, "true");
     if (args_.lake_partition) {
-      table.properties[fmt::format("table.datalake.{}.partition-spec", LakeFormat())] =
-          *args_.lake_partition;
+      const bool is_paimon = sql::ClusterLakeFormat(server_.admin) == "paimon";
+      const Option& spec =
+          is_paimon ? table_option::kPaimonPartitionSpec : table_option::kIcebergPartitionSpec;
+      table.properties[std::string(spec.key)] = *args_.lake_partition;
     }
     ARROW_RETURN_NOT_OK(
         WithContext(client::FromPublic(server_.admin.CreateTable(path_, client::ToPublic(table))),
@@ -125,14 +128,6 @@ class Production {
     ARROW_RETURN_NOT_OK(OpenTable());
     table.bucket_count = descriptor_.bucket_count;
     return PrintResult(sql::CreateTableText(client::FromPublic(path_), table) + ";\n");
-  }
-
-  /// That of new tables. A user who may not see the settings gets the usual one.
-  std::string LakeFormat() {
-    std::vector<fluss::ClusterSetting> settings;
-    server_.admin.GetClusterConfig(settings);
-    const auto format = std::ranges::find(settings, "datalake.format", &fluss::ClusterSetting::key);
-    return format == settings.end() ? "iceberg" : ToLower(format->value);
   }
 
   Status OpenTable() {

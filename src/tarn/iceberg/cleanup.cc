@@ -5,13 +5,12 @@
 #include "tarn/base/logging.h"
 #include "tarn/iceberg/expiry.h"
 #include "tarn/iceberg/file_names.h"
+#include "tarn/lake/stopping.h"
 
 namespace tarn::iceberg {
 namespace {
 
 using ManifestsByPath = std::map<std::string, ManifestInfo>;
-
-Status CleanupStopped() { return Error(Code::kCancelled, "tiering has stopped"); }
 
 /// Of a snapshot that has expired, some files may have been deleted already.
 template <typename T>
@@ -24,7 +23,7 @@ Result<ManifestsByPath> ManifestsOfAll(ObjectStore& store,
                                        const std::atomic<bool>& stop) {
   ManifestsByPath manifests;
   for (const Json* snapshot : snapshots) {
-    if (stop) return CleanupStopped();
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     ARROW_ASSIGN_OR_RAISE(const auto listed,
                           ReadManifestList(store, snapshot->at("manifest-list")));
     for (const ManifestInfo& manifest : listed) manifests.emplace(manifest.path, manifest);
@@ -70,7 +69,7 @@ Status SpareFilesOf(const TableState& table, const LiveFiles& live,
                     const ManifestsByPath& manifests,
                     std::map<std::string, std::string>& candidates, const std::atomic<bool>& stop) {
   for (const auto& [path, manifest] : manifests) {
-    if (stop) return CleanupStopped();
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     if (candidates.empty()) break;
     if (live.manifests().contains(path) || manifest.added_files + manifest.existing_files == 0)
       continue;
@@ -108,7 +107,7 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
   std::map<std::string, std::string> candidates;  // By base name.
   int64_t oldest = INT64_MAX;
   for (const auto& [path, manifest] : unneeded) {
-    if (stop) return CleanupStopped();
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     if (manifest.added_files + manifest.existing_files == 0) continue;
     ARROW_ASSIGN_OR_RAISE(const auto entries, EmptyIfMissing(ReadLiveFiles(store, manifest)));
     for (const FileEntry& entry : entries) {
@@ -137,7 +136,7 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
     own_files.erase(snapshot.at("manifest-list").get<std::string>());
   doomed.insert(doomed.end(), own_files.begin(), own_files.end());
   for (const std::string& uri : doomed) {
-    if (stop) return CleanupStopped();
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     if (IsInTable(table, uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
   }
   return Status::OK();
@@ -171,7 +170,7 @@ Status DeleteOrphans(const TableState& table, const LiveFiles& live,
   for (const auto& [path, manifest] : manifests) spare(path);
   ARROW_RETURN_NOT_OK(SpareFilesOf(table, live, manifests, candidates, stop));
   for (const auto& [name, uri] : candidates) {
-    if (stop) return CleanupStopped();
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     ARROW_RETURN_NOT_OK(store.Delete(uri));
   }
   if (!candidates.empty())

@@ -1,6 +1,8 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/iceberg/testing.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_filter.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -137,15 +139,19 @@ TEST_F(CompactionTest, RowsKeepTheirIdsAndSequenceNumbersInVersion3) {
     if (id > 0) Compact(full);
   }
   std::map<int64_t, std::pair<int64_t, int64_t>> lineage;
-  Must(ReadParquetColumns(*store, Splits().at(0).name, {1, kRowIdId, kRowSequenceId},
-                          [&](const arrow::RecordBatch& rows) {
-                            const auto at = [&](int column, int64_t row) {
-                              return std::get<int64_t>(DatumAt(*rows.column(column), row));
-                            };
-                            for (int64_t i = 0; i < rows.num_rows(); ++i)
-                              lineage[at(0, i)] = {at(1, i), at(2, i)};
-                            return Status::OK();
-                          }));
+  Must(ForEachBatch(ReadParquet(*store, Splits().at(0).name,
+                                {{.name = "n", .type = {TypeKind::kBigInt}, .id = 1},
+                                 {.name = "n", .type = {TypeKind::kBigInt}, .id = kRowIdId},
+                                 {.name = "n", .type = {TypeKind::kBigInt}, .id = kRowSequenceId}}),
+                    [&](const RowsPtr& batch) {
+                      const arrow::RecordBatch& rows = *batch;
+                      const auto at = [&](int column, int64_t row) {
+                        return std::get<int64_t>(DatumAt(*rows.column(column), row));
+                      };
+                      for (int64_t i = 0; i < rows.num_rows(); ++i)
+                        lineage[at(0, i)] = {at(1, i), at(2, i)};
+                      return Status::OK();
+                    }));
   int64_t id = 0;
   const Json metadata = Metadata();
   for (const Json& snapshot : metadata["snapshots"]) {

@@ -7,7 +7,8 @@
 #include <zlib.h>
 
 #include <nlohmann/json.hpp>
-#include "tarn/lake/conform.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_filter.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -72,22 +73,22 @@ Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& posi
     if (first == positions.end() || first->first > std::get<std::string>(paths.max))
       return Status::OK();
   }
-  const auto schema = DeletesSchema();
-  return ReadParquetColumns(
-      store, deletes.file.uri, {kDeletedPathId, kDeletedRowId},
-      [&](const arrow::RecordBatch& read) -> Status {
-        ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConformRows(read, schema));
-        const auto& files = static_cast<const arrow::StringArray&>(*rows->columns()[0]);
-        const auto& numbers = static_cast<const arrow::Int64Array&>(*rows->columns()[1]);
-        auto target = positions.end();
-        for (int64_t i = 0; i < rows->num_rows(); ++i) {
-          if (i == 0 || files.GetView(i) != files.GetView(i - 1))
-            target = positions.find(files.GetString(i));
-          if (target != positions.end())
-            target->second.add(static_cast<uint64_t>(numbers.Value(i)));
-        }
-        return Status::OK();
-      });
+  const std::vector<Field> columns{
+      {.name = "file_path", .id = kDeletedPathId},
+      {.name = "pos", .type = {TypeKind::kBigInt}, .id = kDeletedRowId}};
+  return ForEachBatch(ReadParquet(store, deletes.file.uri, columns), [&](const RowsPtr& rows) {
+    if (rows->column(0)->null_count() + rows->column(1)->null_count() > 0)
+      return Error(Code::kCorrupt, "{} has a delete with no file or no position", deletes.file.uri);
+    const auto& files = static_cast<const arrow::StringArray&>(*rows->columns()[0]);
+    const auto& numbers = static_cast<const arrow::Int64Array&>(*rows->columns()[1]);
+    auto target = positions.end();
+    for (int64_t i = 0; i < rows->num_rows(); ++i) {
+      if (i == 0 || files.GetView(i) != files.GetView(i - 1))
+        target = positions.find(files.GetString(i));
+      if (target != positions.end()) target->second.add(static_cast<uint64_t>(numbers.Value(i)));
+    }
+    return Status::OK();
+  });
 }
 
 Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& uri,

@@ -1,7 +1,6 @@
 #include "tarn/iceberg/rewriter.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <arrow/array.h>
 #include <arrow/builder.h>
@@ -11,14 +10,11 @@
 #include "tarn/iceberg/schema.h"
 #include "tarn/lake/conform.h"
 #include "tarn/lake/row_filter.h"
+#include "tarn/lake/stopping.h"
 #include "tarn/model/partition_name.h"
 
 namespace tarn::iceberg {
 namespace {
-
-Status CheckNotStopped(const std::atomic<bool>& stop) {
-  return stop ? Error(Code::kCancelled, "tiering has stopped") : Status::OK();
-}
 
 /// Gives a column of row lineage what its nulls inherit: `first`, and `step` more for each row.
 Result<RowsPtr> Inherit(const RowsPtr& rows, int column, int64_t first, int64_t step) {
@@ -61,7 +57,7 @@ Rewriter::Rewriter(const TableState& table, const CompactionPlan& plan)
       has_key_(!table.source.descriptor.schema.primary_key.empty()),
       log_order_(PartitionNamer(table.source.descriptor).columns()) {
   std::vector<Field> fields = table.layout.columns;
-  for (Field& field : fields) field.type = StoredType(std::move(field.type));
+  for (Field& field : fields) field = StoredField(std::move(field));
   const int bucket = static_cast<int>(fields.size()) - 3;
   log_order_.insert(log_order_.end(), {bucket, bucket + 1});
   if (has_lineage_) {
@@ -147,34 +143,12 @@ RowSource Rewriter::RowsOf(const std::vector<Rewritten::Input>& inputs,
 
 Result<SortKeys> Rewriter::OrderOf(const std::vector<Rewritten::Input>& inputs, int64_t rows,
                                    const std::atomic<bool>& stop) const {
-  constexpr int64_t kSampleRows = 4096;
   std::vector<int> columns = plan_.sort_by;
   if (columns.empty() || !plan_.request.z_order) {
     columns.insert(columns.end(), log_order_.begin(), log_order_.end());
     return KeysByColumns(std::move(columns));
   }
-  // The sample has the sorted columns alone.
-  const RowSource source = RowsOf(inputs, columns);
-  const int64_t step = rows / kSampleRows + 1;
-  arrow::RecordBatchVector parts;
-  for (int64_t seen = 0;;) {
-    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr batch, source());
-    if (batch == nullptr) break;
-    ARROW_ASSIGN_OR_RAISE(parts.emplace_back(),
-                          KeepRows(batch, [&](int64_t row) { return (seen + row) % step == 0; }));
-    seen += batch->num_rows();
-  }
-  if (parts.empty()) return KeysByColumns({});
-  ARROW_ASSIGN_OR_RAISE(const RowsPtr sample, ConcatenateRows(parts));
-  std::vector<int> places(columns.size());
-  std::iota(places.begin(), places.end(), 0);
-  ARROW_ASSIGN_OR_RAISE(SortKeys curve, KeysByZOrder(std::move(places), *sample));
-  return SortKeys([curve = std::move(curve), columns = std::move(columns)](
-                      const arrow::RecordBatch& batch) -> Result<std::vector<std::string>> {
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr selected, batch.SelectColumns(columns));
-    return curve(*selected);
-  });
+  return KeysByZOrder(columns, RowsOf(inputs, columns), rows, stop);
 }
 
 Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
@@ -214,9 +188,7 @@ Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomi
   if (plan_.kind == CompactionPlan::kDrop) return result;
   int64_t rows = 0;
   for (const auto& input : result.inputs) rows += LiveRows(input.entry, input.deleted);
-  std::vector<int> columns(schema_->num_fields());
-  std::iota(columns.begin(), columns.end(), 0);
-  RowSource source = RowsOf(result.inputs, std::move(columns));
+  RowSource source = RowsOf(result.inputs, FirstColumns(schema_->num_fields()));
   if (!has_key_) {
     ARROW_ASSIGN_OR_RAISE(SortKeys keys, OrderOf(result.inputs, rows, stop));
     source = SortRows(std::move(source), std::move(keys), {store_, plan_.request.scratch}, stop);

@@ -6,7 +6,9 @@
 #include "tarn/base/logging.h"
 #include "tarn/base/parallel.h"
 #include "tarn/iceberg/schema.h"
-#include "tarn/lake/conform.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_filter.h"
+#include "tarn/lake/stopping.h"
 
 namespace tarn::iceberg {
 
@@ -72,27 +74,26 @@ Status RowFinder::Enter(const std::string& path, uint64_t file,
                         const roaring::Roaring64Map& deleted, const std::atomic<bool>& stop) {
   const RowKeys row_keys(table_.source.descriptor);
   std::vector<Field> columns;
-  std::vector<int> ids;
+  columns.reserve(row_keys.columns().size());
   for (const int column : row_keys.columns())
-    ids.push_back(columns.emplace_back(table_.layout.columns[column]).id);
-  const auto schema = FileSchema(columns);
+    columns.push_back(StoredField(table_.layout.columns[column]));
   uint64_t position = 0;
-  return ReadParquetColumns(table_.deps.store, path, ids,
-                            [&](const arrow::RecordBatch& read) -> Status {
-                              if (stop) return Error(Code::kCancelled, "tiering has stopped");
-                              ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConformRows(read, schema));
-                              KeyList all_keys;
-                              ARROW_RETURN_NOT_OK(row_keys.Append(*rows, all_keys));
-                              std::vector<std::string_view> keys;
-                              std::vector<KeyIndex::Place> places;
-                              const bool is_whole = deleted.isEmpty();
-                              for (size_t row = 0; row < all_keys.size(); ++row, ++position) {
-                                if (!is_whole && deleted.contains(position)) continue;
-                                keys.push_back(all_keys[row]);
-                                places.push_back({file, position});
-                              }
-                              return index_.Add(keys, places);
-                            });
+  return ForEachBatch(ReadParquet(table_.deps.store, path, std::move(columns)),
+                      [&](const RowsPtr& rows) -> Status {
+                        ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+
+                        KeyList all_keys;
+                        ARROW_RETURN_NOT_OK(row_keys.Append(*rows, all_keys));
+                        std::vector<std::string_view> keys;
+                        std::vector<KeyIndex::Place> places;
+                        const bool is_whole = deleted.isEmpty();
+                        for (size_t row = 0; row < all_keys.size(); ++row, ++position) {
+                          if (!is_whole && deleted.contains(position)) continue;
+                          keys.push_back(all_keys[row]);
+                          places.push_back({file, position});
+                        }
+                        return index_.Add(keys, places);
+                      });
 }
 
 Status RowFinder::Find(std::span<const std::string_view> sorted_keys, Positions& found) {

@@ -195,6 +195,11 @@ DataType StoredType(DataType type) {
   return type;
 }
 
+Field StoredField(Field field) {
+  field.type = StoredType(std::move(field.type));
+  return field;
+}
+
 std::shared_ptr<arrow::DataType> FileType(const DataType& type) {
   switch (type.kind) {
     case TypeKind::kArray:

@@ -34,6 +34,7 @@ size_t CountFields(const Json& schema);
 
 /// The type whose values are as a file holds them: times in microseconds, and so on.
 DataType StoredType(DataType type);
+Field StoredField(Field field);
 /// The type in which a column is written. Its fields carry their ids.
 std::shared_ptr<arrow::DataType> FileType(const DataType& type);
 std::shared_ptr<arrow::Schema> FileSchema(const std::vector<Field>& columns);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <arrow/array.h>
-#include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
 #include "tarn/iceberg/append_writer.h"
@@ -13,9 +11,11 @@
 #include "tarn/iceberg/expiry.h"
 #include "tarn/iceberg/manifest.h"
 #include "tarn/iceberg/metadata.h"
+#include "tarn/iceberg/schema.h"
 #include "tarn/iceberg/upsert_writer.h"
 #include "tarn/iceberg/version_files.h"
-#include "tarn/model/partition_name.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/stream_places.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -61,23 +61,19 @@ class IcebergTable final : public LakeTable {
     ARROW_ASSIGN_OR_RAISE(const auto manifests, Catching(Code::kCorrupt, state_.Name(), [&] {
                             return state_.CurrentManifests();
                           }));
-    const std::vector<Field>& columns = state_.layout.columns;
-    std::vector<int> ids{columns.end()[-3].id, columns.end()[-2].id};
-    std::vector<DataType> key_types;
-    const PartitionNamer namer(state_.source.descriptor);
-    for (const int column : namer.columns()) {
-      ids.push_back(columns[column].id);
-      key_types.push_back({.kind = columns[column].type.kind, .precision = 6});
-    }
+    const TableDescriptor& table = state_.source.descriptor;
+    std::vector<Field> columns;
+    columns.reserve(table.partition_keys.size() + 2);
+    for (const int column : PlaceColumnsOf(table))
+      columns.push_back(StoredField(state_.layout.columns[column]));
+    columns.push_back(state_.layout.columns[SystemColumns(table).offset]);
     NamedOffsets offsets;
     for (const ManifestInfo& manifest : manifests) {
       if (manifest.content != 0) continue;
       ARROW_ASSIGN_OR_RAISE(const auto files, ReadLiveFiles(state_.deps.store, manifest));
       for (const FileEntry& entry : files) {
-        ARROW_RETURN_NOT_OK(ReadParquetColumns(state_.deps.store, entry.file.uri, ids,
-                                               [&](const arrow::RecordBatch& rows) {
-                                                 return RaiseOffsets(rows, key_types, offsets);
-                                               }));
+        ARROW_RETURN_NOT_OK(
+            RaiseOffsets(ReadParquet(state_.deps.store, entry.file.uri, columns), offsets));
       }
     }
     return offsets;
@@ -175,27 +171,6 @@ class IcebergTable final : public LakeTable {
                    state_.source.uuid);
     }
     return Evolved(metadata, state_.source, planned, state_.deps.clock.NowMs());
-  }
-
-  /// The rows have the bucket, the offset, and then the partition keys.
-  static Status RaiseOffsets(const arrow::RecordBatch& rows, const std::vector<DataType>& key_types,
-                             NamedOffsets& offsets) {
-    const arrow::ArrayVector& columns = rows.columns();
-    const auto buckets = std::dynamic_pointer_cast<arrow::Int32Array>(columns[0]);
-    const auto positions = std::dynamic_pointer_cast<arrow::Int64Array>(columns[1]);
-    if (!buckets || !positions) return Error(Code::kCorrupt, "its system columns have other types");
-    for (int64_t row = 0; row < rows.num_rows(); ++row) {
-      if (buckets->IsNull(row) || positions->IsNull(row)) continue;
-      std::string partition;
-      for (size_t i = 0; i < key_types.size(); ++i) {
-        const Datum value = DatumAt(*columns[2 + i], row);
-        partition.append(i > 0 ? "$" : "")
-            .append(value.IsNull() ? "" : PartitionValueText(key_types[i], value));
-      }
-      int64_t& end = offsets[{std::move(partition), buckets->Value(row)}];
-      end = std::max(end, positions->Value(row) + 1);
-    }
-    return Status::OK();
   }
 
   TableState state_;

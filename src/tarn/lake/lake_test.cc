@@ -4,7 +4,9 @@
 #include "tarn/lake/avro_reader.h"
 #include "tarn/lake/avro_writer.h"
 #include "tarn/lake/conform.h"
+#include "tarn/lake/parquet_reader.h"
 #include "tarn/lake/partitioned_writer.h"
+#include "tarn/lake/row_filter.h"
 #include "tarn/record/testing.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/memory_disk.h"
@@ -131,15 +133,18 @@ class PartitionedWriterTest : public testing::Test {
     for (const auto& [partition, file] : files) {
       const int64_t value = std::get<int64_t>(partition[0]);
       int64_t& previous = last.try_emplace(value, -1).first->second;
-      Must(ReadParquetColumns(*store, file.uri, {2}, [&](const arrow::RecordBatch& rows) {
-        for (int64_t i = 0; i < rows.num_rows(); ++i, ++found) {
-          const int64_t n = std::get<int64_t>(DatumAt(*rows.column(0), i));
-          if (n <= previous || partition_of(n) != value)
-            return Error(Code::kCorrupt, "{} is misplaced", n);
-          previous = n;
-        }
-        return Status::OK();
-      }));
+      Must(ForEachBatch(
+          ReadParquet(*store, file.uri, {{.name = "n", .type = {TypeKind::kBigInt}, .id = 2}}),
+          [&](const RowsPtr& batch) {
+            const arrow::RecordBatch& rows = *batch;
+            for (int64_t i = 0; i < rows.num_rows(); ++i, ++found) {
+              const int64_t n = std::get<int64_t>(DatumAt(*rows.column(0), i));
+              if (n <= previous || partition_of(n) != value)
+                return Error(Code::kCorrupt, "{} is misplaced", n);
+              previous = n;
+            }
+            return Status::OK();
+          }));
       EXPECT_EQ(std::get<int64_t>(file.columns[1].max), previous);
       EXPECT_TRUE(std::ranges::adjacent_find(file.row_group_offsets, std::greater_equal()) ==
                   file.row_group_offsets.end());

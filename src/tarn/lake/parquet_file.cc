@@ -10,7 +10,6 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
-#include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/file_writer.h>
@@ -231,41 +230,5 @@ Result<WrittenFile> ParquetWriter::Finish() {
 int64_t ParquetWriter::memory_bytes() const { return pool_->bytes_allocated(); }
 
 int64_t ParquetWriter::file_bytes() const { return out_->Tell().ValueOr(0); }
-
-Status ReadParquetColumns(ObjectStore& store, const std::string& uri,
-                          const std::vector<int>& field_ids,
-                          const std::function<Status(const arrow::RecordBatch&)>& visit) {
-  const auto read = [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(auto input, store.OpenForRead(uri));
-    parquet::ReaderProperties properties;
-    properties.set_page_checksum_verification(true);
-    parquet::ArrowReaderProperties arrow_properties;
-    arrow_properties.set_pre_buffer(false);
-    parquet::arrow::FileReaderBuilder builder;
-    ARROW_RETURN_NOT_OK(builder.Open(std::move(input), properties));
-    ARROW_ASSIGN_OR_RAISE(const auto reader, builder.properties(arrow_properties)->Build());
-
-    const auto metadata = reader->parquet_reader()->metadata();
-    std::vector<int> columns;
-    for (const int id : field_ids) {
-      int column = 0;
-      while (column < metadata->num_columns() &&
-             metadata->schema()->Column(column)->schema_node()->field_id() != id) {
-        ++column;
-      }
-      if (column == metadata->num_columns()) return Error(Code::kCorrupt, "it has no field {}", id);
-      columns.push_back(column);
-    }
-    for (int group = 0; group < metadata->num_row_groups(); ++group) {
-      ARROW_ASSIGN_OR_RAISE(const auto batches, reader->GetRecordBatchReader({group}, columns));
-      for (const auto& batch : *batches) {
-        ARROW_RETURN_NOT_OK(batch);
-        ARROW_RETURN_NOT_OK(visit(**batch));
-      }
-    }
-    return Status::OK();
-  };
-  return Catching(Code::kCorrupt, uri, [&] { return WithContext(read(), "cannot read " + uri); });
-}
 
 }  // namespace tarn

@@ -86,10 +86,4 @@ class ParquetWriter {
   std::vector<int64_t> nans_;  ///< By leaf column.
 };
 
-/// Gives `visit` the top-level columns with these field ids, batch by batch. Page checksums are
-/// checked.
-Status ReadParquetColumns(ObjectStore& store, const std::string& uri,
-                          const std::vector<int>& field_ids,
-                          const std::function<Status(const arrow::RecordBatch&)>& visit);
-
 }  // namespace tarn

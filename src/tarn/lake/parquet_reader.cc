@@ -262,4 +262,15 @@ RowSource ReadParts(std::shared_ptr<SplitReader> split, std::vector<int> columns
   });
 }
 
+RowSource ReadParquet(ObjectStore& store, std::string uri, std::vector<Field> columns) {
+  return ChainRows([&store, uri = std::move(uri),
+                    wanted = std::make_shared<const ParquetColumns>(
+                        std::move(columns))]() mutable -> Result<RowSource> {
+    if (wanted == nullptr) return nullptr;
+    std::vector<int> all = FirstColumns(wanted->fields.size());
+    ARROW_ASSIGN_OR_RAISE(auto file, OpenParquet(store, uri, std::exchange(wanted, nullptr)));
+    return ReadParts(std::move(file), std::move(all));
+  });
+}
+
 }  // namespace tarn

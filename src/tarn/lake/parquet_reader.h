@@ -31,4 +31,8 @@ Result<std::unique_ptr<SplitReader>> OpenParquet(
 RowSource ReadParts(std::shared_ptr<SplitReader> split, std::vector<int> columns,
                     Filter filter = {});
 
+/// All rows of a file, with just these columns, which are matched by id. It is opened at the first
+/// call.
+RowSource ReadParquet(ObjectStore& store, std::string uri, std::vector<Field> columns);
+
 }  // namespace tarn

@@ -6,9 +6,16 @@
 #include <arrow/datum.h>
 #include <arrow/record_batch.h>
 
+#include <numeric>
 #include "tarn/lake/conform.h"
 
 namespace tarn {
+
+std::vector<int> FirstColumns(size_t count) {
+  std::vector<int> columns(count);
+  std::iota(columns.begin(), columns.end(), 0);
+  return columns;
+}
 
 Result<RowsPtr> TakeRows(const RowsPtr& rows, std::vector<int64_t> positions) {
   const int64_t count = std::ssize(positions);
@@ -66,6 +73,14 @@ RowSource SourceOf(arrow::RecordBatchVector batches) {
   return [batches = std::move(batches), next = size_t{0}]() mutable -> Result<RowsPtr> {
     return next < batches.size() ? std::move(batches[next++]) : nullptr;
   };
+}
+
+Status ForEachBatch(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit) {
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, source());
+    if (rows == nullptr) return Status::OK();
+    ARROW_RETURN_NOT_OK(visit(rows));
+  }
 }
 
 }  // namespace tarn

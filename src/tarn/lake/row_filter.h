@@ -9,6 +9,9 @@
 
 namespace tarn {
 
+/// 0, 1, 2 and so on.
+std::vector<int> FirstColumns(size_t count);
+
 /// The rows at these positions, in this order.
 Result<RowsPtr> TakeRows(const RowsPtr& rows, std::vector<int64_t> positions);
 /// The rows that `keeps` is true of, which may be none.
@@ -20,6 +23,9 @@ Result<RowsPtr> FilterRows(RowsPtr rows, const Filter& filter);
 RowSource ChainRows(std::function<Result<RowSource>()> next);
 /// Each batch as `change` leaves it, but for those left empty.
 RowSource MapRows(RowSource source, std::function<Result<RowsPtr>(RowsPtr)> change);
+/// Gives `visit` each batch, up to an error.
+Status ForEachBatch(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit);
+
 RowSource SourceOf(arrow::RecordBatchVector batches);
 
 }  // namespace tarn

@@ -19,6 +19,10 @@ SortKeys KeysByColumns(std::vector<int> columns);
 /// Along a Z curve through these columns. Values are ranked among those of `sample`, which has the
 /// batches' schema, so that columns of any range weigh the same.
 Result<SortKeys> KeysByZOrder(std::vector<int> columns, const arrow::RecordBatch& sample);
+/// Likewise, with a sample that it takes itself. `values` has just those columns, of about `rows`
+/// rows.
+Result<SortKeys> KeysByZOrder(std::vector<int> columns, const RowSource& values, int64_t rows,
+                              const std::atomic<bool>& stop);
 
 /// Where rows go that do not fit in memory. The files are deleted with the source that made them.
 struct SpillSpace {

@@ -4,7 +4,10 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/lake/row_filter.h"
 #include "tarn/lake/row_order.h"
+#include "tarn/lake/stopping.h"
+#include "tarn/record/split.h"
 
 namespace tarn {
 namespace {
@@ -90,6 +93,28 @@ Result<SortKeys> KeysByZOrder(std::vector<int> columns, const arrow::RecordBatch
     }
     return keys;
   };
+}
+
+Result<SortKeys> KeysByZOrder(std::vector<int> columns, const RowSource& values, int64_t rows,
+                              const std::atomic<bool>& stop) {
+  constexpr int64_t kSampleRows = 16'384;
+  const auto one_in = static_cast<uint64_t>(rows / kSampleRows + 1);
+  uint64_t seen = 0;
+  // Not every so many, which could fall in step with the rows' values.
+  const auto is_chosen = [&](int64_t) { return (seen++ * 0x9e3779b97f4a7c15 >> 32) % one_in == 0; };
+  arrow::RecordBatchVector parts;
+  ARROW_RETURN_NOT_OK(ForEachBatch(values, [&](const RowsPtr& some) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    return KeepRows(some, is_chosen).Value(&parts.emplace_back());
+  }));
+  if (parts.empty()) return KeysByColumns(std::move(columns));
+  ARROW_ASSIGN_OR_RAISE(const RowsPtr sample, ConcatenateRows(parts));
+  ARROW_ASSIGN_OR_RAISE(SortKeys curve, KeysByZOrder(FirstColumns(columns.size()), *sample));
+  return SortKeys([columns = std::move(columns), curve = std::move(curve)](
+                      const arrow::RecordBatch& batch) -> Result<std::vector<std::string>> {
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr chosen, batch.SelectColumns(columns));
+    return curve(*chosen);
+  });
 }
 
 }  // namespace tarn

@@ -1,7 +1,6 @@
 #include "tarn/paimon/compaction.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <arrow/record_batch.h>
 
@@ -147,28 +146,8 @@ class Compaction final : public LakeCompaction {
     ARROW_ASSIGN_OR_RAISE(const auto columns,
                           FindFields(table_->fields, request_.sort_by, Code::kInvalid));
     if (!request_.z_order) return KeysByColumns(columns);
-    constexpr int64_t kSampleRows = 16'384;
-    const auto one_in = static_cast<uint64_t>(FileRowsOf(files) / kSampleRows + 1);
-    uint64_t seen = 0;
-    // Not every so many, which could fall in step with the rows' values.
-    const auto is_chosen = [&](int64_t) {
-      return (seen++ * 0x9e3779b97f4a7c15 >> 32) % one_in == 0;
-    };
-    arrow::RecordBatchVector parts;
-    ARROW_RETURN_NOT_OK(Drain(
-        ReadFiles(table_, files, table_->FieldsAt(columns)),
-        [&](const RowsPtr& rows) { return KeepRows(rows, is_chosen).Value(&parts.emplace_back()); },
-        stop));
-    if (parts.empty()) return KeysByColumns(columns);
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr sample, ConcatenateRows(parts));
-    std::vector<int> all(columns.size());
-    std::iota(all.begin(), all.end(), 0);
-    ARROW_ASSIGN_OR_RAISE(SortKeys curve, KeysByZOrder(all, *sample));
-    return [columns, curve = std::move(curve)](
-               const arrow::RecordBatch& rows) -> Result<std::vector<std::string>> {
-      ARROW_ASSIGN_OR_RAISE(const RowsPtr chosen, rows.SelectColumns(columns));
-      return curve(*chosen);
-    };
+    return KeysByZOrder(columns, ReadFiles(table_, files, table_->FieldsAt(columns)),
+                        FileRowsOf(files), stop);
   }
 
   const TableState& state_;  ///< Not for Rewrite.

@@ -177,8 +177,4 @@ std::optional<int64_t> DraftTimeOf(std::string_view file_name) {
   return ParseNumber<int64_t>(file_name.substr(0, file_name.find('-')));
 }
 
-Status CheckNotStopped(const std::atomic<bool>& stop) {
-  return stop ? Error(Code::kCancelled, "tiering has stopped") : Status::OK();
-}
-
 }  // namespace tarn::paimon

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/lake/stopping.h"
 #include "tarn/paimon/contents.h"
 
 namespace tarn::paimon {
@@ -52,7 +53,5 @@ class Draft {
 
 /// When the draft was begun that named this file, if it is Tarn's.
 std::optional<int64_t> DraftTimeOf(std::string_view file_name);
-
-Status CheckNotStopped(const std::atomic<bool>& stop);
 
 }  // namespace tarn::paimon

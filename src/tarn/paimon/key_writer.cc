@@ -92,18 +92,17 @@ class KeyLane final : public LakeLane {
  private:
   /// Deletes what the slot holds of one bucket of the stream.
   Status DeleteRowsOf(const std::string& partition, int32_t bucket, const Slot& slot) {
-    const StreamPlaces places(table_);
+    const StreamPlace place{partition, bucket};
     const Entries files = round_.state.contents.FilesOf(slot);
-    if (!places.MayHold(files, partition, bucket)) return Status::OK();
+    if (!MayHoldRowsOf(table_, files, place)) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const RowSource live, MergeFiles(round_.state.definition, files,
                                                            table_.fields, {}, round_.stop));
     FileWriter data(round_.draft, {slot}, entries);
     FileWriter changelog(round_.draft, {slot, "changelog"}, changelog_entries);
     const auto retract = [&](const RowsPtr& rows) -> Status {
-      ARROW_ASSIGN_OR_RAISE(const RowsPtr placed, rows->SelectColumns(places.columns()));
-      ARROW_ASSIGN_OR_RAISE(const RowsPtr gone, KeepRows(rows, [&](int64_t row) {
-                              return places.Of(*placed, row) == std::pair(partition, bucket);
-                            }));
+      ARROW_ASSIGN_OR_RAISE(const RowPlaces where, RowPlaces::Of(*rows, PlaceFieldsOf(table_)));
+      ARROW_ASSIGN_OR_RAISE(const RowsPtr gone,
+                            KeepRows(rows, [&](int64_t row) { return where[row] == place; }));
       if (gone->num_rows() == 0) return Status::OK();
       std::vector<int64_t> sequences(gone->num_rows());
       std::iota(sequences.begin(), sequences.end(), round_.TakeSequences(slot, gone->num_rows()));

@@ -1,24 +1,18 @@
 #include "tarn/paimon/merging.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
 #include "tarn/lake/parquet_reader.h"
 #include "tarn/lake/row_filter.h"
+#include "tarn/lake/stopping.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/draft.h"
 
 namespace tarn::paimon {
 namespace {
-
-std::vector<int> FirstColumns(size_t count) {
-  std::vector<int> columns(count);
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
-}
 
 /// A section for each file, by its first key.
 Result<std::vector<Section>> RangesOf(const Definition& table, const Entries& files) {
@@ -167,12 +161,10 @@ SpillSpace SpillSpaceOf(const Definition& table, const std::string& scratch) {
 
 Status Drain(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit,
              const std::atomic<bool>& stop) {
-  while (true) {
+  return ForEachBatch(source, [&](const RowsPtr& rows) {
     ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, source());
-    if (rows == nullptr) return Status::OK();
-    ARROW_RETURN_NOT_OK(visit(rows));
-  }
+    return visit(rows);
+  });
 }
 
 }  // namespace tarn::paimon

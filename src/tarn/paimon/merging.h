@@ -43,7 +43,7 @@ SpillSpace SpillSpaceOf(const Definition& table, const std::string& scratch);
 /// How many sorted runs a bucket may have before rounds wait.
 int64_t RunsToStopAt(const Properties& options);
 
-/// Gives `visit` each batch.
+/// As ForEachBatch, until `stop` is set.
 Status Drain(const RowSource& source, const std::function<Status(const RowsPtr&)>& visit,
              const std::atomic<bool>& stop);
 

@@ -39,12 +39,13 @@ Status SortedPart::Append(File& file, const TableDescriptor& table, const RowsPt
   constexpr int64_t kChunkBytes = 128 << 10;
   constexpr uint64_t kWeightPerChunk = 4 << 10;
   const SystemColumns system(table);
-  const StreamPlaces places(table);
+
   schema_ = rows->schema();
   if (rows->column(system.offset)->null_count() + rows->column(system.timestamp)->null_count() > 0)
     return Error(Code::kCorrupt, "a row of the lake has no {} or {}", kOffsetColumn,
                  kTimestampColumn);
-  ARROW_ASSIGN_OR_RAISE(const auto where, places.Of(*rows, places.columns()));
+  ARROW_ASSIGN_OR_RAISE(const auto where, RowPlaces::Of(*rows, PlaceColumnsOf(table)));
+  ARROW_RETURN_NOT_OK(where.CheckAllPlaced());
   ARROW_ASSIGN_OR_RAISE(const auto codec, Lz4Codec());
   const auto* offsets = rows->column_data(system.offset)->GetValues<int64_t>(1);
   const auto* times = rows->column_data(system.timestamp)->GetValues<int64_t>(1);

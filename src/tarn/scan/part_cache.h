@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "tarn/lake/reading.h"
-#include "tarn/scan/stream_places.h"
+#include "tarn/lake/stream_places.h"
 #include "tarn/store/disk.h"
 
 namespace tarn {

@@ -1,12 +1,12 @@
 #include "tarn/scan/replay.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
 #include "tarn/lake/row_filter.h"
+#include "tarn/scan/place_filters.h"
 
 namespace tarn {
 namespace {
@@ -22,12 +22,6 @@ bool MayOverlap(const ValueBounds& bounds, int64_t first, int64_t last) {
 
 const int64_t* NumbersOf(const arrow::RecordBatch& rows, int column) {
   return rows.column_data(column)->GetValues<int64_t>(1);
-}
-
-std::vector<int> FirstColumns(int count) {
-  std::vector<int> columns(count);
-  std::iota(columns.begin(), columns.end(), 0);
-  return columns;
 }
 
 /// Rows keep the milliseconds that a client puts in such a column, and Arrow does not.
@@ -60,7 +54,7 @@ bool Replay::PartBounds::MayHold(const Range& range) const {
 
 Result<const std::vector<LakeSplit>*> Replay::SplitsOf(const std::string& partition) {
   if (const auto found = splits_.find(partition); found != splits_.end()) return &found->second;
-  const Filter filter = StreamPlaces(source_.table.descriptor).FilterFor(partition);
+  const Filter filter = PlaceFilters(source_.table.descriptor).FilterFor(partition);
   // Without a filter, one plan serves every partition.
   if (filter.empty() && !partition.empty()) return SplitsOf("");
   ARROW_ASSIGN_OR_RAISE(auto splits, source_.lake->Plan(source_.snapshot_id, filter));

@@ -1,7 +1,6 @@
 #include "tarn/scan/union_scan.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <unordered_map>
 
@@ -12,16 +11,17 @@
 #include "tarn/lake/row_filter.h"
 #include "tarn/lake/row_order.h"
 #include "tarn/record/batch.h"
+#include "tarn/scan/place_filters.h"
 
 namespace tarn {
 namespace {
 
 class UnionReader {
  public:
-  explicit UnionReader(UnionScan scan)
-      : scan_(std::move(scan)), places_(scan_.table), system_(scan_.table) {
+  explicit UnionReader(UnionScan scan) : scan_(std::move(scan)), system_(scan_.table) {
+    const PlaceFilters places(scan_.table);
     std::erase_if(scan_.buckets, [&](const HotBucket& bucket) {
-      return !places_.MayPass(scan_.filter, bucket.place);
+      return !places.MayPass(scan_.filter, bucket.place);
     });
     key_columns_ =
         FindFields(scan_.table.schema.columns, scan_.table.schema.primary_key, Code::kInvalidTable)
@@ -89,7 +89,7 @@ class UnionReader {
       return found;
     };
     auto keys_at = positions(!last_offsets_.empty(), key_columns_);
-    auto place_at = positions(!replaced_.empty(), places_.columns());
+    auto place_at = positions(!replaced_.empty(), PlaceColumnsOf(scan_.table));
     ARROW_ASSIGN_OR_RAISE(auto reader, split.open());
     return MapRows(ReadParts(std::move(reader), std::move(read), scan_.filter),
                    [this, keys_at = std::move(keys_at), place_at = std::move(place_at)](
@@ -102,14 +102,15 @@ class UnionReader {
     if (keys_at.empty() && place_at.empty()) return rows;
     std::vector<std::string> keys;
     if (!keys_at.empty()) ARROW_RETURN_NOT_OK(KeysByColumns(keys_at)(*rows).Value(&keys));
-    StreamPlaces::OfRows where;
-    if (!place_at.empty()) ARROW_RETURN_NOT_OK(places_.Of(*rows, place_at).Value(&where));
-    std::vector<int> first(scan_.columns.size());
-    std::iota(first.begin(), first.end(), 0);
-    ARROW_ASSIGN_OR_RAISE(const RowsPtr wanted, rows->SelectColumns(first));
+    RowPlaces where;
+    if (!place_at.empty()) ARROW_RETURN_NOT_OK(RowPlaces::Of(*rows, place_at).Value(&where));
+    ARROW_RETURN_NOT_OK(where.CheckAllPlaced());
+
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr wanted,
+                          rows->SelectColumns(FirstColumns(scan_.columns.size())));
     return KeepRows(wanted, [&](int64_t row) {
       return (keys.empty() || !last_offsets_.contains(keys[row])) &&
-             (place_at.empty() || !replaced_.contains(where.places[where.of_row[row]]));
+             (place_at.empty() || !replaced_.contains(where[row]));
     });
   }
 
@@ -126,7 +127,7 @@ class UnionReader {
   }
 
   UnionScan scan_;
-  const StreamPlaces places_;
+
   const SystemColumns system_;
   std::vector<int> key_columns_;  ///< None for a log table.
   bool has_begun_ = false;

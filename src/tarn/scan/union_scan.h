@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tarn/lake/lake.h"
-#include "tarn/scan/stream_places.h"
+#include "tarn/lake/stream_places.h"
 
 namespace tarn {
 

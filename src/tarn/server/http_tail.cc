@@ -33,7 +33,9 @@ class Tail {
     if (info_.is_partitioned && std::chrono::steady_clock::now() > next_listing_)
       ARROW_RETURN_NOT_OK(FollowNewPartitions(fluss::OffsetSpec::Earliest()));
     fluss::ArrowRecordBatches batches;
-    ARROW_RETURN_NOT_OK(client::FromPublic(scanner_.PollRecordBatch(kPollMs, batches)));
+    // The scanner lets go of a partition that was dropped, and goes on with the others.
+    const Status polled = client::FromPublic(scanner_.PollRecordBatch(kPollMs, batches));
+    if (CodeOf(polled) != Code::kPartitionNotExist) ARROW_RETURN_NOT_OK(polled);
     std::string lines;
     for (const auto& batch : batches) Print(*batch, lines);
     return lines;

@@ -39,14 +39,6 @@ std::string ChooseIcebergBucketKey(TableDescriptor& table) {
       key[0]);
 }
 
-/// Empty also for a user who may not see the settings. The server has the last word anyway.
-std::string ClusterLakeFormat(fluss::Admin& admin) {
-  std::vector<fluss::ClusterSetting> settings;
-  (void)admin.GetClusterConfig(settings);
-  const auto found = std::ranges::find(settings, "datalake.format", &fluss::ClusterSetting::key);
-  return found == settings.end() ? "" : ToLower(found->value);
-}
-
 Outcome OneColumn(std::string name, const std::vector<std::string>& values) {
   Outcome outcome{{{std::move(name), {TypeKind::kString}}}};
   for (const std::string& value : values) outcome.rows.push_back({Datum(value)});
@@ -54,6 +46,13 @@ Outcome OneColumn(std::string name, const std::vector<std::string>& values) {
 }
 
 }  // namespace
+
+std::string ClusterLakeFormat(fluss::Admin& admin) {
+  std::vector<fluss::ClusterSetting> settings;
+  (void)admin.GetClusterConfig(settings);
+  const auto found = std::ranges::find(settings, "datalake.format", &fluss::ClusterSetting::key);
+  return found == settings.end() ? "" : ToLower(found->value);
+}
 
 Result<Outcome> Runner::Run(const Statement& statement) {
   return std::visit([this](const auto& body) { return Execute(body); }, statement.body);

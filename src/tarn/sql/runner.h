@@ -18,6 +18,10 @@ struct Outcome {
   std::string message;
 };
 
+/// That of new tables, if it is set. Empty also for a user who may not see the settings. The server
+/// has the last word anyway.
+std::string ClusterLakeFormat(fluss::Admin& admin);
+
 /// Runs statements on a server, and remembers the current database.
 class Runner {
  public:

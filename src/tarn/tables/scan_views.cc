@@ -9,6 +9,7 @@
 #include "tarn/base/text.h"
 #include "tarn/lake/row_filter.h"
 #include "tarn/model/table_options.h"
+#include "tarn/scan/place_filters.h"
 #include "tarn/scan/union_scan.h"
 #include "tarn/tiering/bucket_rows.h"
 
@@ -192,7 +193,7 @@ Result<RowSource> ReadChangelogView(const ViewRead& read) {
   }
   auto buckets =
       HotBucketsOf(read, table.lake ? table.lake->stream : StreamOf(table), nullptr, false);
-  const StreamPlaces places(table.info.descriptor);
+  const PlaceFilters places(table.info.descriptor);
   std::erase_if(buckets, [&](const HotBucket& bucket) {
     return !places.MayPass(inner.filter, bucket.place);
   });

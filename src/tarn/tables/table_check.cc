@@ -3,7 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include "tarn/scan/stream_places.h"
+#include "tarn/lake/stream_places.h"
 #include "tarn/tables/scans.h"
 #include "tarn/tiering/bucket_rows.h"
 
@@ -139,18 +139,19 @@ class TableChecker {
 
   /// Reads all rows, which have the columns of LakeColumns. `digests` may be null.
   Status Add(const RowSource& source, Digests* digests, int64_t& count) const {
-    const StreamPlaces places(table_->info.descriptor);
+    const std::vector<int> place_columns = PlaceColumnsOf(table_->info.descriptor);
     std::string bytes;
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, source());
       if (rows == nullptr) return Status::OK();
       count += rows->num_rows();
       if (digests == nullptr || !table_->lake) continue;
-      ARROW_ASSIGN_OR_RAISE(const auto where, places.Of(*rows, places.columns()));
+      ARROW_ASSIGN_OR_RAISE(const auto where, RowPlaces::Of(*rows, place_columns));
+      ARROW_RETURN_NOT_OK(where.CheckAllPlaced());
       const arrow::ArrayVector& columns = rows->columns();
       const auto* offsets = rows->column_data(system_.offset)->GetValues<int64_t>(1);
       for (int64_t row = 0; row < rows->num_rows(); ++row) {
-        const auto shared = shared_.find(where.places[where.of_row[row]]);
+        const auto shared = shared_.find(where[row]);
         if (shared == shared_.end()) continue;
         if (!table_->HasPrimaryKey() &&
             (offsets[row] < shared->second.start || offsets[row] >= shared->second.end))

@@ -5,6 +5,8 @@
 #include "tarn/iceberg/hadoop_catalog.h"
 #include "tarn/iceberg/manifest.h"
 #include "tarn/iceberg/version_files.h"
+#include "tarn/lake/parquet_reader.h"
+#include "tarn/lake/row_filter.h"
 #include "tarn/log/testing.h"
 #include "tarn/meta/embedded_store.h"
 #include "tarn/model/table_options.h"
@@ -134,11 +136,14 @@ class TieringTest : public testing::Test, public LogRig {
   testing::AssertionResult LakeHasEachRowOnce() {
     std::multiset<int64_t> found;
     for (const std::string& file : LiveFiles()) {
-      Must(ReadParquetColumns(store, file, {1}, [&](const arrow::RecordBatch& rows) {
-        for (int64_t i = 0; i < rows.num_rows(); ++i)
-          found.insert(std::get<int64_t>(DatumAt(*rows.column(0), i)));
-        return Status::OK();
-      }));
+      Must(ForEachBatch(
+          ReadParquet(store, file, {{.name = "n", .type = {TypeKind::kBigInt}, .id = 1}}),
+          [&](const RowsPtr& batch) {
+            const arrow::RecordBatch& rows = *batch;
+            for (int64_t i = 0; i < rows.num_rows(); ++i)
+              found.insert(std::get<int64_t>(DatumAt(*rows.column(0), i)));
+            return Status::OK();
+          }));
     }
     if (std::ranges::equal(found, std::views::iota(int64_t{0}, written)))
       return testing::AssertionSuccess();
