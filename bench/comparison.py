@@ -37,7 +37,9 @@ def main() -> None:
         print(results.table())
         args.results.with_suffix(".svg").write_text(plot(results))
         if args.publish:
-            publish("fluss", results.table())
+            publish(
+                "fluss", f"![The ratios of the table below](performance.svg)\n\n{results.table()}"
+            )
             PAGE.with_suffix(".svg").write_text(plot(results))
 
     run_works(WORKS, [TarnSide] if args.without_fluss else BOTH, args, report)

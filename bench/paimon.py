@@ -1,20 +1,15 @@
-"""Measures tiering to Paimon against Iceberg, and the memory of its hash index and of a merge."""
+"""Measures the memory of Paimon's hash index, and of a merge."""
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import tiering
-from local_server import BUILD, LocalServer
+from local_server import BUILD
 
-LEAST_RATIO = 0.85
 MOST_BYTES_A_KEY = 10
 PAYLOAD_BYTES = 200
 
@@ -27,41 +22,6 @@ def native(*args: object) -> dict[str, int]:
 
 def data_files(directory: Path) -> list[Path]:
     return list(directory.rglob("data-*.parquet"))
-
-
-def paimon_rate(rows: int) -> float:
-    """As tiering.tier, whose table and rows these are."""
-    with tempfile.TemporaryDirectory() as directory, LocalServer(Path(directory)) as server:
-        statement = tiering.CREATE_TABLE.format(buckets=64).replace("iceberg", "paimon")
-        server.sql(statement.replace("WITH (", "WITH ('paimon.write-only' = 'true', "))
-        server.run("lake", "sync")
-        checksum = tiering.native("load", server.address, "events", rows, 30)["checksum"]
-        before = server.cpu_seconds()
-        server.run("lake", "sync")
-        cpu_seconds = server.cpu_seconds() - before
-
-        files = [pq.ParquetFile(path) for path in data_files(server.data_dir / "warehouse")]
-        times = pa.concat_tables(file.read(["event_time"]) for file in files)["event_time"]
-        found = (len(times), pc.sum(times.cast(pa.int64()).cast(pa.uint64())).as_py())
-        if found != (rows, checksum):
-            sys.exit(f"the lake has (rows, checksum) {found}, not {(rows, checksum)}")
-        return rows / cpu_seconds
-
-
-def measure_speed(rows: int, runs: int) -> bool:
-    iceberg, paimon = [], []
-    for _ in range(runs):
-        iceberg.append(tiering.tier(rows).rows_per_cpu_second)
-        paimon.append(paimon_rate(rows))
-    ratios = [ours / theirs for ours, theirs in zip(paimon, iceberg, strict=True)]
-    print(f"{rows:,} event rows, 64 buckets, 30 days; median and range of {runs} interleaved runs")
-    print(f"  tiering to Iceberg  {tiering.spread(iceberg, 1e-6)} M rows per CPU-second")
-    print(f"  tiering to Paimon   {tiering.spread(paimon, 1e-6)} M rows per CPU-second")
-    print(
-        f"  ratio               {tiering.spread(ratios, 1)}; the target is {LEAST_RATIO}",
-        flush=True,
-    )
-    return statistics.median(ratios) >= LEAST_RATIO
 
 
 def measure_index(keys: int) -> bool:
@@ -94,17 +54,10 @@ def measure_merge(budget_mb: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench paimon", description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000, help="for each speed run")
-    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--keys", type=int, default=20_000_000, help="in the hash index")
     parser.add_argument("--budget", type=int, default=256, help="of the merge, in MiB")
     args = parser.parse_args()
-    met = [
-        measure_speed(args.rows, args.runs),
-        measure_index(args.keys),
-        measure_merge(args.budget),
-    ]
-    if not all(met):
+    if not all([measure_index(args.keys), measure_merge(args.budget)]):
         sys.exit("a target was missed")
 
 

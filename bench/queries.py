@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import fluss
+from harness.native import native
 from local_server import ROOT, LocalServer
-from tiering import native
 
 sys.path.append(str(ROOT / "tests"))
 from support import cli, stock, stores

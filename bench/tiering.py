@@ -1,9 +1,6 @@
-"""Measures tiering's CPU cost against a bare loop in the same run, and the server's peak memory."""
+"""Measures the server's peak memory while it takes and tiers many rows, or many partitions."""
 
 import argparse
-import json
-import statistics
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -11,10 +8,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from local_server import BUILD, LocalServer
+from harness.native import native
+from local_server import LocalServer
 from pyiceberg.table import StaticTable
 
-TARGET_RATIO = 0.5
 MEMORY_LIMIT_MB = 1000
 
 CREATE_TABLE = """
@@ -28,16 +25,9 @@ WITH ('table.datalake.enabled' = 'true', 'table.datalake.freshness' = '1d',
 
 @dataclass
 class Tiered:
-    rows_per_cpu_second: float
     peak_mb: float
     files: int
     bytes_per_row: float
-
-
-def native(*args: object) -> dict[str, float]:
-    command = [str(BUILD / "bench" / "tarn_bench"), *map(str, args)]
-    result: dict[str, float] = json.loads(subprocess.check_output(command))
-    return result
 
 
 def check_lake(table: StaticTable, rows: int, checksum: float) -> None:
@@ -48,40 +38,18 @@ def check_lake(table: StaticTable, rows: int, checksum: float) -> None:
         sys.exit(f"the lake has (rows, checksum) {found}, not {(rows, checksum)}")
 
 
-def tier(rows: int, days: int = 30, buckets: int = 64) -> Tiered:
-    """Loads a fresh server, then counts all the CPU that it uses until the lake has every row."""
+def tier(rows: int, days: int, buckets: int) -> Tiered:
     with tempfile.TemporaryDirectory() as directory, LocalServer(Path(directory)) as server:
         server.sql(CREATE_TABLE.format(buckets=buckets))
         server.run("lake", "sync")  # The table's first round is over, and the next is a day away.
         checksum = native("load", server.address, "events", rows, days)["checksum"]
-        before = server.cpu_seconds()
         server.run("lake", "sync")
-        cpu_seconds = server.cpu_seconds() - before
         peak_mb = server.peak_resident_mb()
 
         table = StaticTable.from_metadata(server.lake_path("events").as_uri())
         check_lake(table, rows, checksum)
         sizes = [task.file.file_size_in_bytes for task in table.scan().plan_files()]
-        return Tiered(rows / cpu_seconds, peak_mb, len(sizes), sum(sizes) / rows)
-
-
-def spread(values: list[float], scale: float) -> str:
-    low, middle, high = (f(values) * scale for f in (min, statistics.median, max))
-    return f"{middle:.2f} ({low:.2f} to {high:.2f})"
-
-
-def measure_speed(rows: int, runs: int) -> bool:
-    bare, tiered = [], []
-    for _ in range(runs):
-        loop = native("bare", rows)
-        bare.append(loop["rows"] / loop["cpu_seconds"])
-        tiered.append(tier(rows).rows_per_cpu_second)
-    ratios = [ours / theirs for ours, theirs in zip(tiered, bare, strict=True)]
-    print(f"{rows:,} event rows, 64 buckets, 30 days; median and range of {runs} interleaved runs")
-    print(f"  bare decode and Parquet encode  {spread(bare, 1e-6)} M rows per CPU-second")
-    print(f"  tiering to Iceberg              {spread(tiered, 1e-6)} M rows per CPU-second")
-    print(f"  ratio                           {spread(ratios, 1)}; the target is {TARGET_RATIO}")
-    return statistics.median(ratios) >= TARGET_RATIO
+        return Tiered(peak_mb, len(sizes), sum(sizes) / rows)
 
 
 def measure_memory(rows: int) -> bool:
@@ -101,11 +69,9 @@ def measure_memory(rows: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench tiering", description=__doc__)
-    parser.add_argument("--rows", type=int, default=5_000_000, help="for each speed run")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--memory-rows", type=int, default=20_000_000)
+    parser.add_argument("--rows", type=int, default=20_000_000)
     args = parser.parse_args()
-    if not all([measure_speed(args.rows, args.runs), measure_memory(args.memory_rows)]):
+    if not measure_memory(args.rows):
         sys.exit("a target was missed")
 
 

@@ -1,6 +1,6 @@
 """Apache Fluss on loopback: ZooKeeper, a coordinator, a tablet server and Flink's tiering job."""
 
-import math
+import json
 import os
 import signal
 import socket
@@ -21,8 +21,7 @@ PAIMON_VERSION = "1.3.1"  # What that Fluss is built with.
 ZOOKEEPER = "org.apache.fluss.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServerMain"
 # The most that each may have. They start small, so that they take only the memory that they use.
 HEAPS = {"zookeeper": "256m", "coordinator": "512m", "tablet": "2g", "flink": "2g"}
-# Idle, they use a few hundredths of a core.
-STALL_SECONDS, STALL_CPU_SECONDS = 60, 4
+PATIENCE_SECONDS = 600
 
 
 @cache
@@ -64,10 +63,23 @@ class FlussSide(Side):
         self.wait_for("ZooKeeper's start", lambda: is_listening(self.ports["zookeeper"]))
         self.launch_server("coordinator", "coordinator.CoordinatorServer")
         self.launch_server("tablet", "tablet.TabletServer")
+        self.wait_for("its start", lambda: is_listening(self.ports["tablet"]))
 
     def wait_until_ready(self) -> None:
-        self.wait_for("its start", lambda: all(map(is_listening, self.ports.values())))
-        processes.settle(self.pids())
+        self.wait_for("its first table", self.makes_tables)
+        self.drop("ready")
+
+    def drop(self, table: str) -> None:
+        super().drop(table)
+        processes.settle(self.pids())  # Its buckets are deleted after the answer.
+
+    def makes_tables(self) -> bool:
+        try:
+            self.tarn("sql", "-e", "CREATE TABLE IF NOT EXISTS ready (n INT)")
+        except RuntimeError:
+            time.sleep(0.5)
+            return False
+        return True
 
     def launch_server(self, role: str, main: str) -> None:
         settings = self.lake_server_settings() | {
@@ -105,18 +117,12 @@ class FlussSide(Side):
     def log_path(self, role: str) -> Path:
         return self.directory / f"{role}.log"
 
-    def log_tail(self, role: str) -> str:
-        return self.log_path(role).read_text(errors="replace")[-4000:]
-
     def wait_for(self, what: str, is_done: Callable[[], bool]) -> None:
-        """Fails once a process has ended, or none has worked for a long time."""
-        deadline, used, latest = 0.0, -math.inf, time.monotonic() + 1800
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not is_done():
-            if (now := processes.cpu_seconds(self.pids())) > used + STALL_CPU_SECONDS:
-                deadline, used = min(time.monotonic() + STALL_SECONDS, latest), now
+            self.pids()  # Fails if one has ended.
             if time.monotonic() > deadline:
-                logs = "".join(map(self.log_tail, self.running))
-                raise RuntimeError(f"Fluss has stalled before {what}:\n{logs}")
+                raise RuntimeError(f"Fluss has stalled before {what}")
             time.sleep(0.02)
 
     def end(self, role: str) -> None:
@@ -130,7 +136,7 @@ class FlussSide(Side):
     def pids(self, tiering: bool = True) -> list[int]:
         for role, process in self.running.items():
             if process.poll() is not None:
-                raise RuntimeError(f"Fluss's {role} process has ended:\n{self.log_tail(role)}")
+                raise RuntimeError(f"Fluss's {role} process has ended")
         return [each.pid for role, each in self.running.items() if tiering or role != "flink"]
 
     def tiering_service(self, wanted: bool) -> None:
@@ -166,6 +172,13 @@ class FlussSide(Side):
         return run_round
 
     def commits(self, table: str) -> int:
-        """Grows with each snapshot of the lake."""
-        lists = "metadata/snap-*.avro" if self.setup.lake == "iceberg" else "snapshot/snapshot-*"
-        return len(list(self.lake_path(table).glob(lists)))
+        """As the lake's readers see them. The files that tell are replaced at a commit."""
+        lake = self.lake_path(table)
+        try:
+            if self.setup.lake == "paimon":
+                return int((lake / "snapshot" / "LATEST").read_text())
+            version = int((lake / "metadata" / "version-hint.text").read_text())
+            metadata = (lake / "metadata" / f"v{version}.metadata.json").read_text()
+            return int(json.loads(metadata)["last-sequence-number"])
+        except (FileNotFoundError, ValueError):
+            return 0

@@ -61,7 +61,7 @@ def change_keys(trial: Trial) -> None:
         list(pool.map(lambda side: fill_keys(side, keys), trial.sides))
 
     for run in trial.runs(warm_ups=1):
-        bare = native("bare-rocks", trial.directory / "rocks", keys=keys, rows=updates, seed=run)
+        bare = native("bare-rocks", trial.directory, keys=keys, rows=updates, seed=run)
         for row, loop in ((upserts_row, bare["put"]), (lookups_row, bare["get"])):
             trial.record(row, "bare", loop["rows"] / loop["cpu_seconds"])
         for side in trial.in_turn(run):

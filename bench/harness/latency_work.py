@@ -13,6 +13,10 @@ from harness.trial import Trial, progress
 
 COUNT = 1500
 PAUSE_US = 1000
+MOST_TRIES = 8
+# With one replica, an append does not wake Fluss's waiting fetches. Its best case is a fetch that
+# is sent as soon as the append is acknowledged.
+WAIT_MS = {"tarn": 500, "fluss": 0}
 # Fluss needs fewer rows to be kept busy. Either gets more if it finishes before the probe does.
 BACKLOG_ROWS = {"tarn": 8_000_000, "fluss": 2_000_000}
 
@@ -30,7 +34,8 @@ class Probed:
         side.run("create", "probe", shape="events")
 
     def p99(self, count: int, pause_us: int = PAUSE_US) -> float:
-        answer = self.side.run("latency", "probe", count=count, pause_us=pause_us)
+        flags = {"count": count, "pause_us": pause_us, "wait_ms": WAIT_MS[self.side.name]}
+        answer = self.side.run("latency", "probe", **flags)
         self.written.add(answer)
         return float(answer["p99_us"]) / 1e6
 
@@ -49,7 +54,7 @@ class Probed:
     def p99_while_busy(self) -> float:
         """Tarn tiers one backlog while it compacts the one before. Fluss only tiers."""
         side = self.side
-        while True:
+        for _ in range(MOST_TRIES):
             table, written = self.new_backlog()
             run_round = side.prepare_round(table)
             with side.measured(), ThreadPoolExecutor() as pool:
@@ -73,6 +78,7 @@ class Probed:
             if outlasted:
                 return p99
             self.backlog_rows = self.backlog_rows * 3 // 2
+        raise RuntimeError(f"{side.name} gets through every backlog before the probe is over")
 
     def drop_uncompacted(self) -> None:
         if self.uncompacted:

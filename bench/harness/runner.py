@@ -52,6 +52,10 @@ class Servers:
                 self.sides.append(side)
         return self.sides
 
+    def show_logs(self) -> None:
+        for path in sorted(self.directory.glob("*/*/*.log")):
+            progress(f"--- {path.name} ends:\n{path.read_text(errors='replace')[-3000:]}")
+
     def close(self) -> None:
         self.sides = []
         self.stack.close()
@@ -101,6 +105,7 @@ def run_works(
                 work.measure(trial)
                 results.add(trial)
             except Exception:
+                servers.show_logs()
                 traceback.print_exc()
                 failed.append(work.name)
                 servers.close()

@@ -71,8 +71,8 @@ def cost_per_row(trial: Trial, shape: Shape, file: tuple[Path, Tally] | None) ->
         for table in tables:
             options = by_day("iceberg") if shape.lake_days else None
             columns = f"{EVENTS}, part STRING" if file else EVENTS
-            layout = "PARTITIONED BY (part) " if file else ""
-            layout += f"DISTRIBUTED BY (id) INTO {shape.buckets} BUCKETS"
+            layout = f"DISTRIBUTED BY (id) INTO {shape.buckets} BUCKETS"
+            layout += " PARTITIONED BY (part)" if file else ""
             side.create_lake_table(table, columns, options, layout)
         with side.measured() as cost:
             for table in tables:

@@ -54,7 +54,7 @@ class Side(ABC):
 
     @abstractmethod
     def start(self) -> None:
-        """Launches the servers, which may not serve yet when it returns."""
+        """Returns once the servers listen, which may be before they serve."""
 
     @abstractmethod
     def wait_until_ready(self) -> None: ...

@@ -1,6 +1,7 @@
 """The time from launching a server on an empty directory until it has acknowledged a write."""
 
 import json
+import signal
 import subprocess
 import tempfile
 import time
@@ -18,8 +19,10 @@ def seconds_to_first_write(side: Side) -> float:
         try:
             assert client.stdout
             expect("the client's first line", client.stdout.readline(), "waiting\n")
+            client.send_signal(signal.SIGSTOP)  # Its attempts would take CPU from the start.
             start = time.monotonic()
             side.start()
+            client.send_signal(signal.SIGCONT)
             if not (answer := client.stdout.read()):
                 raise RuntimeError(f"{side.name} took no write")
             if side.run("fetch", "first", check=1)["table_rows"] == 0:

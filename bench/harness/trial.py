@@ -44,6 +44,6 @@ class Trial:
         return "synced" if self.setup.synced else "unsynced"
 
     def record(self, row: str, who: str, value: float) -> None:
-        progress(f"  {row:<24}{who:<7}{value:>16,.3f}{'  (warm-up)' if self.warming else ''}")
+        progress(f"  {row:<24}{who:<7}{value:>12.4g}{'  (warm-up)' if self.warming else ''}")
         if not self.warming:
             self.samples.setdefault(row, {}).setdefault(who, []).append(value)

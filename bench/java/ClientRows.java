@@ -49,6 +49,7 @@ public final class ClientRows {
     }
 
     /** Text stays UTF-8, as it does in C++. */
+    @SuppressWarnings("try")
     public static Object poll(JsonNode request) throws Exception {
         Table table = table(request);
         long wanted = request.get("rows").asLong();
