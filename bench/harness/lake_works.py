@@ -28,9 +28,10 @@ def tier_events(trial: Trial) -> None:
 
     written: dict[tuple[Side, str], Tally] = defaultdict(Tally)
     for run in trial.runs(warm_ups=2):
-        bare = native("bare", rows)
-        for row in (f"tier-{lake}", f"tier-{lake}-by-day"):
-            trial.record(row, "bare", bare["rows"] / bare["cpu_seconds"])
+        if not trial.warming:
+            bare = native("bare", rows)
+            for row in (f"tier-{lake}", f"tier-{lake}-by-day"):
+                trial.record(row, "bare", bare["rows"] / bare["cpu_seconds"])
         for side in trial.in_turn(run):
             processes.forget_peaks(side.pids())
             for table, row in tables[side].items():
@@ -56,14 +57,16 @@ def fill_keys(side: Side, keys: int) -> None:
 def change_keys(trial: Trial) -> None:
     """Loads the keys once. Each run updates some at random, tiers those, and looks others up."""
     keys, updates, lookups = map(trial.sized, (KEY_COUNT, ROUND_UPDATES, LOOKUPS))
-    upserts_row, lookups_row = f"upserts-{trial.durability}", f"lookups-{trial.setup.lake}"
+    upserts_row = f"upserts-{trial.durability}"
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda side: fill_keys(side, keys), trial.sides))
 
     for run in trial.runs(warm_ups=1):
-        bare = native("bare-rocks", trial.directory, keys=keys, rows=updates, seed=run)
-        for row, loop in ((upserts_row, bare["put"]), (lookups_row, bare["get"])):
-            trial.record(row, "bare", loop["rows"] / loop["cpu_seconds"])
+        # Lookups, and Tarn against RocksDB, are the same at either of Fluss's settings.
+        if trial.setup.synced:
+            bare = native("bare-rocks", trial.directory, keys=keys, rows=updates, seed=run)
+            for row, loop in ((upserts_row, bare["put"]), ("lookups", bare["get"])):
+                trial.record(row, "bare", loop["rows"] / loop["cpu_seconds"])
         for side in trial.in_turn(run):
             with side.measured(tiering=False) as cost:
                 put = side.run("put", "accounts", keys=keys, rows=updates, seed=run)
@@ -71,10 +74,12 @@ def change_keys(trial: Trial) -> None:
             cost = side.tier("accounts")
             trial.record(f"tier-keys-{trial.setup.lake}", side.name, put["rows"] / cost.cpu_seconds)
             check_updates(side, "accounts", run, put["distinct"])
+            if not trial.setup.synced:
+                continue
             with side.measured(tiering=False) as cost:
                 # It checks each row. Its keys are not those that were just written.
                 found = side.run("lookup", "accounts", keys=keys, rows=lookups, seed=1000 + run)
-            trial.record(lookups_row, side.name, found["rows"] / cost.cpu_seconds)
+            trial.record("lookups", side.name, found["rows"] / cost.cpu_seconds)
     for side in trial.sides:
         peak = processes.peak_resident_mb(side.pids(tiering=False))
         progress(f"  {side.name} has held up to {peak:,.0f} MB")

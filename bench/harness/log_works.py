@@ -9,7 +9,7 @@ from harness.trial import Trial
 
 LARGE_ROWS = 14_000_000  # About 500 MB.
 SMALL_ROWS = 2_000_000
-SMALL_SECONDS = 3
+SMALL_SECONDS = 2
 WIDE_ROWS = 4_000_000
 
 
@@ -35,7 +35,7 @@ def append(trial: Trial) -> None:
                 trial.record(row, side.name, sent["rows"] / cost.cpu_seconds)
                 if with_bare_loop:
                     trial.record("append-bytes", side.name, sent["bytes"] / sent["seconds"])
-            if with_bare_loop:
+            if with_bare_loop and not trial.warming:
                 with tempfile.TemporaryDirectory(dir=trial.directory) as directory:
                     bare = native("bare-append", directory, bytes=sent["bytes"])
                 os.sync()

@@ -24,7 +24,7 @@ class Trial:
     kinds: Sequence[type[Side]] = ()
     sides: Sequence[Side] = ()
     samples: Samples = field(default_factory=dict)
-    warming: bool = False
+    warm_ups_left: int = 0
 
     def sized(self, count: int) -> int:
         return max(1, round(count * self.size))
@@ -32,12 +32,18 @@ class Trial:
     def runs(self, warm_ups: int) -> Iterator[int]:
         """Counts from 1. The figures of the first `warm_ups` are dropped."""
         for number in range(1, warm_ups + self.run_count + 1):
-            self.warming = number <= warm_ups
+            self.warm_ups_left = max(warm_ups - number + 1, 0)
             yield number
 
     def in_turn(self, run: int) -> Sequence[Side]:
-        """Neither side always goes first."""
+        """Neither side always goes first. Only a JVM needs more than one warm-up."""
+        if self.warm_ups_left > 1:
+            return [side for side in self.sides if side.name != "tarn"]
         return self.sides if run % 2 else self.sides[::-1]
+
+    @property
+    def warming(self) -> bool:
+        return self.warm_ups_left > 0
 
     @property
     def durability(self) -> str:
