@@ -3,7 +3,6 @@
 import io
 
 import polars as pl
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from local_server import LocalServer
@@ -55,7 +54,7 @@ def assert_ordered(path):
 
 
 def read_paimon(server, table):
-    return pl.from_arrow(pa.Table.from_pylist(paimon.own(paimon.read(server, table))))
+    return pl.from_arrow(paimon.call("read_arrow", server, table))
 
 
 def test_each_thread_gives_an_iceberg_partition_one_ordered_file(wide, name):
@@ -88,7 +87,7 @@ def test_a_paimon_queue_numbers_the_files_of_all_threads_in_turn(wide, name):
     cli.tier(wide, name)
     send(wide, name, numbered(ROWS, 1, 0))
     cli.tier(wide, name)
-    assert_same(read_paimon(wide, name).cast({"shelf": pl.Int32}), numbered(ROWS, 1, 0))
+    assert_same(read_paimon(wide, name), numbered(ROWS, 1, 0))
     [snapshot] = paimon.snapshots(wide, name)
     [manifest] = paimon.avro(wide, name, snapshot["deltaManifestList"])
     files = [entry["_FILE"] for entry in paimon.avro(wide, name, manifest["_FILE_NAME"])]
@@ -108,4 +107,4 @@ def test_paimon_gets_each_keys_last_row(wide, name, options, spec):
     expected = insert_update_and_delete(wide, name)
     # pypaimon merges row by row, which would take it minutes.
     wide.run("lake", "compact", name)
-    assert_same(read_paimon(wide, name).cast({"shelf": pl.Int32}), expected)
+    assert_same(read_paimon(wide, name), expected)

@@ -32,10 +32,14 @@ def planned(table, where):
     return builder, builder.new_scan().plan().splits()
 
 
-def read(catalog, name, where=None, options=None):
+def read_arrow(catalog, name, where=None, options=None):
     table = catalog.get_table(name)
     builder, splits = planned(table.copy(options) if options else table, where)
-    rows = builder.new_read().to_arrow(splits)
+    return builder.new_read().to_arrow(splits)
+
+
+def read(catalog, name, where=None, options=None):
+    rows = read_arrow(catalog, name, where, options)
     return plain(rows.to_pylist()) if rows is not None else []
 
 

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
 namespace tarn::cli {
 namespace {
@@ -23,6 +24,8 @@ void RaiseFileLimit() {
 }  // namespace
 
 void PrepareToServe() {
+  // Arrow's default allocator holds on to half as much again while a round runs.
+  ::setenv("ARROW_DEFAULT_MEMORY_POOL", "jemalloc", 0);
   RaiseFileLimit();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -21,6 +21,10 @@ DataLane::DataLane(ObjectStore& store, SnapshotWriter& snapshot, size_t lanes)
               [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
               {.memory_bytes = LaneMemoryBytes(lanes)}) {}
 
+Status DataLane::StartBucket(const std::string&, int32_t, bool) {
+  return layout_.partitioning.layout.mirrored ? writer_.EndFiles() : Status::OK();
+}
+
 Status DataLane::Write(const LakeRows& rows) {
   if (std::ranges::any_of(rows.change_types, [](uint8_t change) { return change > kInsert; })) {
     return Error(Code::kInvalid, "a log table's lake takes no updates or deletes");

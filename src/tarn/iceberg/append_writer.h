@@ -12,7 +12,7 @@ class DataLane final : public LakeLane {
   /// It is one of `lanes`.
   DataLane(ObjectStore& store, SnapshotWriter& snapshot, size_t lanes);
 
-  Status StartBucket(const std::string&, int32_t, bool) override { return Status::OK(); }
+  Status StartBucket(const std::string&, int32_t, bool) override;
   Status Write(const LakeRows& rows) override;
   bool IsFull() const override { return IsCommitFull(writer_.files_expected() * lanes_, fields_); }
   Status End() override { return writer_.Finish().Value(&files_); }

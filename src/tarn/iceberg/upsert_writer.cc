@@ -20,6 +20,7 @@ class UpsertLane final : public LakeLane {
 
   Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) override {
     ARROW_RETURN_NOT_OK(EndWindow());
+    ARROW_RETURN_NOT_OK(data_.StartBucket(partition, bucket, replaces));
     replacing_ = replaces;
     return replaces ? finder_.FindAll(RowKeys::PrefixOf(partition, bucket), replaced)
                     : Status::OK();

@@ -164,9 +164,14 @@ Status PartitionedWriter::RelieveMemory() {
   return Status::OK();
 }
 
-Result<std::vector<PartitionFile>> PartitionedWriter::Finish() {
+Status PartitionedWriter::EndFiles() {
   if (!chunk_.empty()) ARROW_RETURN_NOT_OK(SplitChunk());
   while (!partitions_.empty()) ARROW_RETURN_NOT_OK(Close(partitions_.begin()));
+  return Status::OK();
+}
+
+Result<std::vector<PartitionFile>> PartitionedWriter::Finish() {
+  ARROW_RETURN_NOT_OK(EndFiles());
   return std::move(finished_);
 }
 

@@ -28,7 +28,7 @@ struct PartitionFile {
 class PartitionedWriter {
  public:
   struct Limits {
-    int64_t chunk_bytes = 4 << 20;     ///< Rows are split this many bytes at a time.
+    int64_t chunk_bytes = 6 << 20;     ///< Rows are split this many bytes at a time.
     int64_t encode_bytes = 1 << 20;    ///< What a partition must have waiting to get a file.
     int64_t memory_bytes = 128 << 20;  ///< For waiting rows and encoders together.
     int64_t row_group_bytes = 64 << 20;
@@ -46,6 +46,8 @@ class PartitionedWriter {
                     const Limits& limits);
 
   Status Write(RowsPtr rows);
+  /// Ends the files of all rows so far, for when their partitions will get no more.
+  Status EndFiles();
   Result<std::vector<PartitionFile>> Finish();
   /// Deletes every file that was started, as far as the store allows.
   void Discard();

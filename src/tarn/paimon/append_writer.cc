@@ -25,7 +25,11 @@ class AppendLane final : public LakeLane {
                std::bind_front(&AppendLane::NextUri, this),
                {.memory_bytes = LaneMemoryBytes(lanes), .file_bytes = table_.TargetFileBytes()}) {}
 
-  Status StartBucket(const std::string&, int32_t, bool) override { return Status::OK(); }
+  Status StartBucket(const std::string&, int32_t, bool) override {
+    const Layout& layout = table_.layout;
+    return layout.described.mirrored && layout.mode == Mode::kQueue ? files_.EndFiles()
+                                                                    : Status::OK();
+  }
 
   Status Write(const LakeRows& rows) override {
     if (std::ranges::any_of(rows.change_types, [](char change) { return change > kInsert; }))
