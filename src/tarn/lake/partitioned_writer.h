@@ -28,7 +28,7 @@ struct PartitionFile {
 class PartitionedWriter {
  public:
   struct Limits {
-    int64_t chunk_bytes = 6 << 20;     ///< Rows are split this many bytes at a time.
+    int64_t chunk_bytes = 4 << 20;     ///< Rows are split this many bytes at a time.
     int64_t encode_bytes = 1 << 20;    ///< What a partition must have waiting to get a file.
     int64_t memory_bytes = 128 << 20;  ///< For waiting rows and encoders together.
     int64_t row_group_bytes = 64 << 20;
