@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from local_server import ROOT, LocalServer
@@ -208,5 +209,39 @@ def test_a_full_disk_refuses_writes_and_then_recovers_unaided(tmp_path):
         server.sql("CREATE DATABASE d")
         cli.tier(server, "t")
         assert lake.values(server, "t", "n") == [0, 1]
+    finally:
+        server.kill()
+
+
+def test_a_table_can_be_dropped_and_a_log_can_expire_on_a_disk_that_is_full(tmp_path):
+    """The server has a small file system of its own."""
+    server = LocalServer(tmp_path, {"log.retention.check-interval": "200ms"})
+    server.data_dir.mkdir()
+    unshare = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+    mount = ["sh", "-c", 'mount -t tmpfs -o size=48m none "$0" && exec "$@"', str(server.data_dir)]
+    server.start(prefix=[*unshare, *mount])
+    inside = Path(f"/proc/{server.process.pid}/root{server.data_dir}")
+    try:
+        for table in ("kept", "dropped", "expired"):
+            cli.create(server, table, "body STRING", lake=False)
+        for table in ("dropped", "expired"):
+            cli.produce(server, table, [{"body": os.urandom(1 << 20).hex()}])
+        rows = []
+        ways_out = ["DROP TABLE dropped", "ALTER TABLE expired SET ('table.log.ttl' = '1ms')"]
+        for number, way_out in enumerate(ways_out):
+            cli.eventually(lambda: not list(inside.glob("journal/*.journal")))
+            with pytest.raises(OSError, match="No space left"):
+                (inside / f"filler-{number}").write_bytes(bytes(48 << 20))
+            row = {"body": os.urandom(20_000).hex()}
+            command = server.command("produce", "kept", "--timeout", "120s")
+            with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as writer:
+                writer.stdin.write(cli.json_lines([row]))
+                writer.stdin.close()
+                cli.eventually(lambda n=number: server.log().count("refusing writes") > n)
+                assert cli.consume(server, "kept") == rows
+                server.sql(way_out)
+            assert writer.returncode == 0
+            rows.append(row)
+        assert cli.consume(server, "kept") == rows
     finally:
         server.kill()

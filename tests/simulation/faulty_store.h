@@ -12,7 +12,7 @@ namespace tarn {
 class FaultyStore final : public ObjectStore {
  public:
   int percent = 0;  ///< Of the calls that go wrong.
-  /// A commit that lands and reports failure loses its offsets. To the server it is then another
+  /// A commit that lands and reports failure loses its marks. To the server it is then another
   /// engine's, as it would be if the server believed the answer and not the lake.
   bool hides_landed_commits = false;
 
@@ -44,8 +44,8 @@ class FaultyStore final : public ObjectStore {
     return Writing([this, uri, copy = std::string(bytes)] { return real_.Put(uri, copy); });
   }
   Status PutIfAbsent(const std::string& uri, std::string_view bytes) override {
-    constexpr std::string_view kOffsetsKey = "tarn.offsets";
-    if (const size_t at = bytes.rfind(kOffsetsKey);
+    constexpr std::string_view kMarkKey = "tarn.version";
+    if (const size_t at = bytes.rfind(kMarkKey);
         hides_landed_commits && at != std::string_view::npos && GoesWrong()) {
       (void)real_.PutIfAbsent(uri, std::string(bytes).replace(at, 4, "none"));
       return Failure();

@@ -16,7 +16,8 @@ namespace tarn {
 
 /// What outlives a process.
 struct Machine {
-  explicit Machine(uint64_t seed) : faults(seed + 1), ids(seed + 2), store(*local, time, seed + 3) {
+  explicit Machine(uint64_t seed)
+      : faults(seed + 1), ids(seed + 2), store(*local, time, seed + 3), lanes(1 + seed % 3) {
     disk.fail = [this](std::string_view action, const std::string&) { return GoesWrong(action); };
   }
 
@@ -37,6 +38,7 @@ struct Machine {
   std::unique_ptr<MemoryDisk> rocks_disk = std::make_unique<MemoryDisk>();
   const std::unique_ptr<ObjectStore> local = MakeLocalObjectStore(disk, ids);
   FaultyStore store;
+  const size_t lanes;  ///< Of a round.
 
   std::atomic<bool> dead = false;  ///< Nothing reaches a disk any more.
   int changes_until_death = 0;
@@ -87,7 +89,9 @@ class SimulatedNode final : private DurabilityListener {
                                          m_.time,
                                          {m_.rewrites, *m_.local, "/spill"},
                                          m_.time,
-                                         m_.ids},
+                                         m_.ids,
+                                         nullptr,
+                                         Crew{.width = m_.lanes, .lane_rows = 1}},
                     Tables::Options{});
     cold_.emplace(*tables_, cache_, m_.time);
     return tables_->Open(*this, *cold_);

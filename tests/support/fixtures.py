@@ -6,13 +6,15 @@ archive works wherever it is unpacked.
 
 import json
 import tarfile
+from contextlib import contextmanager
 from pathlib import Path
 
+import requests
 from local_server import ROOT, LocalServer
 from pyiceberg.table import StaticTable
 
 from support import cli, paimon, sample, stores
-from support.cluster import Cluster
+from support.cluster import Cluster, Etcd
 
 FOLDER = ROOT / "tests" / "fixtures"
 BUCKET = "fixture"
@@ -60,11 +62,25 @@ def unpack(name, directory):
     return json.loads((directory / "expected.json").read_text())
 
 
-def upload(minio, directory):
+def names(kind):
+    return sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob(f"{kind}-*.tar.xz"))
+
+
+@contextmanager
+def restored_cluster(directory, minio, name):
+    """Yields a new node that has taken over the cluster which is unpacked in `directory`."""
     stores.signed("PUT", f"{minio}/{BUCKET}")
-    fs = stores.s3_files(minio)
+    files = stores.s3_files(minio)
+    for stale in stores.objects(minio, f"{BUCKET}/{name}"):
+        stores.signed("DELETE", f"{minio}/{stale}").raise_for_status()
     for path in (directory / "objects").rglob("*"):
         if path.is_file():
-            name = f"{BUCKET}/{path.relative_to(directory / 'objects')}"
-            with fs.open_output_stream(name, compression=None) as out:
+            key = f"{BUCKET}/{path.relative_to(directory / 'objects')}"
+            with files.open_output_stream(key, compression=None) as out:
                 out.write(path.read_bytes())
+    with Etcd(directory / "etcd") as etcd, cluster(directory, etcd, minio, name) as nodes:
+        for pair in json.loads((directory / "etcd.json").read_text()):
+            requests.post(f"{etcd.url}/v3/kv/put", json=pair, timeout=30).raise_for_status()
+        first = nodes.add()
+        nodes.settle()
+        yield first

@@ -101,18 +101,16 @@ class Sample:
 
         plain = {"lake": False, "table.log.arrow.compression.type": "none"}
         self.create(server, "offloaded", COLUMNS, **plain)
-        for start in range(0, 1000, 100):
+        for start in range(0, 1500, 100):
             self.write(server, "offloaded", rows(start, start + 100))
         self.create(server, "snapshotted", COLUMNS + KEY, lake=False)
         self.write(server, "snapshotted", rows(0, 30))
         ask_for_key_snapshot(server, "snapshotted")
 
-        self.create(server, "set_aside", "id INT")
+        cli.create(server, "set_aside", "id INT", table_log_ttl="1ms")
         with wire.Wire(server) as client:
             client.produce(client.table_id("set_aside"), undecodable_batch())
         assert "set aside" in cli.failure(server, "lake", "sync", "set_aside")
-        server.sql("ALTER TABLE set_aside SET ('table.log.ttl' = '1ms')")
-        cli.eventually(lambda: cli.status(server, "set_aside")["rows_only_in_lake"] == 1)
         self.create(server, "idempotent", "id INT", lake=False)
 
     def add_tail(self, server):

@@ -6,13 +6,13 @@
 
 namespace tarn::cli {
 
-Status Check(const ServeArgs& args) {
+Status Check(const ServeArgs& args, bool repairs) {
   ARROW_ASSIGN_OR_RAISE(const ServerConfig config, ConfigOf(args));
   std::signal(SIGPIPE, SIG_IGN);
   int failures = 0;
   Status printed;
-  ARROW_RETURN_NOT_OK(
-      Node::Check(config, [&](const std::string& part, const Result<std::string>& outcome) {
+  ARROW_RETURN_NOT_OK(Node::Check(
+      config, repairs, [&](const std::string& part, const Result<std::string>& outcome) {
         failures += outcome.ok() ? 0 : 1;
         printed &= PrintResult(fmt::format("{:<8}{}: {}\n", outcome.ok() ? "ok" : "FAILED", part,
                                            outcome.ok() ? *outcome : outcome.status().message()));

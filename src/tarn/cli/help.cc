@@ -24,6 +24,7 @@ constexpr std::string_view kExamples[] = {
     "tarn serve -D log.format=json --port 0 --http-port 0",
     "tarn doctor --config server.yaml",
     "tarn check --data-dir /var/lib/tarn --config server.yaml",
+    "tarn repair --data-dir /var/lib/tarn --config server.yaml",
     "tarn sql -e 'CREATE TABLE events (id BIGINT, at TIMESTAMP_LTZ(3), kind STRING)'",
     "tarn sql -e 'SELECT kind, count(*) FROM events GROUP BY kind' --format csv",
     "tarn produce events events.csv.gz --create --lake-partition 'days(at)'",

@@ -28,7 +28,8 @@ class CommandLine {
     AddCluster();
     AddAcl();
     AddDoctor();
-    AddCheck();
+    AddCheck("check", "Verify a stopped server's data, and compare its lakes with it", false);
+    AddCheck("repair", "Give up what is damaged in a stopped server's data, then check it", true);
     AddBench();
     AddCompletion();
     Describe(app_, "tarn");
@@ -100,10 +101,8 @@ class CommandLine {
     AddSettingsOptions(doctor);
   }
 
-  void AddCheck() {
-    CLI::App& check =
-        Add(app_, "check", "Verify a stopped server's data, and compare its lakes with it",
-            [this] { return Check(serve_); });
+  void AddCheck(const char* name, const char* help, bool repairs) {
+    CLI::App& check = Add(app_, name, help, [this, repairs] { return Check(serve_, repairs); });
     check.add_option("--data-dir", serve_.data_dir, "The default is ./tarn-data");
     AddSettingsOptions(check);
   }

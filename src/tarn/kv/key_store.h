@@ -34,6 +34,7 @@ class KeyStore {
   /// Does that at each interval from now on.
   void KeepFlushing(Executor& executor, Millis interval);
   Status PurgeDeleted(Millis age) { return database_->PurgeDeleted(age); }
+  Status Verify() const { return database_->Verify(); }
   Result<int64_t> StoredOffset(const BucketKey& bucket) const {
     return KeyBucket::StoredOffset(*database_, bucket);
   }

@@ -5,14 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
+#include "tarn/meta/metadata_format.h"
 #include "tarn/model/table_json.h"
 
 namespace tarn {
 namespace {
 
 // docs/formats/metadata.md describes the keys and their values.
-constexpr char kFormatKey[] = "format";
-constexpr char kFormatVersion[] = "1";
 constexpr std::string_view kDatabasePrefix = "database/";
 constexpr std::string_view kTablePrefix = "table/";
 constexpr std::string_view kTombstonePrefix = "dropped/";
@@ -180,18 +179,16 @@ Result<Schema> TableRecord::SchemaOf(int schema_id) const {
 
 Status Catalog::Initialize() {
   return Transact(store_, [&]() -> Result<MetaStore::Transaction> {
-    ARROW_ASSIGN_OR_RAISE(const auto format, store_.Get(kFormatKey));
+    ARROW_ASSIGN_OR_RAISE(const auto format, store_.Get(kMetadataFormatKey));
     if (!format) {
       const int64_t now = clock_.NowMs();
       const DatabaseRecord database{std::string(kDefaultDatabase), {}, now, now};
-      return MetaStore::Transaction{
-          {{kFormatKey, 0}},
-          {{kFormatKey, kFormatVersion}, {DatabaseKey(database.name), EncodeDatabase(database)}}};
+      return MetaStore::Transaction{{{kMetadataFormatKey, 0}},
+                                    {{kMetadataFormatKey, kMetadataFormat},
+                                     {DatabaseKey(database.name), EncodeDatabase(database)}}};
     }
-    if (format->value == kFormatVersion) return MetaStore::Transaction{};
-    return Error(Code::kUnsupportedVersion,
-                 "the metadata has format version {}, and this Tarn reads version {}; upgrade Tarn",
-                 format->value, kFormatVersion);
+    ARROW_RETURN_NOT_OK(CheckMetadataFormat(format->value));
+    return MetaStore::Transaction{};
   });
 }
 

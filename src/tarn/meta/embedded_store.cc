@@ -5,12 +5,14 @@
 #include <mutex>
 
 #include "tarn/base/bytes.h"
+#include "tarn/meta/metadata_format.h"
+#include "tarn/meta/mirrored_database.h"
 
 namespace tarn {
 namespace {
 
 // In RocksDB, "r" holds the last revision, and "k" + key holds revision, lease and value.
-constexpr char kRevisionKey[] = "r";
+constexpr const char* kRevisionKey = MirroredDatabase::kRevisionKey;
 constexpr char kEntryPrefix[] = "k";
 
 class EmbeddedStore final : public MetaStore {
@@ -26,7 +28,7 @@ class EmbeddedStore final : public MetaStore {
   Result<std::optional<Entry>> Get(const std::string& key) override {
     const std::scoped_lock lock(mutex_);
     ARROW_RETURN_NOT_OK(EnsureOpen());
-    ARROW_ASSIGN_OR_RAISE(const auto bytes, db_->Get(kEntryPrefix + key));
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, db_->reader().Get(kEntryPrefix + key));
     if (!bytes) return std::nullopt;
     return Unpack(key, *bytes).entry;
   }
@@ -35,8 +37,8 @@ class EmbeddedStore final : public MetaStore {
     const std::scoped_lock lock(mutex_);
     ARROW_RETURN_NOT_OK(EnsureOpen());
     std::vector<Entry> entries;
-    ARROW_RETURN_NOT_OK(
-        db_->Scan(kEntryPrefix + prefix, "", [&](std::string_view key, std::string_view bytes) {
+    ARROW_RETURN_NOT_OK(db_->reader().Scan(
+        kEntryPrefix + prefix, "", [&](std::string_view key, std::string_view bytes) {
           entries.push_back(Unpack(prefix + std::string(key), bytes).entry);
           return true;
         }));
@@ -58,15 +60,18 @@ class EmbeddedStore final : public MetaStore {
     const int64_t revision = revision_ + 1;
     std::string revision_bytes;
     Put(revision_bytes, revision);
-    RocksDatabase::Batch changes;
-    changes.Put(kRevisionKey, "", revision_bytes);
     for (const Change& change : transaction.changes) {
       if (change.lease != 0 && !leases_.contains(change.lease)) return LeaseEnded(change.lease);
-      const auto packed = Pack(change, revision);
-      packed ? changes.Put(kEntryPrefix, change.key, *packed)
-             : changes.Delete(kEntryPrefix, change.key);
     }
-    if (Status status = db_->Write(changes); !status.ok()) {
+    const auto fill = [&](RocksDatabase::Batch& batch) {
+      batch.Put(kRevisionKey, "", revision_bytes);
+      for (const Change& change : transaction.changes) {
+        const auto packed = Pack(change, revision);
+        packed ? batch.Put(kEntryPrefix, change.key, *packed)
+               : batch.Delete(kEntryPrefix, change.key);
+      }
+    };
+    if (Status status = db_->Write(fill); !status.ok()) {
       // RocksDB refuses writes from now on, and only its recovery knows if this one landed.
       db_.reset();
       return status;
@@ -143,10 +148,18 @@ class EmbeddedStore final : public MetaStore {
     return {{std::move(key), std::string(reader.Take(reader.remaining())), revision}, lease};
   }
 
+  static Status CheckVersion(const RocksDatabase& database) {
+    ARROW_ASSIGN_OR_RAISE(const auto bytes,
+                          database.Get(std::string(kEntryPrefix) + kMetadataFormatKey));
+    return bytes ? CheckMetadataFormat(Unpack({}, *bytes).entry.value) : Status::OK();
+  }
+
   Status EnsureOpen() {
     if (db_ != nullptr) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(auto db, RocksDatabase::Open(rocks_, path_, kind_));
-    ARROW_ASSIGN_OR_RAISE(const auto revision, db->Get(kRevisionKey));
+    ARROW_ASSIGN_OR_RAISE(
+        auto db, MirroredDatabase::Open(rocks_, path_, kind_ == RocksDatabase::Kind::kReadOnly,
+                                        CheckVersion));
+    ARROW_ASSIGN_OR_RAISE(const auto revision, db->reader().Get(kRevisionKey));
     revision_ = revision ? ByteReader(*revision).Get<int64_t>() : 0;
     db_ = std::move(db);
     return Status::OK();
@@ -156,7 +169,7 @@ class EmbeddedStore final : public MetaStore {
     ARROW_RETURN_NOT_OK(EnsureOpen());
     Transaction transaction;
     ARROW_RETURN_NOT_OK(
-        db_->Scan(kEntryPrefix, "", [&](std::string_view key, std::string_view bytes) {
+        db_->reader().Scan(kEntryPrefix, "", [&](std::string_view key, std::string_view bytes) {
           if (ended(Unpack({}, bytes).lease)) transaction.changes.push_back({std::string(key)});
           return true;
         }));
@@ -169,7 +182,7 @@ class EmbeddedStore final : public MetaStore {
   Executor& timers_;
 
   std::recursive_mutex mutex_;
-  std::unique_ptr<RocksDatabase> db_;
+  std::unique_ptr<MirroredDatabase> db_;
   int64_t revision_ = 0;
   std::list<std::pair<std::string, Watcher>> watchers_;
   std::map<int64_t, Lease> leases_;

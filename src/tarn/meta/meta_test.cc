@@ -113,6 +113,48 @@ TEST_F(MetaTest, ADatabaseOwnsOnlyItsOwnTables) {
 TEST_F(MetaTest, ANewerFormatIsRefused) {
   Must(store->Apply({"format", "2"}));
   EXPECT_TRUE(Fails(catalog->Initialize(), Code::kUnsupportedVersion, "upgrade Tarn"));
+  catalog.reset();
+  store.reset();
+  disk.fail = [](std::string_view action, const std::string& path) {
+    ADD_FAILURE() << action << " " << path;
+    return true;
+  };
+  EXPECT_TRUE(Fails(OpenEmbeddedStore(rocks, "/data/metadata", time), Code::kUnsupportedVersion,
+                    "upgrade Tarn"));
+}
+
+TEST_F(MetaTest, AFlippedBitInAnyFileLosesNothing) {
+  Must(store->Apply({"in a table file", "1"}));
+  Reopen();
+  for (const char* key : {"in the log", "last"}) Must(store->Apply({key, "2"}));
+  const size_t count = Must(store->List("")).size();
+  catalog.reset();
+  store.reset();
+  for (const std::string directory : {"/data/metadata/a", "/data/metadata/b"}) {
+    for (const std::string& name : Must(disk.List(directory))) {
+      const std::string path = fmt::format("{}/{}", directory, name);
+      const std::string sound = Must(ReadFile(disk, path));
+      const size_t step = name.ends_with(".log") ? 1 : sound.size() / 20 + 1;
+      for (size_t at = 0; at < sound.size(); at += step) {
+        const auto copy = disk.Copy();
+        std::string damaged = sound;
+        damaged[at] = static_cast<char>(damaged[at] ^ (1 << at % 8));
+        Must(WriteFile(*copy, path, damaged));
+        RocksContext context(*copy, 8 << 20);
+        const auto opened = Must(OpenEmbeddedStore(context, "/data/metadata", time));
+        EXPECT_EQ(Must(opened->List("")).size(), count) << path << " at " << at;
+      }
+    }
+  }
+}
+
+TEST_F(MetaTest, DamageToBothCopiesStopsTheStart) {
+  catalog.reset();
+  store.reset();
+  for (const char* path : {"/data/metadata/a/CURRENT", "/data/metadata/b/CURRENT"})
+    Must(WriteFile(disk, path, "damaged"));
+  EXPECT_TRUE(
+      Fails(OpenEmbeddedStore(rocks, "/data/metadata", time), Code::kCorrupt, "neither copy"));
 }
 
 }  // namespace

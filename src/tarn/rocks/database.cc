@@ -3,6 +3,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/env.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_buffer_manager.h>
 
@@ -19,8 +20,8 @@ namespace {
 
 Status FromRocks(const rocksdb::Status& status) {
   if (status.ok()) return Status::OK();
-  return Error(status.IsCorruption() ? Code::kCorrupt : Code::kStorage, "RocksDB: {}",
-               status.ToString());
+  const bool is_damage = status.IsCorruption() || status.IsPathNotFound();
+  return Error(is_damage ? Code::kCorrupt : Code::kStorage, "RocksDB: {}", status.ToString());
 }
 
 /// Sends errors to our log, so that RocksDB keeps no growing file of its own.
@@ -34,6 +35,21 @@ class ErrorLogger final : public rocksdb::Logger {
     char line[1024];
     if (std::vsnprintf(line, sizeof line, format, arguments) > 0) LogWarning("RocksDB: {}", line);
   }
+};
+
+/// RocksDB would refuse all writes once a compaction has met damage in any one key's block.
+class DamageListener final : public rocksdb::EventListener {
+ public:
+  explicit DamageListener(std::atomic<bool>& met_damage) : met_damage_(met_damage) {}
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason reason, rocksdb::Status* error) override {
+    if (reason != rocksdb::BackgroundErrorReason::kCompaction || !error->IsCorruption()) return;
+    met_damage_ = true;
+    *error = rocksdb::Status::OK();
+  }
+
+ private:
+  std::atomic<bool>& met_damage_;
 };
 
 /// The first key after all that have this prefix, or "" if there is none.
@@ -105,10 +121,11 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   options.write_buffer_manager = context.write_buffers_;
 
   options.info_log = std::make_shared<ErrorLogger>();
-  options.create_if_missing = true;
+  options.create_if_missing = kind != Kind::kReadOnly;
   options.max_open_files = 64;
   options.max_file_opening_threads = 1;
   options.stats_dump_period_sec = 0;
+  options.db_host_id = "";
   // The default mode would drop every write after a damaged record, without a word.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   TuneFor(kind, options, tables);
@@ -117,9 +134,17 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   if (kind != Kind::kReadOnly) ARROW_RETURN_NOT_OK(MakeDirectories(context.disk_, path));
   std::unique_ptr<RocksDatabase> database(new RocksDatabase());
   database->kind_ = kind;
-  const rocksdb::Status opened = kind == Kind::kReadOnly
-                                     ? rocksdb::DB::OpenForReadOnly(options, path, &database->db_)
-                                     : rocksdb::DB::Open(options, path, &database->db_);
+  if (kind == Kind::kReplayable)
+    options.listeners.push_back(std::make_shared<DamageListener>(database->met_damage_));
+  rocksdb::Status opened = kind == Kind::kReadOnly
+                               ? rocksdb::DB::OpenForReadOnly(options, path, &database->db_)
+                               : rocksdb::DB::Open(options, path, &database->db_);
+  if (kind == Kind::kReplayable && CodeOf(FromRocks(opened)) == Code::kCorrupt) {
+    // A table file that cannot be opened then fails only the reads that need it.
+    LogWarning("{}: {}", path, FromRocks(opened).message());
+    options.paranoid_checks = false;
+    opened = rocksdb::DB::Open(options, path, &database->db_);
+  }
   ARROW_RETURN_NOT_OK(WithContext(FromRocks(opened), path));
   return database;
 }
@@ -209,6 +234,11 @@ void RocksDatabase::Batch::DeleteAll(std::string_view prefix) {
 
 Status RocksDatabase::Write(Batch& batch) {
   ARROW_RETURN_NOT_OK(batch.error_);
+  if (met_damage_ && met_damage_.exchange(false)) {
+    // Writes would stall behind a compaction that can never end.
+    LogWarning("{} is damaged, and is no longer compacted; run `tarn repair`", db_->GetName());
+    if (!db_->SetOptions({{"disable_auto_compactions", "true"}}).ok()) met_damage_ = true;
+  }
   rocksdb::WriteOptions options;
   options.sync = kind_ == Kind::kDurable;
   options.disableWAL = !options.sync;
@@ -225,6 +255,8 @@ Status RocksDatabase::Flush() {
   const rocksdb::Status status = db_->Flush({});
   return FromRocks(!status.ok() && db_->Resume().ok() ? db_->Flush({}) : status);
 }
+
+Status RocksDatabase::Verify() const { return FromRocks(db_->VerifyChecksum()); }
 
 Status RocksDatabase::PurgeDeleted(Millis age) {
   const auto now = std::chrono::steady_clock::now();

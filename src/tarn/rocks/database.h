@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <atomic>
 #include <functional>
 #include <future>
 #include <set>
@@ -33,6 +34,8 @@ class RocksContext {
  public:
   RocksContext(Disk& disk, size_t memory_bytes);
   ~RocksContext();
+
+  Disk& disk() const { return disk_; }
 
  private:
   friend class RocksDatabase;
@@ -99,6 +102,8 @@ class RocksDatabase {
   /// write is unknown until the database is opened again.
   Status Write(Batch& batch);
   Status Flush();
+  /// Reads every block of every file.
+  Status Verify() const;
   /// Flushes, and starts to rewrite all files if one has held a deleted key for `age`. RocksDB
   /// alone may keep such a key for ever. It starts at most once in `age`. For one thread at a time.
   Status PurgeDeleted(Millis age);
@@ -106,6 +111,8 @@ class RocksDatabase {
  private:
   RocksDatabase();
 
+  /// Set when a compaction meets damage. It outlives `db_`.
+  std::atomic<bool> met_damage_ = false;
   std::unique_ptr<rocksdb::DB> db_;
   Kind kind_ = Kind::kDurable;
   std::optional<std::chrono::steady_clock::time_point> purged_at_;

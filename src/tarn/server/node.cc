@@ -4,6 +4,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
+#include "tarn/kv/key_repair.h"
 #include "tarn/log/local_journal.h"
 #include "tarn/meta/embedded_store.h"
 #include "tarn/server/cluster_import.h"
@@ -18,6 +19,7 @@
 #include "tarn/store/routed_store.h"
 #include "tarn/tables/cold_tier.h"
 #include "tarn/tables/partition_ddl.h"
+#include "tarn/tables/repair.h"
 
 namespace tarn {
 namespace {
@@ -34,12 +36,14 @@ Address AdvertisedAddress(const Listener& listener, Address bound) {
 }
 
 /// The index can be built again from the lakes, so a damaged one is not worth refusing to start.
-Result<std::unique_ptr<RocksDatabase>> OpenKeyIndex(RocksContext& rocks, Disk& disk,
-                                                    const std::string& path) {
+Result<std::unique_ptr<RocksDatabase>> OpenKeyIndex(RocksContext& rocks, const std::string& path,
+                                                    bool verifies) {
   auto index = RocksDatabase::Open(rocks, path, RocksDatabase::Kind::kReplayable);
-  if (CodeOf(index.status()) != Code::kCorrupt) return index;
-  LogWarning("building the lakes' key index again: {}", index.status().message());
-  ARROW_RETURN_NOT_OK(RemoveTree(disk, path));
+  const Status damage = index.ok() && verifies ? (*index)->Verify() : index.status();
+  if (CodeOf(damage) != Code::kCorrupt) return index;
+  LogWarning("building the lakes' key index again: {}", damage.message());
+  index = damage;
+  ARROW_RETURN_NOT_OK(RemoveTree(rocks.disk(), path));
   return RocksDatabase::Open(rocks, path, RocksDatabase::Kind::kReplayable);
 }
 
@@ -99,7 +103,12 @@ struct Node::Parts {
       options.group_window = config.cluster.journal_window;
       options.max_queued_bytes = 64 << 20;  // A group is one PUT.
     } else {
-      journal = MakeLocalJournal(*disk, directory.journal(), journal_thread);
+      // Without its checkpoint, all of the log would seem to be in groups that are missing.
+      options.repairs =
+          repairs && (disk->Stat(directory.checkpoint()).ok() ||
+                      disk->List(directory.log()).ValueOr(std::vector<std::string>()).empty());
+      journal = MakeLocalJournal(*disk, directory.journal(), journal_thread, kJournalFileBytes,
+                                 options.repairs ? MissingGroups::kGiveUp : MissingGroups::kFail);
     }
     log.emplace(std::move(options), *disk, *journal, upkeep, clock, remote_log->segments());
     if (cluster) cluster->Share(*log);
@@ -137,7 +146,10 @@ struct Node::Parts {
     replay_cache.emplace(*disk, directory.spill() + "/replay", config.replay_cache_bytes);
     cold_tier.emplace(*tables, *replay_cache, far_readers);
     table_scans.emplace(clock, random, scanners, config.scan_idle_time);
-    return tables->Open(*fetches, *cold_tier);
+    if (!cluster && report == nullptr) ARROW_RETURN_NOT_OK(directory.ReserveRoom(*disk));
+    return tables->Open(*fetches, *cold_tier, [this] {
+      return repairs ? RepairLogs(tables->deps(), report) : Status::OK();
+    });
   }
 
   Status Recover(const ServerConfig& config) {
@@ -148,8 +160,8 @@ struct Node::Parts {
   }
 
   Status OpenKeys(const ServerConfig& config) {
-    ARROW_ASSIGN_OR_RAISE(auto database, RocksDatabase::Open(rocks, directory.keys(),
-                                                             RocksDatabase::Kind::kReplayable));
+    if (repairs) ARROW_RETURN_NOT_OK(RepairKeys(*catalog, rocks, directory.keys(), report));
+    ARROW_ASSIGN_OR_RAISE(auto database, OpenKeyDatabase(rocks, directory.keys()));
     keys.emplace(std::move(database), *catalog, *log, workers,
                  cluster ? &cluster->key_peers() : nullptr);
     scans.emplace(random, upkeep);
@@ -160,7 +172,7 @@ struct Node::Parts {
     options.shared = cluster != nullptr;
     snapshots.emplace(KeySnapshots::Dependencies{*meta, rocks, *disk, *remote, clock, random},
                       std::move(options));
-    return OpenKeyIndex(rocks, *disk, directory.key_index()).Value(&key_index);
+    return OpenKeyIndex(rocks, directory.key_index(), report != nullptr).Value(&key_index);
   }
 
   void KeepPurgingKeys(Millis age) {
@@ -231,7 +243,9 @@ struct Node::Parts {
   CallMeters meters;
   SystemClock clock;
   SystemRandom random;
-  std::unique_ptr<Disk> disk = MakePosixDisk();
+  CheckReport report;  ///< Only for a check or a repair.
+  bool repairs = false;
+  std::unique_ptr<ReservingDisk> disk = std::make_unique<ReservingDisk>(MakePosixDisk());
   std::unique_ptr<ObjectStore> objects = MakeLocalObjectStore(*disk, random);
   std::unique_ptr<ObjectStore> remote;
   DataDirectory directory;
@@ -312,13 +326,16 @@ Status Node::Import(const ServerConfig& config) {
                                     *parts.remote_log->segments()});
 }
 
-Status Node::Check(const ServerConfig& config, const CheckReport& report) {
+Status Node::Check(const ServerConfig& config, bool repairs, const CheckReport& report) {
   Node node;
   Parts& parts = *(node.parts_ = std::make_unique<Parts>(config));
   parts.tiering.Stop();
   parts.upkeep.Stop();
+  parts.report = report;
+  parts.repairs = repairs;
   ARROW_RETURN_NOT_OK(parts.OpenStopped(config));
   ARROW_RETURN_NOT_OK(parts.OpenTables(config));
+  if (const Status keys = parts.keys->Verify(); !keys.ok()) report("the key store", keys);
   for (const TablePtr& table : parts.tables->All()) {
     CheckTable(*parts.tables, table, [&](const std::string& part, const auto& outcome) {
       report(fmt::format("{}, {}", table->info.path.ToString(), part), outcome);

@@ -16,7 +16,8 @@ class Node {
   static Status Import(const ServerConfig& config);
   /// Recovers a stopped single node's data directory, and checks each table. It neither tiers nor
   /// expires anything, so a copy can be checked while the original runs.
-  static Status Check(const ServerConfig& config, const CheckReport& report);
+  /// With `repairs` it first gives up what is damaged.
+  static Status Check(const ServerConfig& config, bool repairs, const CheckReport& report);
   ~Node();
 
   /// Fails once the node has lost its place in its cluster. It serves nothing from then on, and a

@@ -9,7 +9,8 @@
 
 namespace tarn {
 
-Status Tables::Open(DurabilityListener& listener, ColdReader& cold) {
+Status Tables::Open(DurabilityListener& listener, ColdReader& cold,
+                    const std::function<Status()>& repair) {
   Editor editor(*this, Editor::Scope::kThisNode);
   ARROW_ASSIGN_OR_RAISE(const auto records, deps_.catalog.ListTables());
   ARROW_ASSIGN_OR_RAISE(const auto tombstones, deps_.catalog.ListTombstones());
@@ -31,6 +32,7 @@ Status Tables::Open(DurabilityListener& listener, ColdReader& cold) {
     for (const PartitionRecord& partition : partitions) dropped.insert(partition.id);
   }
   ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped, first_offsets));
+  if (repair) ARROW_RETURN_NOT_OK(repair());
   // This only frees space, so damage to some table's keys must not keep the others from opening.
   if (const Status swept = deps_.keys.KeepOnly(live); !swept.ok())
     LogWarning("cannot delete the keys of dropped tables: {}", swept.message());

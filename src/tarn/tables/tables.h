@@ -85,7 +85,9 @@ class Tables final : public RetentionHolds {
       : deps_(std::move(dependencies)), options_(options) {}
 
   /// Recovers and starts the log, opens every table and starts its tiering. Call it once, first.
-  Status Open(DurabilityListener& listener, ColdReader& cold);
+  /// `repair`, if given, runs between the log's recovery and its first use.
+  Status Open(DurabilityListener& listener, ColdReader& cold,
+              const std::function<Status()>& repair = {});
   void StopTiering();
 
   const Dependencies& deps() const { return deps_; }

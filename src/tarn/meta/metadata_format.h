@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "tarn/base/status.h"
+
+namespace tarn {
+
+inline constexpr char kMetadataFormatKey[] = "format";
+inline constexpr char kMetadataFormat[] = "1";
+
+inline Status CheckMetadataFormat(std::string_view found) {
+  if (found == kMetadataFormat) return Status::OK();
+  return Error(Code::kUnsupportedVersion,
+               "the metadata has format version {}, and this Tarn reads version {}; upgrade Tarn",
+               found, kMetadataFormat);
+}
+
+}  // namespace tarn
