@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "tarn/base/logging.h"
 #include "tarn/record/arrow_layout.h"
+#include "tarn/rocks/key_order.h"
 
 namespace tarn {
 namespace {
@@ -238,16 +239,17 @@ Status KeyBucket::ApplyDurable() {
 
 Status KeyBucket::Apply(const Pending& pending) {
   // In key order, each insertion into the memtable starts beside the one before.
-  std::vector<const std::pair<const std::string, std::optional<std::string>>*> sorted;
-  sorted.reserve(pending.changes.values.size());
-  for (const auto& change : pending.changes.values) sorted.push_back(&change);
-  std::ranges::sort(sorted, {},
-                    [](const auto* change) -> std::string_view { return change->first; });
-  RocksDatabase::Batch batch;
-  for (const auto* change : sorted) {
-    change->second ? batch.Put(prefix_, change->first, *change->second)
-                   : batch.Delete(prefix_, change->first);
+  std::vector<std::string_view> keys;
+  std::vector<const std::optional<std::string>*> values;
+  keys.reserve(pending.changes.values.size());
+  values.reserve(pending.changes.values.size());
+  for (const auto& [key, value] : pending.changes.values) {
+    keys.emplace_back(key);
+    values.push_back(&value);
   }
+  RocksDatabase::Batch batch;
+  for (const size_t i : OrderOfKeys(keys))
+    *values[i] ? batch.Put(prefix_, keys[i], **values[i]) : batch.Delete(prefix_, keys[i]);
   std::string state(1, kStateVersion);
   tarn::Put(state, pending.end_offset);
   tarn::Put(state, rows_ + pending.changes.added_rows);

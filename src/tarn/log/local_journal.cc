@@ -13,6 +13,7 @@ namespace tarn {
 namespace {
 
 constexpr std::string_view kJournalSuffix = ".journal";
+constexpr uint64_t kUncacheStep = 2 << 20;
 
 /// Writes a frame without copying its batches, and returns its size.
 Result<uint64_t> WriteGroup(File& file, uint64_t position, const JournalGroup& group) {
@@ -178,6 +179,10 @@ class LocalJournal final : public Journal {
     ARROW_ASSIGN_OR_RAISE(const uint64_t size, WriteGroup(*active_, position, group));
     ARROW_RETURN_NOT_OK(active_->Sync());
     active_size_ = position + size;
+    // Only a recovery reads the journal, so its pages are better used for the next write.
+    const uint64_t from = position - position % kUncacheStep;
+    const uint64_t until = active_size_ - active_size_ % kUncacheStep;
+    if (until > from) active_->Uncache(from, until - from);
     last_ = group.sequence;
     WriteMark();
     return Status::OK();

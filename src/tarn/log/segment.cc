@@ -9,6 +9,12 @@ namespace tarn {
 namespace {
 
 constexpr size_t kIndexEntrySize = 8 + 8 + 8 + 4;
+constexpr uint64_t kWriteOutStep = 256 << 10;
+
+/// As resize, but the new bytes are not zeroed. It is C++23's resize_and_overwrite.
+void GrowForOverwrite(std::string& bytes, size_t size) {
+  bytes.__resize_and_overwrite(size, [size](char*, size_t) { return size; });
+}
 
 uint64_t IndexPosition(uint64_t entry) { return FileFormat::kHeaderSize + entry * kIndexEntrySize; }
 
@@ -64,6 +70,10 @@ Status Segment::Append(std::span<const BatchPtr> batches) {
     grown.last_timestamp = batch.timestamp();
   }
   ARROW_RETURN_NOT_OK(file->WriteAt(start, parts));
+  // Otherwise a checkpoint has all of it to sync, and meanwhile the tails fill memory.
+  const uint64_t from = start - start % kWriteOutStep;
+  const uint64_t until = grown.size - grown.size % kWriteOutStep;
+  if (until > from) file->StartWriting(from, until - from);
   if (!index.empty()) ARROW_RETURN_NOT_OK(AppendIndex(index, grown));
   info_ = grown;
   return Status::OK();
@@ -162,7 +172,7 @@ Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view 
     end -= std::exchange(begin, 0);
     const size_t have = buffer.size();
     const size_t wanted = std::max(end + size + BatchView::kHeaderSize, max_bytes + kIndexInterval);
-    buffer.resize(std::min<uint64_t>(wanted, info_.size - position));
+    GrowForOverwrite(buffer, std::min<uint64_t>(wanted, info_.size - position));
     ARROW_ASSIGN_OR_RAISE(const size_t read,
                           data.ReadAt(position + have, std::span(buffer).subspan(have)));
     buffer.resize(have + read);

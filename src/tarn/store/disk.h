@@ -28,6 +28,11 @@ class File {
   /// Makes the contents durable, but not the file's name. After a failure, the bytes written
   /// since the last sync may be lost even if a later sync succeeds: write them again.
   virtual Status Sync() = 0;
+  // Advice, which changes nothing but speed.
+  /// These bytes will be synced later, so the disk may start on them.
+  virtual void StartWriting(uint64_t /*position*/, uint64_t /*size*/) {}
+  /// These bytes have been synced, and are unlikely to be read.
+  virtual void Uncache(uint64_t /*position*/, uint64_t /*size*/) {}
 
   Status Write(uint64_t position, std::string_view bytes) { return WriteAt(position, {&bytes, 1}); }
   /// Up to `size` bytes.

@@ -85,6 +85,17 @@ class PosixFile final : public File {
 
   Status Sync() override { return CheckCall(::fdatasync(fd_), "sync", path_); }
 
+  // It does not wait, so an error of the disk's is left for Sync to report.
+  void StartWriting(uint64_t position, uint64_t size) override {
+    ::sync_file_range(fd_, static_cast<off_t>(position), static_cast<off_t>(size),
+                      SYNC_FILE_RANGE_WRITE);
+  }
+
+  void Uncache(uint64_t position, uint64_t size) override {
+    ::posix_fadvise(fd_, static_cast<off_t>(position), static_cast<off_t>(size),
+                    POSIX_FADV_DONTNEED);
+  }
+
  private:
   const int fd_;
   const std::string path_;

@@ -37,6 +37,10 @@ class ReservingDisk::Writer final : public File {
   Result<uint64_t> Size() override { return file_->Size(); }
   Status Truncate(uint64_t size) override { return file_->Truncate(size); }
   Status Sync() override { return file_->Sync(); }
+  void StartWriting(uint64_t position, uint64_t size) override {
+    file_->StartWriting(position, size);
+  }
+  void Uncache(uint64_t position, uint64_t size) override { file_->Uncache(position, size); }
 
  private:
   ReservingDisk& disk_;
