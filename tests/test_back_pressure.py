@@ -134,8 +134,8 @@ def test_many_half_sent_requests_give_way_to_a_whole_one(server):
             client.socket.sendall(half)
 
     with ExitStack() as stack:
-        stack.enter_context(capped(server, 420))
-        clients = [stack.enter_context(Wire(server)) for _ in range(12)]
+        stack.enter_context(capped(server, 500))
+        clients = [stack.enter_context(Wire(server)) for _ in range(16)]
         with ThreadPoolExecutor(len(clients)) as pool:
             list(pool.map(stall, clients))
         with Wire(server) as writer:

@@ -54,6 +54,15 @@ def test_fields_of_a_request(client):
         client.call(wire.LIST_OFFSETS, wire.encode((1, -1), (2, 0), (3, 1), (5, bytes(9_000_000))))
 
 
+def test_rows_keys_and_text_that_read_as_fields_are_not_counted(node, client, name):
+    text = "k" * 2_000_000
+    node.run("sql", stdin=f"CREATE TABLE {name} (k STRING, PRIMARY KEY (k)) COMMENT '{text}'")
+    cli.produce(node, name, [{"k": text}])
+    asked = wire.encode((1, client.table_id(name)), (2, wire.encode((2, 0), (3, text))))
+    assert wire.checked(wire.decode(client.call(wire.LOOKUP, asked, version=1)[1][0]), 3)[5]
+    assert cli.consume(node, name) == [{"k": text}]
+
+
 def test_decompressed_size_and_values_of_a_batch(node, client, name):
     cli.create(node, name, "flags ARRAY<BOOLEAN>, b BYTES", lake=False)
     table = client.table_id(name)

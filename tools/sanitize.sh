@@ -62,15 +62,15 @@ sanitize() {
 
 # Takes the seconds for each target, and the targets, by default all.
 fuzz() {
-  local seconds=${1:-30} fuzzer=build/address/tests/fuzz/fuzzer name corpus failed=()
+  local seconds=${1:-30} fuzzer=build/address/tests/fuzz/fuzzer name corpus names=("${@:2}") failed=()
   [[ $seconds =~ ^[1-9][0-9]*$ ]] || die "usage: ./dev fuzz [SECONDS [TARGET...]]"
   build_sanitized address fuzzer
   set_sanitizer_options
-  shift || true
-  for name in ${*:-$("$fuzzer" --list)}; do
+  ((${#names[@]} > 0)) || mapfile -t names < <("$fuzzer" --list)
+  for name in "${names[@]}"; do
     corpus=$cache/fuzz/$name
     mkdir -p "$corpus" build/found
-    if "$fuzzer" --target="$name" "$corpus" -max_total_time="$seconds" -timeout=60 \
+    if "$fuzzer" --target="$name" "$corpus" -max_total_time="$seconds" -timeout=60 -report_slow_units=60 \
       -rss_limit_mb=3072 -malloc_limit_mb=1024 -close_fd_mask=2 -len_control=0 -max_len=8192 \
       -artifact_prefix="build/found/$name." 2>"build/found/$name.log"; then
       echo "$name: $(sed -n 's/^#\([0-9]*\).DONE *cov: \([0-9]*\).*/\1 inputs, \2 edges/p' "build/found/$name.log")"

@@ -1,7 +1,6 @@
 tarn_module(fuzz USES server sql)
 target_compile_options(tarn_fuzz PRIVATE -O0)
 target_link_libraries(tarn_fuzz PUBLIC GTest::gmock)
-set_tests_properties(fuzz PROPERTIES WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
 if(TARN_SANITIZE STREQUAL "address")
   add_executable(fuzzer main.cc)

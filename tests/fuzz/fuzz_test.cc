@@ -1,7 +1,4 @@
-// Each fuzz target with its seeds, with what the fuzzer has found, and with seeded changes.
-
-#include <filesystem>
-#include <fstream>
+// Each fuzz target with its seeds, and with seeded changes to them.
 
 #include "samples.h"
 #include "targets.h"
@@ -23,11 +20,13 @@ TEST_P(FuzzTest, SeedsAreAccepted) {
 
 TEST_P(FuzzTest, ChangedSeedsBreakNoPromise) {
   const Inputs seeds = GetParam().seeds();
-  SeededRandom random(1);
+  static std::map<std::string_view, uint64_t> repeats;  // --gtest_repeat tries other changes.
+  SeededRandom random(++repeats[GetParam().name]);
   int accepted = 0;
   for (int run = 0; run < GetParam().quick_runs; ++run) {
     std::string input = seeds[run % seeds.size()];
-    if (random.Below(2) == 0 || !ChangeJson(random, input)) ChangeBytes(random, input);
+    if (random.Below(2) == 0 || !ChangeJson(random, input))
+      (random.Below(3) == 0 ? ChangeVarint : ChangeBytes)(random, input);
     ASSERT_NO_THROW(accepted += GetParam().run(input).ok() ? 1 : 0)
         << testing::PrintToString(input);
   }
@@ -41,17 +40,6 @@ INSTANTIATE_TEST_SUITE_P(, FuzzTest, testing::ValuesIn(Targets().begin(), Target
                            std::ranges::replace(name, '-', '_');
                            return name;
                          });
-
-// The files are named TARGET.WHAT.
-TEST(FoundInputsTest, BreakNoPromise) {
-  for (const auto& entry : std::filesystem::directory_iterator("found")) {
-    const auto target = std::ranges::find(Targets(), entry.path().stem().string(), &Target::name);
-    ASSERT_NE(target, Targets().end()) << entry.path();
-    std::ifstream file(entry.path());
-    EXPECT_NO_THROW((void)target->run(std::string(std::istreambuf_iterator<char>(file), {})))
-        << entry.path();
-  }
-}
 
 }  // namespace
 }  // namespace tarn::fuzz

@@ -157,9 +157,11 @@ class OpenLake {
     for (const int64_t id : {int64_t{0}, offset + 1})
       rows.push_back(
           {id, id, std::string("a"), Int128{id}, Values{id}, int64_t{0}, offset++, time_.NowMs()});
-    ARROW_ASSIGN_OR_RAISE(const auto writer, table_->NewWriter(stop_));
-    ARROW_RETURN_NOT_OK(writer->StartBucket("", 0, false));
-    ARROW_RETURN_NOT_OK(writer->Write({BatchOf(LakeColumns(source_.descriptor.schema), rows)}));
+    ARROW_ASSIGN_OR_RAISE(const auto writer, table_->NewWriter(1, stop_));
+    LakeLane& lane = writer->lane(0);
+    ARROW_RETURN_NOT_OK(lane.StartBucket("", 0, false));
+    ARROW_RETURN_NOT_OK(lane.Write({BatchOf(LakeColumns(source_.descriptor.schema), rows)}));
+    ARROW_RETURN_NOT_OK(lane.End());
     ARROW_RETURN_NOT_OK(writer->Finish());
     return writer->Commit(mark).status();
   }

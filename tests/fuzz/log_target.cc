@@ -41,7 +41,12 @@ const LogFiles& SampleLog() {
 
 Inputs LogSeeds() {
   Inputs seeds;
-  for (const auto& [path, bytes] : SampleLog()) seeds.push_back(WithChoice(seeds.size(), bytes));
+  for (const auto& [path, bytes] : SampleLog()) {
+    std::string& seed = seeds.emplace_back(WithChoice(seeds.size(), bytes));
+    const std::string padding(4096, '\0');
+    if (const size_t at = seed.find(padding); at != std::string::npos)
+      seed.erase(at, padding.size());
+  }
   return seeds;
 }
 
@@ -51,17 +56,32 @@ void MendCrc(std::string& bytes, size_t from, size_t size) {
   bytes.replace(from, size, part);
 }
 
+void MendGroupHeads(std::string& bytes) {
+  constexpr size_t kMarkerSize = 8, kCountAt = 16, kFixedSize = 24, kEntrySize = 68;
+  for (size_t at = 0; (at = bytes.find("TARNGRP", at)) != std::string::npos;) {
+    at += kMarkerSize;
+    if (at + kFixedSize > bytes.size()) return;
+    const size_t size = kFixedSize + Load<uint32_t>(&bytes[at + kCountAt]) * kEntrySize;
+    if (at + size <= bytes.size()) MendCrc(bytes, at, size);
+  }
+}
+
+/// The first copy of the head also takes the place of the second.
+void MendCopies(std::string& bytes) {
+  if (bytes.size() < 2 * FileFormat::kCopyOverhead) return;
+  const auto head = Load<uint64_t>(&bytes[FileFormat::kHeaderSize]);
+  if (head > bytes.size() / 2 - FileFormat::kCopyOverhead) return;
+  const size_t size = head + FileFormat::kCopyOverhead;
+  MendCrc(bytes, FileFormat::kHeaderSize, size - FileFormat::kHeaderSize);
+  bytes.replace(bytes.size() - size, size, bytes.substr(0, size));
+}
+
 /// Segments are left as they are: their batches have a target of their own.
 void MendLogFile(const std::string& path, std::string& bytes) {
-  size_t at = FileFormat::kHeaderSize;
-  if (path.ends_with(".log") || bytes.size() < at + 4) return;
-  if (!path.ends_with(".journal")) return MendCrc(bytes, at, bytes.size() - at);
-  while (bytes.size() - at >= 8) {
-    const auto size = Load<uint64_t>(&bytes[at]);
-    if (size < 12 || size > bytes.size() - at) return;
-    MendCrc(bytes, at, size);
-    at += size;
-  }
+  constexpr size_t kAt = FileFormat::kHeaderSize;
+  if (path.empty() || path.ends_with(".journal")) MendGroupHeads(bytes);
+  if (path.empty() || path.ends_with("checkpoint")) MendCopies(bytes);
+  if (path.ends_with("synced") && bytes.size() >= kAt + 4) MendCrc(bytes, kAt, bytes.size() - kAt);
 }
 
 Status RunLogFile(std::string_view input) {

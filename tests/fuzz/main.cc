@@ -40,7 +40,9 @@ size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t max_size, unsigne
   std::string input(data, size);
   if (random.Below(4) != 0 && tarn::fuzz::ChangeJson(random, input))
     return input.copy(data, max_size);
-  return LLVMFuzzerMutate(data, size, max_size);
+  if (random.Below(4) != 0) return LLVMFuzzerMutate(data, size, max_size);
+  tarn::fuzz::ChangeVarint(random, input);
+  return input.copy(data, max_size);
 }
 
 int LLVMFuzzerTestOneInput(const char* data, size_t size) {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tarn/base/bytes.h"
 #include "tarn/model/instant.h"
 #include "tarn/model/table_json.h"
 #include "tarn/sql/statement.h"
@@ -164,6 +165,24 @@ void ChangeBytes(SeededRandom& random, std::string& input) {
         input[at] = static_cast<char>(input[at] ^ 1 << random.Below(8));
     }
   }
+}
+
+void ChangeVarint(SeededRandom& random, std::string& input) {
+  if (input.size() < 2) return;
+  // Text is passed over, or it would get most of the changes.
+  size_t at = 0;
+  for (int tries = 0; tries < 8 && (at == 0 || (input[at] >= '-' && input[at] <= 'z')); ++tries)
+    at = 1 + random.Below(input.size() - 1);
+  size_t end = at;
+  while (end + 1 < input.size() && (input[end] & 0x80) != 0) ++end;
+  constexpr uint64_t kExtremes[] = {1,          6,
+                                    INT32_MAX,  UINT32_MAX - 1,
+                                    UINT32_MAX, uint64_t{1} << 40,
+                                    INT64_MAX,  UINT64_MAX - 1,
+                                    UINT64_MAX};
+  std::string number;
+  PutVarint(number, kExtremes[random.Below(std::size(kExtremes))]);
+  input.replace(at, end + 1 - at, number);
 }
 
 bool ChangeJson(SeededRandom& random, std::string& input) {

@@ -23,6 +23,8 @@ RowsPtr RandomBatch(SeededRandom& random, const std::vector<Field>& columns, siz
 
 /// Changes, cuts or repeats a few bytes.
 void ChangeBytes(SeededRandom& random, std::string& input);
+/// Puts an extreme number in the place of a varint, of Avro or of protobuf.
+void ChangeVarint(SeededRandom& random, std::string& input);
 /// If the input ends with a JSON object, replaces or removes one value in it, which changes to
 /// bytes seldom manage. Otherwise false.
 bool ChangeJson(SeededRandom& random, std::string& input);

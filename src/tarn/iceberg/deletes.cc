@@ -4,6 +4,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <roaring/roaring64.h>
 #include <zlib.h>
 
 #include <nlohmann/json.hpp>
@@ -28,6 +29,16 @@ uint32_t BigEndianCrc(std::string_view bytes) {
   return __builtin_bswap32(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
+/// Reading a bitmap checks only its lengths. One whose values are out of order gives wrong answers,
+/// and is not safe to use.
+bool IsSoundBitmap(std::string_view bytes) {
+  using namespace roaring::api;
+  const std::unique_ptr<roaring64_bitmap_t, decltype(&roaring64_bitmap_free)> bitmap(
+      roaring64_bitmap_portable_deserialize_safe(bytes.data(), bytes.size()),
+      roaring64_bitmap_free);
+  return bitmap != nullptr && roaring64_bitmap_internal_validate(bitmap.get(), nullptr);
+}
+
 Status ReadVector(ObjectStore& store, const FileEntry& deletes, roaring::Roaring64Map& positions) {
   ARROW_ASSIGN_OR_RAISE(const auto file, store.OpenForRead(deletes.file.uri));
   ARROW_ASSIGN_OR_RAISE(const auto blob,
@@ -35,7 +46,7 @@ Status ReadVector(ObjectStore& store, const FileEntry& deletes, roaring::Roaring
   ByteReader reader{std::string_view(*blob)};
   const std::string_view body = reader.Take(__builtin_bswap32(reader.Get<uint32_t>()));
   if (reader.Get<uint32_t>() != BigEndianCrc(body) || !reader.ok() ||
-      !body.starts_with(kVectorMagic)) {
+      !body.starts_with(kVectorMagic) || !IsSoundBitmap(body.substr(kVectorMagic.size()))) {
     return Error(Code::kCorrupt, "a deletion vector in {} is damaged", deletes.file.uri);
   }
   return Catching(Code::kCorrupt, deletes.file.uri, [&] {

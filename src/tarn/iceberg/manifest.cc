@@ -11,6 +11,7 @@
 #include "tarn/iceberg/bounds.h"
 #include "tarn/lake/avro_reader.h"
 #include "tarn/lake/avro_writer.h"
+#include "tarn/lake/metadata_numbers.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -227,15 +228,21 @@ FileDetails DecodeDetails(const Json& file) {
 Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, const Spec* spec,
                               Details details) {
   const Json& file = record.at("2");
-  FileEntry entry{{{}, {file.at("100"), file.at("103"), file.at("104")}},
+  const int64_t content =
+      InRange(OptionalMember<int64_t>(file, "134").value_or(0), 0, 2, "content");
+  FileEntry entry{{{},
+                   {file.at("100"), AsCount(file.at("103"), "record_count"),
+                    AsCount(file.at("104"), "file_size_in_bytes")}},
                   FileEntry::kExisting,
-                  static_cast<FileEntry::Content>(OptionalMember<int>(file, "134").value_or(0)),
+                  static_cast<FileEntry::Content>(content),
                   static_cast<int>(manifest.spec_id)};
   entry.snapshot_id = OptionalMember<int64_t>(record, "1").value_or(manifest.added_snapshot_id);
-  entry.sequence = OptionalMember<int64_t>(record, "3").value_or(manifest.sequence);
+  entry.sequence = AsOrdinal(OptionalMember<int64_t>(record, "3").value_or(manifest.sequence),
+                             "sequence_number");
   entry.file_sequence = OptionalMember<int64_t>(record, "4").value_or(entry.sequence);
   entry.data_file = OptionalMember<std::string>(file, "143");
   entry.first_row_id = OptionalMember<int64_t>(file, "142");
+  AsOrdinal(entry.first_row_id.value_or(0), "first_row_id");
   if (details == Details::kRead) {
     entry.details = std::make_shared<FileDetails>(DecodeDetails(file));
     entry.file.row_group_offsets =
@@ -243,7 +250,8 @@ Result<FileEntry> DecodeEntry(const Json& record, const ManifestInfo& manifest, 
   }
   const std::string format = file.at("101");
   if (EqualsIgnoreCase(format, "puffin")) {
-    entry.vector = {file.at("144"), file.at("145")};
+    entry.vector = {AsCount(file.at("144"), "content_offset"),
+                    InRange(file.at("145"), 0, INT32_MAX, "content_size_in_bytes")};
   } else if (!EqualsIgnoreCase(format, "parquet")) {
     return Error(Code::kInvalidTable, "{} is in the format {}, and Tarn reads Parquet alone",
                  entry.file.uri, format);
@@ -334,7 +342,7 @@ Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestI
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(manifest.path));
   std::vector<FileEntry> entries;
   ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, manifest.path, [&](const Json& record) {
-    if (record.at("0").get<int>() == FileEntry::kDeleted) return Status::OK();
+    if (InRange(record.at("0"), 0, 2, "status") == FileEntry::kDeleted) return Status::OK();
     return DecodeEntry(record, manifest, spec, details).Value(&entries.emplace_back());
   }));
   if (auto next = manifest.first_row_id) {

@@ -3,6 +3,7 @@
 #include "tarn/iceberg/avro_schema.h"
 #include "tarn/lake/avro_reader.h"
 #include "tarn/lake/avro_writer.h"
+#include "tarn/lake/metadata_numbers.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -12,15 +13,16 @@ struct NumberField {
   const char* name;
   const char* type;
   int64_t ManifestInfo::* member;
+  int64_t least = 0, most = kMostCounted;
 };
 
 constexpr NumberField kNumberFields[] = {
     {501, "manifest_length", "long", &ManifestInfo::length},
-    {502, "partition_spec_id", "int", &ManifestInfo::spec_id},
-    {517, "content", "int", &ManifestInfo::content},
-    {515, "sequence_number", "long", &ManifestInfo::sequence},
-    {516, "min_sequence_number", "long", &ManifestInfo::min_sequence},
-    {503, "added_snapshot_id", "long", &ManifestInfo::added_snapshot_id},
+    {502, "partition_spec_id", "int", &ManifestInfo::spec_id, 0, kMostSmallId},
+    {517, "content", "int", &ManifestInfo::content, 0, 1},
+    {515, "sequence_number", "long", &ManifestInfo::sequence, 0, kMostOrdinal},
+    {516, "min_sequence_number", "long", &ManifestInfo::min_sequence, -1, kMostOrdinal},
+    {503, "added_snapshot_id", "long", &ManifestInfo::added_snapshot_id, INT64_MIN, INT64_MAX},
     {504, "added_files_count", "int", &ManifestInfo::added_files},
     {505, "existing_files_count", "int", &ManifestInfo::existing_files},
     {506, "deleted_files_count", "int", &ManifestInfo::deleted_files},
@@ -86,7 +88,8 @@ Result<std::vector<ManifestInfo>> ReadManifestList(ObjectStore& store, const std
   ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, uri, [&](const Json& record) {
     ManifestInfo& manifest = manifests.emplace_back(record.at("500").get<std::string>());
     for (const NumberField& field : kNumberFields) {
-      manifest.*field.member = record.at(std::to_string(field.id));
+      manifest.*field.member =
+          InRange(record.at(std::to_string(field.id)), field.least, field.most, field.name);
     }
     if (const auto summaries = OptionalMember<Json::array_t>(record, "507")) {
       manifest.partitions.emplace();
@@ -98,6 +101,7 @@ Result<std::vector<ManifestInfo>> ReadManifestList(ObjectStore& store, const std
     }
     manifest.key_metadata = OptionalMember<std::string>(record, "519");
     manifest.first_row_id = OptionalMember<int64_t>(record, "520");
+    AsOrdinal(manifest.first_row_id.value_or(0), "first_row_id");
     return Status::OK();
   }));
   return manifests;

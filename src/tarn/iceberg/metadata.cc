@@ -6,6 +6,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/iceberg/schema.h"
+#include "tarn/lake/metadata_numbers.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -50,7 +51,8 @@ Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
           std::to_string(fewer);
     const auto before =
         parent == nullptr ? 0 : ParseNumber<int64_t>(parent->at("summary").value(key, ""));
-    if (before) summary[key] = std::to_string(*before + more - fewer);
+    if (before && *before >= 0 && *before <= kMostOrdinal)
+      summary[key] = std::to_string(*before + more - fewer);
   }
   return summary;
 }
@@ -65,6 +67,16 @@ Json IdentifierIds(const Schema& schema, const std::vector<Field>& columns) {
     ids.push_back(column.id);
   }
   return ids;
+}
+
+/// Those that a commit adds to, or subtracts from.
+void CheckCounters(const Json& metadata) {
+  for (const char* key : {"last-sequence-number", "next-row-id", "last-updated-ms"})
+    AsOrdinal(IdMember(metadata, key).value_or(0), key);
+  for (const char* key : {"last-column-id", "last-partition-id"})
+    InRange(IdMember(metadata, key).value_or(0), 0, kMostSmallId, key);
+  for (const Json& snapshot : SnapshotsOf(metadata))
+    AsOrdinal(snapshot.at("timestamp-ms"), "timestamp-ms");
 }
 
 }  // namespace
@@ -191,6 +203,7 @@ Result<WriteLayout> BindLayout(const Json& metadata, WriteLayout layout) {
     return Error(Code::kInvalidTable, "its format version is {}, not 2 or 3",
                  layout.format_version);
   }
+  CheckCounters(metadata);
   layout.schema_id = metadata.at("current-schema-id");
   layout.spec_id = metadata.at("default-spec-id");
   const Json& schema = Selected(metadata, "schemas", "schema-id", layout.schema_id);
@@ -235,7 +248,8 @@ Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uu
       ARROW_ASSIGN_OR_RAISE(auto offsets,
                             OffsetsFromJson(summary.at(kOffsetsKey).get<std::string>()));
       history.mark =
-          LakeMark{*id, std::move(offsets), std::stoll(summary.value(kAbsentRowsKey, "0"))};
+          LakeMark{*id, std::move(offsets),
+                   AsCount(std::stoll(summary.value(kAbsentRowsKey, "0")), kAbsentRowsKey)};
       break;
     }
     id = IdMember(*found.mapped(), "parent-snapshot-id");

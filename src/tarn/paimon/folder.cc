@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
+#include "tarn/lake/metadata_numbers.h"
 #include "tarn/model/table_json.h"
 
 namespace tarn::paimon {
@@ -28,16 +29,16 @@ Snapshot ParseSnapshot(const Json& json) {
     return Snapshot::List{MemberOr(json, key, std::string()),
                           MemberOr(json, key + "Size", int64_t{0})};
   };
-  Snapshot snapshot{.id = json.at("id"),
-                    .schema_id = json.at("schemaId"),
+  Snapshot snapshot{.id = InRange(json.at("id"), 1, kMostOrdinal, "id"),
+                    .schema_id = AsCount(json.at("schemaId"), "schemaId"),
                     .kind = json.at("commitKind"),
-                    .time_ms = json.at("timeMillis"),
+                    .time_ms = AsOrdinal(json.at("timeMillis"), "timeMillis"),
                     .base = list("baseManifestList"),
                     .delta = list("deltaManifestList"),
                     .changelog = list("changelogManifestList"),
                     .index_manifest = MemberOr(json, "indexManifest", std::string()),
-                    .total_rows = json.at("totalRecordCount"),
-                    .delta_rows = json.at("deltaRecordCount"),
+                    .total_rows = AsOrdinal(json.at("totalRecordCount"), "totalRecordCount"),
+                    .delta_rows = AsOrdinal(json.at("deltaRecordCount"), "deltaRecordCount"),
                     .properties = MemberOr(json, "properties", Properties())};
   if (snapshot.base.name.empty() || snapshot.delta.name.empty())
     throw std::runtime_error("it names no manifest list");

@@ -81,7 +81,9 @@ Result<HashIndex::Partition*> HashIndex::Load(const TableState& state,
   Partition loaded{HashFilesOf(state, partition)};
   int64_t hashes = 0;
   for (const auto& [slot, file] : loaded.files) hashes += file.hashes;
-  loaded.buckets.Reserve(hashes);
+  // The counts are only claims until the files have been read.
+  constexpr int64_t kMostReserved = 64 << 20;
+  loaded.buckets.Reserve(std::min(hashes, kMostReserved));
   for (const auto& [slot, file] : loaded.files) {
     const std::string uri = folder.IndexUri(file.name);
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, folder.deps.store.Get(uri));

@@ -4,6 +4,7 @@
 
 #include "tarn/lake/avro_reader.h"
 #include "tarn/lake/avro_writer.h"
+#include "tarn/lake/metadata_numbers.h"
 
 namespace tarn::paimon {
 namespace {
@@ -135,16 +136,16 @@ Stats ParseStats(const Json& record) {
 
 DataFile ParseDataFile(const Json& record) {
   return {.name = record.at("_FILE_NAME"),
-          .bytes = record.at("_FILE_SIZE"),
-          .rows = record.at("_ROW_COUNT"),
+          .bytes = AsCount(record.at("_FILE_SIZE"), "_FILE_SIZE"),
+          .rows = AsCount(record.at("_ROW_COUNT"), "_ROW_COUNT"),
           .min_key = record.at("_MIN_KEY"),
           .max_key = record.at("_MAX_KEY"),
           .key_stats = ParseStats(record.at("_KEY_STATS")),
           .value_stats = ParseStats(record.at("_VALUE_STATS")),
-          .min_sequence = record.at("_MIN_SEQUENCE_NUMBER"),
-          .max_sequence = record.at("_MAX_SEQUENCE_NUMBER"),
-          .schema_id = record.at("_SCHEMA_ID"),
-          .level = record.at("_LEVEL"),
+          .min_sequence = AsOrdinal(record.at("_MIN_SEQUENCE_NUMBER"), "_MIN_SEQUENCE_NUMBER"),
+          .max_sequence = AsOrdinal(record.at("_MAX_SEQUENCE_NUMBER"), "_MAX_SEQUENCE_NUMBER"),
+          .schema_id = AsCount(record.at("_SCHEMA_ID"), "_SCHEMA_ID"),
+          .level = static_cast<int>(InRange(record.at("_LEVEL"), 0, kMostSmallId, "_LEVEL")),
           .created_ms = OptionalField<int64_t>(record, "_CREATION_TIME"),
           .retractions = OptionalField<int64_t>(record, "_DELETE_ROW_COUNT"),
           .source = OptionalField<int64_t>(record, "_FILE_SOURCE"),
@@ -242,7 +243,7 @@ Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> mani
       entries.push_back({{record.at("_PARTITION"), record.at("_BUCKET")},
                          record.at("_TOTAL_BUCKETS"),
                          std::make_shared<DataFile>(ParseDataFile(record.at("_FILE"))),
-                         record.at("_KIND") != 0});
+                         InRange(record.at("_KIND"), 0, 1, "_KIND") != 0});
       return Status::OK();
     }));
   }
@@ -253,11 +254,12 @@ Result<std::vector<Manifest>> ReadManifestList(const Folder& folder, const Snaps
   std::vector<Manifest> manifests;
   ARROW_RETURN_NOT_OK(ReadRecords(folder, list.name, [&](const Json& record) {
     const auto number = [&](const char* key) { return OptionalField<int64_t>(record, key); };
-    manifests.push_back({record.at("_FILE_NAME"), record.at("_FILE_SIZE"),
-                         record.at("_NUM_ADDED_FILES"), record.at("_NUM_DELETED_FILES"),
-                         ParseStats(record.at("_PARTITION_STATS")), record.at("_SCHEMA_ID"),
-                         number("_MIN_BUCKET"), number("_MAX_BUCKET"), number("_MIN_LEVEL"),
-                         number("_MAX_LEVEL")});
+    manifests.push_back({record.at("_FILE_NAME"), AsCount(record.at("_FILE_SIZE"), "_FILE_SIZE"),
+                         AsCount(record.at("_NUM_ADDED_FILES"), "_NUM_ADDED_FILES"),
+                         AsCount(record.at("_NUM_DELETED_FILES"), "_NUM_DELETED_FILES"),
+                         ParseStats(record.at("_PARTITION_STATS")),
+                         AsCount(record.at("_SCHEMA_ID"), "_SCHEMA_ID"), number("_MIN_BUCKET"),
+                         number("_MAX_BUCKET"), number("_MIN_LEVEL"), number("_MAX_LEVEL")});
     return Status::OK();
   }));
   return manifests;
@@ -276,8 +278,8 @@ Result<HashFiles> ReadHashFiles(const Folder& folder, const std::string& index_m
       return Error(Code::kInvalidTable, "Tarn does not implement its index of the type {}", type);
     }
     if (record.at("_KIND") == 0) {
-      files[{record.at("_PARTITION"), record.at("_BUCKET")}] = {record.at("_FILE_NAME"),
-                                                                record.at("_ROW_COUNT")};
+      files[{record.at("_PARTITION"), record.at("_BUCKET")}] = {
+          record.at("_FILE_NAME"), AsCount(record.at("_ROW_COUNT"), "_ROW_COUNT")};
     }
     return Status::OK();
   }));

@@ -108,12 +108,14 @@ Status TakeKeys(const Properties& values, ServerConfig& config) {
   return CheckOptions(AllSettings(), rest, "configuration key") & config.remote.Check();
 }
 
-Status Flatten(const YAML::Node& map, const std::string& prefix, Properties& out) {
+Status Flatten(const YAML::Node& map, const std::string& prefix, int& keys, Properties& out) {
+  constexpr int kMostKeys = 10'000;    // A few lines of aliases can stand for billions.
   constexpr size_t kLongestKey = 512;  // Also ends an alias that refers to itself.
   for (const auto& entry : map) {
+    if (++keys > kMostKeys) return Error(Code::kInvalidConfig, "it has over {} keys", kMostKeys);
     const std::string key = prefix + entry.first.as<std::string>();
     if (entry.second.IsMap() && key.size() < kLongestKey) {
-      ARROW_RETURN_NOT_OK(Flatten(entry.second, key + ".", out));
+      ARROW_RETURN_NOT_OK(Flatten(entry.second, key + ".", keys, out));
     } else if (!entry.second.IsScalar()) {
       return Error(Code::kInvalidConfig, "{} needs a single value", Excerpt(key));
     } else if (!out.emplace(key, entry.second.Scalar()).second) {
@@ -175,7 +177,8 @@ Result<Properties> ParseConfigYaml(const std::string& text, const std::string& n
       return Error(Code::kInvalidConfig, "{}: expected lines of the form 'key: value'", name);
     }
     Properties values;
-    ARROW_RETURN_NOT_OK(WithContext(Flatten(root, "", values), name));
+    int keys = 0;
+    ARROW_RETURN_NOT_OK(WithContext(Flatten(root, "", keys, values), name));
     for (auto& [key, value] : values)
       ARROW_RETURN_NOT_OK(WithContext(Substituted(key, value).Value(&value), name));
     return values;

@@ -5,10 +5,7 @@
 namespace tarn {
 namespace {
 
-/// Without the schema, bytes cannot be told from a message. So each run of bytes counts for as long
-/// as it reads as fields, which a batch does only briefly.
-void CountFields(std::string_view bytes, int depth, int& count) {
-  constexpr int kDeepestMessage = 3;
+void CountFields(std::string_view bytes, bool of_parts, int& count) {
   ByteReader reader(bytes);
   while (reader.remaining() > 0 && ++count <= kMaxRequestFields) {
     const uint64_t tag = reader.GetVarint();
@@ -18,7 +15,7 @@ void CountFields(std::string_view bytes, int depth, int& count) {
     if (wire_type == 1 || wire_type == 5) reader.Take(wire_type == 1 ? 8 : 4);
     if (wire_type == 2) {
       const std::string_view part = reader.Take(reader.GetVarint());
-      if (depth < kDeepestMessage) CountFields(part, depth + 1, count);
+      if (of_parts) CountFields(part, false, count);
     }
     if (!reader.ok()) return;
   }
@@ -26,9 +23,9 @@ void CountFields(std::string_view bytes, int depth, int& count) {
 
 }  // namespace
 
-Status CheckFieldCount(std::string_view body) {
+Status CheckFieldCount(std::string_view body, bool of_parts) {
   int count = 0;
-  if (body.size() > kMaxRequestFields) CountFields(body, 0, count);
+  if (body.size() > kMaxRequestFields) CountFields(body, of_parts, count);
   if (count <= kMaxRequestFields) return Status::OK();
   return Error(Code::kTooLarge, "the request has over {} fields; split it", kMaxRequestFields);
 }

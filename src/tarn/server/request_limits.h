@@ -13,13 +13,19 @@ namespace tarn {
 
 inline constexpr int kMaxRequestFields = 1 << 20;
 
-/// Fails with kTooLarge if parsing the bytes could make more fields than that.
-Status CheckFieldCount(std::string_view body);
+/// Fails with kTooLarge if the request has more fields than that. With `of_parts`, those of the
+/// messages directly in it count too. No request has a list deeper down, where the rows and keys
+/// are.
+Status CheckFieldCount(std::string_view body, bool of_parts);
 
 /// As ParseMessage, within the limits.
 template <typename Request>
 Status ParseRequest(std::string_view body, Request& request) {
-  ARROW_RETURN_NOT_OK(CheckFieldCount(body));
+  // Text cannot be told from a message. The requests with long text have no list in a part.
+  constexpr bool kHasText = requires { request.table_json(); } || requires {
+    request.database_json();
+  } || requires { request.comment(); } || requires { request.filter(); };
+  ARROW_RETURN_NOT_OK(CheckFieldCount(body, !kHasText));
   ARROW_RETURN_NOT_OK(ParseMessage(body, request));
   // A packed list is one field. Those that are worked on for each item count in full.
   int64_t items = 0;

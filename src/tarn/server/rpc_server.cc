@@ -1,6 +1,8 @@
 #include "tarn/server/rpc_server.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -32,6 +34,15 @@ constexpr std::chrono::seconds kHandshakeTime(30);
 /// How often connections see whether others have made room, and are checked for progress.
 constexpr std::chrono::milliseconds kTick(100);
 
+/// An idle allocator keeps freed pages, while the buffers of other half-received requests fill.
+void GiveBackPages(std::string_view unwanted) {
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  void* start = const_cast<char*>(&*unwanted.begin());
+  size_t size = unwanted.size();
+  if (std::align(page, page, start, size) != nullptr)
+    ::madvise(start, size / page * page, MADV_DONTNEED);
+}
+
 class Connection;
 
 /// A network thread, and the connections that only it touches.
@@ -57,6 +68,7 @@ class Connection final : public Call::Peer, public std::enable_shared_from_this<
         input_(budget.max_request_bytes),
         caller_{listener} {}
   ~Connection() override {
+    if (arriving_bytes_ > RpcBudget::kProgressBytes) GiveBackPages(input_.Partial());
     budget_.arriving_bytes -= arriving_bytes_;
     if (keeps_buffer_) budget_.kept_buffers.Free();
   }

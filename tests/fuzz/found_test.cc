@@ -1,0 +1,96 @@
+// Inputs that once crashed a parser, took all memory, or were believed.
+
+#include <zlib.h>
+
+#include <nlohmann/json.hpp>
+
+#include "samples.h"
+#include "targets.h"
+#include "tarn/base/bytes.h"
+#include "tarn/iceberg/deletes.h"
+#include "tarn/lake/avro_writer.h"
+#include "tarn/model/table_json.h"
+#include "tarn/store/local_object_store.h"
+#include "tarn/store/memory_disk.h"
+
+namespace tarn::fuzz {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(FoundTest, AliasesOfAliasesInAConfiguration) {
+  std::string yaml = "k0: &a0 {}\n";
+  for (int i = 1; i < 60; ++i)
+    yaml += fmt::format("k{0}: &a{0} {{x: *a{1}, y: *a{1}}}\n", i, i - 1);
+  EXPECT_TRUE(Fails(kConfig.run(yaml), Code::kInvalidConfig, "over 10000 keys"));
+}
+
+TEST(FoundTest, AvroRecordsOfRecordsThatTakeNoBytes) {
+  Json schema{{"type", "record"}, {"name", "r0"}, {"fields", Json::array()}};
+  for (int i = 1; i < 30; ++i) {
+    const Json first{{"name", "a"}, {"type", schema}},
+        second{{"name", "b"}, {"type", schema["name"]}};
+    schema = {{"type", "record"},
+              {"name", fmt::format("r{}", i)},
+              {"fields", Json::array({first, second})}};
+  }
+  SeededRandom random(1);
+  avro::FileWriter writer(schema.dump(), {}, random);
+  Must(writer.NextRecord())->Long(0);
+  EXPECT_TRUE(Fails(kAvro.run(Must(writer.Finish())), Code::kCorrupt, "too many values"));
+}
+
+TEST(FoundTest, ADeletionVectorOutOfOrder) {
+  MemoryDisk disk;
+  SeededRandom random(1);
+  const auto store = MakeLocalObjectStore(disk, random);
+  iceberg::Positions positions;
+  for (const uint64_t row : {'a', 'z'}) positions["data"].add(row);
+  const auto entry = Must(iceberg::WriteDeletionVectors(*store, "/v.puffin", positions))[0];
+  Must(iceberg::ReadDeletes(*store, entry, positions));
+  std::string bytes = Must(store->Get("/v.puffin"));
+  const size_t body_at = entry.vector->offset + 4,
+               crc_at = entry.vector->offset + entry.vector->size - 4;
+  std::swap(bytes[crc_at - 4], bytes[crc_at - 2]);
+  Store(&bytes[crc_at], __builtin_bswap32(crc32_z(
+                            0, reinterpret_cast<const Bytef*>(&bytes[body_at]), crc_at - body_at)));
+  Must(store->Put("/v.puffin", bytes));
+  EXPECT_TRUE(Fails(iceberg::ReadDeletes(*store, entry, positions), Code::kCorrupt, "is damaged"));
+}
+
+/// With the greatest number there is under that key, in the last file that has it.
+Status WithGreatest(const Target& target, const std::string& key) {
+  const Inputs seeds = target.seeds();
+  const auto seed = std::find_if(seeds.rbegin(), seeds.rend(), [&](const std::string& input) {
+    return input.find('"' + key + "\":") != std::string::npos;
+  });
+  Json json = Json::parse(seed->substr(1));
+  json[key] = INT64_MAX;
+  return target.run(seed->front() + json.dump());
+}
+
+TEST(FoundTest, CountersOfALakeThatWouldOverflow) {
+  for (const std::string key : {"last-sequence-number", "next-row-id", "last-column-id"})
+    EXPECT_THAT(WithGreatest(kIceberg, key).message(), HasSubstr(key + " cannot be"));
+  for (const std::string key : {"totalRecordCount", "timeMillis"})
+    EXPECT_THAT(WithGreatest(kPaimon, key).message(), HasSubstr(key + " cannot be"));
+}
+
+/// What is said of the first manifest that has `marker`, with each 2 in turn made a -2.
+std::string ComplaintsOfNegatives(const Target& target, std::string_view marker) {
+  const Inputs seeds = target.seeds();
+  const std::string seed = *std::ranges::find_if(
+      seeds, [&](const std::string& input) { return input.find(marker) != std::string::npos; });
+  std::string complaints;
+  for (size_t at = 2; (at = seed.find('\4', at)) != std::string::npos; ++at)
+    complaints += target.run(std::string(seed).replace(at, 1, "\3")).message();
+  return complaints;
+}
+
+TEST(FoundTest, NegativeRowCountsInManifests) {
+  EXPECT_THAT(ComplaintsOfNegatives(kIceberg, "PARQUET"), HasSubstr("record_count cannot be -2"));
+  EXPECT_THAT(ComplaintsOfNegatives(kPaimon, ".parquet"), HasSubstr("_ROW_COUNT cannot be -2"));
+}
+
+}  // namespace
+}  // namespace tarn::fuzz
