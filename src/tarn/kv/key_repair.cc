@@ -61,6 +61,10 @@ Result<std::vector<BucketKey>> RepairKeyDatabase(RocksContext& rocks, const std:
   if (CodeOf(damage) != Code::kCorrupt) ARROW_RETURN_NOT_OK(damage);
   if (damage.ok()) return left_out;
 
+  // Read only, it does without the filters, so damage to those costs nothing.
+  old = nullptr;
+  if (!RocksDatabase::Open(rocks, path, RocksDatabase::Kind::kReadOnly).Value(&old).ok())
+    ARROW_RETURN_NOT_OK(OpenKeyDatabase(rocks, path).Value(&old));
   ARROW_RETURN_NOT_OK(RemoveTree(rocks.disk(), path + ".mended"));
   ARROW_ASSIGN_OR_RAISE(auto mended, RocksDatabase::Open(rocks, path + ".mended", kKeyStoreKind));
   for (const BucketKey& bucket : buckets) {

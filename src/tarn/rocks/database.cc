@@ -256,7 +256,11 @@ Status RocksDatabase::Flush() {
   return FromRocks(!status.ok() && db_->Resume().ok() ? db_->Flush({}) : status);
 }
 
-Status RocksDatabase::Verify() const { return FromRocks(db_->VerifyChecksum()); }
+Status RocksDatabase::Verify() const {
+  ARROW_RETURN_NOT_OK(FromRocks(db_->VerifyChecksum()));
+  // That passes over the filters, whose damage can keep a whole file from being opened.
+  return Scan("", "", [](std::string_view, std::string_view) { return true; });
+}
 
 Status RocksDatabase::PurgeDeleted(Millis age) {
   const auto now = std::chrono::steady_clock::now();
