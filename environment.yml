@@ -40,4 +40,5 @@ dependencies:
   - prometheus-cpp=1.3.0
   - aws-sdk-cpp=1.11.833
   - azure-storage-blobs-cpp=12.18.0
+  - mimalloc=3.2.7
   - gtest=1.17.0

@@ -53,7 +53,7 @@ Result<std::unique_ptr<RocksDatabase>> OpenKeyIndex(RocksContext& rocks, const s
 struct Node::Parts {
   explicit Parts(const ServerConfig& config)
       : workers("worker", config.worker_threads),
-        tiering("tiering", config.tiering_threads),
+        tiering("tiering", config.tiering_threads, ThreadPool::Priority::kLow),
         lanes("tiering lanes", config.round_threads - 1, ThreadPool::Priority::kLow),
         compaction("compaction", config.tiering_threads, ThreadPool::Priority::kLow),
         rocks(*disk, config.key_memory_bytes) {}
