@@ -107,6 +107,10 @@ def measure(server: LocalServer, table: str, count: int, kept: int) -> list[str]
     last = statistics.median(commits.seconds[-SAMPLE:])
     small = commits.most_small_files()
     print(f"  a commit takes {early * 1e3:.0f} ms around the 100th, {last * 1e3:.0f} ms at the end")
+    first, final = (
+        statistics.mean(part) for part in (commits.seconds[100:300], commits.seconds[-200:])
+    )
+    print(f"  the mean of 200 is {first * 1e3:.0f} ms from there, {final * 1e3:.0f} ms at the end")
     print(f"  at most {small} small files in a partition")
     targets = {
         f"at most {MOST_SMALL_FILES} small files": small <= MOST_SMALL_FILES,

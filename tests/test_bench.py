@@ -80,7 +80,7 @@ def test_rows_that_it_did_not_write_fail_the_check(server):
 
 def test_a_table_that_cannot_be_dropped_is_named(server):
     running, table = start_endless(server, "latency", "--timeout", "2s")
-    server.stop()
+    server.kill()
     _, errors = running.communicate(timeout=60)
     assert running.returncode == 1 and f"DROP TABLE {table}" in errors
 

@@ -54,7 +54,7 @@ def assert_ordered(path):
 
 
 def read_paimon(server, table):
-    return pl.from_arrow(paimon.call("read_arrow", server, table))
+    return pl.read_ipc_stream(paimon.call("read_arrow", server, table))
 
 
 def test_each_thread_gives_an_iceberg_partition_one_ordered_file(wide, name):

@@ -45,7 +45,7 @@ TEST(FoundTest, ADeletionVectorOutOfOrder) {
   SeededRandom random(1);
   const auto store = MakeLocalObjectStore(disk, random);
   iceberg::Positions positions;
-  for (const uint64_t row : {'a', 'z'}) positions["data"].add(row);
+  for (const uint64_t row : {uint8_t{'a'}, uint8_t{'z'}}) positions["data"].add(row);
   const auto entry = Must(iceberg::WriteDeletionVectors(*store, "/v.puffin", positions))[0];
   Must(iceberg::ReadDeletes(*store, entry, positions));
   std::string bytes = Must(store->Get("/v.puffin"));

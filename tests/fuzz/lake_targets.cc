@@ -292,9 +292,9 @@ const LakeFiles& PaimonFiles() {
 }  // namespace
 
 const Target kAvro{"avro", AvroSeeds, RunAvro, 2000};
-const Target kIceberg{"iceberg", [] { return IcebergFiles().Seeds(); },
-                      [](std::string_view input) { return IcebergFiles().Run(input); }, 60};
-const Target kPaimon{"paimon", [] { return PaimonFiles().Seeds(); },
-                     [](std::string_view input) { return PaimonFiles().Run(input); }, 60};
+constexpr Target kIceberg{"iceberg", [] { return IcebergFiles().Seeds(); },
+                          [](std::string_view input) { return IcebergFiles().Run(input); }, 60};
+constexpr Target kPaimon{"paimon", [] { return PaimonFiles().Seeds(); },
+                         [](std::string_view input) { return PaimonFiles().Run(input); }, 60};
 
 }  // namespace tarn::fuzz

@@ -32,15 +32,23 @@ def planned(table, where):
     return builder, builder.new_scan().plan().splits()
 
 
-def read_arrow(catalog, name, where=None, options=None):
+def scan(catalog, name, where=None, options=None):
     table = catalog.get_table(name)
     builder, splits = planned(table.copy(options) if options else table, where)
     return builder.new_read().to_arrow(splits)
 
 
 def read(catalog, name, where=None, options=None):
-    rows = read_arrow(catalog, name, where, options)
+    rows = scan(catalog, name, where, options)
     return plain(rows.to_pylist()) if rows is not None else []
+
+
+def read_arrow(catalog, name):
+    """As an Arrow stream. A pickle would hold a whole buffer for each of its slices."""
+    rows, sink = scan(catalog, name), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as stream:
+        stream.write_table(rows)
+    return sink.getvalue().to_pybytes()
 
 
 def files(catalog, name, where=None):

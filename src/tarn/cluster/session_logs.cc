@@ -133,7 +133,7 @@ Status SessionLogs::ReadAt(int32_t session, const Head& head,
         InParallel(&helpers_, kRequestsAtOnce, groups.size(), [&](size_t i) -> Status {
           const std::string uri = JournalUri(session, next + i);
           ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
-          const Status header = kJournalFormat.CheckHeader(bytes, uri);
+          Status header = kJournalFormat.CheckHeader(bytes, uri);
           if (CodeOf(header) == Code::kUnsupportedVersion) return header;
           auto frame = GroupFrame::Find(bytes, FileFormat::kHeaderSize);
           if (!frame || frame->group.sequence != next + i)

@@ -249,7 +249,7 @@ Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uu
                             OffsetsFromJson(summary.at(kOffsetsKey).get<std::string>()));
       history.mark =
           LakeMark{*id, std::move(offsets),
-                   AsCount(std::stoll(summary.value(kAbsentRowsKey, "0")), kAbsentRowsKey)};
+                   AsOrdinal(std::stoll(summary.value(kAbsentRowsKey, "0")), kAbsentRowsKey)};
       break;
     }
     id = IdMember(*found.mapped(), "parent-snapshot-id");

@@ -1,9 +1,9 @@
 #include "tarn/kv/key_bucket.h"
 
 #include <algorithm>
+#include "tarn/base/key_order.h"
 #include "tarn/base/logging.h"
 #include "tarn/record/arrow_layout.h"
-#include "tarn/rocks/key_order.h"
 
 namespace tarn {
 namespace {
@@ -248,7 +248,7 @@ Status KeyBucket::Apply(const Pending& pending) {
     values.push_back(&value);
   }
   RocksDatabase::Batch batch;
-  for (const size_t i : OrderOfKeys(keys))
+  for (const uint32_t i : SortedPositions(keys))
     *values[i] ? batch.Put(prefix_, keys[i], **values[i]) : batch.Delete(prefix_, keys[i]);
   std::string state(1, kStateVersion);
   tarn::Put(state, pending.end_offset);

@@ -2,7 +2,7 @@
 
 #include <arrow/record_batch.h>
 
-#include "tarn/lake/key_order.h"
+#include "tarn/base/key_order.h"
 #include "tarn/lake/row_filter.h"
 #include "tarn/record/batch.h"
 

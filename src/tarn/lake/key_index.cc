@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tarn/base/bytes.h"
-#include "tarn/lake/key_order.h"
+#include "tarn/base/key_order.h"
 
 namespace tarn {
 namespace {

@@ -108,7 +108,7 @@ class LocalJournal final : public Journal {
                     const Apply& apply) {
     ARROW_ASSIGN_OR_RAISE(const auto file, disk_.Open(path, Disk::Mode::kUpdate));
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, ReadFile(disk_, path));
-    const Status header = kJournalFormat.CheckHeader(bytes, path);
+    Status header = kJournalFormat.CheckHeader(bytes, path);
     if (CodeOf(header) == Code::kUnsupportedVersion) return header;
 
     uint64_t position = FileFormat::kHeaderSize;

@@ -9,7 +9,7 @@
 #include <arrow/datum.h>
 #include <arrow/record_batch.h>
 
-#include "tarn/lake/key_order.h"
+#include "tarn/base/key_order.h"
 #include "tarn/lake/row_filter.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/file_writer.h"

@@ -25,7 +25,10 @@ TEST(SplitRowsTest, EachPartOfSlicedPiecesIsWhatArrowWouldTake) {
   SeededRandom random(1);
   for (int trial = 0; trial < 200; ++trial) {
     arrow::RecordBatchVector pieces(1 + random.Below(9));
-    for (RowsPtr& piece : pieces) piece = source->Slice(random.Below(4), random.Below(5));
+    for (RowsPtr& piece : pieces) {
+      const auto first = static_cast<int64_t>(random.Below(4));
+      piece = source->Slice(first, static_cast<int64_t>(random.Below(5)));
+    }
     const RowsPtr whole = Must(ConcatenateRows(pieces));
     const uint32_t groups = 1 + random.Below(12);
     std::vector<uint32_t> group_of_row;

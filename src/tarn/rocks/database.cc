@@ -9,9 +9,10 @@
 
 #include <rocksdb/filter_policy.h>
 #include <algorithm>
-#include <numeric>
+
 #include <utility>
 #include "tarn/base/bytes.h"
+#include "tarn/base/key_order.h"
 #include "tarn/base/logging.h"
 #include "tarn/rocks/disk_file_system.h"
 
@@ -170,9 +171,7 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
   // A value pins its block in the cache until it is copied.
   constexpr size_t kKeysAtOnce = 256;
   std::vector<std::optional<std::string>> found(keys.size());
-  std::vector<size_t> order(keys.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return keys[i]; });
+  const std::vector<uint32_t> order = SortedPositions(keys);
   for (size_t start = 0; start < keys.size(); start += kKeysAtOnce) {
     const size_t count = std::min(kKeysAtOnce, keys.size() - start);
     std::vector<std::string> whole(count, std::string(prefix));

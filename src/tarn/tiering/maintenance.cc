@@ -98,16 +98,16 @@ void Maintenance::Note(const Status& status, bool finished) {
   compaction_error_ = status;
 }
 
-void Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
+std::optional<Millis> Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
   using namespace table_option;
   const Properties& options = rounds_.table().descriptor.properties;
-  // Rounds wait for it, so it gets a tenth of the table's time at most.
   const Millis interval =
-      std::max(std::min<Millis>(kSnapshotTime.Duration(options) / 10, std::chrono::minutes(1)),
-               std::min<Millis>(10 * expiry_took_, std::chrono::minutes(10)));
+      std::min<Millis>(kSnapshotTime.Duration(options) / 10, std::chrono::minutes(1));
+  const Millis rest = std::min<Millis>(10 * expiry_took_, std::chrono::minutes(10));
   const int64_t now = clock_.NowMs();
-  const bool due =
-      !served_.empty() || !expired_ms_ || std::abs(now - *expired_ms_) >= interval.count();
+  const Millis since(expired_ms_ ? std::abs(now - *expired_ms_) : INT64_MAX);
+  const bool due = !served_.empty() || since >= interval;
+  if (due && served_.empty() && since < rest) return rest - since;
   Status status;
   if (due && kAutoExpiry.Flag(options) && !stop_) {
     expired_ms_ = now;
@@ -121,6 +121,7 @@ void Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
     expiry_error_ = status;
   }
   for (const Done& done : std::exchange(served_, {})) done(status);
+  return std::nullopt;
 }
 
 bool Maintenance::WantsQuiet() const {

@@ -42,7 +42,9 @@ class Maintenance {
   /// Answers all that was asked, while the lake cannot be worked on.
   void Suspend(const Status& cause);
   /// If it is time to. It answers what was asked and is done, so that expiry is part of that.
-  void Expire(const std::set<int64_t>& kept_snapshots);
+  /// Rounds wait for it, so it takes a tenth of the time at most: the result says how soon to call
+  /// again, if that has put it off.
+  std::optional<Millis> Expire(const std::set<int64_t>& kept_snapshots);
 
   bool IsUnderWay() const { return compaction_ != nullptr; }
   /// Whether a round that nobody waits for should wait, as its files would keep a full compaction

@@ -77,6 +77,7 @@ void TableTiering::Stop() {
   std::unique_lock lock(mutex_);
   stop_ = true;
   executor_.Cancel(timer_);
+  executor_.Cancel(expiry_timer_);
   const auto waiters = std::exchange(waiters_, {});
   lock.unlock();
   const Status stopped = Error(Code::kCancelled, "tiering has stopped");
@@ -111,6 +112,14 @@ void TableTiering::Schedule(Millis delay) {
   timer_ = executor_.PostAfter(delay, [self = shared_from_this()] { self->TakeTurn(true); });
 }
 
+void TableTiering::ScheduleExpiry(Millis delay) {
+  const std::scoped_lock lock(mutex_);
+  if (stop_) return;
+  executor_.Cancel(expiry_timer_);
+  expiry_timer_ =
+      executor_.PostAfter(delay, [self = shared_from_this()] { self->TakeTurn(false); });
+}
+
 void TableTiering::TakeTurn(bool round) {
   if (!place_.is_here) return Poll();
   std::unique_lock lock(mutex_);
@@ -133,7 +142,7 @@ void TableTiering::TakeTurn(bool round) {
   if (is_due && !yields) RunRound();
   if (const State now = state(); now.checked && now.error.ok()) {
     BeginCompaction();
-    maintenance_.Expire(Publish());
+    if (const auto delay = maintenance_.Expire(Publish())) ScheduleExpiry(*delay);
   } else if (!now.error.ok()) {
     maintenance_.Suspend(now.error);
   }

@@ -98,6 +98,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
 
   /// Needs mutex_.
   void Schedule(Millis delay);
+  void ScheduleExpiry(Millis delay);
   /// One thread at a time has a turn, and with it the lake. `round` says that one is due.
   void TakeTurn(bool round);
   void RunRound();
@@ -121,7 +122,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   mutable std::mutex mutex_;
   State state_;
   std::vector<Waiter> waiters_;
-  Executor::Timer timer_;
+  Executor::Timer timer_, expiry_timer_;
   std::vector<Pinned> pins_;
   bool running_ = false;  ///< A turn.
   bool rewriting_ = false;

@@ -1,4 +1,4 @@
-#include "tarn/lake/key_order.h"
+#include "tarn/base/key_order.h"
 
 #include <algorithm>
 #include <array>
@@ -15,8 +15,12 @@ struct KeyHead {
   uint32_t position;
 };
 
-/// A stable radix sort, over the bytes in which the heads differ.
+/// A radix sort, over the bytes in which the heads differ.
 void SortByHead(std::vector<KeyHead>& heads) {
+  if (heads.size() < 32) {
+    std::ranges::sort(heads, {}, &KeyHead::head);
+    return;
+  }
   uint64_t differing = 0;
   for (const KeyHead& one : heads) differing |= one.head ^ heads[0].head;
   std::vector<KeyHead> moved(heads.size());

@@ -1,4 +1,4 @@
-#include "tarn/lake/key_order.h"
+#include "tarn/base/key_order.h"
 
 #include <algorithm>
 #include <numeric>
