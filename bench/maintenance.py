@@ -23,6 +23,7 @@ MOST_RATIO = 2
 SMALL_BYTES = 64 << 20
 ROWS = 200
 SAMPLE = 21
+KEYS = 100_003
 
 # The defaults keep an hour of commits that come every 30 seconds. These come faster, so a count
 # stands in for the hour. It is reached before the 100th commit, with which the last is compared.
@@ -46,13 +47,16 @@ class Commits:
         key = "PRIMARY KEY NOT ENFORCED" if self.keyed else ""
         spec = "bucket(8, id)" if self.keyed else "days(event_time)"
         server.sql(CREATE_TABLE.format(table=table, key=key, spec=spec, kept=kept))
+        if self.keyed:
+            # Otherwise the early commits would insert, and only the late ones update.
+            self.write(range(KEYS), 0)
+            server.run("lake", "sync", table)
 
-    def commit(self) -> None:
-        number = len(self.seconds)
+    def write(self, rows: range, today: int) -> None:
         lines = []
-        for n in range(number * ROWS, (number + 1) * ROWS):
-            key = n * 2654435761 % 100_003 if self.keyed else n
-            day = max(number // 100 - (n % 50 == 0), 0)
+        for n in rows:
+            key = n * 2654435761 % KEYS if self.keyed else n
+            day = max(today - (n % 50 == 0), 0)
             at = time.strftime("%FT%TZ", time.gmtime(1_767_225_600 + day * 86_400))
             lines.append(json.dumps({"id": key, "event_time": at, "payload": f"{n * n:x}"}) + "\n")
             self.ids.add(key)
@@ -61,6 +65,10 @@ class Commits:
         )
         headers = {"Content-Type": "application/x-ndjson"}
         urlopen(Request(url, "".join(lines).encode(), headers)).close()
+
+    def commit(self) -> None:
+        number = len(self.seconds)
+        self.write(range(number * ROWS, (number + 1) * ROWS), number // 100)
         # By hand, so that the start of a command is not counted as part of the commit.
         with wire.Wire(self.server) as connection:
             start = time.monotonic()
