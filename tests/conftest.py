@@ -6,6 +6,7 @@ from local_server import LocalServer
 pytest.register_assert_rewrite("support")
 
 from support import stores  # noqa: E402
+from support.cluster import Cluster, Etcd  # noqa: E402
 from support.queries import BRIEF_LOG  # noqa: E402
 
 
@@ -40,3 +41,15 @@ def name(request):
 def minio(tmp_path_factory):
     with stores.minio(tmp_path_factory.mktemp("minio")) as url:
         yield url
+
+
+@pytest.fixture(scope="module")
+def etcd(tmp_path_factory):
+    with Etcd(tmp_path_factory.mktemp("etcd")) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(tmp_path, etcd, minio, name):
+    with Cluster(tmp_path, etcd.url, minio, name) as made:
+        yield made

@@ -32,18 +32,6 @@ RETRIABLE = {10, 12, 26}
 KEYED = "id INT PRIMARY KEY NOT ENFORCED, body STRING"
 
 
-@pytest.fixture(scope="module")
-def etcd(tmp_path_factory):
-    with Etcd(tmp_path_factory.mktemp("etcd")) as running:
-        yield running
-
-
-@pytest.fixture
-def cluster(tmp_path, etcd, minio, name):
-    with Cluster(tmp_path, etcd.url, minio, name) as made:
-        yield made
-
-
 def sorted_ids(rows):
     return sorted(row["id"] for row in rows)
 

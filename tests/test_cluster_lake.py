@@ -9,25 +9,12 @@ import pytest
 from local_server import LocalServer
 from support import wire
 from support.cli import create, doctor, eventually, failure, ids, produce, status, tier
-from support.cluster import Cluster, Etcd
 from support.history import lake_rows
 from support.proxy import Proxy
 from support.queries import values
 from test_union import BUSY, open_scan, read_rest
 
 COLUMNS = {"log": "id INT", "keys": "id INT PRIMARY KEY NOT ENFORCED"}
-
-
-@pytest.fixture(scope="module")
-def etcd(tmp_path_factory):
-    with Etcd(tmp_path_factory.mktemp("etcd")) as running:
-        yield running
-
-
-@pytest.fixture
-def cluster(tmp_path, etcd, minio, name):
-    with Cluster(tmp_path, etcd.url, minio, name) as made:
-        yield made
 
 
 class CommitGate(Proxy):

@@ -44,17 +44,8 @@ class Analyzer(Linter):
             source.write_text("int F(int n) { int* p = nullptr; return n > 1 ? *p : 0; }\n")
             return "core.NullDereference" in self.analyze(source, ["c++", "-o"]).stdout
 
-    def check(self, unit: dict[str, str]) -> bool:
-        command = shlex.split(unit["command"])
-        passed = self.cache / self.fingerprint(command)
-        if passed.exists():
-            return True
-        done = self.analyze(Path(unit["file"]), command)
-        if done.returncode == 0:
-            passed.touch()
-        else:
-            print(done.stdout + done.stderr, flush=True)
-        return done.returncode == 0
+    def run(self, unit: dict[str, str]) -> subprocess.CompletedProcess[str]:
+        return self.analyze(Path(unit["file"]), shlex.split(unit["command"]))
 
 
 def main() -> int:

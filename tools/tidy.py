@@ -44,11 +44,14 @@ class Linter:
             digest.update(hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()
 
+    def run(self, unit: dict[str, str]) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([*self.tidy, unit["file"]], capture_output=True, text=True)
+
     def check(self, unit: dict[str, str]) -> bool:
         passed = self.cache / self.fingerprint(shlex.split(unit["command"]))
         if passed.exists():
             return True
-        done = subprocess.run([*self.tidy, unit["file"]], capture_output=True, text=True)
+        done = self.run(unit)
         if done.returncode == 0:
             passed.touch()
         else:
