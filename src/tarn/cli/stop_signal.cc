@@ -24,7 +24,7 @@ void RaiseFileLimit() {
 }  // namespace
 
 void PrepareToServe() {
-  // Arrow's default allocator holds on to half as much again while a round runs.
+  // With Arrow's default allocator, a round takes more memory.
   ::setenv("ARROW_DEFAULT_MEMORY_POOL", "jemalloc", 0);
   RaiseFileLimit();
   std::signal(SIGPIPE, SIG_IGN);

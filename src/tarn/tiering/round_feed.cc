@@ -7,6 +7,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/base/parallel.h"
+#include "tarn/lake/stopping.h"
 
 namespace tarn {
 
@@ -97,7 +98,7 @@ Status RoundFeed::WriteStretch(LakeLane& lane, LogRowDecoder& decoder, Stretch& 
   if (stretch.seeds) return WriteKeys(lane, decoder, stretch);
   const auto goes_on = [&] { return stretch.offset < stretch.target && !lane.IsFull(); };
   while (goes_on() && stretch.used < stretch.share && !has_failed_) {
-    if (stop_) return Error(Code::kCancelled, "tiering has stopped");
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop_));
     ARROW_ASSIGN_OR_RAISE(
         const std::string bytes,
         bucket.log->Read(stretch.offset, std::min(kReadBytes, stretch.share - stretch.used)));
@@ -115,7 +116,7 @@ Status RoundFeed::WriteStretch(LakeLane& lane, LogRowDecoder& decoder, Stretch& 
 Status RoundFeed::WriteKeys(LakeLane& lane, const LogRowDecoder& decoder, Stretch& stretch) {
   ARROW_ASSIGN_OR_RAISE(KeyCursor cursor, stream_.buckets.at(stretch.id).keys->OpenCursor());
   while (!cursor.AtEnd() && !has_failed_) {
-    if (stop_) return Error(Code::kCancelled, "tiering has stopped");
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop_));
     ARROW_ASSIGN_OR_RAISE(const LakeRows rows, decoder.NextKeys(cursor, *stream_.key_table,
                                                                 stretch.id.bucket, clock_.NowMs()));
     ARROW_RETURN_NOT_OK(lane.Write(rows));
