@@ -54,13 +54,13 @@ Result<ScannedRows> LogDecoder::Decode(BucketId bucket, BatchView batch) {
                      std::move(decoded.change_types)};
 }
 
+bool StartsWithWholeBatch(std::string_view records) {
+  return records.size() >= BatchView::kHeaderSize && BatchView(records).size() <= records.size();
+}
+
 Result<std::vector<BatchView>> WholeBatches(std::string_view records) {
   size_t size = 0;
-  while (records.size() - size >= BatchView::kHeaderSize) {
-    const size_t next = BatchView(records.substr(size)).size();
-    if (next > records.size() - size) break;
-    size += next;
-  }
+  while (StartsWithWholeBatch(records.substr(size))) size += BatchView(records.substr(size)).size();
   return SplitBatches(size == 0 ? records : records.substr(0, size));
 }
 

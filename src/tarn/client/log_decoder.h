@@ -42,6 +42,7 @@ class LogDecoder {
   std::map<int, BatchDecoder> decoders_;  ///< By schema id. Projected batches all take that of 0.
 };
 
+bool StartsWithWholeBatch(std::string_view records);
 /// The whole batches at the start of `records`. Fluss may cut the last one short.
 Result<std::vector<BatchView>> WholeBatches(std::string_view records);
 

@@ -124,6 +124,12 @@ Status Scanner::TakeReply(Mailbox::Reply reply) {
   fetching_.erase(reply.leader);
   if (!reply.response.ok()) return Forgive(reply.response.status());
   const auto response = std::make_shared<const pb::FetchLogResponse>(*std::move(reply.response));
+  // Fluss cuts a bucket's first batch short too, where the answer's size runs out.
+  const bool has_whole_batch = std::ranges::any_of(response->tables_resp(), [](const auto& table) {
+    return std::ranges::any_of(table.buckets_resp(), [](const auto& part) {
+      return StartsWithWholeBatch(part.records());
+    });
+  });
   bool all_well = true;
   for (const pb::PbFetchLogRespForTable& table : response->tables_resp()) {
     for (const pb::PbFetchLogRespForBucket& part : table.buckets_resp()) {
@@ -131,6 +137,8 @@ Status Scanner::TakeReply(Mailbox::Reply reply) {
       const auto found = subscriptions_.find(bucket);
       // The bucket may have been unsubscribed, or moved, while the fetch was out.
       if (found == subscriptions_.end() || found->second.generation != reply.generations[bucket])
+        continue;
+      if (has_whole_batch && !part.records().empty() && !StartsWithWholeBatch(part.records()))
         continue;
       const Status taken = TakeBucket(part, found->second, response);
       all_well = all_well && !IsPassing(taken);
