@@ -163,8 +163,9 @@ def test_half_a_write_at_the_end_of_the_journal_is_ignored(server):
     cli.produce(server, "t", [{"n": 1}])
     server.kill()
     [journal] = (server.data_dir / "journal").glob("*.journal")
-    whole = journal.read_bytes()
-    journal.write_bytes(whole + whole[16 : len(whole) // 2])
+    padded = journal.read_bytes()
+    whole = padded[: padded.rindex(b"TARNGRP>") + 100]  # With the head of a group of one batch.
+    journal.write_bytes((whole + whole[16 : len(whole) // 2]).ljust(len(padded), b"\0"))
     server.start()
     cli.produce(server, "t", [{"n": 2}])
     server.kill()

@@ -100,7 +100,7 @@ def test_a_bit_anywhere_is_never_served_and_a_repair_ends_it(stored, pattern, tr
     chance = random.Random(f"{pattern} {trial}")
     files = sorted(path for path in restore(server).glob(pattern) if path.stat().st_size)
     path = chance.choice(files)
-    at = chance.randrange(path.stat().st_size)
+    at = chance.randrange(len(path.read_bytes().rstrip(b"\0")) or 1)  # A journal ends in zeros.
     print(f"byte {at} of {path}")
     flip(path, at, 1 << chance.randrange(8))
 

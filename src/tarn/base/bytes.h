@@ -28,6 +28,11 @@ void Put(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
+/// As resize, but the new bytes are not zeroed. It is C++23's resize_and_overwrite.
+inline void GrowForOverwrite(std::string& bytes, size_t size) {
+  bytes.__resize_and_overwrite(size, [size](char*, size_t) { return size; });
+}
+
 /// Appends an unsigned LEB128 number.
 inline void PutVarint(std::string& out, uint64_t value) {
   for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));

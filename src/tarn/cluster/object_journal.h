@@ -28,7 +28,7 @@ class ObjectJournal final : public Journal {
   }
   void Append(std::shared_ptr<const JournalGroup> group,
               std::function<void(const Status&)> done) override;
-  Status Trim(uint64_t) override { return Status::OK(); }
+  Result<bool> Trim(uint64_t) override { return false; }
 
   Totals totals() const;
   /// Of what follows the last image. Past kLongestTail appends fail, as a takeover must read it

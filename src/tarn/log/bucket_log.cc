@@ -66,6 +66,19 @@ Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
   return context_.peers->Read(key_, offset, max_bytes);
 }
 
+int64_t BucketLog::VisitInParts(int64_t offset, const Segment::PartsVisit& visit) const {
+  std::unique_lock lock(mutex_);
+  const uint64_t replacements = replacements_;
+  const auto after =
+      std::ranges::upper_bound(stored_.segments, offset, {}, &SegmentInfo::base_offset);
+  if (after == stored_.segments.begin() || offset >= stored_.end_offset || !(after - 1)->local)
+    return offset;
+  const SegmentInfo info = *(after - 1);
+  lock.unlock();
+  const int64_t next = SegmentOf(info).VisitInParts(offset, visit);
+  return replacements == replacements_ && !dropped_ ? next : offset;
+}
+
 Result<std::string> BucketLog::ReadHeld(int64_t offset, size_t max_bytes) const {
   const int64_t durable = durable_offset_;
   if (offset == durable) return std::string();
@@ -256,6 +269,14 @@ std::vector<Segment> BucketLog::Segments(int64_t from) const {
     if (info.local && info.base_offset >= from) segments.push_back(SegmentOf(info));
   }
   return segments;
+}
+
+void BucketLog::MarkSynced(const StoredBucket& synced) {
+  if (synced.end_offset == stored_.end_offset) {
+    first_unsynced_ = INT64_MAX;
+  } else if (!synced.segments.empty()) {
+    first_unsynced_ = std::max(first_unsynced_, synced.segments.back().base_offset);
+  }
 }
 
 std::vector<Segment> BucketLog::TakeExpired() {

@@ -80,6 +80,9 @@ class BucketLog {
   /// Whole batches from the one that holds `offset`: as many as fit `max_bytes`, and at least one.
   /// Empty at the durable offset; kOffsetOutOfRange past it, or before the earliest.
   Result<std::string> Read(int64_t offset, size_t max_bytes) const;
+  /// A shortcut for readers of a few columns, as Segment's. If it returns `offset`, whatever
+  /// `visit` was given is void, and Read has the batches or the error.
+  int64_t VisitInParts(int64_t offset, const Segment::PartsVisit& visit) const;
 
   /// The offset of the first batch stamped at `timestamp` or later, or else the durable offset.
   Result<int64_t> OffsetAt(int64_t timestamp) const;
@@ -110,7 +113,8 @@ class BucketLog {
   /// The segments on disk, from the one with this base offset on.
   std::vector<Segment> Segments(int64_t from = 0) const;
   std::vector<Segment> Unsynced() const { return Segments(first_unsynced_); }
-  void MarkSynced() { first_unsynced_ = INT64_MAX; }
+  /// What the segments held in that state has been synced.
+  void MarkSynced(const StoredBucket& synced);
   /// Takes out the segments that retention lets go. Their files are the caller's to remove.
   std::vector<Segment> TakeExpired();
   bool ExpireWriters(int64_t time_ms);

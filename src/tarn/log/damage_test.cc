@@ -67,7 +67,8 @@ TEST_F(DamageTest, InTheJournalItCostsAtMostTheBatchThatItIsIn) {
   Send(OpaqueBatch(1, "other"), 1);
   Must(Append(OpaqueBatch(1, "second", 7, 1)));
   const std::string path = OnlyFile("/journal", ".journal");
-  const std::string file = Must(ReadFile(disk, path));
+  const std::string file = GroupsOf(path) + std::string(20, '\0');
+  Must(WriteFile(disk, path, file));
   ForEachFlip(path, [&](size_t at) {
     const auto unless_hit = [&](const char* word) { return Hits(file, at, word) ? "?" : word; };
     for (int start = 0; start < 2; ++start) {
@@ -94,13 +95,13 @@ TEST_F(DamageTest, ALaterGroupTellsItFromATornTailWhateverTheMarkSays) {
 
 TEST_F(DamageTest, RowsThatHoldAJournalAreNotTakenForOne) {
   for (int i = 0; i < 3; ++i) Must(Append(OpaqueBatch(1, "old")));
-  const std::string old = Must(ReadFile(disk, OnlyFile("/journal", ".journal")));
+  const std::string old = GroupsOf(OnlyFile("/journal", ".journal"));
   for (const char* directory : {"/journal", "/log"}) Must(RemoveTree(disk, directory));
   Must(Start());
   const std::string mark = Must(ReadFile(disk, "/journal/synced"));
   Must(Append(OpaqueBatch(1, old)));
   const std::string path = OnlyFile("/journal", ".journal");
-  const std::string whole = Must(ReadFile(disk, path));
+  const std::string whole = GroupsOf(path);
   Must(WriteFile(disk, path, whole.substr(0, whole.size() - 20).replace(16, 8, 8, '\0')));
   Must(WriteFile(disk, "/journal/synced", mark));
   Must(Start());
@@ -110,9 +111,9 @@ TEST_F(DamageTest, RowsThatHoldAJournalAreNotTakenForOne) {
 TEST_F(DamageTest, AGroupOfWhichNothingIsLeftStopsTheStartUntilItIsGivenUp) {
   Must(Append(OpaqueBatch(1, "first")));
   const std::string path = OnlyFile("/journal", ".journal");
-  const size_t start = Must(disk.Stat(path)).size;
+  const size_t start = GroupsOf(path).size();
   Must(Append(OpaqueBatch(2, "gone")));
-  const size_t size = Must(disk.Stat(path)).size - start;
+  const size_t size = GroupsOf(path).size() - start;
   Must(Append(OpaqueBatch(1, "last")));
   Must(WriteFile(disk, path, Must(ReadFile(disk, path)).replace(start, size, size, '\0')));
   EXPECT_TRUE(Fails(Start(), Code::kCorrupt, "groups 2 to 2"));

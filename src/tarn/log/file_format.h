@@ -51,6 +51,7 @@ inline constexpr FileFormat kJournalFormat{"TARNJRNL", 1};
 inline constexpr FileFormat kSyncMarkFormat{"TARNMARK", 1};
 inline constexpr FileFormat kSegmentFormat{"TARNSGMT", 1};
 inline constexpr FileFormat kIndexFormat{"TARNINDX", 1};
+inline constexpr FileFormat kPartSumsFormat{"TARNSUMS", 1};
 inline constexpr FileFormat kCheckpointFormat{"TARNCKPT", 1};
 inline constexpr FileFormat kImageFormat{"TARNIMAG", 1};
 inline constexpr FileFormat kKeyImageFormat{"TARNKEYS", 1};

@@ -43,8 +43,9 @@ class Journal {
   virtual void Append(std::shared_ptr<const JournalGroup> group,
                       std::function<void(const Status&)> done) = 0;
 
-  /// Frees space that only groups up to `through` take. It may run beside an Append.
-  virtual Status Trim(uint64_t through) = 0;
+  /// Frees some of the space that only groups up to `through` take, and tells whether to call it
+  /// again. It may run beside an Append.
+  virtual Result<bool> Trim(uint64_t through) = 0;
 };
 
 }  // namespace tarn

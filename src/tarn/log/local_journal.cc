@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::string_view kJournalSuffix = ".journal";
 constexpr uint64_t kUncacheStep = 2 << 20;
+constexpr uint64_t kSmallGroupBytes = 16 << 10;
+constexpr uint64_t kZeroedBytes = 512 << 10;
 
 /// Writes a frame without copying its batches, and returns its size.
 Result<uint64_t> WriteGroup(File& file, uint64_t position, const JournalGroup& group) {
@@ -66,18 +68,20 @@ class LocalJournal final : public Journal {
         [this, group = std::move(group), done = std::move(done)] { done(Write(*group)); });
   }
 
-  Status Trim(uint64_t through) override {
-    while (true) {
-      std::unique_lock lock(mutex_);
-      if (files_.empty() || (files_.size() > 1 ? files_[1] - 1 : last_) > through) break;
-      const std::string path = PathOf(files_.front());
-      files_.pop_front();
-      if (files_.empty()) active_.reset();
-      // Removing a large file is slow. Only the name of a file with no group can be used again.
-      if (path != PathOf(last_ + 1)) lock.unlock();
-      ARROW_RETURN_NOT_OK(IgnoreMissing(disk_.Remove(path)));
+  Result<bool> Trim(uint64_t through) override {
+    std::unique_lock lock(mutex_);
+    if (files_.empty() || (files_.size() > 1 ? files_[1] - 1 : last_) > through) {
+      lock.unlock();
+      ARROW_RETURN_NOT_OK(mark_->Sync());
+      return false;
     }
-    return mark_->Sync();
+    const std::string path = PathOf(files_.front());
+    files_.pop_front();
+    if (files_.empty()) active_.reset();
+    // Removing a large file is slow. Only the name of a file with no group can be used again.
+    if (path != PathOf(last_ + 1)) lock.unlock();
+    ARROW_RETURN_NOT_OK(IgnoreMissing(disk_.Remove(path)));
+    return true;
   }
 
  private:
@@ -136,9 +140,10 @@ class LocalJournal final : public Journal {
       ARROW_RETURN_NOT_OK(apply(group));
       ++last_;
     }
-    if (position < bytes.size() && last_ >= std::min(known_durable, end - 1)) {
+    const size_t written = bytes.find_last_not_of('\0') + 1;
+    if (position < written && last_ >= std::min(known_durable, end - 1)) {
       LogInfo("ignoring {} bytes of a write that was never finished, at the end of {}",
-              bytes.size() - position, path);
+              written - position, path);
     }
     return file->Sync();
   }
@@ -164,6 +169,19 @@ class LocalJournal final : public Journal {
     (void)mark_->Write(0, bytes);  // The group is durable all the same, and a mark may lag.
   }
 
+  /// A sync that must also record a file's new size takes twice as long, and waits for a kernel
+  /// thread when the cores are busy. So small groups are written over zeros.
+  void ZeroAhead(uint64_t end) {
+    if (end <= zeroed_end_) return;
+    zeroed_end_ = end + std::min(kZeroedBytes, file_bytes_ / 64);
+    // Page by page, since the kernel would cache one large write as one piece, and sync it whole.
+    static constexpr char kZeros[4096] = {};
+    for (uint64_t at = end; at < zeroed_end_; at += sizeof kZeros - at % sizeof kZeros) {
+      const uint64_t size = std::min(sizeof kZeros - at % sizeof kZeros, zeroed_end_ - at);
+      if (!active_->Write(at, {kZeros, size}).ok()) return;  // The group needs none of them.
+    }
+  }
+
   /// A retry writes the same bytes to the same place, which is also what a failed sync needs.
   Status Write(const JournalGroup& group) {
     const std::scoped_lock lock(mutex_);
@@ -172,11 +190,12 @@ class LocalJournal final : public Journal {
       if (files_.empty() || files_.back() != group.sequence) files_.push_back(group.sequence);
       ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory_));
       active_ = std::move(file);
-      active_size_ = 0;
+      active_size_ = zeroed_end_ = 0;
     }
     if (active_size_ == 0) ARROW_RETURN_NOT_OK(active_->Write(0, kJournalFormat.Header()));
     const uint64_t position = std::max<uint64_t>(active_size_, FileFormat::kHeaderSize);
     ARROW_ASSIGN_OR_RAISE(const uint64_t size, WriteGroup(*active_, position, group));
+    if (size < kSmallGroupBytes) ZeroAhead(position + size);
     ARROW_RETURN_NOT_OK(active_->Sync());
     active_size_ = position + size;
     // Only a recovery reads the journal, so its pages are better used for the next write.
@@ -200,6 +219,7 @@ class LocalJournal final : public Journal {
   uint64_t last_ = 0;             ///< The last durable sequence.
   std::shared_ptr<File> active_;  ///< Null until the first append: old files are never extended.
   uint64_t active_size_ = 0;
+  uint64_t zeroed_end_ = 0;
 };
 
 }  // namespace

@@ -147,8 +147,10 @@ class LogStore {
   std::vector<std::shared_ptr<BucketLog>> AllBuckets() const;
   /// Lets the Offloader delete what a durable state does not name. Needs upkeep_mutex_.
   void Settle(BucketLog& log, const StoredBucket& durable);
-  Status FlushTails();  ///< Needs upkeep_mutex_, as the next two do.
-  Status SyncSegments(const std::vector<std::shared_ptr<BucketLog>>& logs);
+  Status FlushTails();  ///< Needs upkeep_mutex_, as the next three do.
+  /// Between the slow steps of a checkpoint, so that writers need not wait for its end.
+  void KeepTailsShort();
+  Status SyncSegments(const std::vector<Segment>& segments);
   Status RemoveStrayFiles();
   Status Replace(const std::shared_ptr<BucketLog>& log, BucketImage image, BucketLog::Role role);
   Result<Segment::Salvage> SalvageOf(const BucketLog& log, size_t index) const;

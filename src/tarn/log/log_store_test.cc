@@ -60,7 +60,7 @@ TEST_F(LogTest, AFencedJournalEndsAllWrites) {
                 std::function<void(const Status&)> done) override {
       waiting.push_back(std::move(done));
     }
-    Status Trim(uint64_t) override { return {}; }
+    Result<bool> Trim(uint64_t) override { return false; }
     std::vector<std::function<void(const Status&)>> waiting;
   } fenced;
   time.Clear();
@@ -110,11 +110,12 @@ TEST_F(LogTest, ATornTailIsCutWhereverItEnds) {
   Must(Append(OpaqueBatch(1, "kept")));
   const std::string path = OnlyFile("/journal", ".journal");
   const std::string mark = Must(ReadFile(disk, "/journal/synced"));
-  const size_t kept = Must(disk.Stat(path)).size;
+  const size_t kept = GroupsOf(path).size();
   Must(Append(OpaqueBatch(1, "torn")));
-  const std::string whole = Must(ReadFile(disk, path));
+  const std::string whole = GroupsOf(path);
   for (size_t cut = kept; cut < whole.size(); ++cut) {
-    Must(WriteFile(disk, path, whole.substr(0, cut)));
+    // At the file's end, or over the zeros that were written ahead.
+    Must(WriteFile(disk, path, whole.substr(0, cut) + std::string(cut % 2 * 1000, '\0')));
     Must(WriteFile(disk, "/journal/synced", mark));
     Must(Start());
     const bool has_body = whole.substr(kept, cut - kept).find("torn") != std::string::npos;
@@ -152,6 +153,63 @@ TEST_F(LogTest, EveryOffsetAndTimeIsFoundWithOrWithoutASoundIndex) {
     EXPECT_EQ(Must(Bucket()->OffsetAt(INT64_MAX)), 3 * kBatches);
     EXPECT_EQ(Must(Bodies(0, 7000)).size(), kBatches);
   }
+}
+
+TEST_F(LogTest, AnyPartOfALargeBatchIsReadAloneWhereverTheBatchStarts) {
+  SeededRandom random(1);
+  std::vector<std::string> bodies;
+  // The headers end, straddle and start a block of the file.
+  for (const size_t size : {73'728 - 16 - 48, 73'728 + 20, 73'728 + 28, 65'536, 200'001}) {
+    std::string& body = bodies.emplace_back(size - BatchView::kHeaderSize, '\0');
+    for (char& byte : body) byte = static_cast<char>(random.Next());
+    Must(Append(OpaqueBatch(2, body)));
+    if (bodies.size() % 2 == 0) Must(log->WriteCheckpointNow());
+  }
+  Must(Append(OpaqueBatch(1, "small")));
+  Must(log->WriteCheckpointNow());
+  const auto compare = [&](BatchView batch, const PartLoader& load) -> Result<bool> {
+    const std::string& body = bodies.at(batch.base_offset() / 2);
+    for (int i = 0; i < 5; ++i) {
+      const size_t start = random.Next() % body.size();
+      const size_t size = i == 4 ? body.size() : random.Next() % 9000;
+      ARROW_RETURN_NOT_OK(load(batch.body().substr(start, size)));
+      EXPECT_TRUE(batch.body().substr(start, size) == body.substr(start, size));
+    }
+    return true;
+  };
+  for (int64_t offset = 0; offset <= 11; ++offset)
+    EXPECT_EQ(Bucket()->VisitInParts(offset, compare), std::max<int64_t>(offset, 10));
+
+  Flip(OnlyFile("/log/1", ".log"), 2 * 73'728 + 100);
+  EXPECT_EQ(Bucket()->VisitInParts(0, compare), 4);
+}
+
+TEST_F(LogTest, WritesGoOnDuringACheckpointAndTheNextOneSyncsThem) {
+  Must(Append(OpaqueBatch(1, "before")));
+  options.flush_bytes = 100;
+  // A checkpoint asks for the limits after it has flushed the tails, and before it syncs them.
+  struct Interrupting final : RetentionHolds {
+    Limits LimitsOf(const BucketKey&) const override {
+      if (task) std::exchange(task, nullptr)();
+      return {};
+    }
+    mutable Task task;
+  } holds;
+  ManualExecutor never;
+  journal = MakeLocalJournal(disk, "/journal", time, journal_file_bytes, MissingGroups::kFail);
+  time.Clear();
+  log.emplace(options, disk, *journal, never, time);
+  Must(log->Recover(live, dropped));
+  log->Start({.holds = &holds});
+  const std::string during(200, 'd');
+  holds.task = [&] { Must(Append(OpaqueBatch(1, during))); };
+  Must(log->WriteCheckpointNow());
+  EXPECT_GT(Bucket()->usage().local_bytes, during.size());
+
+  Must(log->WriteCheckpointNow());
+  disk.CutPower();
+  Must(Start());
+  EXPECT_THAT(Must(Bodies()), ElementsAre("before", during));
 }
 
 TEST_F(LogTest, TimeNeverGoesBackEvenAcrossARestart) {

@@ -71,7 +71,7 @@ Status LogStore::RemoveStrayFiles() {
   std::set<std::string> known;
   for (const auto& [key, log] : buckets_) {
     for (const Segment& segment : log->Segments()) {
-      known.insert({segment.data_path(), segment.index_path()});
+      known.insert({segment.data_path(), segment.index_path(), segment.sums_path()});
     }
   }
   ARROW_ASSIGN_OR_RAISE(const auto tables, disk_.List(options_.directory));
@@ -89,7 +89,8 @@ Status LogStore::RemoveStrayFiles() {
     }
     for (const std::string& name : names) {
       const std::string path = fmt::format("{}/{}", directory, name);
-      const bool ours = name.ends_with(".log") || name.ends_with(".index");
+      const bool ours =
+          name.ends_with(".log") || name.ends_with(".index") || name.ends_with(".sums");
       if (ours && !known.contains(path)) ARROW_RETURN_NOT_OK(context_.files.Remove(path));
     }
   }
@@ -170,28 +171,31 @@ Status LogStore::FlushTails() {
   return flush_errors_.empty() ? Status::OK() : flush_errors_.begin()->second;
 }
 
-Status LogStore::SyncSegments(const std::vector<std::shared_ptr<BucketLog>>& logs) {
+void LogStore::KeepTailsShort() {
+  std::unique_lock lock(mutex_);
+  if (unflushed_bytes_ < options_.flush_bytes || !flush_errors_.empty()) return;
+  lock.unlock();
+  (void)FlushTails();  // It notes a failure, and the next upkeep tries again.
+}
+
+Status LogStore::SyncSegments(const std::vector<Segment>& segments) {
   std::set<std::string> directories;
-  for (const auto& log : logs) {
-    for (const Segment& segment : log->Unsynced()) {
-      const auto data = segment.Open();
-      // Failing to open, for want of descriptors say, loses nothing and can be tried again.
-      if (CodeOf(data.status()) == Code::kStorage) return data.status();
-      if (const Status synced = data.ok() ? segment.Sync(**data) : data.status(); !synced.ok()) {
-        const std::scoped_lock lock(mutex_);
-        sync_error_ =
-            Error(Code::kStorage,
-                  "{}; check the disk, then restart Tarn, which recovers from its journal",
-                  synced.message());
-        return sync_error_;
-      }
-      directories.insert({ParentOf(segment.data_path()), options_.directory});
+  for (const Segment& segment : segments) {
+    const auto data = segment.Open();
+    // Failing to open, for want of descriptors say, loses nothing and can be tried again.
+    if (CodeOf(data.status()) == Code::kStorage) return data.status();
+    if (const Status synced = data.ok() ? segment.Sync(**data) : data.status(); !synced.ok()) {
+      const std::scoped_lock lock(mutex_);
+      sync_error_ = Error(Code::kStorage,
+                          "{}; check the disk, then restart Tarn, which recovers from its journal",
+                          synced.message());
+      return sync_error_;
     }
+    directories.insert({ParentOf(segment.data_path()), options_.directory});
+    KeepTailsShort();
   }
-  for (const std::string& directory : directories) {
+  for (const std::string& directory : directories)
     ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory));
-  }
-  for (const auto& log : logs) log->MarkSynced();
   return Status::OK();
 }
 
@@ -215,24 +219,28 @@ Status LogStore::WriteCheckpointNow() {
   // If a tail cannot be written the journal must be kept, but retention goes on.
   const Status flushed = FlushTails();
   if (!flushed.ok()) checkpoint.journal_sequence = checkpointed_sequence_;
-  ARROW_RETURN_NOT_OK(SyncSegments(logs));
 
   bool changed = checkpoint.journal_sequence != checkpointed_sequence_ || !dropped.empty();
   const int64_t idle_since = clock_.NowMs() - options_.writer_expiry.count();
+  std::vector<Segment> unsynced;
   for (const auto& log : logs) {
     for (Segment& segment : log->TakeExpired()) expired_.push_back(std::move(segment));
     changed = log->ExpireWriters(idle_since) || changed;
+    std::ranges::move(log->Unsynced(), std::back_inserter(unsynced));
+    if (log->stored().end_offset > 0) checkpoint.buckets[log->key()] = log->stored();
   }
+  // What is flushed from here on is left to the next checkpoint.
+  ARROW_RETURN_NOT_OK(SyncSegments(unsynced));
   if (changed || places_changed_ || !expired_.empty()) {
-    for (const auto& log : logs) {
-      if (log->stored().end_offset > 0) checkpoint.buckets[log->key()] = log->stored();
-    }
     ARROW_RETURN_NOT_OK(WriteCheckpoint(disk_, CheckpointPath(), checkpoint));
     checkpointed_sequence_ = checkpoint.journal_sequence;
     places_changed_ = false;
   }
   for (const auto& log : logs) {
-    if (!log->is_shared()) Settle(*log, log->stored());
+    const auto covered = checkpoint.buckets.find(log->key());
+    if (covered == checkpoint.buckets.end()) continue;
+    log->MarkSynced(covered->second);
+    if (!log->is_shared()) Settle(*log, covered->second);
   }
 
   lock.lock();
@@ -240,8 +248,14 @@ Status LogStore::WriteCheckpointNow() {
     if (sequence <= checkpointed_sequence_) dropped_.erase(owner);
   }
   lock.unlock();
-  for (; !expired_.empty(); expired_.pop_back()) ARROW_RETURN_NOT_OK(expired_.back().Remove());
-  return flushed & journal_.Trim(checkpointed_sequence_);
+  for (; !expired_.empty(); expired_.pop_back()) {
+    ARROW_RETURN_NOT_OK(expired_.back().Remove());
+    KeepTailsShort();
+  }
+  Result<bool> trimming = true;
+  for (; trimming.ValueOr(false); KeepTailsShort())
+    trimming = journal_.Trim(checkpointed_sequence_);
+  return flushed & trimming.status();
 }
 
 void LogStore::Settle(BucketLog& log, const StoredBucket& durable) {

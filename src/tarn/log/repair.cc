@@ -92,6 +92,7 @@ Status LogStore::Mend(BucketLog& log, int64_t start) {
     const Segment mended = log.SegmentOf(kept.back() = draft.info());
     ARROW_RETURN_NOT_OK(MakeDirectories(disk_, ParentOf(mended.data_path())));
     ARROW_RETURN_NOT_OK(context_.files.Remove(mended.index_path()));
+    ARROW_RETURN_NOT_OK(context_.files.Remove(mended.sums_path()));
     ARROW_RETURN_NOT_OK(disk_.SyncDirectory(ParentOf(mended.data_path())));
     ARROW_RETURN_NOT_OK(context_.files.Rename(draft.data_path(), mended.data_path()));
     ARROW_RETURN_NOT_OK(

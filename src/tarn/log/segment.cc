@@ -1,20 +1,17 @@
 #include "tarn/log/segment.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "tarn/base/hash.h"
 #include "tarn/log/lost_batches.h"
+#include "tarn/log/part_sums.h"
 
 namespace tarn {
 namespace {
 
 constexpr size_t kIndexEntrySize = 8 + 8 + 8 + 4;
 constexpr uint64_t kWriteOutStep = 256 << 10;
-
-/// As resize, but the new bytes are not zeroed. It is C++23's resize_and_overwrite.
-void GrowForOverwrite(std::string& bytes, size_t size) {
-  bytes.__resize_and_overwrite(size, [size](char*, size_t) { return size; });
-}
 
 uint64_t IndexPosition(uint64_t entry) { return FileFormat::kHeaderSize + entry * kIndexEntrySize; }
 
@@ -69,6 +66,7 @@ Status Segment::Append(std::span<const BatchPtr> batches) {
     grown.size = end;
     grown.last_timestamp = batch.timestamp();
   }
+  (void)AppendSums(start, parts);  // They are a hint.
   ARROW_RETURN_NOT_OK(file->WriteAt(start, parts));
   // Otherwise a checkpoint has all of it to sync, and meanwhile the tails fill memory.
   const uint64_t from = start - start % kWriteOutStep;
@@ -91,6 +89,23 @@ Status Segment::AppendIndex(std::string_view entries, SegmentInfo& info) const {
   return Status::OK();
 }
 
+Status Segment::AppendSums(uint64_t position,
+                           std::span<const std::string_view> heads_and_rests) const {
+  std::shared_ptr<File> sums;
+  for (size_t i = 0; i < heads_and_rests.size(); i += 2) {
+    const std::string_view head = heads_and_rests[i], rest = heads_and_rests[i + 1];
+    const uint64_t start = std::exchange(position, position + head.size() + rest.size());
+    if (position - start < kLargeBatchBytes) continue;
+    if (sums == nullptr) {
+      auto file = files_->Open(sums_path(), kPartSumsFormat);
+      if (IsMissingOrDamaged(file.status())) file = files_->Create(sums_path(), kPartSumsFormat);
+      ARROW_ASSIGN_OR_RAISE(sums, file);
+    }
+    ARROW_RETURN_NOT_OK(WritePartSums(*sums, SumsSeed(), start, head, rest));
+  }
+  return Status::OK();
+}
+
 Status Segment::Sync(File& data) const {
   ARROW_RETURN_NOT_OK(data.Sync());
   if (info_.index_entries == 0) return Status::OK();
@@ -99,6 +114,7 @@ Status Segment::Sync(File& data) const {
 }
 
 Status Segment::Remove() const {
+  ARROW_RETURN_NOT_OK(files_->Remove(sums_path()));
   ARROW_RETURN_NOT_OK(files_->Remove(index_path()));
   return files_->Remove(data_path());
 }
@@ -152,6 +168,27 @@ Result<std::string> Segment::Read(Target target, size_t max_bytes) const {
   std::shared_ptr<File> index;
   if (info_.index_entries > 0) index = files_->Open(index_path(), kIndexFormat).ValueOr(nullptr);
   return ReadCopy(*data, index.get(), data_path(), target, max_bytes);
+}
+
+int64_t Segment::VisitInParts(int64_t offset, const PartsVisit& visit) const {
+  const auto sums = files_->Open(sums_path(), kPartSumsFormat).ValueOr(nullptr);
+  const auto data = sums == nullptr ? nullptr : Open().ValueOr(nullptr);
+  if (data == nullptr) return offset;
+  const IndexEntry from =
+      Seek(files_->Open(index_path(), kIndexFormat).ValueOr(nullptr).get(), {offset});
+  PartReader reader(*data, *sums, SumsSeed());
+  const PartLoader load = std::bind_front(&PartReader::Load, &reader);
+  int64_t expected_offset = from.offset;
+  for (uint64_t at = from.position; reader.Start(at, info_.size).ok();
+       at += reader.batch().size()) {
+    const BatchView batch = reader.batch();
+    if (IsLost(batch) || batch.base_offset() != expected_offset || batch.next_offset() <= offset)
+      break;
+    const Result<bool> wants_more = visit(batch, load);
+    if (wants_more.ok()) offset = expected_offset = batch.next_offset();
+    if (!wants_more.ValueOr(false)) break;
+  }
+  return offset;
 }
 
 Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view name, Target target,

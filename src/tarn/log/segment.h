@@ -16,7 +16,8 @@ struct OffsetRange {
   int64_t end = 0;  ///< Not included.
 };
 
-/// One segment file and its sparse index, as far as `info` says they are valid. A cheap value.
+/// One segment file, with its sparse index and its part sums, as far as `info` says they are valid.
+/// A cheap value.
 class Segment {
  public:
   /// An index entry is made for the first batch after each stretch of this many bytes.
@@ -43,6 +44,7 @@ class Segment {
   const SegmentInfo& info() const { return info_; }
   std::string data_path() const { return stem_ + ".log"; }
   std::string index_path() const { return stem_ + ".index"; }
+  std::string sums_path() const { return stem_ + ".sums"; }
 
   /// Writes batches at the end, without a sync, and moves `info` past them. A failure leaves `info`
   /// as it was. With a size of 0 the files are created.
@@ -59,6 +61,12 @@ class Segment {
   /// Likewise, from copies of the files. `index` may be null, and `name` goes into messages.
   Result<std::string> ReadCopy(File& data, File* index, std::string_view name, Target target,
                                size_t max_bytes) const;
+
+  /// Takes a batch of which only the header has been read, and tells whether it wants the next.
+  using PartsVisit = std::function<Result<bool>(BatchView, const PartLoader&)>;
+  /// Visits the batches from the one that holds `offset`, for as long as they are large and all
+  /// goes well. Returns the offset after the last that `visit` took, or `offset`.
+  int64_t VisitInParts(int64_t offset, const PartsVisit& visit) const;
 
   /// The valid length of the index file, which is 0 if it has no entry.
   uint64_t index_size() const;
@@ -85,6 +93,8 @@ class Segment {
   /// the result is an earlier entry.
   IndexEntry Seek(File* index, Target target) const;
   Status AppendIndex(std::string_view entries, SegmentInfo& info) const;
+  Status AppendSums(uint64_t position, std::span<const std::string_view> heads_and_rests) const;
+  uint32_t SumsSeed() const { return seal_seed_ + static_cast<uint32_t>(info_.base_offset); }
   /// Turns a batch's CRC field from its wire form into its stored form, or back.
   void ToggleSeal(char* header) const;
 

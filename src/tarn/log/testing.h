@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "tarn/log/group_frame.h"
 #include "tarn/log/local_journal.h"
 #include "tarn/log/log_store.h"
 #include "tarn/record/testing.h"
@@ -89,6 +90,14 @@ class LogTest : public testing::Test, public LogRig {
     std::erase_if(names, [&](const std::string& name) { return !name.ends_with(suffix); });
     EXPECT_EQ(names.size(), 1U);
     return directory + "/" + names.at(0);
+  }
+
+  /// A journal file without the zeros that follow its groups.
+  std::string GroupsOf(const std::string& path) {
+    std::string file = Must(ReadFile(disk, path));
+    uint64_t end = 0;
+    while (const auto frame = GroupFrame::Find(file, end)) end = frame->end;
+    return file.erase(end);
   }
 
   void Flip(const std::string& path, size_t at) {

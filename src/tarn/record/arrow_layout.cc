@@ -125,11 +125,16 @@ Result<std::string> ArrowLayout::NullBatch(std::span<const int32_t> columns, int
 }
 
 Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32_t> columns,
-                            std::string& out) const {
+                            std::string& out, const PartLoader& load) const {
+  const auto need = [&](std::string_view range) { return load ? load(range) : Status::OK(); };
   if (batch.count() == 0) {
+    ARROW_RETURN_NOT_OK(need(batch.bytes()));
     out += batch.bytes();
     return Status::OK();
   }
+  const std::string_view head = batch.bytes().substr(0, batch.bytes().size() - batch.body().size());
+  ARROW_RETURN_NOT_OK(need(batch.bytes().substr(0, head.size() + IpcMessage::kPrefixSize)));
+  ARROW_RETURN_NOT_OK(need(IpcMessage::MetadataOf(batch.body())));
   ARROW_ASSIGN_OR_RAISE(const IpcMessage message, IpcMessage::Open(batch.body()));
   std::vector<ipc::Node> nodes;
   std::vector<ipc::Span> spans;
@@ -147,6 +152,7 @@ Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32
   for (; !columns.empty() && std::cmp_less(columns.front(), width); columns = columns.subspan(1)) {
     ARROW_RETURN_NOT_OK(take(message, columns_[columns.front()]));
   }
+  for (const std::string_view buffer : buffers) ARROW_RETURN_NOT_OK(need(buffer));
   std::string nulls;
   if (!columns.empty()) {
     ARROW_ASSIGN_OR_RAISE(const auto codec, message.Codec());
@@ -167,14 +173,13 @@ Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32
   buffers.emplace(buffers.begin(), reinterpret_cast<const char*>(builder.GetBufferPointer()),
                   builder.GetSize());
 
-  std::string projected(batch.bytes().substr(0, batch.bytes().size() - batch.body().size()));
-  Put(projected, IpcMessage::kContinuation);
-  Put(projected, static_cast<uint32_t>(PadTo8(builder.GetSize())));
-  for (const std::string_view buffer : buffers) {
-    projected.append(buffer).append(PadTo8(buffer.size()) - buffer.size(), '\0');
-  }
-  FinishBatch(projected);
-  out += projected;
+  const size_t start = out.size();
+  out += head;
+  Put(out, IpcMessage::kContinuation);
+  Put(out, static_cast<uint32_t>(PadTo8(builder.GetSize())));
+  for (const std::string_view buffer : buffers)
+    out.append(buffer).append(PadTo8(buffer.size()) - buffer.size(), '\0');
+  FinishBatch(out, start);
   return Status::OK();
 }
 

@@ -35,9 +35,9 @@ class ArrowLayout {
   Status CheckProjection(std::span<const int32_t> columns) const;
 
   /// Appends to `out` the batch with only `columns`; those that it lacks are null. Both must have
-  /// passed their checks.
-  Status Project(BatchView batch, size_t width, std::span<const int32_t> columns,
-                 std::string& out) const;
+  /// passed their checks. With `load`, it asks for all that it reads. A failure leaves `out` alone.
+  Status Project(BatchView batch, size_t width, std::span<const int32_t> columns, std::string& out,
+                 const PartLoader& load = {}) const;
 
  private:
   struct Column {

@@ -66,9 +66,11 @@ std::string StartBatch(int schema_id, int32_t count) {
   return batch;
 }
 
-void FinishBatch(std::string& batch) {
-  Store(&batch[BatchView::kLengthAt], static_cast<uint32_t>(batch.size() - BatchView::kMagicAt));
-  Store(&batch[BatchView::kCrcAt], BatchView(batch).ComputeCrc());
+void FinishBatch(std::string& bytes, size_t start) {
+  const BatchView batch(std::string_view(bytes).substr(start));
+  Store(&bytes[start + BatchView::kLengthAt],
+        static_cast<uint32_t>(batch.bytes().size() - BatchView::kMagicAt));
+  Store(&bytes[start + BatchView::kCrcAt], batch.ComputeCrc());
 }
 
 void SetBatchWriter(std::string& batch, int64_t writer, int32_t sequence) {

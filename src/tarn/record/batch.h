@@ -3,6 +3,7 @@
 // The log batch of the Fluss protocol. Tarn stores and serves magic 0 only.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -69,6 +70,9 @@ class BatchView {
   std::string_view bytes_;
 };
 
+/// For a batch that is read in parts: makes a range of its bytes readable. Its header always is.
+using PartLoader = std::function<Status(std::string_view)>;
+
 /// Cuts bytes into whole batches. Fails with kInvalid if the lengths do not add up.
 Result<std::vector<BatchView>> SplitBatches(std::string_view bytes);
 
@@ -82,8 +86,8 @@ Status DropStatistics(std::string& batch);
 /// The header of an append-only batch. Append the body, then call FinishBatch.
 std::string StartBatch(int schema_id, int32_t count);
 
-/// Sets the length and the CRC.
-void FinishBatch(std::string& batch);
+/// Sets the length and the CRC of the batch that runs from `start` to the end.
+void FinishBatch(std::string& bytes, size_t start = 0);
 
 /// Sets who sent a batch, which needs FinishBatch afterwards.
 void SetBatchWriter(std::string& batch, int64_t writer, int32_t sequence);

@@ -13,6 +13,14 @@ namespace tarn {
 class IpcMessage {
  public:
   static constexpr uint32_t kContinuation = 0xffffffff;
+  static constexpr size_t kPrefixSize = 8;
+
+  /// It reads only the prefix. Empty if the bytes are too few.
+  static std::string_view MetadataOf(std::string_view bytes) {
+    ByteReader reader(bytes);
+    reader.Get<uint32_t>();
+    return reader.Take(reader.Get<uint32_t>());
+  }
 
   static Result<IpcMessage> Open(std::string_view bytes) {
     ByteReader reader(bytes);

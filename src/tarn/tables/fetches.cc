@@ -29,6 +29,14 @@ bool ReadsFar(const Tables& tables, const FetchRequest& request) {
   return false;
 }
 
+Status Project(const Table& table, BatchView batch, const std::vector<int32_t>& columns,
+               std::string& out, const PartLoader& load = {}) {
+  // A schema that is newer than `table` starts with all the columns that it knows.
+  ARROW_ASSIGN_OR_RAISE(const size_t width,
+                        table.WidthOf(std::min(batch.schema_id(), table.info.schema_id)));
+  return table.layout.Project(batch, width, columns, out, load);
+}
+
 /// One pass over the buckets of a request.
 class FetchPass {
  public:
@@ -68,26 +76,51 @@ class FetchPass {
     seen_.emplace_back(log, fetched.durable_offset);
     int64_t offset = bucket.offset.value_or(fetched.earliest_offset);
     if (budget_ > 0) {
-      ARROW_ASSIGN_OR_RAISE(fetched.records,
-                            log->Read(offset, std::clamp<int64_t>(bucket.max_bytes, 0, budget_)));
-      budget_ -= std::ssize(fetched.records);
-      ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(fetched.records));
-      if (!batches.empty()) offset = batches.back().next_offset();
-      if (part.projection) {
-        std::string projected;
-        for (const BatchView batch : batches) {
-          // A schema that is newer than this pass starts with all the columns that it knows.
-          ARROW_ASSIGN_OR_RAISE(const size_t width,
-                                table.WidthOf(std::min(batch.schema_id(), table.info.schema_id)));
-          ARROW_RETURN_NOT_OK(table.layout.Project(batch, width, *part.projection, projected));
-        }
-        fetched.records = std::move(projected);
-      }
+      const auto most = static_cast<size_t>(std::clamp<int64_t>(bucket.max_bytes, 0, budget_));
+      if (!part.projection ||
+          !ReadColumns(table, *log, *part.projection, most, offset, fetched.records))
+        ARROW_RETURN_NOT_OK(
+            ReadWhole(table, *log, part.projection, most, offset).Value(&fetched.records));
     }
     bytes_ += std::ssize(fetched.records);
     left_rows_ = left_rows_ || offset < fetched.durable_offset;
     fetched.durable_offset = log->durable_offset();  // Never behind the rows that were read.
     return fetched;
+  }
+
+  /// Moves `offset` past the batches, as ReadColumns does.
+  Result<std::string> ReadWhole(const Table& table, const BucketLog& log,
+                                const std::optional<std::vector<int32_t>>& columns, size_t most,
+                                int64_t& offset) {
+    ARROW_ASSIGN_OR_RAISE(std::string records, log.Read(offset, most));
+    budget_ -= std::ssize(records);
+    ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(records));
+    if (!batches.empty()) offset = batches.back().next_offset();
+    if (!columns) return records;
+    std::string projected;
+    for (const BatchView batch : batches)
+      ARROW_RETURN_NOT_OK(Project(table, batch, *columns, projected));
+    return projected;
+  }
+
+  /// Reads only what it needs of large batches. False if there is none to start with.
+  bool ReadColumns(const Table& table, const BucketLog& log, const std::vector<int32_t>& columns,
+                   size_t most, int64_t& offset, std::string& out) {
+    const int64_t next =
+        log.VisitInParts(offset, [&](BatchView batch, const PartLoader& load) -> Result<bool> {
+          const size_t before = out.size();
+          ARROW_RETURN_NOT_OK(Project(table, batch, columns, out, load));
+          if (before > 0 && out.size() > most) {
+            out.resize(before);
+            return Error(Code::kTooLarge, "the batch does not fit the answer");
+          }
+          const bool has_room = 2 * out.size() - before <= most;  // For another like it.
+          if (before == 0 && has_room) out.reserve(std::min<size_t>(most, 32 * out.size()));
+          return has_room;
+        });
+    if (std::exchange(offset, next) == next) out.clear();
+    budget_ -= std::ssize(out);
+    return !out.empty();
   }
 
   int64_t budget_;
