@@ -73,6 +73,34 @@ def test_each_thread_gives_an_iceberg_partition_one_ordered_file(wide, name):
     assert len(lake.files(wide, name)) == 2 * THREADS + 2, "a small round has one thread"
 
 
+@pytest.mark.parametrize("lake_format", ["iceberg", "paimon"])
+def test_more_partitions_than_fit_in_memory_still_get_a_file_for_each_thread(
+    wide, name, lake_format
+):
+    shelves = 150
+    rows = numbered(ROWS, 1, 0).with_columns(shelf=(pl.col("id") % shelves).cast(pl.Int32))
+    rows = rows.with_columns(filler=pl.col("id").cast(pl.String).str.pad_start(300))
+    columns = f"{LOG}, filler STRING"
+    if lake_format == "paimon":
+        paimon.create(wide, name, columns, {"write-only": "true"}, "shelf", BUCKETS)
+    else:
+        options = {"table.datalake.auto-compaction": "false"}
+        cli.create(wide, name, columns, "shelf", BUCKETS, **options)
+    cli.tier(wide, name)
+    for start in range(0, ROWS, 100_000):
+        send(wide, name, rows.slice(start, 100_000))
+    cli.tier(wide, name)
+    if lake_format == "paimon":
+        found = read_paimon(wide, name)
+    else:
+        found = pl.scan_iceberg(lake.load(wide, name)).collect()
+    assert found.select(rows.columns).sort("id").equals(rows)
+    files = list(wide.data_dir.glob(f"warehouse/*/*/{name}/**/*.parquet"))
+    assert shelves <= len(files) <= shelves * THREADS
+    for file in files:
+        assert_ordered(file)
+
+
 @pytest.mark.parametrize("version", ["2", "3"])
 def test_iceberg_gets_each_keys_last_row(wide, name, version):
     cli.create(wide, name, KEYS, "shelf", BUCKETS, **{"iceberg.format-version": version})

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include <arrow/memory_pool.h>
+
 namespace tarn::cli {
 namespace {
 
@@ -26,6 +28,7 @@ void RaiseFileLimit() {
 void PrepareToServe() {
   // With Arrow's default allocator, a round takes more memory.
   ::setenv("ARROW_DEFAULT_MEMORY_POOL", "jemalloc", 0);
+  (void)arrow::jemalloc_set_decay_ms(250);  // Or a round leaves a second's worth behind.
   RaiseFileLimit();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

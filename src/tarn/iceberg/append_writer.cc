@@ -12,14 +12,15 @@
 
 namespace tarn::iceberg {
 
-DataLane::DataLane(ObjectStore& store, SnapshotWriter& snapshot, size_t lanes)
+DataLane::DataLane(TableState& table, SnapshotWriter& snapshot, size_t lanes)
     : layout_(snapshot.layout()),
       schema_(FileSchema(layout_.columns)),
       fields_(LastColumnId(layout_.columns)),
       lanes_(lanes),
-      writer_(store, std::bind_front(&DataLane::PartitionKeys, this),
-              [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
-              {.memory_bytes = LaneMemoryBytes(lanes)}) {}
+      writer_(
+          table.deps.store, std::bind_front(&DataLane::PartitionKeys, this),
+          [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
+          {.memory_bytes = LaneMemoryBytes(lanes)}, table.source.crew.scratch) {}
 
 Status DataLane::StartBucket(const std::string&, int32_t, bool) {
   return layout_.partitioning.layout.mirrored ? writer_.EndFiles() : Status::OK();
@@ -44,7 +45,7 @@ Result<arrow::ArrayVector> DataLane::PartitionKeys(const arrow::RecordBatch& row
 
 AppendWriter::AppendWriter(TableState& table, size_t lanes, const std::atomic<bool>& stop)
     : snapshot_(table, stop) {
-  while (lanes_.size() < lanes) lanes_.emplace_back(table.deps.store, snapshot_, lanes);
+  while (lanes_.size() < lanes) lanes_.emplace_back(table, snapshot_, lanes);
 }
 
 Status AppendWriter::Finish() {

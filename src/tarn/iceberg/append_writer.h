@@ -10,11 +10,13 @@ namespace tarn::iceberg {
 class DataLane final : public LakeLane {
  public:
   /// It is one of `lanes`.
-  DataLane(ObjectStore& store, SnapshotWriter& snapshot, size_t lanes);
+  DataLane(TableState& table, SnapshotWriter& snapshot, size_t lanes);
 
   Status StartBucket(const std::string&, int32_t, bool) override;
   Status Write(const LakeRows& rows) override;
-  bool IsFull() const override { return IsCommitFull(writer_.files_expected() * lanes_, fields_); }
+  bool IsFull() const override {
+    return writer_.HasSpilledEnough() || IsCommitFull(writer_.files_expected() * lanes_, fields_);
+  }
   Status End() override { return writer_.Finish().Value(&files_); }
 
  private:

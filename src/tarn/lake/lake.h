@@ -13,15 +13,17 @@
 
 #include "tarn/base/executor.h"
 #include "tarn/lake/reading.h"
+#include "tarn/lake/row_spill.h"
 #include "tarn/model/table.h"
 #include "tarn/record/split.h"
 
 namespace tarn {
 
-/// The threads that share the work of a large round.
+/// The threads that share the work of a large round, and where they put rows aside.
 struct Crew {
   Executor* helpers = nullptr;  ///< Without any, the round's own thread does each part in turn.
   size_t width = 1;             ///< With the round's own thread.
+  Scratch scratch;
   /// What a round must have of either for each lane, since every lane makes files of its own.
   int64_t lane_rows = 250'000;
   int64_t lane_bytes = 16 << 20;

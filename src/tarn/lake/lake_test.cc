@@ -117,7 +117,7 @@ class PartitionedWriterTest : public testing::Test {
                        arrow::field("n", arrow::int64(), true, FieldIdMetadata(2))});
     PartitionedWriter writer(
         *store, [](const arrow::RecordBatch& rows) { return arrow::ArrayVector{rows.column(0)}; },
-        [&](const PartitionValues&) { return "/data/" + random.NextUuid(); }, limits);
+        [&](const PartitionValues&) { return "/data/" + random.NextUuid(); }, limits, scratch);
     const auto builder = Must(BatchBuilder::Make(schema));
     for (int64_t n = 0; n < total; ++n) {
       Must(builder->Append({partition_of(n), n}));
@@ -158,6 +158,7 @@ class PartitionedWriterTest : public testing::Test {
   const std::unique_ptr<ObjectStore> store = MakeLocalObjectStore(disk, random);
   PartitionedWriter::Limits limits{
       .chunk_bytes = 64 << 10, .encode_bytes = 16 << 10, .memory_bytes = 1 << 20, .open_files = 4};
+  Scratch scratch{&disk, "/scratch"};
 };
 
 TEST_F(PartitionedWriterTest, BusyPartitionsGetRowGroupsNotMoreFiles) {
@@ -170,8 +171,24 @@ TEST_F(PartitionedWriterTest, PartitionsThatComeInTurnGetAFileEach) {
   EXPECT_EQ(WriteAndCheck(200'000, [](int64_t n) { return n / 10'000; }).size(), 20U);
 }
 
-TEST_F(PartitionedWriterTest, ManyPartitionsStayWithinTheBudget) {
-  EXPECT_GT(WriteAndCheck(100'000, [](int64_t n) { return n % 200; }).size(), 200U);
+TEST_F(PartitionedWriterTest, ManyPartitionsGetAFileEachWithinTheBudget) {
+  EXPECT_EQ(WriteAndCheck(200'000, [](int64_t n) { return n % 200; }).size(), 200U);
+  EXPECT_TRUE(Must(disk.List("/scratch")).empty());
+}
+
+TEST_F(PartitionedWriterTest, BusyAndSpilledPartitionsMix) {
+  const auto partition_of = [](int64_t n) { return n % 2 == 0 ? -(n / 100'000) : n % 401; };
+  EXPECT_LT(WriteAndCheck(400'000, partition_of).size(), 410U);
+}
+
+TEST_F(PartitionedWriterTest, WithNoRoomToSpillThereAreMoreFiles) {
+  for (const int writes_that_work : {0, 3}) {
+    disk.fail = [left = writes_that_work](std::string_view action,
+                                          const std::string& path) mutable {
+      return action == "write" && path.starts_with("/scratch") && left-- <= 0;
+    };
+    EXPECT_GT(WriteAndCheck(200'000, [](int64_t n) { return n % 200; }).size(), 200U);
+  }
 }
 
 TEST_F(PartitionedWriterTest, ALargePartitionIsCutIntoFiles) {

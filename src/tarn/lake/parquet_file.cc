@@ -184,7 +184,7 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(ObjectStore& store, s
       ->compression(arrow::Compression::ZSTD)
       ->compression_level(1)
       ->max_row_group_length(INT64_MAX)
-      ->data_pagesize(256 << 10)  // Each open file buffers a page of each column, three times.
+      ->data_pagesize(64 << 10)  // A page is copied and compressed while it is in the cache.
       ->enable_page_checksum()
       ->enable_store_decimal_as_integer();
   for (const std::string& column : settings.plain_columns) properties.disable_dictionary(column);

@@ -8,6 +8,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
+#include "tarn/base/logging.h"
 #include "tarn/lake/conform.h"
 
 namespace tarn {
@@ -24,17 +25,21 @@ bool PartitionedWriter::ValuesLess::operator()(const PartitionValues& a,
 }
 
 PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
-                                     const Limits& limits)
+                                     const Limits& limits, Scratch scratch)
     : store_(store),
       keys_of_(std::move(keys_of)),
       next_uri_(std::move(next_uri)),
-      limits_(limits) {}
+      limits_(limits),
+      scratch_(std::move(scratch)) {}
 
 Status PartitionedWriter::Write(RowsPtr rows) {
   if (rows->num_rows() == 0) return Status::OK();
   chunk_bytes_ += BytesOf(*rows) + OverheadOf(*rows);
   chunk_.push_back(std::move(rows));
-  return chunk_bytes_ >= limits_.chunk_bytes ? SplitChunk() : Status::OK();
+  if (chunk_bytes_ < (spill_ ? SpilledChunkBytes() : limits_.chunk_bytes)) return Status::OK();
+  ARROW_RETURN_NOT_OK(SplitChunk());
+  if (spill_) SpillWaiting();
+  return Status::OK();
 }
 
 Status PartitionedWriter::SplitChunk() {
@@ -98,7 +103,7 @@ Status PartitionedWriter::Add(PartitionValues values, RowsPtr rows) {
   partition.waiting_bytes += arrow::util::TotalBufferSize(*rows) + OverheadOf(*rows);
   partition.waiting.push_back(std::move(rows));
   Recharge(partition);
-  return memory_bytes_ > limits_.memory_bytes ? RelieveMemory() : Status::OK();
+  return memory_bytes_ > Room() ? RelieveMemory() : Status::OK();
 }
 
 Result<bool> PartitionedWriter::MakeRoomForFile() {
@@ -111,18 +116,27 @@ Result<bool> PartitionedWriter::MakeRoomForFile() {
 
 Status PartitionedWriter::Encode(Place place) {
   Partition& partition = place->second;
+  for (const RowSpill::Ticket& ticket : std::exchange(partition.spilled, {})) {
+    ARROW_ASSIGN_OR_RAISE(RowsPtr rows, spill_->Get(ticket));
+    ARROW_RETURN_NOT_OK(EncodeRows(place, {std::move(rows)}));
+  }
+  partition.waiting_bytes = 0;
+  return EncodeRows(place, std::exchange(partition.waiting, {}));
+}
+
+Status PartitionedWriter::EncodeRows(Place place, arrow::RecordBatchVector pieces) {
+  Partition& partition = place->second;
   if (partition.file == nullptr) {
-    ARROW_RETURN_NOT_OK(settings_.Learn(partition.waiting));
+    ARROW_RETURN_NOT_OK(settings_.Learn(pieces));
     ARROW_ASSIGN_OR_RAISE(std::string uri, next_uri_(place->first));
     uris_.push_back(std::move(uri));
     ARROW_ASSIGN_OR_RAISE(partition.file, ParquetWriter::Open(store_, uris_.back(), settings_));
     open_.push_back(place);
   }
-  partition.waiting_bytes = 0;
-  for (RowsPtr& rows : std::exchange(partition.waiting, {})) {
-    if (partition.file->memory_bytes() >= limits_.row_group_bytes) {
+  const int64_t group_bytes = std::min(limits_.row_group_bytes, limits_.memory_bytes);
+  for (RowsPtr& rows : pieces) {
+    if (partition.file->memory_bytes() >= group_bytes)
       ARROW_RETURN_NOT_OK(partition.file->EndRowGroup());
-    }
     ARROW_RETURN_NOT_OK(partition.file->Write(*std::exchange(rows, nullptr)));
   }
   return Status::OK();
@@ -144,15 +158,42 @@ void PartitionedWriter::Recharge(Partition& partition) {
   memory_bytes_ += bytes - std::exchange(partition.charged, bytes);
 }
 
+void PartitionedWriter::SpillWaiting() {
+  const auto spill = [&]() -> Status {
+    if (spill_ == nullptr) ARROW_RETURN_NOT_OK(RowSpill::Open(scratch_).Value(&spill_));
+    for (auto& [values, partition] : partitions_) {
+      if (partition.file != nullptr || partition.waiting.empty()) continue;
+      ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConcatenateRows(partition.waiting));
+      ARROW_ASSIGN_OR_RAISE(const RowSpill::Ticket ticket, spill_->Put(*rows));
+      partition.spilled.push_back(ticket);
+      partition.waiting.clear();
+      partition.waiting_bytes = 0;
+      Recharge(partition);
+    }
+    return Status::OK();
+  };
+  if (const Status status = may_spill_ ? spill() : Status::OK(); !status.ok()) {
+    LogWarning("a round over many partitions will write small files: {}", status.message());
+    may_spill_ = false;
+  }
+}
+
 Status PartitionedWriter::RelieveMemory() {
+  int64_t in_files = 0;
+  for (const Place place : open_) in_files += place->second.charged;
+  if (memory_bytes_ - in_files > limits_.memory_bytes / 4 &&
+      partitions_.size() > limits_.open_files)
+    SpillWaiting();
   std::vector<Place> largest_first;
-  for (auto place = partitions_.begin(); place != partitions_.end(); ++place)
-    largest_first.push_back(place);
+  for (auto place = partitions_.begin(); place != partitions_.end(); ++place) {
+    if (place->second.charged > 0) largest_first.push_back(place);
+  }
   std::ranges::stable_sort(largest_first, std::greater(),
                            [](Place place) { return place->second.charged; });
   for (const Place place : largest_first) {
-    if (memory_bytes_ <= limits_.memory_bytes / 8 * 7) break;
+    if (memory_bytes_ <= Room() / 8 * 7) break;
     Partition& partition = place->second;
+    if (partition.file == nullptr && may_spill_ && spill_) continue;
     if (partition.file != nullptr && !IsIdle(place)) {
       const int64_t before = partition.charged;
       ARROW_RETURN_NOT_OK(partition.file->EndRowGroup());
@@ -166,7 +207,10 @@ Status PartitionedWriter::RelieveMemory() {
 
 Status PartitionedWriter::EndFiles() {
   if (!chunk_.empty()) ARROW_RETURN_NOT_OK(SplitChunk());
+  // The open files go first, which leaves the memory to each of the others.
+  while (!open_.empty()) ARROW_RETURN_NOT_OK(Close(open_.front()));
   while (!partitions_.empty()) ARROW_RETURN_NOT_OK(Close(partitions_.begin()));
+  spill_.reset();
   return Status::OK();
 }
 
@@ -178,6 +222,7 @@ Result<std::vector<PartitionFile>> PartitionedWriter::Finish() {
 void PartitionedWriter::Discard() {
   open_.clear();
   partitions_.clear();
+  spill_.reset();
   for (const std::string& uri : uris_) (void)store_.Delete(uri);  // What stays is an orphan.
 }
 

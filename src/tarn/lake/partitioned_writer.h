@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tarn/lake/parquet_file.h"
+#include "tarn/lake/row_spill.h"
 
 namespace tarn {
 
@@ -22,9 +23,10 @@ struct PartitionFile {
 /// Splits rows by partition and writes Parquet files, each in the order that its rows came.
 ///
 /// Memory is bounded however many partitions there are. A partition's rows wait as Arrow until
-/// there are enough to pay for an encoder, so a round that touches thousands of partitions lightly
-/// writes them one at a time. Under pressure the largest holders are written out: as a row group
-/// if they are still getting rows, and otherwise as a whole file.
+/// there are enough to pay for an encoder. If the waiting rows outgrow memory they go to a spill
+/// file, and their partitions are written one at a time in the end. Otherwise, or with no room to
+/// spill, the largest holders are written out: as a row group if they are still getting rows, and
+/// else as a whole file.
 class PartitionedWriter {
  public:
   struct Limits {
@@ -33,7 +35,8 @@ class PartitionedWriter {
     int64_t memory_bytes = 128 << 20;  ///< For waiting rows and encoders together.
     int64_t row_group_bytes = 64 << 20;
     int64_t file_bytes = 512 << 20;
-    size_t open_files = 96;
+    size_t open_files = 32;
+    uint64_t spill_bytes = uint64_t{2} << 30;  ///< After which the round should end.
   };
 
   /// An array for each partition field, with a value for each row.
@@ -43,7 +46,7 @@ class PartitionedWriter {
   using UriFunction = std::function<Result<std::string>(const PartitionValues&)>;
 
   PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
-                    const Limits& limits);
+                    const Limits& limits, Scratch scratch);
 
   Status Write(RowsPtr rows);
   /// Ends the files of all rows so far, for when their partitions will get no more.
@@ -54,10 +57,12 @@ class PartitionedWriter {
 
   /// With those that the waiting partitions will need.
   size_t files_expected() const { return finished_.size() + partitions_.size(); }
+  bool HasSpilledEnough() const { return spill_ && spill_->bytes() >= limits_.spill_bytes; }
 
  private:
   struct Partition {
-    /// Never empty between calls, so an ended row group is always followed by more rows.
+    std::vector<RowSpill::Ticket> spilled;  ///< They precede the waiting rows.
+    /// With a file, never empty between calls, so an ended row group is followed by more rows.
     arrow::RecordBatchVector waiting;
     int64_t waiting_bytes = 0;
     std::unique_ptr<ParquetWriter> file;
@@ -72,21 +77,28 @@ class PartitionedWriter {
   using Partitions = std::map<PartitionValues, Partition, ValuesLess>;
   using Place = Partitions::iterator;
 
+  /// Each piece of a spill has a price, so the chunks are then as large as memory allows.
+  int64_t SpilledChunkBytes() const { return limits_.memory_bytes / 3; }
+  int64_t Room() const { return limits_.memory_bytes - (spill_ ? SpilledChunkBytes() : 0); }
   Status SplitChunk();
   Status Add(PartitionValues values, RowsPtr rows);
   bool IsIdle(Place place) const { return place->second.last_chunk < chunks_ - 1; }
   /// Whether another file may be opened, after closing an idle one if need be.
   Result<bool> MakeRoomForFile();
   Status Encode(Place place);
+  Status EncodeRows(Place place, arrow::RecordBatchVector pieces);
   /// Writes all that the partition holds, ends its file, and forgets it.
   Status Close(Place place);
   void Recharge(Partition& partition);
   Status RelieveMemory();
+  /// Moves the rows of all partitions that have no file out of memory, if the disk takes them.
+  void SpillWaiting();
 
   ObjectStore& store_;
   const KeyFunction keys_of_;
   const UriFunction next_uri_;
   const Limits limits_;
+  const Scratch scratch_;
 
   ParquetSettings settings_;
   arrow::RecordBatchVector chunk_;
@@ -95,6 +107,8 @@ class PartitionedWriter {
   Partitions partitions_;
   std::vector<Place> open_;  ///< The partitions that have a file.
   int64_t memory_bytes_ = 0;
+  std::unique_ptr<RowSpill> spill_;
+  bool may_spill_ = scratch_.disk != nullptr;
   std::vector<std::string> uris_;
   std::vector<PartitionFile> finished_;
 };

@@ -152,6 +152,15 @@ Datum DatumAt(const arrow::Array& array, int64_t row) {
   }
 }
 
+void ReadDatum(const arrow::Array& array, int64_t row, Datum& out) {
+  auto* const text = std::get_if<std::string>(&out);
+  if (text != nullptr && arrow::is_binary_like(array.type_id()) && array.IsValid(row)) {
+    text->assign(static_cast<const arrow::BinaryArray&>(array).GetView(row));
+  } else {
+    out = DatumAt(array, row);
+  }
+}
+
 BatchBuilder::BatchBuilder(std::shared_ptr<arrow::Schema> schema) : schema_(std::move(schema)) {}
 
 BatchBuilder::~BatchBuilder() = default;

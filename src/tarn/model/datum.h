@@ -35,6 +35,8 @@ struct Datum
 bool IsLess(const Datum& a, const Datum& b);
 
 Datum DatumAt(const arrow::Array& array, int64_t row);
+/// Likewise, but it uses the memory of a text that `out` holds.
+void ReadDatum(const arrow::Array& array, int64_t row, Datum& out);
 
 /// Turns rows into record batches.
 class BatchBuilder {

@@ -23,7 +23,8 @@ class AppendLane final : public LakeLane {
         lanes_(lanes),
         files_(table_.folder.deps.store, std::bind_front(&AppendLane::SlotKeys, this),
                std::bind_front(&AppendLane::NextUri, this),
-               {.memory_bytes = LaneMemoryBytes(lanes), .file_bytes = table_.TargetFileBytes()}) {}
+               {.memory_bytes = LaneMemoryBytes(lanes), .file_bytes = table_.TargetFileBytes()},
+               table_.source.crew.scratch) {}
 
   Status StartBucket(const std::string&, int32_t, bool) override {
     const Layout& layout = table_.layout;
@@ -39,7 +40,8 @@ class AppendLane final : public LakeLane {
   }
 
   bool IsFull() const override {
-    return IsCommitFull(files_.files_expected() * lanes_, table_.fields.size());
+    return files_.HasSpilledEnough() ||
+           IsCommitFull(files_.files_expected() * lanes_, table_.fields.size());
   }
   Status End() override { return files_.Finish().Value(&written_); }
 

@@ -93,7 +93,7 @@ std::vector<int32_t> HashRows(std::span<const Field> fields, const arrow::Record
   Values values(columns.size());
   std::string bytes;
   for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    for (size_t i = 0; i < columns.size(); ++i) values[i] = DatumAt(*arrays[columns[i]], row);
+    for (size_t i = 0; i < columns.size(); ++i) ReadDatum(*arrays[columns[i]], row, values[i]);
     bytes.clear();
     PutPaimonRow(fields, values, bytes);
     hashes[row] = static_cast<int32_t>(Murmur3Bytewise(bytes));

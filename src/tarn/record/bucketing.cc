@@ -55,7 +55,7 @@ Result<std::vector<uint32_t>> KeyHash::BucketsOf(const arrow::RecordBatch& rows)
   std::vector<Datum> values(arrays.size());
   std::string scratch;
   for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    for (const int column : encoder_.columns()) values[column] = DatumAt(*arrays[column], row);
+    for (const int column : encoder_.columns()) ReadDatum(*arrays[column], row, values[column]);
     ARROW_ASSIGN_OR_RAISE(result[row], OfRow(values, scratch));
   }
   return result;

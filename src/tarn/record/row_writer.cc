@@ -163,7 +163,10 @@ void PutCompacted(const DataType& type, const Datum& value, std::string& out) {
 void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, std::string& out) {
   // A byte for the kind of change, then the null bits.
   const size_t header = WholeWords(1 + (columns.size() + 7) / 8);
-  std::string slots(header + 8 * columns.size(), '\0');
+  // Offsets count from the row's start, so it is made in place only if nothing precedes it.
+  std::string apart;
+  std::string& slots = out.empty() ? out : apart;
+  slots.assign(header + 8 * columns.size(), '\0');
   for (size_t i = 0; i < columns.size(); ++i) {
     const DataType& type = columns[i].type;
     if (row[i].IsNull()) {
@@ -174,10 +177,14 @@ void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, st
       slots.append(room, '\0');
       continue;
     }
-    FillSlot(type, row[i], row_slots::IsBytes(type) ? PlainBytesOf(row[i]) : "", header + 8 * i,
-             slots);
+    if (const auto* const text = std::get_if<std::string>(&row[i])) {
+      FillSlot(type, row[i], *text, header + 8 * i, slots);
+    } else {
+      FillSlot(type, row[i], row_slots::IsBytes(type) ? PlainBytesOf(row[i]) : "", header + 8 * i,
+               slots);
+    }
   }
-  out += slots;
+  out += apart;
 }
 
 }  // namespace tarn

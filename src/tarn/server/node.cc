@@ -140,7 +140,9 @@ struct Node::Parts {
                                         clock,
                                         random,
                                         cluster ? &cluster->tables() : nullptr,
-                                        {&lanes, static_cast<size_t>(config.round_threads)}},
+                                        {&lanes,
+                                         static_cast<size_t>(config.round_threads),
+                                         {disk.get(), directory.spill() + "/rounds"}}},
                    config.tables);
     fetches.emplace(*tables, workers, far_readers);
     replay_cache.emplace(*disk, directory.spill() + "/replay", config.replay_cache_bytes);

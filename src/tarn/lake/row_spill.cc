@@ -1,0 +1,75 @@
+#include "tarn/lake/row_spill.h"
+
+#include <atomic>
+
+#include <arrow/buffer.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/message.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/record_batch.h>
+
+#include "tarn/base/bytes.h"
+#include "tarn/base/hash.h"
+
+namespace tarn {
+namespace {
+
+constexpr int kSpilledDepth = 128;
+
+}  // namespace
+
+Result<std::unique_ptr<RowSpill>> RowSpill::Open(const Scratch& scratch) {
+  static std::atomic<uint64_t> files_made;
+  const std::string path = fmt::format("{}/{}.rows", scratch.directory, files_made++);
+  ARROW_RETURN_NOT_OK(MakeDirectories(*scratch.disk, scratch.directory));
+  ARROW_ASSIGN_OR_RAISE(auto file, scratch.disk->Open(path, Disk::Mode::kReplace));
+  ARROW_RETURN_NOT_OK(scratch.disk->Remove(path));
+  return std::unique_ptr<RowSpill>(new RowSpill(scratch.directory, std::move(file)));
+}
+
+Result<RowSpill::Ticket> RowSpill::Put(const arrow::RecordBatch& rows) {
+  constexpr size_t kHeldBytes = 256 << 10;
+  if (held_.size() >= kHeldBytes) {
+    ARROW_RETURN_NOT_OK(file_->Write(written_, held_));
+    written_ += held_.size();
+    held_.clear();
+  }
+  schema_ = rows.schema();
+  auto options = arrow::ipc::IpcWriteOptions::Defaults();
+  options.use_threads = false;
+  options.max_recursion_depth = kSpilledDepth;
+  arrow::ipc::IpcPayload payload;
+  ARROW_RETURN_NOT_OK(arrow::ipc::GetRecordBatchPayload(rows, options, &payload));
+  const int64_t size = arrow::ipc::GetPayloadSize(payload, options);
+  if (size > UINT32_MAX) return Error(Code::kTooLarge, "a batch is too large to put aside");
+
+  const size_t start = held_.size();
+  GrowForOverwrite(held_, start + size);
+  arrow::io::FixedSizeBufferWriter stream(arrow::MutableBuffer::Wrap(&held_[start], size));
+  int32_t metadata_size = 0;
+  ARROW_RETURN_NOT_OK(arrow::ipc::WriteIpcPayload(payload, options, &stream, &metadata_size));
+  return Ticket{written_ + start, static_cast<uint32_t>(size),
+                Crc32c(std::string_view(held_).substr(start))};
+}
+
+Result<RowsPtr> RowSpill::Get(const Ticket& ticket) const {
+  ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> buffer,
+                        arrow::AllocateBuffer(ticket.size));
+  const std::span bytes(buffer->mutable_data_as<char>(), ticket.size);
+  ARROW_ASSIGN_OR_RAISE(const size_t read,
+                        ticket.position < written_
+                            ? file_->ReadAt(ticket.position, bytes)
+                            : held_.copy(bytes.data(), bytes.size(), ticket.position - written_));
+  if (read < bytes.size() || Crc32c({bytes.data(), bytes.size()}) != ticket.crc)
+    return Error(Code::kCorrupt, "rows that were put aside in {} came back damaged", directory_);
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.use_threads = false;
+  options.max_recursion_depth = kSpilledDepth;
+  const arrow::ipc::DictionaryMemo no_dictionaries;
+  arrow::io::BufferReader stream(buffer);
+  return arrow::ipc::ReadRecordBatch(schema_, &no_dictionaries, options, &stream);
+}
+
+}  // namespace tarn
