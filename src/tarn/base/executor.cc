@@ -61,9 +61,11 @@ Executor::Timer ThreadPool::PostAfter(Millis delay, Task task) {
   const std::scoped_lock lock(mutex_);
   if (stopping_) return {};
   const Timer timer{SteadyMicros() + std::min(delay, kLongest).count() * 1000, ++timers_made_};
-  const auto added = delayed_.emplace(timer, std::move(task)).first;
-  // Every idle thread must learn the new deadline: the one woken may be given a long task.
-  if (added == delayed_.begin()) wake_.notify_all();
+  delayed_.emplace(timer, std::move(task));
+  if (timer.first < alarm_) {
+    alarm_ = timer.first;
+    wake_.notify_all();  // One alone might then be given a long task.
+  }
   return timer;
 }
 
@@ -105,10 +107,13 @@ void ThreadPool::Work() {
       lock.lock();
     } else if (stopping_) {
       return;
-    } else if (delayed_.empty()) {
-      wake_.wait(lock);
     } else {
-      wake_.wait_for(lock, std::chrono::microseconds(delayed_.begin()->first.first - now));
+      if (alarm_ <= now) alarm_ = delayed_.empty() ? INT64_MAX : delayed_.begin()->first.first;
+      if (alarm_ == INT64_MAX) {
+        wake_.wait(lock);
+      } else {
+        wake_.wait_for(lock, std::chrono::microseconds(alarm_ - now));
+      }
     }
   }
 }

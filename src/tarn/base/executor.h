@@ -56,6 +56,8 @@ class ThreadPool final : public Executor {
   std::deque<Task> ready_;
   std::map<Timer, Task> delayed_;
   uint64_t timers_made_ = 0;
+  /// When idle threads wake. It outlasts a cancelled timer, so that the next need not wake them.
+  int64_t alarm_ = INT64_MAX;
   bool stopping_ = false;
   bool stopped_ = false;
   std::vector<std::thread> threads_;

@@ -71,7 +71,7 @@ class Monitor {
   const int64_t started_ms_;
   mutable std::mutex mutex_;
   std::map<int64_t, Past> pasts_;
-  ThreadPool thread_{"monitor", 1};
+  ThreadPool thread_{"monitor", 1, ThreadPool::Priority::kLow};
 };
 
 /// What to do about a table's tiering error, for someone who has not read the manual.

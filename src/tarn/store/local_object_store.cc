@@ -1,5 +1,9 @@
 #include "tarn/store/local_object_store.h"
 
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
 
@@ -50,10 +54,33 @@ class LocalInput final : public arrow::io::RandomAccessFile {
   bool closed_ = false;
 };
 
+/// How much of a streamed file may wait for a sync. The journal's sync also waits for all else that
+/// the disk has been given, so that is kept to about a millisecond's worth. Where syncs are slow in
+/// any case, the steps grow until they cost little. Thread-safe.
+class SyncPace {
+ public:
+  uint64_t step() const { return step_; }
+
+  Status Sync(File& file) {
+    const auto start = std::chrono::steady_clock::now();
+    ARROW_RETURN_NOT_OK(file.Sync());
+    const auto millis = (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1);
+    // It falls at once, and rises only over many syncs, so that one that was held up counts little.
+    const uint64_t step = step_;
+    step_ = std::min(kLeastStep * std::clamp<uint64_t>(millis, 1, 64), step + step / 8);
+    return Status::OK();
+  }
+
+ private:
+  static constexpr uint64_t kLeastStep = 256 << 10;
+
+  std::atomic<uint64_t> step_ = kLeastStep;
+};
+
 class LocalOutput final : public arrow::io::OutputStream {
  public:
-  LocalOutput(Disk& disk, std::string path, std::shared_ptr<File> file)
-      : disk_(disk), path_(std::move(path)), file_(std::move(file)) {}
+  LocalOutput(Disk& disk, SyncPace& pace, std::string path, std::shared_ptr<File> file)
+      : disk_(disk), pace_(pace), path_(std::move(path)), file_(std::move(file)) {}
 
   using OutputStream::Write;
 
@@ -86,18 +113,29 @@ class LocalOutput final : public arrow::io::OutputStream {
   Status WriteHeldAnd(std::string_view bytes) {
     ARROW_RETURN_NOT_OK(failure_);
     if (closed()) return Error(Code::kStorage, "cannot write {}: it is closed", path_);
-    const std::string_view parts[] = {held_, bytes};
-    failure_ = file_->WriteAt(written_, parts);
-    written_ += held_.size() + bytes.size();
-    held_.clear();
+    do {
+      const uint64_t step = pace_.step();
+      const uint64_t room = step - std::min(step, written_ - synced_ + held_.size());
+      const std::string_view parts[] = {held_, bytes.substr(0, room)};
+      failure_ = file_->WriteAt(written_, parts);
+      written_ += held_.size() + parts[1].size();
+      bytes.remove_prefix(parts[1].size());
+      held_.clear();
+      if (failure_.ok() && !bytes.empty()) {
+        failure_ = pace_.Sync(*file_);
+        synced_ = written_;
+      }
+    } while (failure_.ok() && !bytes.empty());
     return failure_;
   }
 
   Disk& disk_;
+  SyncPace& pace_;
   const std::string path_;
   std::shared_ptr<File> file_;
   std::string held_;
   uint64_t written_ = 0;
+  uint64_t synced_ = 0;
   Status failure_;
 };
 
@@ -129,7 +167,7 @@ class LocalObjectStore final : public ObjectStore {
     ARROW_ASSIGN_OR_RAISE(std::string path, LocalPathOf(uri));
     ARROW_RETURN_NOT_OK(MakeDirectories(disk_, ParentOf(path)));
     ARROW_ASSIGN_OR_RAISE(auto file, disk_.Open(path, Disk::Mode::kReplace));
-    return std::make_shared<LocalOutput>(disk_, std::move(path), std::move(file));
+    return std::make_shared<LocalOutput>(disk_, pace_, std::move(path), std::move(file));
   }
 
   Result<std::vector<std::string>> List(const std::string& directory,
@@ -172,6 +210,7 @@ class LocalObjectStore final : public ObjectStore {
 
   Disk& disk_;
   Random& random_;
+  SyncPace pace_;
 };
 
 }  // namespace
