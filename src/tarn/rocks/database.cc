@@ -80,8 +80,14 @@ void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
   options.write_buffer_size = 64 << 20;
   options.max_write_buffer_number = 3;
   options.enable_write_thread_adaptive_yield = false;
-  // Flushed files are soon rewritten, and until then most lookups ask each of them.
-  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  // Compression would double the cost of a compaction, and slow lookups. So flushed files and the
+  // first level are left as they are, and that level holds all of a small store.
+  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kNoCompression,
+                                   rocksdb::kLZ4Compression};
+  options.max_bytes_for_level_base = 1 << 30;
+  tables.block_size = 2 << 10;
+  tables.block_restart_interval = 8;
+  tables.data_block_hash_table_util_ratio = 0.5;
   tables.pin_l0_filter_and_index_blocks_in_cache = true;
   tables.data_block_index_type = rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
   options.memtable_prefix_bloom_size_ratio = 0.05;
@@ -170,17 +176,24 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
     std::string_view prefix, std::span<const std::string_view> keys, size_t& room) const {
   // A value pins its block in the cache until it is copied.
   constexpr size_t kKeysAtOnce = 256;
+  constexpr uint32_t kReadsPerFill = 17;  // A prime, so that buckets in turn all get their share.
   std::vector<std::optional<std::string>> found(keys.size());
   const std::vector<uint32_t> order = SortedPositions(keys);
+  std::string whole;
   for (size_t start = 0; start < keys.size(); start += kKeysAtOnce) {
     const size_t count = std::min(kKeysAtOnce, keys.size() - start);
-    std::vector<std::string> whole(count, std::string(prefix));
-    std::vector<rocksdb::Slice> slices;
-    slices.reserve(count);
-    for (size_t i = 0; i < count; ++i) slices.emplace_back(whole[i].append(keys[order[start + i]]));
+    whole.clear();
+    for (size_t i = 0; i < count; ++i) whole.append(prefix).append(keys[order[start + i]]);
+    std::vector<rocksdb::Slice> slices(count);
+    for (size_t i = 0, at = 0; i < count; at += slices[i++].size())
+      slices[i] = {&whole[at], prefix.size() + keys[order[start + i]].size()};
+    // Caching a block costs more than reading it again from the page cache. So few reads do that,
+    // and the blocks that are read often still get in.
+    rocksdb::ReadOptions options;
+    options.fill_cache = reads_++ % kReadsPerFill == 0;
     std::vector<rocksdb::PinnableSlice> values(count);
     std::vector<rocksdb::Status> statuses(count);
-    db_->MultiGet({}, db_->DefaultColumnFamily(), count, slices.data(), values.data(),
+    db_->MultiGet(options, db_->DefaultColumnFamily(), count, slices.data(), values.data(),
                   statuses.data(), true);
     for (size_t i = 0; i < count; ++i) {
       if (statuses[i].IsNotFound()) continue;

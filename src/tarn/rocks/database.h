@@ -115,6 +115,7 @@ class RocksDatabase {
   std::atomic<bool> met_damage_ = false;
   std::unique_ptr<rocksdb::DB> db_;
   Kind kind_ = Kind::kDurable;
+  mutable std::atomic<uint32_t> reads_ = 0;
   std::optional<std::chrono::steady_clock::time_point> purged_at_;
   std::future<void> purge_;
 };
