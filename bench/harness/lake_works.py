@@ -1,6 +1,5 @@
 """Tiering event rows, and all that is done with a large primary-key table."""
 
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import processes
@@ -17,30 +16,32 @@ LOOKUPS = 1_000_000
 
 
 def tier_events(trial: Trial) -> None:
-    lake, rows = trial.setup.lake, trial.sized(ROUND_ROWS)
-    tables = {side: {"events": f"tier-{lake}"} for side in trial.sides}
+    """The layout by day comes last, so that it adds nothing to the memory of the other."""
     for side in trial.sides:
         side.tiering_service(True)
-        side.create_lake_table("events", EVENTS)
-        if side.name == "tarn":
-            side.create_lake_table("by_day", EVENTS, by_day(lake))
-            tables[side]["by_day"] = f"tier-{lake}-by-day"
+    tier_table(trial, "events", trial.sides, "")
+    tarn = [side for side in trial.sides if side.name == "tarn"]
+    tier_table(trial, "by_day", tarn, "-by-day")
 
-    written: dict[tuple[Side, str], Tally] = defaultdict(Tally)
+
+def tier_table(trial: Trial, table: str, sides: list[Side], suffix: str) -> None:
+    lake, rows = trial.setup.lake, trial.sized(ROUND_ROWS)
+    row = f"tier-{lake}{suffix}"
+    written = {side: Tally() for side in sides}
+    for side in sides:
+        side.create_lake_table(table, EVENTS, by_day(lake) if suffix else None)
     for run in trial.runs(warm_ups=2):
         if not trial.warming:
             bare = native("bare", rows)
-            for row in (f"tier-{lake}", f"tier-{lake}-by-day"):
-                trial.record(row, "bare", bare["rows"] / bare["cpu_seconds"])
-        for side in trial.in_turn(run):
+            trial.record(row, "bare", bare["rows"] / bare["cpu_seconds"])
+        for side in filter(written.__contains__, trial.in_turn(run)):
             processes.forget_peaks(side.pids())
-            for table, row in tables[side].items():
-                written[side, table].add(side.run("load", table, rows, DAYS) | {"rows": rows})
-                trial.record(row, side.name, rows / side.tier(table).cpu_seconds)
-                check_event_lake(side, table, written[side, table])
+            written[side].add(side.run("load", table, rows, DAYS) | {"rows": rows})
+            trial.record(row, side.name, rows / side.tier(table).cpu_seconds)
+            check_event_lake(side, table, written[side])
             if lake == "iceberg":
-                trial.record("memory", side.name, processes.peak_resident_mb(side.pids()))
-    for side, table in written:
+                trial.record(f"memory{suffix}", side.name, processes.peak_resident_mb(side.pids()))
+    for side in sides:
         side.drop(table)
 
 

@@ -55,5 +55,6 @@ ROWS = [
     Row("client-append", "Client's row append", RATE, fluss=2),
     Row("client-poll", "Client's row poll", RATE, fluss=2),
     Row("memory", "Memory, appending and tiering", MEMORY, fluss=0.2, limit=512),
+    Row("memory-by-day", "Memory, appending and tiering by day", MEMORY, limit=512),
     Row("start", "Start to first write", SECONDS, fluss=0.1, limit=0.5),
 ]
