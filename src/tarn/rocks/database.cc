@@ -80,11 +80,10 @@ void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
   options.write_buffer_size = 64 << 20;
   options.max_write_buffer_number = 3;
   options.enable_write_thread_adaptive_yield = false;
-  // Compression would double the cost of a compaction, and slow lookups. So flushed files and the
-  // first level are left as they are, and that level holds all of a small store.
+  // Compression would double the cost of a compaction, and slow lookups. So flushed files and two
+  // levels are left as they are, which is all of a store of up to 2.5 GB.
   options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kNoCompression,
-                                   rocksdb::kLZ4Compression};
-  options.max_bytes_for_level_base = 1 << 30;
+                                   rocksdb::kNoCompression, rocksdb::kLZ4Compression};
   tables.block_size = 2 << 10;
   tables.block_restart_interval = 8;
   tables.data_block_hash_table_util_ratio = 0.5;
