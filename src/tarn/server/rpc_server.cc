@@ -1,326 +1,22 @@
 #include "tarn/server/rpc_server.h"
 
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
-#include <set>
-#include <thread>
 
-#include <asio/executor_work_guard.hpp>
-#include <asio/io_context.hpp>
-#include <asio/ip/tcp.hpp>
 #include <asio/post.hpp>
-#include <asio/steady_timer.hpp>
-#include <asio/write.hpp>
 
 #include "tarn/base/logging.h"
-#include "tarn/rpc/socket_stream.h"
-#include "tarn/server/rpc_budget.h"
+#include "tarn/server/rpc_connection.h"
 
 namespace tarn {
 namespace {
 
 using asio::ip::tcp;
 
-using Time = std::chrono::steady_clock::time_point;
-
-/// How long a closing connection may take to deliver what it has been sent.
-constexpr std::chrono::seconds kLinger(1);
-constexpr std::chrono::seconds kHandshakeTime(30);
 /// How often connections see whether others have made room, and are checked for progress.
 constexpr std::chrono::milliseconds kTick(100);
-
-/// An idle allocator keeps freed pages, while the buffers of other half-received requests fill.
-void GiveBackPages(std::string_view unwanted) {
-  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
-  void* start = const_cast<char*>(&*unwanted.begin());
-  size_t size = unwanted.size();
-  if (std::align(page, page, start, size) != nullptr)
-    ::madvise(start, size / page * page, MADV_DONTNEED);
-}
-
-class Connection;
-
-/// A network thread, and the connections that only it touches.
-struct Loop {
-  asio::io_context io{1};
-  asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
-  std::set<std::shared_ptr<Connection>> connections;
-  asio::steady_timer ticker{io};
-  bool stopping = false;
-  std::thread thread;
-};
-
-class Connection final : public Call::Peer, public std::enable_shared_from_this<Connection> {
- public:
-  Connection(Loop& loop, tcp::socket socket, asio::ssl::context* tls, size_t listener,
-             const RequestHandler& handler, RpcBudget& budget)
-      : loop_(loop),
-        socket_(std::move(socket)),
-        stream_(socket_, tls),
-        linger_(loop.io),
-        handler_(handler),
-        budget_(budget),
-        input_(budget.max_request_bytes),
-        caller_{listener} {}
-  ~Connection() override {
-    if (arriving_bytes_ > RpcBudget::kProgressBytes) GiveBackPages(input_.Partial());
-    budget_.arriving_bytes -= arriving_bytes_;
-    if (keeps_buffer_) budget_.kept_buffers.Free();
-  }
-
-  void Start() {
-    if (loop_.stopping) return;
-    is_refused_ = !budget_.connections.Take();
-    if (is_refused_ && !budget_.refusals.Take()) return;
-    std::error_code ignored;
-    socket_.set_option(tcp::no_delay(true), ignored);
-    socket_.set_option(tcp::socket::keep_alive(true), ignored);
-    loop_.connections.insert(shared_from_this());
-    caller_.host = socket_.remote_endpoint(ignored).address().to_string();
-    stream_.tls() != nullptr ? ShakeHands() : Pump();
-  }
-
-  void Send(std::string frame, size_t request_bytes) override {
-    std::vector<std::string> parts;
-    parts.push_back(std::move(frame));
-    SendParts(std::move(parts), request_bytes);
-  }
-
-  void SendParts(std::vector<std::string> parts, size_t request_bytes) override {
-    for (const std::string& part : parts) {
-      unsent_bytes_ += part.size();
-      budget_.unsent_bytes += part.size();
-    }
-    asio::post(loop_.io,
-               [self = shared_from_this(), parts = std::move(parts), request_bytes]() mutable {
-                 --self->calls_;
-                 self->request_bytes_ -= request_bytes;
-                 self->budget_.request_bytes -= request_bytes;
-                 std::ranges::move(parts, std::back_inserter(self->output_));
-                 if (self->closed_) return self->Release(self->output_);
-                 self->Write();
-                 self->Pump();
-               });
-  }
-
-  bool HasRoom() const override { return IsReading() && budget_.HasRoomForResponses(); }
-  Caller& caller() override { return caller_; }
-
-  bool Defer(const Task& again) override {
-    if (closed_) return false;
-    asio::post(loop_.io, [self = shared_from_this(), again] {
-      self->deferred_.push_back(again);
-      self->Resume();
-    });
-    return true;
-  }
-
-  void Tick(Time now) {
-    const bool is_receiving = reading_ && arriving_bytes_ > 0;
-    const bool is_sending = unsent_bytes_ > RpcBudget::kAlwaysAllowedBytes;
-    const bool moves = !(is_receiving || is_sending) || moved_bytes_ >= RpcBudget::kProgressBytes;
-    if (moves && !is_refused_) {
-      moved_bytes_ = 0;
-      moved_at_ = now;
-    }
-    if (now - moved_at_ < RpcBudget::kPatience) return Pump();
-    if (is_refused_) return Close();
-    if ((!is_receiving || budget_.HasRoomForRequests()) &&
-        (!is_sending || budget_.HasRoomForResponses()))
-      return Pump();
-    LogWarning(
-        "closing the connection from {}: it has stalled, and others need the memory that it holds",
-        caller_.host);
-    Close();
-  }
-
-  /// Takes no more requests, and closes once the output has left.
-  void Drain() {
-    if (std::exchange(draining_, true)) return;
-    linger_.expires_after(kLinger);
-    linger_.async_wait([self = shared_from_this()](std::error_code) { self->Close(); });
-    Write();
-  }
-
- private:
-  void ShakeHands() {
-    reading_ = true;
-    linger_.expires_after(kHandshakeTime);
-    linger_.async_wait([self = shared_from_this()](std::error_code cancelled) {
-      if (!cancelled) self->Close();
-    });
-    stream_.tls()->async_handshake(
-        asio::ssl::stream_base::server, [self = shared_from_this()](std::error_code error) {
-          self->reading_ = false;
-          if (self->draining_) return self->Close();
-          self->linger_.cancel();
-          if (!error) return self->Pump();
-          if (error.category() == asio::error::get_ssl_category())
-            LogWarning("no TLS handshake with {}: {}", self->caller_.host, error.message());
-          self->Close();
-        });
-  }
-
-  /// Whether the client takes what it is sent.
-  bool IsReading() const { return !closed_ && unsent_bytes_ < RpcBudget::kUnsentBytesOfOne; }
-
-  void Resume() {
-    if (deferred_.empty() || !(closed_ || HasRoom())) return;
-    for (const Task& again : std::exchange(deferred_, {})) again();
-  }
-
-  void Pump() {
-    Resume();
-    HandOver();
-    if (!reading_) budget_.Finished(this);
-  }
-
-  /// Hands over the frames that have arrived, and reads more, as far as the limits allow.
-  void HandOver() {
-    while (!reading_ && !draining_ && calls_ < RpcBudget::kCallsOfOne &&
-           request_bytes_ < RpcBudget::kRequestBytesOfOne && IsReading()) {
-      if (is_refused_) return RefuseFirstRequest();
-      const auto frame = input_.Next();
-      if (!frame.ok()) {
-        return Refuse(DecodeRequest(input_.Partial()).ValueOr(RequestFrame{}).id,
-                      Error(CodeOf(frame.status()),
-                            "{} (netty.server.max-request-size); is this a Fluss client?",
-                            frame.status().message()));
-      }
-      if (!*frame) return MayRead() ? Read() : void();
-      budget_.Finished(this);
-      arriving_bytes_ -= sizeof(int32_t) + (*frame)->size();
-      budget_.arriving_bytes -= sizeof(int32_t) + (*frame)->size();
-      const auto request = DecodeRequest(**frame);
-      if (!request.ok()) return Refuse(-1, request.status());
-      ++calls_;
-      request_bytes_ += request->body.size();
-      budget_.request_bytes += request->body.size();
-      handler_(*request,
-               Call(shared_from_this(), request->id, request->body.size(), request->api_version));
-    }
-  }
-
-  void RefuseFirstRequest() {
-    const auto request = DecodeRequest(input_.Partial());
-    if (!request.ok()) return input_.Next().ValueOr(std::string_view()) ? Close() : Read();
-    Refuse(request->id,
-           Error(Code::kNetwork,
-                 "the node has its limit of {} connections; close some, or see docs/limits.md",
-                 budget_.connections.limit));
-  }
-
-  bool MayRead() {
-    return arriving_bytes_ + request_bytes_ < RpcBudget::kAlwaysAllowedBytes ||
-           budget_.HasRoomForRequests() || (arriving_bytes_ > 0 && budget_.MayFinish(this));
-  }
-
-  void Read() {
-    reading_ = true;
-    if (!keeps_buffer_ && arriving_bytes_ >= RpcBudget::kAlwaysAllowedBytes)
-      keeps_buffer_ = budget_.kept_buffers.Take();
-    const std::span<char> space = input_.Space(keeps_buffer_ ? FrameBuffer::kLargestKept : 0);
-    stream_.async_read_some(asio::buffer(space.data(), space.size()),
-                            [self = shared_from_this()](std::error_code error, size_t size) {
-                              self->reading_ = false;
-                              if (error) return self->Close();
-                              self->input_.Received(size);
-                              self->moved_bytes_ += size;
-                              self->arriving_bytes_ += size;
-                              self->budget_.arriving_bytes += size;
-                              self->Pump();
-                            });
-  }
-
-  void Write() {
-    if (!writing_.empty() || closed_) return;
-    if (output_.empty()) {
-      if (draining_ && (loop_.stopping || calls_ == 0)) Hangup();
-      return;
-    }
-    writing_.swap(output_);
-    std::vector<asio::const_buffer> buffers;
-    buffers.reserve(writing_.size());
-    for (const std::string& frame : writing_) buffers.push_back(asio::buffer(frame));
-    // Asio's default writes 64 KiB at a time.
-    const auto all_at_once = [this, before = size_t{0}](std::error_code error,
-                                                        size_t size) mutable {
-      moved_bytes_ += size - std::exchange(before, size);
-      return error ? 0 : SIZE_MAX;
-    };
-    asio::async_write(stream_, buffers, all_at_once,
-                      [self = shared_from_this()](std::error_code error, size_t size) {
-                        self->Release(self->writing_);
-                        if (error) return self->Close();
-                        self->moved_bytes_ += size;
-                        self->Write();
-                        self->Pump();
-                      });
-  }
-
-  void Release(std::vector<std::string>& frames) {
-    for (const std::string& frame : frames) {
-      unsent_bytes_ -= frame.size();
-      budget_.unsent_bytes -= frame.size();
-    }
-    frames.clear();
-  }
-
-  /// The stream cannot be followed past a broken frame. Says why, and closes.
-  void Refuse(int32_t id, const Status& error) {
-    LogWarning("closing the connection from {}: {}", caller_.host, error.message());
-    ++calls_;
-    Call(shared_from_this(), id, 0).Fail(error);
-    Drain();
-  }
-
-  /// Closing with input unread would reset the connection and could destroy the last responses, so
-  /// the client gets until the linger ends to hang up first.
-  void Hangup() {
-    std::error_code ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
-    if (reading_ && socket_.available(ignored) == 0) Close();
-  }
-
-  void Close() {
-    if (closed_.exchange(true)) return;
-    std::error_code ignored;
-    socket_.close(ignored);
-    linger_.cancel();
-    Release(output_);
-    Resume();
-    budget_.Finished(this);
-    (is_refused_ ? budget_.refusals : budget_.connections).Free();
-    loop_.connections.erase(shared_from_this());
-  }
-
-  Loop& loop_;
-  tcp::socket socket_;
-  SocketStream stream_;
-  asio::steady_timer linger_;
-  const RequestHandler& handler_;
-  RpcBudget& budget_;
-  FrameBuffer input_;
-  Caller caller_;
-  std::vector<std::string> output_, writing_;
-  std::vector<Task> deferred_;
-  size_t calls_ = 0;
-  size_t arriving_bytes_ = 0;
-  size_t request_bytes_ = 0;
-  size_t moved_bytes_ = 0;  ///< Either way, since `moved_at_`.
-  Time moved_at_ = std::chrono::steady_clock::now();
-  bool is_refused_ = false;  ///< It came when the node had all the connections that it takes.
-  bool keeps_buffer_ = false;
-  bool reading_ = false;
-  bool draining_ = false;
-  std::atomic<size_t> unsent_bytes_ = 0;
-  std::atomic<bool> closed_ = false;
-};
 
 /// Half of the process's descriptors stay free for its files.
 size_t ConnectionLimit() {
@@ -329,11 +25,11 @@ size_t ConnectionLimit() {
   return std::min<size_t>(RpcBudget::kConnections, files.rlim_cur / 2);
 }
 
-void KeepTicking(Loop& loop) {
+void KeepTicking(NetworkLoop& loop) {
   loop.ticker.expires_after(kTick);
   loop.ticker.async_wait([&loop](std::error_code) {
     if (loop.stopping) return;
-    const Time now = std::chrono::steady_clock::now();
+    const auto now = std::chrono::steady_clock::now();
     for (const auto& connection : std::vector(loop.connections.begin(), loop.connections.end()))
       connection->Tick(now);
     KeepTicking(loop);
@@ -368,7 +64,7 @@ class AsioServer final : public RpcServer {
   void Start(RequestHandler handler) override {
     handler_ = std::move(handler);
     for (size_t listener = 0; listener < ports_.size(); ++listener) Accept(listener);
-    for (Loop& loop : loops_) {
+    for (NetworkLoop& loop : loops_) {
       KeepTicking(loop);
       loop.thread = std::thread([&loop] { loop.io.run(); });
       pthread_setname_np(loop.thread.native_handle(), "network");
@@ -376,7 +72,7 @@ class AsioServer final : public RpcServer {
   }
 
   void Stop() override {
-    for (Loop& loop : loops_) {
+    for (NetworkLoop& loop : loops_) {
       if (!loop.thread.joinable()) continue;
       asio::post(loop.io, [this, &loop] {
         loop.stopping = true;
@@ -405,12 +101,12 @@ class AsioServer final : public RpcServer {
   void Accept(size_t listener) {
     Port& port = ports_[listener];
     if (!port.acceptor.is_open()) return;
-    Loop& loop = loops_[accepted_++ % loops_.size()];
+    NetworkLoop& loop = loops_[accepted_++ % loops_.size()];
     port.acceptor.async_accept(
         loop.io, [this, &loop, &port, listener](std::error_code error, tcp::socket socket) {
           if (!error) {
-            auto connection = std::make_shared<Connection>(loop, std::move(socket), port.tls.get(),
-                                                           listener, handler_, budget_);
+            auto connection = MakeRpcConnection(loop, std::move(socket), port.tls.get(), listener,
+                                                handler_, budget_);
             asio::post(loop.io, [connection] { connection->Start(); });
             return Accept(listener);
           }
@@ -422,7 +118,7 @@ class AsioServer final : public RpcServer {
   }
 
   RpcBudget budget_;
-  std::deque<Loop> loops_;
+  std::deque<NetworkLoop> loops_;
   std::deque<Port> ports_;
   RequestHandler handler_;
   size_t accepted_ = 0;
