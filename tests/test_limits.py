@@ -173,6 +173,39 @@ def test_decompressed_size_of_an_upload(node, name, kind):
     assert "over 1 GiB once decompressed" in http.error(answer, 400)["message"]
 
 
+def one_list_of(values):
+    return pa.ListArray.from_arrays([0, len(values)], values)
+
+
+def no_bytes(count):
+    return pa.Array.from_buffers(pa.null(), count, [None])
+
+
+@pytest.mark.parametrize(
+    ("column", "make", "refusal"),
+    [
+        ("STRING", lambda: no_bytes(2**40), "over 16777216 rows that hold nothing"),
+        ("ARRAY<STRING>", lambda: one_list_of(no_bytes(2**31 - 1)), "of Arrow's null type"),
+        ("ARRAY<STRING>", lambda: one_list_of(no_bytes(2**24)), "holds over 4194304 values"),
+        ("ARRAY<BOOLEAN>", lambda: one_list_of(pa.repeat(True, 2**28)), "over 4194304 values"),
+        (
+            "STRING",
+            lambda: pa.DictionaryArray.from_arrays(pa.repeat(0, 1500), ["x" * 2**20]),
+            "over 1 GiB once decompressed",
+        ),
+    ],
+    ids=["nulls", "a list of nulls", "a shorter list", "booleans", "a dictionary"],
+)
+def test_an_upload_that_stands_for_far_more_than_it_takes(node, name, column, make, refusal):
+    cli.create(node, name, f"v {column}", lake=False)
+    rows, sink = pa.record_batch({"v": make()}), pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd", allow_64bit=True)
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as out:
+        out.write(rows)
+    answer = http.call("POST", http.table_url(node, name), data=sink.getvalue().to_pybytes())
+    assert refusal in http.error(answer, 400)["message"]
+
+
 def test_connections(tmp_path):
     server = LocalServer(tmp_path).start(prefix=["prlimit", "--nofile=600"])
     with ExitStack() as stack:

@@ -2,10 +2,12 @@
 
 #include <arrow/array.h>
 #include <arrow/compute/cast.h>
+#include <arrow/compute/exec.h>
 #include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 
 #include "tarn/base/text.h"
+#include "tarn/textio/columnar_file.h"
 #include "tarn/textio/row_printer.h"
 #include "tarn/textio/value_parser.h"
 #include "tarn/textio/value_text.h"
@@ -69,17 +71,60 @@ ArrowTypePtr PlainTypeOf(const ArrowTypePtr& type) {
   }
 }
 
+/// Arrow's null type takes no bytes, and a cast gives it four a value outside of any pool of ours.
+Status CheckTypelessNulls(const arrow::ArrayData& array) {
+  constexpr int64_t kMostNulls = 1 << 24;
+  if (array.type->storage_id() == arrow::Type::NA && array.length > kMostNulls) {
+    return Error(Code::kTooLarge,
+                 "a batch has over {} values of Arrow's null type; write smaller ones", kMostNulls);
+  }
+  for (const auto& child : array.child_data) ARROW_RETURN_NOT_OK(CheckTypelessNulls(*child));
+  return array.dictionary ? CheckTypelessNulls(*array.dictionary) : Status::OK();
+}
+
 Result<std::shared_ptr<arrow::Array>> PlainArrayOf(const arrow::Array& array) {
+  ARROW_RETURN_NOT_OK(CheckTypelessNulls(*array.data()));
   ARROW_RETURN_NOT_OK(array.ValidateFull());
   ARROW_RETURN_NOT_OK(TypeHolding(array.type()));
   const ArrowTypePtr plain = PlainTypeOf(array.type());
-  if (array.type_id() != arrow::Type::DICTIONARY) return arrow::compute::Cast(array, plain);
+  // Dictionaries and views can stand for far more than they take.
+  arrow::compute::ExecContext capped(InputMemory());
+  const auto safe = arrow::compute::CastOptions::Safe();
+  if (array.type_id() != arrow::Type::DICTIONARY)
+    return arrow::compute::Cast(array, plain, safe, &capped);
   // Arrow cannot look values up among string views.
   const auto& encoded = static_cast<const arrow::DictionaryType&>(*array.type());
   ARROW_ASSIGN_OR_RAISE(
       const auto recoded,
-      arrow::compute::Cast(array, arrow::dictionary(encoded.index_type(), plain)));
-  return arrow::compute::Cast(*recoded, plain);
+      arrow::compute::Cast(array, arrow::dictionary(encoded.index_type(), plain), safe, &capped));
+  return arrow::compute::Cast(*recoded, plain, safe, &capped);
+}
+
+/// How many values the lists and maps hold, at all depths, in a range of a plain array.
+int64_t CountInnerValues(const arrow::Array& array, int64_t start, int64_t end) {
+  int64_t count = 0;
+  if (array.type_id() == arrow::Type::STRUCT) {
+    for (const auto& field : static_cast<const arrow::StructArray&>(array).fields())
+      count += CountInnerValues(*field, start, end);
+  } else if (arrow::is_nested(array.type_id()) && start < end) {
+    const auto& list = static_cast<const arrow::ListArray&>(array);
+    const int64_t first = list.value_offset(start), last = list.value_offset(end);
+    count = last - first + CountInnerValues(*list.values(), first, last);
+  }
+  return count;
+}
+
+/// A boolean or a null takes a bit of the input, and dozens of bytes on its way to a row.
+Status CheckRowSizes(const arrow::Array& array, const std::string& name, int64_t rows_before) {
+  constexpr int64_t kMostValues = 1 << 22;
+  if (CountInnerValues(array, 0, array.length()) <= kMostValues) return Status::OK();
+  for (int64_t row = 0; row < array.length(); ++row) {
+    if (CountInnerValues(array, row, row + 1) > kMostValues) {
+      return Error(Code::kTooLarge, "row {}: column {} holds over {} values", rows_before + row + 1,
+                   Excerpt(name), kMostValues);
+    }
+  }
+  return Status::OK();
 }
 
 }  // namespace
@@ -135,6 +180,7 @@ Status BatchRows::Read(const arrow::RecordBatch& batch) {
     const std::string& name = batch.column_name(i);
     ARROW_RETURN_NOT_OK(Recode(PlainArrayOf(*batch.column(i)).Value(&arrays.emplace_back()),
                                Code::kInvalid, "column " + Excerpt(name)));
+    ARROW_RETURN_NOT_OK(CheckRowSizes(*arrays.back(), name, rows_));
     fields.push_back(arrow::field(name, arrays.back()->type()));
     targets.push_back(map_.targets[i]);
   }

@@ -8,6 +8,7 @@
 #include <arrow/io/file.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 #include <arrow/util/compression.h>
 
 #include "tarn/textio/columnar_file.h"
@@ -175,6 +176,13 @@ class ContentReader final : public arrow::ipc::Listener {
   }
 
   Status TakeInPieces(const arrow::RecordBatch& batch) const {
+    // Rows of nulls, or with no columns, take no bytes. A few could ask for a table without end.
+    constexpr int64_t kMostEmptyRows = 1 << 24;
+    if (batch.num_rows() - kMostEmptyRows > 8 * arrow::util::TotalBufferSize(batch)) {
+      return Error(Code::kTooLarge,
+                   "a batch has over {} rows that hold nothing; write smaller ones",
+                   kMostEmptyRows);
+    }
     if (batch.num_rows() > 0) ARROW_RETURN_NOT_OK(batch.ValidateFull());
     for (int64_t row = 0; row == 0 || row < batch.num_rows(); row += kPieceRows)
       ARROW_RETURN_NOT_OK(sink_.batch(*batch.Slice(row, kPieceRows)));
