@@ -2,15 +2,13 @@
 
 import json
 import subprocess
-import sys
 import threading
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 
 from pyiceberg.table import StaticTable
 
-from support import cli, stock, stores
+from support import cli, stock, stock_writer, stores
 
 LANES = 12
 OPTIONS = {"bucket.num": 6, "table.datalake.freshness": "1s"}
@@ -47,9 +45,9 @@ class Load:
         cli.create(cluster, "events", columns, bucket_key="lane", **OPTIONS)
         cli.create(cluster, "latest", f"{columns}, PRIMARY KEY (lane) NOT ENFORCED", **OPTIONS)
         self.processes = []
-        script = Path(__file__).with_name("stock_load.py")
         self.stock = self.spawn(
-            "stock", [sys.executable, script, cluster.address, str(LANES), "events", "latest"]
+            "stock",
+            stock_writer.command("stock_load", cluster.address, str(LANES), "events", "latest"),
         )
         self.own = [self.client(table, "produce", table) for table in ("events", "latest")]
         self.reader = self.client("read", "consume", "events", "--follow", "--meta")

@@ -1,17 +1,15 @@
 """What each writer sends while the server is being killed. As a program, it is pyfluss's writer.
 
-That is a process of its own, as pyfluss can wait for ever. It writes until its input ends, and
-prints each step that was acknowledged. Usage: SERVER
+Usage: SERVER
 """
 
 import asyncio
-import os
-import select
 import sys
-from collections import deque
 from contextlib import suppress
 
 import fluss
+
+from support import stock_writer
 
 TABLES = [f"{kind}_{lake}" for kind in ("log", "keys") for lake in ("iceberg", "paimon")]
 STOCK_LANES, OWN_LANES = range(6), range(6, 9)
@@ -27,15 +25,14 @@ def deletes(lane, step):
     return lane in STOCK_LANES and step % 5 == 4
 
 
-def keys_after(lane, steps):
+def keys_after(lane, count):
     """The step that each slot of a lane holds."""
-    last = {row(lane, step)["slot"]: step for step in range(max(0, steps - SLOTS), steps)}
+    last = {row(lane, step)["slot"]: step for step in range(max(0, count - SLOTS), count)}
     return {slot: step for slot, step in last.items() if not deletes(lane, step)}
 
 
 async def main(server):
-    settings = {"bootstrap.servers": server, "writer.batch-timeout-ms": "5"}
-    connection = await fluss.FlussConnection.create(fluss.Config(settings))
+    connection = await stock_writer.connect(server)
 
     async def open_tables():
         return [await connection.get_table(fluss.TablePath("fluss", name)) for name in TABLES]
@@ -60,15 +57,8 @@ async def main(server):
     _reminder = asyncio.create_task(keep_reminding())  # noqa: RUF006
     logs = [table.new_append().create_writer() for table in tables[:2]]
     keys = [table.new_upsert().create_writer() for table in tables[2:]]
-    step, waiting = 0, deque()
 
-    async def finish_oldest():
-        done, handles = waiting.popleft()
-        for handle in handles:
-            await handle.wait()
-        print(done, flush=True)
-
-    while not select.select([sys.stdin], [], [], 0)[0]:
+    async def send(step):
         handles = []
         for lane in STOCK_LANES:
             handles += [await queue(writer.append, row(lane, step)) for writer in logs]
@@ -77,14 +67,9 @@ async def main(server):
                 handles += [await queue(writer.delete, key) for writer in keys]
             else:
                 handles += [await queue(writer.upsert, row(lane, step)) for writer in keys]
-        waiting.append((step, handles))
-        step += 1
-        await asyncio.sleep(0.01)
-        if len(waiting) == 4:
-            await finish_oldest()
-    while waiting:
-        await finish_oldest()
-    os._exit(0)  # All is acknowledged. pyfluss's threads can abort an interpreter that shuts down.
+        return handles
+
+    await stock_writer.write_until_input_ends(send, pause=0.01)
 
 
 if __name__ == "__main__":

@@ -4,14 +4,13 @@ import asyncio
 import random
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 
 from local_server import LocalServer
 
-from support import cli, http, kill_model, lake, paimon, stock
+from support import cli, http, kill_model, lake, paimon, stock, stock_writer
 from support.kill_model import OWN_LANES, SLOTS, STOCK_LANES, TABLES, keys_after
 
 # Checkpoints, offload, retention, rounds and expiry all come several times in a short life.
@@ -98,7 +97,7 @@ class Trial:
         for table in TABLES:
             create(server, table, self.chance)
         with self.acknowledged.open("wb") as out:
-            self.stock = self.spawn([sys.executable, kill_model.__file__, server.address], out)
+            self.stock = self.spawn(stock_writer.command("kill_model", server.address), out)
         self.own = [self.spawn(server.command("produce", t, "--timeout", "300s")) for t in TABLES]
         self.feed()
         for table in TABLES:  # `tarn produce` waits only for a server that it has once reached.
