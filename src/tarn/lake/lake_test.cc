@@ -191,6 +191,24 @@ TEST_F(PartitionedWriterTest, WithNoRoomToSpillThereAreMoreFiles) {
   }
 }
 
+TEST_F(PartitionedWriterTest, ASpillLeavesMostOfTheDisksRoom) {
+  disk.free_bytes = 3 << 20;
+  int writes = 0;
+  disk.fail = [&](std::string_view action, const std::string& path) {
+    writes += action == "write" && path.starts_with("/scratch") ? 1 : 0;
+    return false;
+  };
+  EXPECT_GT(WriteAndCheck(200'000, [](int64_t n) { return n % 200; }).size(), 200U);
+  EXPECT_EQ(writes, 3);  // Of a little over 256 KiB each.
+}
+
+TEST_F(PartitionedWriterTest, ASpilledPartitionIsCutIntoFiles) {
+  limits.file_bytes = 400 << 10;
+  const auto files = WriteAndCheck(400'000, [](int64_t n) { return n < 100'000 ? n % 200 : 0; });
+  EXPECT_GT(files.size(), 201U);
+  for (const PartitionFile& one : files) EXPECT_LT(one.file.bytes, limits.file_bytes);
+}
+
 TEST_F(PartitionedWriterTest, ALargePartitionIsCutIntoFiles) {
   limits.file_bytes = 400 << 10;
   EXPECT_GT(WriteAndCheck(200'000, [](int64_t) { return 0; }).size(), 2U);

@@ -88,8 +88,7 @@ Status PartitionedWriter::SplitChunk() {
 
 Status PartitionedWriter::Add(PartitionValues values, RowsPtr rows) {
   Place place = partitions_.try_emplace(values).first;
-  const ParquetWriter* file = place->second.file.get();
-  if (file != nullptr && file->file_bytes() + file->memory_bytes() >= limits_.file_bytes) {
+  if (HasFullFile(place->second)) {
     ARROW_RETURN_NOT_OK(Close(place));
     place = partitions_.try_emplace(std::move(values)).first;
   }
@@ -116,9 +115,15 @@ Result<bool> PartitionedWriter::MakeRoomForFile() {
 
 Status PartitionedWriter::Encode(Place place) {
   Partition& partition = place->second;
-  for (const RowSpill::Ticket& ticket : std::exchange(partition.spilled, {})) {
-    ARROW_ASSIGN_OR_RAISE(RowsPtr rows, spill_->Get(ticket));
-    ARROW_RETURN_NOT_OK(EncodeRows(place, {std::move(rows)}));
+  const std::vector<RowSpill::Ticket> tickets = std::exchange(partition.spilled, {});
+  for (auto ticket = tickets.begin(); ticket != tickets.end();) {
+    arrow::RecordBatchVector pieces;
+    for (int64_t bytes = 0; ticket != tickets.end() && bytes < limits_.encode_bytes; ++ticket) {
+      ARROW_ASSIGN_OR_RAISE(pieces.emplace_back(), spill_->Get(*ticket));
+      bytes += ticket->size;
+    }
+    if (HasFullFile(partition)) ARROW_RETURN_NOT_OK(EndFile(place));
+    ARROW_RETURN_NOT_OK(EncodeRows(place, std::move(pieces)));
   }
   partition.waiting_bytes = 0;
   return EncodeRows(place, std::exchange(partition.waiting, {}));
@@ -133,7 +138,7 @@ Status PartitionedWriter::EncodeRows(Place place, arrow::RecordBatchVector piece
     ARROW_ASSIGN_OR_RAISE(partition.file, ParquetWriter::Open(store_, uris_.back(), settings_));
     open_.push_back(place);
   }
-  const int64_t group_bytes = std::min(limits_.row_group_bytes, limits_.memory_bytes);
+  const int64_t group_bytes = std::min(limits_.row_group_bytes, Room());
   for (RowsPtr& rows : pieces) {
     if (partition.file->memory_bytes() >= group_bytes)
       ARROW_RETURN_NOT_OK(partition.file->EndRowGroup());
@@ -142,12 +147,23 @@ Status PartitionedWriter::EncodeRows(Place place, arrow::RecordBatchVector piece
   return Status::OK();
 }
 
-Status PartitionedWriter::Close(Place place) {
-  ARROW_RETURN_NOT_OK(Encode(place));
+bool PartitionedWriter::HasFullFile(const Partition& partition) const {
+  const ParquetWriter* file = partition.file.get();
+  return file != nullptr && file->file_bytes() + file->memory_bytes() >= limits_.file_bytes;
+}
+
+Status PartitionedWriter::EndFile(Place place) {
   ARROW_ASSIGN_OR_RAISE(WrittenFile file, place->second.file->Finish());
   finished_.push_back({place->first, std::move(file)});
-  memory_bytes_ -= place->second.charged;
+  place->second.file.reset();
   std::erase(open_, place);
+  return Status::OK();
+}
+
+Status PartitionedWriter::Close(Place place) {
+  ARROW_RETURN_NOT_OK(Encode(place));
+  ARROW_RETURN_NOT_OK(EndFile(place));
+  memory_bytes_ -= place->second.charged;
   partitions_.erase(place);
   return Status::OK();
 }
@@ -173,7 +189,8 @@ void PartitionedWriter::SpillWaiting() {
     return Status::OK();
   };
   if (const Status status = may_spill_ ? spill() : Status::OK(); !status.ok()) {
-    LogWarning("a round over many partitions will write small files: {}", status.message());
+    LogWarning("a round over many partitions cannot put rows aside, and writes smaller files: {}",
+               status.message());
     may_spill_ = false;
   }
 }

@@ -57,7 +57,9 @@ class PartitionedWriter {
 
   /// With those that the waiting partitions will need.
   size_t files_expected() const { return finished_.size() + partitions_.size(); }
-  bool HasSpilledEnough() const { return spill_ && spill_->bytes() >= limits_.spill_bytes; }
+  bool HasSpilledEnough() const {
+    return spill_ && spill_->bytes() >= (may_spill_ ? limits_.spill_bytes : limits_.memory_bytes);
+  }
 
  private:
   struct Partition {
@@ -87,6 +89,8 @@ class PartitionedWriter {
   Result<bool> MakeRoomForFile();
   Status Encode(Place place);
   Status EncodeRows(Place place, arrow::RecordBatchVector pieces);
+  bool HasFullFile(const Partition& partition) const;
+  Status EndFile(Place place);
   /// Writes all that the partition holds, ends its file, and forgets it.
   Status Close(Place place);
   void Recharge(Partition& partition);

@@ -26,12 +26,15 @@ Result<std::unique_ptr<RowSpill>> RowSpill::Open(const Scratch& scratch) {
   ARROW_RETURN_NOT_OK(MakeDirectories(*scratch.disk, scratch.directory));
   ARROW_ASSIGN_OR_RAISE(auto file, scratch.disk->Open(path, Disk::Mode::kReplace));
   ARROW_RETURN_NOT_OK(scratch.disk->Remove(path));
-  return std::unique_ptr<RowSpill>(new RowSpill(scratch.directory, std::move(file)));
+  return std::unique_ptr<RowSpill>(new RowSpill(scratch, std::move(file)));
 }
 
 Result<RowSpill::Ticket> RowSpill::Put(const arrow::RecordBatch& rows) {
   constexpr size_t kHeldBytes = 256 << 10;
   if (held_.size() >= kHeldBytes) {
+    ARROW_ASSIGN_OR_RAISE(const uint64_t room, scratch_.disk->FreeBytes(scratch_.directory));
+    if (room / 3 < bytes())
+      return Error(Code::kStorage, "{} has only {} MiB free", scratch_.directory, room >> 20);
     ARROW_RETURN_NOT_OK(file_->Write(written_, held_));
     written_ += held_.size();
     held_.clear();
@@ -63,7 +66,8 @@ Result<RowsPtr> RowSpill::Get(const Ticket& ticket) const {
                             ? file_->ReadAt(ticket.position, bytes)
                             : held_.copy(bytes.data(), bytes.size(), ticket.position - written_));
   if (read < bytes.size() || Crc32c({bytes.data(), bytes.size()}) != ticket.crc)
-    return Error(Code::kCorrupt, "rows that were put aside in {} came back damaged", directory_);
+    return Error(Code::kCorrupt, "rows that were put aside in {} came back damaged",
+                 scratch_.directory);
   auto options = arrow::ipc::IpcReadOptions::Defaults();
   options.use_threads = false;
   options.max_recursion_depth = kSpilledDepth;

@@ -27,7 +27,8 @@ class RowSpill {
 
   static Result<std::unique_ptr<RowSpill>> Open(const Scratch& scratch);
 
-  /// After a failure, the earlier batches can still be read.
+  /// Fails rather than take more than a quarter of the disk's room, which the log and the files
+  /// that these rows become need too. After a failure, the earlier batches can still be read.
   Result<Ticket> Put(const arrow::RecordBatch& rows);
   /// kCorrupt if the disk gives back other bytes.
   Result<RowsPtr> Get(const Ticket& ticket) const;
@@ -35,10 +36,10 @@ class RowSpill {
   uint64_t bytes() const { return written_ + held_.size(); }
 
  private:
-  RowSpill(std::string directory, std::shared_ptr<File> file)
-      : directory_(std::move(directory)), file_(std::move(file)) {}
+  RowSpill(Scratch scratch, std::shared_ptr<File> file)
+      : scratch_(std::move(scratch)), file_(std::move(file)) {}
 
-  const std::string directory_;
+  const Scratch scratch_;
   const std::shared_ptr<File> file_;
   std::shared_ptr<arrow::Schema> schema_;
   uint64_t written_ = 0;

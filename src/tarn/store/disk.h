@@ -62,6 +62,8 @@ class Disk {
 
   virtual Result<std::shared_ptr<File>> Open(const std::string& path, Mode mode) = 0;
   virtual Result<FileInfo> Stat(const std::string& path) = 0;
+  /// What may still be written where `directory` is.
+  virtual Result<uint64_t> FreeBytes(const std::string& directory) = 0;
   /// The names in a directory, sorted.
   virtual Result<std::vector<std::string>> List(const std::string& directory) = 0;
   virtual Status MakeDirectory(const std::string& path) = 0;

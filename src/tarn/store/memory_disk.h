@@ -22,6 +22,9 @@ class MemoryDisk final : public Disk {
   /// A file for which this is true reports its syncs done, and does nothing.
   std::function<bool(const std::string& path)> skips_sync;
 
+  /// What it claims. It has no limit.
+  uint64_t free_bytes = uint64_t{1} << 40;
+
   /// Forgets the directory changes and the writes that were not synced. Given `random`, it keeps
   /// the changes of some directories, and the start or the end of each write.
   void CutPower(Random* random = nullptr) {
@@ -54,6 +57,8 @@ class MemoryDisk final : public Disk {
     return FileInfo{
         node->is_directory, node->bytes.size(), {0, reinterpret_cast<uintptr_t>(node.get())}};
   }
+
+  Result<uint64_t> FreeBytes(const std::string&) override { return free_bytes; }
 
   Result<std::vector<std::string>> List(const std::string& directory) override {
     const std::scoped_lock lock(mutex_);

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -120,6 +121,12 @@ class PosixDisk final : public Disk {
     ARROW_RETURN_NOT_OK(CheckCall(::stat(path.c_str(), &info), "inspect", path));
     return FileInfo{
         S_ISDIR(info.st_mode), static_cast<uint64_t>(info.st_size), {info.st_dev, info.st_ino}};
+  }
+
+  Result<uint64_t> FreeBytes(const std::string& directory) override {
+    struct statvfs info{};
+    ARROW_RETURN_NOT_OK(CheckCall(::statvfs(directory.c_str(), &info), "inspect", directory));
+    return uint64_t{info.f_bavail} * info.f_frsize;
   }
 
   Result<std::vector<std::string>> List(const std::string& directory) override {

@@ -26,6 +26,9 @@ class ReservingDisk final : public Disk {
   Status Rename(const std::string& from, const std::string& to) override;
 
   Result<FileInfo> Stat(const std::string& path) override { return disk_->Stat(path); }
+  Result<uint64_t> FreeBytes(const std::string& directory) override {
+    return disk_->FreeBytes(directory);
+  }
   Result<std::vector<std::string>> List(const std::string& directory) override {
     return disk_->List(directory);
   }
