@@ -14,6 +14,7 @@ from support import wire
 
 ROWS = 6000
 BATCHES = 4
+HUGE = 5_000_000
 
 
 def noise(batch):
@@ -73,6 +74,16 @@ def test_any_columns_come_whole_and_within_the_limit(stopped, max_bytes):
         assert fetch_columns(server, table, columns, max_bytes) == table.select(columns)
 
 
+def test_a_large_batch_with_no_rows_keeps_its_crc(server):
+    server.sql("CREATE TABLE t (n INT) DISTRIBUTED INTO 1 BUCKETS")
+    sent = wire.batch(body=bytes(70_000))
+    with wire.Wire(server) as client:
+        client.produce(client.table_id("t"), sent)
+    server.stop()
+    with wire.Wire(server.start()) as client:
+        assert client.fetch(client.table_id("t"), 0, projection=[0])[21:] == sent[21:]
+
+
 def test_one_column_is_read_without_the_others(stopped):
     server, table = stopped
     server.start()
@@ -114,6 +125,8 @@ class CuttingRelay(socketserver.BaseRequestHandler):
             for frame in self.frames(self.request):
                 if struct.unpack_from(">h", frame)[0] == wire.FETCH:
                     fetches.add(frame[4:8])
+                    for bucket in wire.decode(wire.decode(frame[8:])[3][0])[4]:
+                        self.server.limits.add(wire.decode(bucket)[4][0])
                 upstream.sendall(struct.pack(">i", len(frame)) + frame)
 
     def answer(self, upstream, fetches):
@@ -132,7 +145,8 @@ class CuttingRelay(socketserver.BaseRequestHandler):
         table = wire.decode(wire.decode(response)[1][0])
         buckets = [{key: values[0] for key, values in wire.decode(one).items()} for one in table[2]]
         for bucket in [bucket for bucket in buckets if bucket.get(8)][1:]:
-            bucket[8] = bucket[8][: 20 if self.server.cuts % 2 else 60]
+            claimed = bucket[8][:8] + struct.pack("<i", HUGE - 12) + bucket[8][12:]
+            bucket[8] = claimed[: 20 if self.server.cuts % 2 else 60]
             self.server.cuts += 1
         parts = [(2, wire.encode(*bucket.items())) for bucket in buckets]
         return wire.encode((1, wire.encode((1, table[1][0]), *parts)))
@@ -145,7 +159,7 @@ def test_the_client_asks_again_for_a_first_batch_that_was_cut_short(tmp_path):
         socketserver.ThreadingTCPServer(("127.0.0.1", port), CuttingRelay) as relay,
         LocalServer(tmp_path, settings) as server,
     ):
-        relay.target, relay.cuts, relay.daemon_threads = server.port, 0, True
+        relay.target, relay.cuts, relay.limits, relay.daemon_threads = server.port, 0, set(), True
         threading.Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
         server.sql("CREATE TABLE t (n INT) DISTRIBUTED BY (n) INTO 4 BUCKETS")
         server.run("produce", "t", "--format", "csv", stdin="\n".join(map(str, ["n", *range(99)])))
@@ -153,3 +167,4 @@ def test_the_client_asks_again_for_a_first_batch_that_was_cut_short(tmp_path):
         relay.shutdown()
     assert sorted(map(int, found[1:])) == list(range(99))
     assert relay.cuts >= 3
+    assert HUGE in relay.limits, "it must ask for enough, or busy buckets would starve that one"

@@ -14,16 +14,20 @@ using tarn::TypeKind;
 using tarn::client::ValueColumn;
 using ColumnPtr = std::shared_ptr<const ValueColumn>;
 
+[[noreturn]] void RefuseToRead(const ValueColumn& column, TypeKind wanted) {
+  throw std::runtime_error(
+      fmt::format("a value of {} cannot be read as {}", column.type->ToSql(), SqlName(wanted)));
+}
+
 /// The array, if it is of a kind from `first` to `last`, or of the kind `also`, and has a value.
 template <typename Array = arrow::Array>
-const Array& ArrayWithValue(const ValueColumn& column, int64_t row, TypeKind first, TypeKind last,
-                            std::optional<TypeKind> also = {}) {
+[[gnu::always_inline]] inline const Array& ArrayWithValue(const ValueColumn& column, int64_t row,
+                                                          TypeKind first, TypeKind last,
+                                                          std::optional<TypeKind> also = {}) {
   const TypeKind kind = column.type->kind;
-  if ((kind < first || kind > last) && kind != also) {
-    throw std::runtime_error(
-        fmt::format("a value of {} cannot be read as {}", column.type->ToSql(), SqlName(last)));
-  }
-  if (column.array->IsNull(row)) throw std::runtime_error("the value is null; ask IsNull first");
+  if ((kind < first || kind > last) && kind != also) RefuseToRead(column, last);
+  if (column.has_nulls && column.array->IsNull(row))
+    throw std::runtime_error("the value is null; ask IsNull first");
   return static_cast<const Array&>(*column.array);
 }
 
@@ -98,11 +102,13 @@ const ValueColumn& Present(const ColumnPtr& column) {
   return *column;
 }
 
-const ValueColumn& PartOf(const ColumnPtr& column, size_t index) {
+[[noreturn]] void RefuseField(size_t index, size_t count) {
+  throw std::runtime_error(fmt::format("there is no field {}: the row has {}", index, count));
+}
+
+inline const ValueColumn& PartOf(const ColumnPtr& column, size_t index) {
   const std::vector<ValueColumn>& parts = Present(column).parts;
-  if (index >= parts.size())
-    throw std::runtime_error(
-        fmt::format("there is no field {}: the row has {}", index, parts.size()));
+  if (index >= parts.size()) RefuseField(index, parts.size());
   return parts[index];
 }
 

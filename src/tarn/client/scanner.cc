@@ -106,7 +106,8 @@ void Scanner::SendFetch(const Address& leader, const std::vector<BucketId>& buck
     pb::PbFetchLogReqForBucket& part = *table.add_buckets_req();
     SetBucket(part, bucket);
     part.set_fetch_offset(subscriptions_.at(bucket).fetch_from);
-    part.set_max_fetch_bytes(config.scanner_log_fetch_max_bytes_for_bucket);
+    part.set_max_fetch_bytes(std::max(config.scanner_log_fetch_max_bytes_for_bucket,
+                                      subscriptions_.at(bucket).next_batch_bytes));
     generations[bucket] = subscriptions_.at(bucket).generation;
   }
   fetching_.insert(leader);
@@ -124,7 +125,7 @@ Status Scanner::TakeReply(Mailbox::Reply reply) {
   fetching_.erase(reply.leader);
   if (!reply.response.ok()) return Forgive(reply.response.status());
   const auto response = std::make_shared<const pb::FetchLogResponse>(*std::move(reply.response));
-  // Fluss cuts a bucket's first batch short too, where the answer's size runs out.
+  // Fluss cuts any batch but the answer's first short at a limit, be it a bucket's first.
   const bool has_whole_batch = std::ranges::any_of(response->tables_resp(), [](const auto& table) {
     return std::ranges::any_of(table.buckets_resp(), [](const auto& part) {
       return StartsWithWholeBatch(part.records());
@@ -138,8 +139,13 @@ Status Scanner::TakeReply(Mailbox::Reply reply) {
       // The bucket may have been unsubscribed, or moved, while the fetch was out.
       if (found == subscriptions_.end() || found->second.generation != reply.generations[bucket])
         continue;
-      if (has_whole_batch && !part.records().empty() && !StartsWithWholeBatch(part.records()))
-        continue;
+      const std::string& records = part.records();
+      const bool is_cut = has_whole_batch && !records.empty() && !StartsWithWholeBatch(records);
+      found->second.next_batch_bytes =
+          is_cut && records.size() >= BatchView::kHeaderSize
+              ? static_cast<int32_t>(std::min<size_t>(BatchView(records).size(), INT32_MAX))
+              : 0;
+      if (is_cut) continue;
       const Status taken = TakeBucket(part, found->second, response);
       all_well = all_well && !IsPassing(taken);
       if (const Status error = Forgive(taken); !error.ok()) Fail(bucket, error);

@@ -8,7 +8,7 @@ namespace {
 
 /// Arrays keep the arrays of their parts alive.
 ValueColumn ColumnOf(const arrow::Array& array, const DataType& type) {
-  ValueColumn column{&type, &array};
+  ValueColumn column{&type, &array, array.null_count() > 0};
   for (size_t i = 0; i < type.children.size(); ++i) {
     const arrow::Array* part = nullptr;
     if (type.kind == TypeKind::kArray) {

@@ -17,6 +17,7 @@ struct ValueColumn {
 
   const DataType* type = nullptr;
   const arrow::Array* array = nullptr;  ///< Null for the batch.
+  bool has_nulls = false;
   std::vector<ValueColumn> parts;
 
   // Of the batch alone.
