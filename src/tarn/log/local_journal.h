@@ -15,7 +15,7 @@ inline constexpr uint64_t kJournalFileBytes = 64 << 20;
 /// What Replay does about durable groups of which nothing is left.
 enum class MissingGroups { kFail, kGiveUp };
 
-/// A journal of files in `directory`, with one write and one sync a group, done on `executor`.
+/// A journal of files in `directory`, with one sync a group, done on `executor`.
 std::unique_ptr<Journal> MakeLocalJournal(Disk& disk, std::string directory, Executor& executor,
                                           uint64_t file_bytes = kJournalFileBytes,
                                           MissingGroups missing = MissingGroups::kFail);

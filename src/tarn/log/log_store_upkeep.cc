@@ -175,7 +175,8 @@ void LogStore::KeepTailsShort() {
   std::unique_lock lock(mutex_);
   if (unflushed_bytes_ < options_.flush_bytes || !flush_errors_.empty()) return;
   lock.unlock();
-  (void)FlushTails();  // It notes a failure, and the next upkeep tries again.
+  if (const Status status = FlushTails(); !status.ok())
+    LogWarning("cannot store the log: {}", status.message());
 }
 
 Status LogStore::SyncSegments(const std::vector<Segment>& segments) {

@@ -130,6 +130,7 @@ Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32
   if (batch.count() == 0) {
     ARROW_RETURN_NOT_OK(need(batch.bytes()));
     out += batch.bytes();
+    FinishBatch(out, out.size() - batch.bytes().size());
     return Status::OK();
   }
   const std::string_view head = batch.bytes().substr(0, batch.bytes().size() - batch.body().size());

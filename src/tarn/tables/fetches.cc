@@ -106,6 +106,9 @@ class FetchPass {
   /// Reads only what it needs of large batches. False if there is none to start with.
   bool ReadColumns(const Table& table, const BucketLog& log, const std::vector<int32_t>& columns,
                    size_t most, int64_t& offset, std::string& out) {
+    // However little of a batch is wanted, about so much is read.
+    constexpr size_t kLeastCost = 8 << 10;
+    size_t least_cost = 0;
     const int64_t next =
         log.VisitInParts(offset, [&](BatchView batch, const PartLoader& load) -> Result<bool> {
           const size_t before = out.size();
@@ -114,13 +117,16 @@ class FetchPass {
             out.resize(before);
             return Error(Code::kTooLarge, "the batch does not fit the answer");
           }
-          const bool has_room = 2 * out.size() - before <= most;  // For another like it.
+          least_cost += kLeastCost;
+          // For another like it.
+          const bool has_room = 2 * out.size() - before <= most && least_cost < most;
           if (before == 0 && has_room) out.reserve(std::min<size_t>(most, 32 * out.size()));
           return has_room;
         });
     if (std::exchange(offset, next) == next) out.clear();
-    budget_ -= std::ssize(out);
-    return !out.empty();
+    if (out.empty()) return false;
+    budget_ -= static_cast<int64_t>(std::max(out.size(), least_cost));
+    return true;
   }
 
   int64_t budget_;
