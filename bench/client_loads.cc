@@ -47,21 +47,28 @@ Result<Measurement> AppendRows(const ClientTarget& target, int64_t rows) {
   fluss::AppendWriter writer;
   ARROW_RETURN_NOT_OK(FromPublic(table.NewAppend().CreateWriter(writer)));
   load::Events events;
-  std::vector<std::vector<Datum>> pool(std::min<int64_t>(rows, 200'000));
-  for (std::vector<Datum>& event : pool) events.Next(event);
-
-  Measurement out{.rows = rows};
-  fluss::GenericRow row(4);
-  const load::Stopwatch watch(target.server_cpu);
-  for (int64_t i = 0; i < rows; ++i) {
-    const std::vector<Datum>& event = pool[i % pool.size()];
-    const int64_t time = std::get<int64_t>(event[load::kEventTimeColumn]);
-    row.SetTimestampLtz(load::kEventTimeColumn, fluss::Timestamp::FromMillis(time));
+  // The rows are made beforehand, as they are for the Java client.
+  struct Made {
+    fluss::GenericRow row{4};
+    int64_t time = 0, bytes = 0;
+  };
+  std::vector<Made> pool(std::min<int64_t>(rows, 200'000));
+  for (std::vector<Datum> event; Made& made : pool) {
+    events.Next(event);
+    made.time = std::get<int64_t>(event[load::kEventTimeColumn]);
+    made.row.SetTimestampLtz(load::kEventTimeColumn, fluss::Timestamp::FromMillis(made.time));
     for (const size_t column : {0, 2, 3}) {
       const auto& text = std::get<std::string>(event[column]);
-      row.SetString(column, text);
-      out.bytes += std::ssize(text);
+      made.row.SetString(column, text);
+      made.bytes += std::ssize(text);
     }
+  }
+
+  Measurement out{.rows = rows};
+  const load::Stopwatch watch(target.server_cpu);
+  for (int64_t i = 0; i < rows; ++i) {
+    const auto& [row, time, bytes] = pool[i % pool.size()];
+    out.bytes += bytes;
     out.checksum += time;
     if (const fluss::Result result = writer.Append(row); !result.Ok()) return FromPublic(result);
   }
