@@ -1,5 +1,6 @@
 """Tiering event rows, and all that is done with a large primary-key table."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import processes
@@ -24,7 +25,7 @@ def tier_events(trial: Trial) -> None:
     tier_table(trial, "by_day", tarn, "-by-day")
 
 
-def tier_table(trial: Trial, table: str, sides: list[Side], suffix: str) -> None:
+def tier_table(trial: Trial, table: str, sides: Sequence[Side], suffix: str) -> None:
     lake, rows = trial.setup.lake, trial.sized(ROUND_ROWS)
     row = f"tier-{lake}{suffix}"
     written = {side: Tally() for side in sides}
