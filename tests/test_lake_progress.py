@@ -233,8 +233,8 @@ def test_a_round_with_too_many_files_commits_in_parts_and_can_be_stopped(server)
     wide = ", ".join(f"c{n} BOOLEAN" for n in range(200))
     cli.create(server, "t", f"n INT, {wide}", "n", "DISTRIBUTED BY (n) INTO 3 BUCKETS")
     cli.tier(server, "t")
-    for _ in range(40):
-        cli.produce(server, "t", numbers(600))
+    for _ in range(30):
+        cli.produce(server, "t", numbers(1600))
     with wire.Wire(server) as client:
         client.send(20000, b"")
         cli.eventually(lambda: list(server.lake_path("t").glob("data/*")))
@@ -244,7 +244,7 @@ def test_a_round_with_too_many_files_commits_in_parts_and_can_be_stopped(server)
     table = lake.load(server, "t")
     assert len(table.snapshots()) > 1
     found = pl.scan_iceberg(table).select("n").collect()["n"].to_list()
-    assert sorted(found) == sorted(list(range(600)) * 40)
+    assert sorted(found) == sorted(list(range(1600)) * 30)
 
 
 def test_old_metadata_versions_are_deleted(shared, name):
