@@ -14,9 +14,7 @@ class DataLane final : public LakeLane {
 
   Status StartBucket(const std::string&, int32_t, bool) override;
   Status Write(const LakeRows& rows) override;
-  bool IsFull() const override {
-    return writer_.HasSpilledEnough() || IsCommitFull(writer_.files_expected() * lanes_, fields_);
-  }
+  bool IsFull() const override { return writer_.IsFull(lanes_, fields_); }
   Status End() override { return writer_.Finish().Value(&files_); }
 
  private:

@@ -10,6 +10,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/lake/conform.h"
+#include "tarn/lake/lake.h"
 
 namespace tarn {
 namespace {
@@ -40,6 +41,12 @@ Status PartitionedWriter::Write(RowsPtr rows) {
   ARROW_RETURN_NOT_OK(SplitChunk());
   if (spill_) SpillWaiting();
   return Status::OK();
+}
+
+bool PartitionedWriter::IsFull(size_t lanes, size_t columns) const {
+  const uint64_t most_spilled = may_spill_ ? limits_.spill_bytes : limits_.memory_bytes;
+  return (spill_ && spill_->bytes() >= most_spilled) ||
+         IsCommitFull((finished_.size() + partitions_.size()) * lanes, columns);
 }
 
 Status PartitionedWriter::SplitChunk() {

@@ -55,11 +55,8 @@ class PartitionedWriter {
   /// Deletes every file that was started, as far as the store allows.
   void Discard();
 
-  /// With those that the waiting partitions will need.
-  size_t files_expected() const { return finished_.size() + partitions_.size(); }
-  bool HasSpilledEnough() const {
-    return spill_ && spill_->bytes() >= (may_spill_ ? limits_.spill_bytes : limits_.memory_bytes);
-  }
+  /// As LakeLane's, for one of `lanes` writers of files with that many columns.
+  bool IsFull(size_t lanes, size_t columns) const;
 
  private:
   struct Partition {

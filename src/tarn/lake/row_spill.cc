@@ -7,18 +7,12 @@
 #include <arrow/ipc/dictionary.h>
 #include <arrow/ipc/message.h>
 #include <arrow/ipc/reader.h>
-#include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
-#include "tarn/base/bytes.h"
 #include "tarn/base/hash.h"
+#include "tarn/record/arrow_batch.h"
 
 namespace tarn {
-namespace {
-
-constexpr int kSpilledDepth = 128;
-
-}  // namespace
 
 Result<std::unique_ptr<RowSpill>> RowSpill::Open(const Scratch& scratch) {
   static std::atomic<uint64_t> files_made;
@@ -40,19 +34,13 @@ Result<RowSpill::Ticket> RowSpill::Put(const arrow::RecordBatch& rows) {
     held_.clear();
   }
   schema_ = rows.schema();
-  auto options = arrow::ipc::IpcWriteOptions::Defaults();
-  options.use_threads = false;
-  options.max_recursion_depth = kSpilledDepth;
-  arrow::ipc::IpcPayload payload;
-  ARROW_RETURN_NOT_OK(arrow::ipc::GetRecordBatchPayload(rows, options, &payload));
-  const int64_t size = arrow::ipc::GetPayloadSize(payload, options);
-  if (size > UINT32_MAX) return Error(Code::kTooLarge, "a batch is too large to put aside");
-
   const size_t start = held_.size();
-  GrowForOverwrite(held_, start + size);
-  arrow::io::FixedSizeBufferWriter stream(arrow::MutableBuffer::Wrap(&held_[start], size));
-  int32_t metadata_size = 0;
-  ARROW_RETURN_NOT_OK(arrow::ipc::WriteIpcPayload(payload, options, &stream, &metadata_size));
+  ARROW_RETURN_NOT_OK(AppendArrowMessage(rows, nullptr, held_));
+  const size_t size = held_.size() - start;
+  if (size > UINT32_MAX) {
+    held_.resize(start);
+    return Error(Code::kTooLarge, "a batch is too large to put aside");
+  }
   return Ticket{written_ + start, static_cast<uint32_t>(size),
                 Crc32c(std::string_view(held_).substr(start))};
 }
@@ -70,7 +58,7 @@ Result<RowsPtr> RowSpill::Get(const Ticket& ticket) const {
                  scratch_.directory);
   auto options = arrow::ipc::IpcReadOptions::Defaults();
   options.use_threads = false;
-  options.max_recursion_depth = kSpilledDepth;
+  options.max_recursion_depth = kArrowMessageDepth;
   const arrow::ipc::DictionaryMemo no_dictionaries;
   arrow::io::BufferReader stream(buffer);
   return arrow::ipc::ReadRecordBatch(schema_, &no_dictionaries, options, &stream);

@@ -39,10 +39,7 @@ class AppendLane final : public LakeLane {
     return files_.Write(std::move(stored));
   }
 
-  bool IsFull() const override {
-    return files_.HasSpilledEnough() ||
-           IsCommitFull(files_.files_expected() * lanes_, table_.fields.size());
-  }
+  bool IsFull() const override { return files_.IsFull(lanes_, table_.fields.size()); }
   Status End() override { return files_.Finish().Value(&written_); }
 
   // A slot's files end in the order of their rows, which is how a queue must list them.

@@ -7,6 +7,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include "tarn/base/bytes.h"
+
 namespace tarn {
 namespace {
 
@@ -25,22 +27,27 @@ std::shared_ptr<arrow::RecordBatch> WithoutSlack(const arrow::RecordBatch& rows)
 
 }  // namespace
 
-Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_id,
-                                     const std::shared_ptr<arrow::util::Codec>& codec) {
+Status AppendArrowMessage(const arrow::RecordBatch& rows,
+                          const std::shared_ptr<arrow::util::Codec>& codec, std::string& out) {
   auto options = arrow::ipc::IpcWriteOptions::Defaults();
   options.use_threads = false;
-  options.max_recursion_depth = 128;
+  options.max_recursion_depth = kArrowMessageDepth;
   options.codec = codec;
   arrow::ipc::IpcPayload payload;
   ARROW_RETURN_NOT_OK(arrow::ipc::GetRecordBatchPayload(*WithoutSlack(rows), options, &payload));
 
-  std::string batch = StartBatch(schema_id, static_cast<int32_t>(rows.num_rows()));
+  const size_t start = out.size();
   const int64_t size = arrow::ipc::GetPayloadSize(payload, options);
-  batch.resize(BatchView::kHeaderSize + size);
-  arrow::io::FixedSizeBufferWriter stream(
-      arrow::MutableBuffer::Wrap(&batch[BatchView::kHeaderSize], size));
+  GrowForOverwrite(out, start + size);
+  arrow::io::FixedSizeBufferWriter stream(arrow::MutableBuffer::Wrap(&out[start], size));
   int32_t metadata_size = 0;
-  ARROW_RETURN_NOT_OK(arrow::ipc::WriteIpcPayload(payload, options, &stream, &metadata_size));
+  return arrow::ipc::WriteIpcPayload(payload, options, &stream, &metadata_size);
+}
+
+Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_id,
+                                     const std::shared_ptr<arrow::util::Codec>& codec) {
+  std::string batch = StartBatch(schema_id, static_cast<int32_t>(rows.num_rows()));
+  ARROW_RETURN_NOT_OK(AppendArrowMessage(rows, codec, batch));
   FinishBatch(batch);
   return batch;
 }

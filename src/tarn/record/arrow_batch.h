@@ -11,7 +11,14 @@
 
 namespace tarn {
 
-/// An append-only batch with no writer. `codec` may be null, for no compression.
+/// Of Arrow's types, in which a map takes two levels.
+inline constexpr int kArrowMessageDepth = 128;
+
+/// Adds one IPC message to `out`. `codec` may be null, for no compression.
+Status AppendArrowMessage(const arrow::RecordBatch& rows,
+                          const std::shared_ptr<arrow::util::Codec>& codec, std::string& out);
+
+/// An append-only batch of such a message, with no writer.
 Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_id,
                                      const std::shared_ptr<arrow::util::Codec>& codec);
 
