@@ -69,6 +69,22 @@ def is_commit(request):
     return request.command == "POST" and b"add-snapshot" in request.body
 
 
+def test_a_new_column_cannot_take_a_partition_fields_name(server, proxy, seaweed, name):
+    create(server, name, "id INT, at TIMESTAMP(6)", "days(at)")
+    server.sql(f"ALTER TABLE {name} SET ('table.datalake.iceberg.partition-spec' = 'months(at)')")
+    for column in ("at_day", "at_month"):
+        refusal = failure(server, "sql", "-e", f"ALTER TABLE {name} ADD {column} INT")
+        assert f"a partition field called '{column}'" in refusal
+    server.sql(f"ALTER TABLE {name} ADD at_hour INT")
+    proxy.down = True
+    server.sql(f"ALTER TABLE {name} ADD note STRING")
+    proxy.down = False
+    row = {"id": 0, "at_hour": 7, "note": "new"}
+    tier(server, name, [row | {"at": "2026-01-01T00:00:00"}])
+    found = load(proxy, seaweed[1], name).scan(selected_fields=tuple(row))
+    assert found.to_arrow().to_pylist() == [row]
+
+
 def test_tables_are_created_altered_and_dropped(server, proxy, seaweed, name):
     create(server, name, "id INT, at TIMESTAMP(6)", "days(at)")
     tier(server, name, [{"id": 0, "at": "2026-01-01T00:00:00"}])

@@ -1,6 +1,7 @@
 #include "tarn/iceberg/partitioning.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include <arrow/type.h>
@@ -49,6 +50,10 @@ bool TruncationFits(const DataType& type, int width) {
 DataType ResultType(Transform transform, const DataType& source) {
   if (transform == Transform::kIdentity || transform == Transform::kTruncate) return source;
   return {transform == Transform::kDay ? TypeKind::kDate : TypeKind::kInt};
+}
+
+std::string FieldSuffix(Transform transform) {
+  return fmt::format("_{}", transform == Transform::kTruncate ? "trunc" : NameOf(transform));
 }
 
 std::string TransformText(const PartitionTerm& term) {
@@ -130,8 +135,7 @@ Result<std::vector<PartitionField>> FieldsOf(const std::vector<PartitionTerm>& t
     }
     std::string name = term.column;
     if (term.transform != Transform::kIdentity) {
-      name += fmt::format(
-          "_{}", term.transform == Transform::kTruncate ? "trunc" : NameOf(term.transform));
+      name += FieldSuffix(term.transform);
       while (!taken.insert(name).second) name += '_';
     }
     fields.push_back({term, column, kFirstPartitionFieldId + static_cast<int>(fields.size()),
@@ -158,6 +162,14 @@ Result<Partitioning> PlanPartitioning(const TableDescriptor& table,
   return Partitioning{*std::move(fields),
                       {*terms == mirrored && CanBeMirrored(table), Join(texts)},
                       std::move(retention)};
+}
+
+bool MayNamePartitionField(std::string_view name) {
+  using enum Transform;
+  return std::ranges::any_of(std::array{kYear, kMonth, kDay, kHour, kBucket, kTruncate},
+                             [&](Transform transform) {
+                               return name.find(FieldSuffix(transform)) != std::string_view::npos;
+                             });
 }
 
 Json SpecFieldsJson(const std::vector<PartitionField>& fields, const std::vector<Field>& columns) {

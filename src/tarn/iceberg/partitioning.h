@@ -29,6 +29,9 @@ struct Partitioning {
 Result<Partitioning> PlanPartitioning(const TableDescriptor& table,
                                       const std::vector<Field>& columns);
 
+/// False for a name that Tarn gives no partition field but that of a column's own values.
+bool MayNamePartitionField(std::string_view name);
+
 /// The "fields" array of a spec.
 Json SpecFieldsJson(const std::vector<PartitionField>& fields, const std::vector<Field>& columns);
 

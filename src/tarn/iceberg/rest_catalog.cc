@@ -1,6 +1,8 @@
 #include "tarn/iceberg/rest_catalog.h"
 
+#include <algorithm>
 #include <mutex>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
@@ -156,6 +158,30 @@ class RestCatalog final : public LakeCatalog {
                     DumpJson(CreateRequest(source, layout))));
     return created.status == 200 ? Status::OK()
                                  : WithContext(created.AsError(), "cannot create the lake table");
+  }
+
+  // Such a partition field must be renamed in every spec, for which the protocol has no update.
+  Status CheckNewColumns(const LakeSource& source, const std::vector<Field>& added) override {
+    if (std::ranges::none_of(added, MayNamePartitionField, &Field::name)) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const WriteLayout layout, PlanLayout(source.descriptor));
+    const auto table = TableAt(source.path);
+    ARROW_ASSIGN_OR_RAISE(const auto found, table->Load());
+    return Catching(Code::kCorrupt, table->Place(), [&] {
+      std::set<std::string> taken;
+      for (const PartitionField& field : layout.partitioning.fields) taken.insert(field.name);
+      for (const Json& spec : found.metadata ? found.metadata->at("partition-specs") : Json()) {
+        for (const Json& field : spec.at("fields"))
+          taken.insert(field.at("name").get<std::string>());
+      }
+      for (const Field& column : added) {
+        if (!taken.contains(column.name)) continue;
+        return Error(Code::kInvalidAlter,
+                     "the lake table has a partition field called '{}', which a REST catalog "
+                     "cannot rename; give the column another name",
+                     column.name);
+      }
+      return Status::OK();
+    });
   }
 
   Status Drop(const TablePath& path) override {

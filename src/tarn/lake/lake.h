@@ -211,6 +211,12 @@ class LakeCatalog {
   /// is kLakeTableExists.
   virtual Status Create(const LakeSource& source) = 0;
 
+  /// kInvalidAlter if the lake table could not follow ALTER TABLE in adding these columns.
+  virtual Status CheckNewColumns(const LakeSource& /*source*/,
+                                 const std::vector<Field>& /*added*/) {
+    return Status::OK();
+  }
+
   /// Deletes a lake table and its files. kTableNotExist if there is none; one that Tarn did not
   /// make is refused. After a failure it can be called again.
   virtual Status Drop(const TablePath& path) = 0;

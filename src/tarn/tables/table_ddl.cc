@@ -78,6 +78,17 @@ Status ReachLakeOfAltered(const Tables& tables, const TablePath& path, const Tab
   return ReachLake(tables.deps().lakes, path, draft);
 }
 
+/// Before the editor is taken, as it may wait for a catalog.
+Status CheckLakeTakesColumns(const Tables& tables, const TablePath& path,
+                             const TableChange& change) {
+  const TablePtr seen = tables.Find(path).ValueOr(nullptr);
+  if (seen == nullptr || !Lakes::HasLakeTable(seen->info.descriptor)) return Status::OK();
+  const TableDescriptor& descriptor = seen->info.descriptor;
+  return tables.deps()
+      .lakes.CatalogOf(descriptor)
+      ->CheckNewColumns({path, seen->uuid, descriptor}, change.added_columns);
+}
+
 /// Gives a table that has no lake a new one, for the rows that its log still holds.
 Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
   next.uuid = tables.deps().random.NextUuid();
@@ -164,6 +175,7 @@ Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descri
 
 Status AlterTable(Tables& tables, const TablePath& path, const TableChange& change) {
   ARROW_RETURN_NOT_OK(ReachLakeOfAltered(tables, path, change));
+  ARROW_RETURN_NOT_OK(CheckLakeTakesColumns(tables, path, change));
   Tables::Editor editor(tables);
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, editor.Current(path));
   TableRecord next = *table;
