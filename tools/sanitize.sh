@@ -20,6 +20,7 @@ set_sanitizer_options() {
   # container can be seen.
   export ASAN_OPTIONS="detect_container_overflow=0 allocator_may_return_null=1 $reports"
   export TSAN_OPTIONS="ignore_noninstrumented_modules=1 allocator_may_return_null=1 $reports"
+  TSAN_OPTIONS+=" suppressions=$root/tools/tsan.supp"
 }
 
 # Takes address or thread. A report from any process fails it, even if the tests pass.

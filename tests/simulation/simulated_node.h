@@ -18,7 +18,8 @@ namespace tarn {
 struct Machine {
   explicit Machine(uint64_t seed)
       : faults(seed + 1), ids(seed + 2), store(*local, time, seed + 3), lanes(1 + seed % 3) {
-    disk.fail = [this](std::string_view action, const std::string&) { return GoesWrong(action); };
+    disk.FailWhen(
+        [this](std::string_view action, const std::string&) { return GoesWrong(action); });
   }
 
   bool GoesWrong(std::string_view action) {
@@ -52,11 +53,11 @@ class SimulatedNode final : private DurabilityListener {
   explicit SimulatedNode(Machine& machine) : m_(machine) {
     // Only the metadata's log is written on the caller's thread. RocksDB's own threads draw no
     // random numbers, as a seed could not replay them.
-    rocks_disk_->fail = [this](std::string_view action, const std::string& path) {
+    rocks_disk_->FailWhen([this](std::string_view action, const std::string& path) {
       if (m_.dead || is_closing_) return !is_closing_;
       return path.starts_with("/metadata") && path.ends_with(".log") && action != "remove" &&
              m_.GoesWrong(action);
-    };
+    });
   }
 
   /// As a kill. What RocksDB writes as it closes goes to a disk that is thrown away.

@@ -3,6 +3,7 @@
 #include "tarn/cluster/etcd_keys.h"
 #include "tarn/cluster/object_journal.h"
 #include "tarn/cluster/planner.h"
+#include "tarn/log/file_format.h"
 #include "tarn/meta/embedded_store.h"
 #include "tarn/record/testing.h"
 #include "tarn/store/local_object_store.h"
@@ -136,9 +137,9 @@ TEST_F(ObjectJournalTest, ANodeWhoseLeaseHasEndedCanUploadButNeverAcknowledge) {
 }
 
 TEST_F(ObjectJournalTest, AGroupCountsOnceWhateverAnswersAreLost) {
-  store_disk.fail = [](std::string_view, const std::string&) { return true; };
+  store_disk.FailWhen([](std::string_view, const std::string&) { return true; });
   EXPECT_TRUE(Fails(Append(1), Code::kStorage, "injected"));
-  store_disk.fail = nullptr;
+  store_disk.FailWhen(nullptr);
   Must(meta->Apply({etcd_key::Journal(session->id()), "1"}));  // The record of an earlier attempt.
   Must(Append(1));
   Must(Append(2));
@@ -201,6 +202,25 @@ TEST_F(ObjectJournalTest, AChangeOfTheCatalogThatFailedCannotLandOnceThatIsSettl
   EXPECT_FALSE(Must(meta->Commit(slow.delayed)));
   Must(own->Apply({"partition/1/8", "its retry"}));
   EXPECT_EQ(Must(meta->List("partition/")).size(), 1U);
+}
+
+TEST_F(ObjectJournalTest, ObjectsInANewerFormatAreRefused) {
+  Must(Append(1));
+  Must(logs.Publish({0, {{kBucket, {}}}}));
+  for (const auto& [stem, format] :
+       {std::pair{"journal-", kJournalFormat}, {"image-", kImageFormat}}) {
+    const std::string path = "/log/sessions/1/" + Must(store->List("/log/sessions/1", stem)).at(0);
+    const auto file = Must(store_disk.Open(path, Disk::Mode::kUpdate));
+    Must(file->Write(0, FileFormat{format.magic, format.version + 1}.Header()));
+    EXPECT_TRUE(Fails(TakenOverEnd(), Code::kUnsupportedVersion, "upgrade Tarn"));
+    Must(file->Write(0, format.Header()));
+    EXPECT_EQ(Must(TakenOverEnd()), 1);
+  }
+}
+
+TEST_F(ObjectJournalTest, SlotsInANewerFormatAreRefused) {
+  Must(meta->Apply({"cluster/buckets/1", std::string(20, '\2')}));
+  EXPECT_TRUE(Fails(ClusterView::Load(*meta), Code::kUnsupportedVersion, "upgrade Tarn"));
 }
 
 TEST_F(ObjectJournalTest, OnlyWhatAnImageCoversIsTrimmedAndAnOlderEtcdIsRefused) {

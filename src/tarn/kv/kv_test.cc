@@ -19,12 +19,12 @@ class KeyTest : public testing::Test, public LogRig {
   /// As after a power cut. RocksDB gets no chance to flush.
   void Restart() {
     time.Clear();
-    disk.fail = [](std::string_view, const std::string&) { return true; };
+    disk.FailWhen([](std::string_view, const std::string&) { return true; });
     bucket.reset();
     keys.reset();
     rocks.reset();
     disk.CutPower(&random);
-    disk.fail = nullptr;
+    disk.FailWhen(nullptr);
     Must(Start());
     rocks.emplace(disk, 16 << 20);
     keys.emplace(Must(RocksDatabase::Open(*rocks, "/keys", RocksDatabase::Kind::kReplayable)),
@@ -88,7 +88,7 @@ TEST_F(KeyTest, ALookupShowsAChangeOnlyOnceItIsDurableThoughWritesBuildOnIt) {
   EXPECT_EQ(Find(1), std::nullopt);
   EXPECT_EQ(Must(bucket->OpenCursor()).rows(), 0);
 
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   time.Advance(Millis(1000));
   Add(1, 5, 0);
   const Answer retried = Add(1, 6, 1);
@@ -117,6 +117,32 @@ TEST_F(KeyTest, WhatWasAcknowledgedOrReadSurvivesPowerCuts) {
   }
 }
 
+TEST_F(KeyTest, KeysInANewerFormatAreRefusedAndKept) {
+  const auto restart_as_version = [&](char version) {
+    time.Clear();
+    bucket.reset();
+    keys.reset();
+    auto database = Must(RocksDatabase::Open(*rocks, "/keys", RocksDatabase::Kind::kReplayable));
+    const std::string key = KeyBucket::RootOf(Bucket()->key()) + 's';
+    RocksDatabase::Batch batch;
+    batch.Put(key, "", version + Must(database->Get(key)).value().substr(1));
+    Must(database->Write(batch));
+    Must(database->Flush());
+    database.reset();
+    Restart();
+  };
+  Add(1, 5);
+  time.RunReady();
+  Must(keys->Flush());
+  restart_as_version(2);
+  const Answer refused = Add(1, 1);
+  time.RunReady();
+  EXPECT_TRUE(Fails(refused->value(), Code::kInvalidTable, "upgrade Tarn"));
+  EXPECT_TRUE(Fails(bucket->OpenCursor(), Code::kInvalidTable, "upgrade Tarn"));
+  restart_as_version(1);
+  EXPECT_EQ(Find(1), 5);
+}
+
 TEST_F(KeyTest, TheFlushedOffsetMovesOnlyWithAFlushThatWorked) {
   Add(1, 1);
   time.RunReady();
@@ -124,7 +150,7 @@ TEST_F(KeyTest, TheFlushedOffsetMovesOnlyWithAFlushThatWorked) {
   FailOn("sync", ".sst");
   EXPECT_FALSE(keys->Flush().ok());
   EXPECT_EQ(bucket->flushed_offset(), 0);
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   Must(keys->Flush());
   const Answer later = Add(1, 1);
   time.RunReady();

@@ -4,6 +4,7 @@
 #include "tarn/lake/avro_reader.h"
 #include "tarn/lake/avro_writer.h"
 #include "tarn/lake/conform.h"
+#include "tarn/lake/key_index.h"
 #include "tarn/lake/parquet_reader.h"
 #include "tarn/lake/partitioned_writer.h"
 #include "tarn/lake/row_filter.h"
@@ -73,6 +74,26 @@ TEST(AvroTest, LegalNamesStayDistinct) {
   EXPECT_EQ(avro::LegalName("a b", taken), "a_x20b");
   EXPECT_EQ(avro::LegalName("a_x20b", taken), "a_x20b_");
   EXPECT_EQ(avro::LegalName("9😀", taken), "_9_xD83D_xDE00");
+}
+
+TEST(KeyIndexTest, OneOfAnotherVersionIsEmptied) {
+  MemoryDisk disk;
+  RocksContext rocks(disk, 8 << 20);
+  const auto database =
+      Must(RocksDatabase::Open(rocks, "/index", RocksDatabase::Kind::kReplayable));
+  const auto files_after_loading = [&] {
+    KeyIndex index(*database, 1);
+    Must(index.Load());
+    return index.files().size();
+  };
+  KeyIndex written(*database, 1);
+  Must(written.Load());
+  Must(written.StartFile("a.parquet"));
+  EXPECT_EQ(files_after_loading(), 1U);
+  RocksDatabase::Batch batch;
+  batch.Put(OrderedId(1), "s", std::string(17, '\2'));
+  Must(database->Write(batch));
+  EXPECT_EQ(files_after_loading(), 0U);
 }
 
 TEST(ConformTest, EverySliceOfNestedTimesRoundsDown) {
@@ -183,10 +204,10 @@ TEST_F(PartitionedWriterTest, BusyAndSpilledPartitionsMix) {
 
 TEST_F(PartitionedWriterTest, WithNoRoomToSpillThereAreMoreFiles) {
   for (const int writes_that_work : {0, 3}) {
-    disk.fail = [left = writes_that_work](std::string_view action,
-                                          const std::string& path) mutable {
-      return action == "write" && path.starts_with("/scratch") && left-- <= 0;
-    };
+    disk.FailWhen(
+        [left = writes_that_work](std::string_view action, const std::string& path) mutable {
+          return action == "write" && path.starts_with("/scratch") && left-- <= 0;
+        });
     EXPECT_GT(WriteAndCheck(200'000, [](int64_t n) { return n % 200; }).size(), 200U);
   }
 }
@@ -194,10 +215,10 @@ TEST_F(PartitionedWriterTest, WithNoRoomToSpillThereAreMoreFiles) {
 TEST_F(PartitionedWriterTest, ASpillLeavesMostOfTheDisksRoom) {
   disk.free_bytes = 3 << 20;
   int writes = 0;
-  disk.fail = [&](std::string_view action, const std::string& path) {
+  disk.FailWhen([&](std::string_view action, const std::string& path) {
     writes += action == "write" && path.starts_with("/scratch") ? 1 : 0;
     return false;
-  };
+  });
   EXPECT_GT(WriteAndCheck(200'000, [](int64_t n) { return n % 200; }).size(), 200U);
   EXPECT_EQ(writes, 3);  // Of a little over 256 KiB each.
 }

@@ -177,11 +177,10 @@ TEST_F(DamageTest, ARepairThatIsCutShortCanBeRunAgain) {
     Must(ReplaceFile(disk, path, std::string(sound).replace(sound.find("damaged"), 1, "?")));
     Must(ReplaceFile(disk, "/log/checkpoint", checkpoint));
     Must(Start());
-    disk.fail = [left = changes](std::string_view, const std::string&) mutable {
-      return left-- <= 0;
-    };
+    disk.FailWhen(
+        [left = changes](std::string_view, const std::string&) mutable { return left-- <= 0; });
     mended = log->Mend(*Bucket(), 0);
-    disk.fail = nullptr;
+    disk.FailWhen(nullptr);
     disk.CutPower();
     Repair();
     EXPECT_EQ(Offsets(), (Words{large, "", large})) << changes;

@@ -9,10 +9,10 @@ using testing::IsEmpty;
 TEST_F(LogTest, ManyBucketsShareOneSync) {
   Must(Append(OpaqueBatch(1, "opens the file")));
   int syncs = 0;
-  disk.fail = [&](std::string_view action, const std::string&) {
+  disk.FailWhen([&](std::string_view action, const std::string&) {
     syncs += action.starts_with("sync") ? 1 : 0;
     return false;
-  };
+  });
   Send(OpaqueBatch(1, "in flight"));
   std::vector<Answer> answers(1000);
   for (int bucket = 0; bucket < 1000; ++bucket)
@@ -43,7 +43,7 @@ TEST_F(LogTest, AFailedSyncKeepsItsOffsetsAndIsWrittenAgain) {
   EXPECT_TRUE(Fails(Append(OpaqueBatch(1, "b", 7, 1)), Code::kLogStorage, "refused"));
   EXPECT_THAT(Must(Bodies()), ElementsAre("a"));
 
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   time.Advance(Millis(1000));
   EXPECT_EQ(Must(Append(OpaqueBatch(1, "b", 7, 1))), 1);
   disk.CutPower();
@@ -76,13 +76,13 @@ TEST_F(LogTest, AFencedJournalEndsAllWrites) {
 TEST_F(LogTest, WhatRecoveryShowedSurvivesALaterPowerCut) {
   Must(Append(OpaqueBatch(1, "a")));
   // The server dies between the write and its sync.
-  disk.fail = [](std::string_view action, const std::string&) -> bool {
+  disk.FailWhen([](std::string_view action, const std::string&) -> bool {
     if (action == "sync") throw std::runtime_error("killed");
     return false;
-  };
+  });
   Send(OpaqueBatch(1, "b"));
   EXPECT_THROW(time.RunReady(), std::runtime_error);
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   Must(Start());
   EXPECT_THAT(Must(Bodies()), ElementsAre("a", "b"));
   disk.CutPower();
@@ -93,12 +93,12 @@ TEST_F(LogTest, WhatRecoveryShowedSurvivesALaterPowerCut) {
 TEST_F(LogTest, ACheckpointWhoseNameWasNeverSyncedDoesNotCostTheJournal) {
   Must(Append(OpaqueBatch(1, "a")));
   bool renamed = false;
-  disk.fail = [&](std::string_view action, const std::string&) {
+  disk.FailWhen([&](std::string_view action, const std::string&) {
     renamed = renamed || action == "rename";
     return renamed && action == "sync-directory";
-  };
+  });
   EXPECT_TRUE(Fails(log->WriteCheckpointNow(), Code::kStorage, "injected"));
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   Must(Start());
   Must(log->WriteCheckpointNow());
   disk.CutPower();
@@ -226,7 +226,7 @@ TEST_F(LogTest, AfterAFailedSegmentSyncOnlyTheJournalIsTrusted) {
   Must(Append(OpaqueBatch(1, "a")));
   FailOn("sync", ".log");
   EXPECT_FALSE(log->WriteCheckpointNow().ok());
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   EXPECT_TRUE(Fails(log->WriteCheckpointNow(), Code::kStorage, "restart Tarn"));
   EXPECT_TRUE(Fails(Append(OpaqueBatch(1, "b")), Code::kLogStorage, "restart Tarn"));
   disk.CutPower();
@@ -243,7 +243,7 @@ TEST_F(LogTest, WhileSegmentsTakeNoWritesRowsAreServedFromMemoryAndNewOnesRefuse
   Must(Start());
   EXPECT_THAT(Must(Bodies()), ElementsAre("a"));
   time.RunReady();
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   time.Advance(Millis(1000));
   Must(Append(OpaqueBatch(1, "c")));
   EXPECT_THAT(Must(Bodies()), ElementsAre("a", "c"));
@@ -252,7 +252,8 @@ TEST_F(LogTest, WhileSegmentsTakeNoWritesRowsAreServedFromMemoryAndNewOnesRefuse
 TEST_F(LogTest, OneTablesSegmentsDoNotStopAnothersWrites) {
   live.insert(2);
   Must(Start());
-  disk.fail = [](std::string_view, const std::string& path) { return path.starts_with("/log/2"); };
+  disk.FailWhen(
+      [](std::string_view, const std::string& path) { return path.starts_with("/log/2"); });
   const auto append_to_sick = [&] {
     Status status;
     log->Append({{log->OpenBucket({2, {}}), OpaqueBatch(1, "sick")}}, true,
@@ -382,8 +383,8 @@ TEST(LogModelTest, NothingAcknowledgedOrReadIsLostOrDoubled) {
                             rig.Send(OpaqueBatch(1, body(sequence), 7, sequence), bucket));
         }
       }
-      rig.disk.fail = nullptr;
-      if (random.Below(3) == 0) rig.disk.fail = flaky;
+      rig.disk.FailWhen(nullptr);
+      if (random.Below(3) == 0) rig.disk.FailWhen(flaky);
       if (random.Below(10) > 0) rig.time.Advance(Millis(random.Below(600)));
       for (const auto& [bucket, sequence, answer] : sent) {
         if (!*answer || !(*answer)->ok()) continue;
@@ -394,7 +395,7 @@ TEST(LogModelTest, NothingAcknowledgedOrReadIsLostOrDoubled) {
         seen[bucket] = rig.Bucket(bucket)->durable_offset();
       if (random.Below(6) > 0) continue;
 
-      rig.disk.fail = nullptr;
+      rig.disk.FailWhen(nullptr);
       if (random.Below(2) == 0) rig.disk.CutPower(&random);
       Must(rig.Start());
       for (int bucket = 0; bucket < kBuckets; ++bucket) {

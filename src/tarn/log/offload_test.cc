@@ -59,9 +59,9 @@ TEST(OffloadModelTest, EveryRetainedRowIsReadAndNoObjectIsLeft) {
         ASSERT_EQ(Must(rig.Append(OpaqueBatch(1, body(end)))), end);
       if (random.Below(8) == 0) holds.released = end / 2;
       if (random.Below(2) == 0) Must(rig.log->WriteCheckpointNow());
-      far.fail = flaky;
+      far.FailWhen(flaky);
       (void)offload();
-      far.fail = nullptr;
+      far.FailWhen(nullptr);
       if (random.Below(3) == 0) {
         rig.disk.CutPower(&random);
         Must(rig.Start());

@@ -47,9 +47,9 @@ struct LogRig {
   }
 
   void FailOn(std::string_view action, std::string_view suffix) {
-    disk.fail = [=](std::string_view doing, const std::string& path) {
+    disk.FailWhen([=](std::string_view doing, const std::string& path) {
       return doing == action && path.ends_with(suffix);
-    };
+    });
   }
 
   MemoryDisk disk;

@@ -14,11 +14,11 @@ class MetaTest : public testing::Test {
 
   /// As after a power cut: RocksDB gets no chance to write on its way out.
   void Reopen() {
-    disk.fail = [](std::string_view, const std::string&) { return true; };
+    disk.FailWhen([](std::string_view, const std::string&) { return true; });
     catalog.reset();
     store.reset();
     time.Clear();
-    disk.fail = nullptr;
+    disk.FailWhen(nullptr);
     disk.CutPower(&random);
     store = Must(OpenEmbeddedStore(rocks, "/data/metadata", time));
     catalog.emplace(*store, time);
@@ -52,9 +52,9 @@ TEST_F(MetaTest, ATransactionNeedsTheRevisionsThatItExpects) {
 TEST_F(MetaTest, IdsAreNeverReusedWhateverFails) {
   std::set<int64_t> given;
   for (int round = 0; round < 10; ++round) {
-    disk.fail = [&, calls = 0](std::string_view, const std::string& path) mutable {
+    disk.FailWhen([&, calls = 0](std::string_view, const std::string& path) mutable {
       return path.ends_with(".log") && ++calls == round;
-    };
+    });
     for (int i = 0; i < 6; ++i) {
       if (const auto id = store->AllocateIds("test", 1); id.ok()) {
         EXPECT_TRUE(given.insert(*id).second);
@@ -115,10 +115,10 @@ TEST_F(MetaTest, ANewerFormatIsRefused) {
   EXPECT_TRUE(Fails(catalog->Initialize(), Code::kUnsupportedVersion, "upgrade Tarn"));
   catalog.reset();
   store.reset();
-  disk.fail = [](std::string_view action, const std::string& path) {
+  disk.FailWhen([](std::string_view action, const std::string& path) {
     ADD_FAILURE() << action << " " << path;
     return true;
-  };
+  });
   EXPECT_TRUE(Fails(OpenEmbeddedStore(rocks, "/data/metadata", time), Code::kUnsupportedVersion,
                     "upgrade Tarn"));
 }

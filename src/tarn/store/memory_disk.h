@@ -17,7 +17,13 @@ class MemoryDisk final : public Disk {
   /// Asked before each change, with "write", "sync", "sync-directory", "create", "rename", "link"
   /// or "remove". True fails it. A failed write is half done, and a failed sync forgets which
   /// bytes were waiting, as Linux does.
-  std::function<bool(std::string_view action, const std::string& path)> fail;
+  using Fault = std::function<bool(std::string_view action, const std::string& path)>;
+
+  /// Null ends the faults.
+  void FailWhen(Fault fault) {
+    const std::scoped_lock lock(mutex_);
+    fault_ = std::move(fault);
+  }
 
   /// A file for which this is true reports its syncs done, and does nothing.
   std::function<bool(const std::string& path)> skips_sync;
@@ -201,7 +207,7 @@ class MemoryDisk final : public Disk {
   }
 
   Status Attempt(std::string_view action, const std::string& path) const {
-    if (!fail || !fail(action, path)) return Status::OK();
+    if (!fault_ || !fault_(action, path)) return Status::OK();
     return Error(Code::kStorage, "cannot {} {}: injected failure", action, path);
   }
 
@@ -222,6 +228,7 @@ class MemoryDisk final : public Disk {
   }
 
   std::recursive_mutex mutex_;
+  Fault fault_;
   const std::shared_ptr<Node> root_ = std::make_shared<Node>(Node{.is_directory = true});
 };
 

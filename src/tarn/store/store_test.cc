@@ -71,11 +71,11 @@ TEST_F(LocalObjectStoreTest, PutIfAbsentNeverReplaces) {
 }
 
 TEST_F(LocalObjectStoreTest, WhatAListingShowedIsDurable) {
-  disk.fail = [](std::string_view action, const std::string& path) {
+  disk.FailWhen([](std::string_view action, const std::string& path) {
     return action == "sync-directory" && path == "/w";
-  };
+  });
   EXPECT_FALSE(store->PutIfAbsent("/w/v1", "x").ok());
-  disk.fail = nullptr;
+  disk.FailWhen(nullptr);
   EXPECT_THAT(Must(store->List("/w", "v")), ElementsAre("v1"));
   disk.CutPower();
   EXPECT_EQ(Must(store->Get("/w/v1")), "x");

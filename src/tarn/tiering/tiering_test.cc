@@ -216,11 +216,12 @@ TEST_F(TieringTest, ACommitThatLandsInALaterRoundStillHasItsFiles) {
   std::function<Status()> slow;
   store.on_commit = [&](const std::function<Status()>& put) {
     slow = put;
-    lake_disk.fail = [](std::string_view action, const std::string&) { return action != "remove"; };
+    lake_disk.FailWhen(
+        [](std::string_view action, const std::string&) { return action != "remove"; });
     return Error(Code::kTimeout, "no answer");
   };
   EXPECT_FALSE(Round().ok());
-  lake_disk.fail = nullptr;
+  lake_disk.FailWhen(nullptr);
   Write();
   store.on_commit = [&](const auto& put) {
     Must(slow());
@@ -260,16 +261,15 @@ TEST_F(TieringTest, APausedCommitterThatWinsAFreedNameIsNotBelieved) {
 
 TEST_F(TieringTest, ARoundThatFailsOrIsTooOldLeavesNoFiles) {
   Write(4);
-  lake_disk.fail = [](std::string_view, const std::string& path) {
-    return path.ends_with("-m0.avro");
-  };
+  lake_disk.FailWhen(
+      [](std::string_view, const std::string& path) { return path.ends_with("-m0.avro"); });
   EXPECT_TRUE(Fails(Round(), Code::kStorage, "injected"));
-  lake_disk.fail = [&](std::string_view action, const std::string& path) {
+  lake_disk.FailWhen([&](std::string_view action, const std::string& path) {
     if (action == "create" && path.ends_with(".parquet")) time.Jump(std::chrono::hours(37));
     return false;
-  };
+  });
   EXPECT_TRUE(Fails(Round(), Code::kTimeout, "orphans"));
-  lake_disk.fail = nullptr;
+  lake_disk.FailWhen(nullptr);
   stop = true;
   EXPECT_TRUE(Fails(Round(), Code::kCancelled, "stopped"));
   EXPECT_EQ(StoredFiles(), 0U);
@@ -306,11 +306,11 @@ TEST_F(TieringTest, ALaneThatFailsTakesTheFilesOfTheOthersWithIt) {
   Restart();
   Write(20);
   // Each of the two lanes has a file for each of the two partitions.
-  lake_disk.fail = [](std::string_view action, const std::string& path) {
+  lake_disk.FailWhen([](std::string_view action, const std::string& path) {
     return action == "create" && path.ends_with("-00003.parquet");
-  };
+  });
   EXPECT_TRUE(Fails(Round(), Code::kStorage, "injected"));
-  lake_disk.fail = nullptr;
+  lake_disk.FailWhen(nullptr);
   EXPECT_EQ(StoredFiles(), 0U);
   Must(Round());
   EXPECT_TRUE(LakeHasEachRowOnce());
@@ -323,14 +323,14 @@ TEST_F(TieringTest, EachRowArrivesOnceThroughFaultsPowerCutsRollbacksAndExpiry) 
     SCOPED_TRACE(testing::Message() << "step " << step);
     Write(static_cast<int>(random.Below(2)));
     // From some call on, the lake's disk fails for a while or for the rest of the round.
-    lake_disk.fail = [from = random.Below(60), length = random.Below(2) * 1000 + 1,
-                      calls = size_t{0}](std::string_view, const std::string&) mutable {
+    lake_disk.FailWhen([from = random.Below(60), length = random.Below(2) * 1000 + 1,
+                        calls = size_t{0}](std::string_view, const std::string&) mutable {
       ++calls;
       return calls > from && calls <= from + length;
-    };
+    });
     const bool succeeded = Round().ok();
     failures += succeeded ? 0 : 1;
-    lake_disk.fail = nullptr;
+    lake_disk.FailWhen(nullptr);
     if (random.Below(2) == 0) {
       lake_disk.CutPower(&random);
       Restart();
@@ -364,7 +364,7 @@ TEST_F(TieringTest, RoundsFollowTheFreshnessAndHoldTheLogWhileTheyFail) {
   EXPECT_TRUE(LakeHasEachRowOnce());
   EXPECT_EQ(tiering->ReleasedOffset({}), 2);
 
-  lake_disk.fail = [](std::string_view, const std::string&) { return true; };
+  lake_disk.FailWhen([](std::string_view, const std::string&) { return true; });
   Write();
   Status synced;
   tiering->Sync([&](const Status& status) { synced = status; });
@@ -372,7 +372,7 @@ TEST_F(TieringTest, RoundsFollowTheFreshnessAndHoldTheLogWhileTheyFail) {
   EXPECT_TRUE(Fails(synced, Code::kStorage, "injected"));
   EXPECT_EQ(tiering->ReleasedOffset({}), 0);
 
-  lake_disk.fail = nullptr;
+  lake_disk.FailWhen(nullptr);
   time.Advance(Millis(1000));
   Must(tiering->state().error);
   EXPECT_TRUE(LakeHasEachRowOnce());
