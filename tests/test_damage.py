@@ -67,6 +67,9 @@ def refusing(server, tables):
             assert found == (rows[-1:] if keyed else rows)
         else:
             failed.add(table)
+    if "summed" not in failed:
+        notes = [{"note": row["note"]} for row in tables["summed"]]
+        assert cli.consume(server, "summed", "--columns", "note") == notes
     return failed
 
 
@@ -85,6 +88,7 @@ KINDS = {
     "data/log/checkpoint": 0,
     "data/log/*/*.log": 1,
     "data/log/*/*.index": 0,
+    "data/log/*/*.sums": 0,
     "data/keys/*": len(KEYED),
     "data/lake-index/*": 0,
     "data/set-aside/**/*.arrows": 0,

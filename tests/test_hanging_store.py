@@ -2,10 +2,11 @@
 
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from local_server import LocalServer
-from support import cli
+from support import cli, http
 from support.proxy import Proxy
 from test_lake_stores import s3_settings
 
@@ -48,3 +49,21 @@ def test_writes_and_other_ddl_go_on_while_a_statement_waits(tmp_path, minio, nam
                 finally:
                     released.set()
             assert ddl.returncode == 0
+
+
+def test_http_requests_past_the_limit_are_refused_while_the_others_wait(tmp_path, minio, name):
+    released = threading.Event()
+    with Proxy(minio) as proxy, LocalServer(tmp_path, s3_settings(proxy.url)) as server:
+        cli.create(server, name, "id INT")
+        proxy.rewrite = lambda _, answer: answer if released.wait(200) else None
+        lake = http.url(server, f"/iceberg/v1/namespaces/fluss/tables/{name}")
+        with ThreadPoolExecutor(200) as pool:
+            try:
+                calls = [pool.submit(http.call, "GET", lake) for _ in range(200)]
+                cli.eventually(lambda: sum(call.done() for call in calls) >= 8)
+                refused = http.call("GET", http.url(server, "/v1/tables"))
+                assert "192 requests are under way" in http.error(refused, 503)["message"]
+                assert http.get(http.url(server, "/readyz")).text == "ready\n"
+            finally:
+                released.set()
+        assert sorted(call.result().status_code for call in calls) == [200] * 192 + [503] * 8

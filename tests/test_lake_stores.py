@@ -224,6 +224,18 @@ def test_a_commit_that_meets_a_request_in_flight_is_made_again(proxied, proxy, m
     assert lake_ids(minio, name) == list(range(10))
 
 
+def test_a_listing_that_is_cut_short_is_not_taken_for_whole(proxied, proxy, name):
+    create(proxied, name, "id INT")
+    tier(proxied, name, ids(0, 1))
+
+    def cut(_, answer):
+        status, headers, body = answer
+        return status, headers, body.replace(b"<IsTruncated>false", b"<IsTruncated>true")
+
+    proxy.rewrite = cut
+    assert "cuts a listing short" in failure(proxied, "sql", "-e", f"DROP TABLE {name} PURGE")
+
+
 def test_a_listing_is_read_to_its_last_page(proxied, proxy, minio, name):
     create(proxied, name, "id INT")
     forward, pages = proxy.forward, []

@@ -20,6 +20,7 @@ def assert_whole_and_working(server, expected, minio=None):
         elif rows:
             read = records(server, table, len(rows)).values()
             assert sample.in_order(row for bucket in read for _, _, row in bucket) == rows
+    assert cli.consume(server, "summed", "--columns", "id") == cli.ids(0, 2000)
     assert "other" in server.sql("SHOW DATABASES")
     assert "loader" in server.run("acl", "list")
     assert "iceberg" in server.run("config", "get", "datalake.format")

@@ -103,6 +103,8 @@ class Sample:
         self.create(server, "offloaded", COLUMNS, **plain)
         for start in range(0, 1500, 100):
             self.write(server, "offloaded", rows(start, start + 100))
+        self.create(server, "summed", COLUMNS, **plain)  # One large batch, which gets part sums.
+        self.write(server, "summed", rows(0, 2000))
         self.create(server, "snapshotted", COLUMNS + KEY, lake=False)
         self.write(server, "snapshotted", rows(0, 30))
         ask_for_key_snapshot(server, "snapshotted")
