@@ -40,6 +40,15 @@ TEST(FoundTest, AvroRecordsOfRecordsThatTakeNoBytes) {
   EXPECT_TRUE(Fails(kAvro.run(Must(writer.Finish())), Code::kCorrupt, "too many values"));
 }
 
+TEST(FoundTest, AnEmptyPaimonSchema) {
+  const Inputs seeds = kPaimon.seeds();
+  const auto schema = std::ranges::find_if(seeds, [](const std::string& seed) {
+    return seed.find("highestFieldId") != std::string::npos;
+  });
+  ASSERT_NE(schema, seeds.end());
+  EXPECT_TRUE(Fails(kPaimon.run(schema->substr(0, 1)), Code::kCorrupt, "schema"));
+}
+
 TEST(FoundTest, ADeletionVectorOutOfOrder) {
   MemoryDisk disk;
   SeededRandom random(1);

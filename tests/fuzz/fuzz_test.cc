@@ -18,6 +18,12 @@ TEST_P(FuzzTest, SeedsAreAccepted) {
     EXPECT_EQ(GetParam().run(seeds[i]), Status::OK()) << "seed " << i;
 }
 
+// Most seeds start with a byte that picks a file or a variant, so this leaves each one empty.
+TEST_P(FuzzTest, TheFirstByteOfASeedBreaksNoPromise) {
+  for (const std::string& seed : GetParam().seeds())
+    ASSERT_NO_THROW((void)GetParam().run(seed.substr(0, 1))) << testing::PrintToString(seed);
+}
+
 TEST_P(FuzzTest, ChangedSeedsBreakNoPromise) {
   const Inputs seeds = GetParam().seeds();
   static std::map<std::string_view, uint64_t> repeats;  // --gtest_repeat tries other changes.

@@ -22,7 +22,7 @@ class PaimonTable final : public LakeTable {
 
   void Follow(TableDescriptor descriptor) override {
     source_.descriptor = std::move(descriptor);
-    schema_text_.clear();
+    schema_text_.reset();
   }
 
   Result<LakeHistory> Refresh() override {
@@ -176,7 +176,8 @@ class PaimonTable final : public LakeTable {
 
   const Folder folder_;
   LakeSource source_;
-  std::string schema_text_;  ///< Of the definition, while the stream's has not changed.
+  /// Of the definition, while the stream's has not changed.
+  std::optional<std::string> schema_text_;
   TableState state_;
   std::optional<int64_t> marked_;  ///< The newest snapshot with offsets.
   int64_t hinted_ = 0;
