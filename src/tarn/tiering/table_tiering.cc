@@ -58,10 +58,9 @@ void TableTiering::SyncHere(std::function<void(const Status&)> done) {
 }
 
 void TableTiering::CompactHere(CompactionRequest request, Maintenance::Done done) {
-  SyncHere([self = shared_from_this(), request = std::move(request),
-            done = std::move(done)](const Status& synced) {
+  SyncHere([this, request = std::move(request), done = std::move(done)](const Status& synced) {
     // This runs in a turn, which goes on to maintenance, or else after Stop.
-    synced.ok() ? self->maintenance_.Ask(request, done) : done(synced);
+    synced.ok() ? maintenance_.Ask(request, done) : done(synced);
   });
 }
 
