@@ -18,6 +18,15 @@ from tidy import BUILD, Linter
 GROUPS = ["core", "cplusplus", "deadcode", "nullability", "security", "unix"]
 # An eighth of the default steps for each function. Most of the rest go into the standard library.
 LIMITS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
+# Reports that come from how the analyzer models the libraries.
+FALSE_ALARMS = [
+    # It destroys a Result that is passed by value twice: in the callee and in the caller.
+    r"/arrow/status\.h:.* Use of memory after it is released",
+    # It loses track of what a smart pointer or a std::function owns.
+    r"Potential (memory leak|leak of memory pointed to by field '_M_(pi|head_impl)')",
+    # It does not know how few digits a float has.
+    r"/fmt/format\.h:.*security\.ArrayBound",
+]
 
 
 class Analyzer(Linter):
@@ -45,7 +54,12 @@ class Analyzer(Linter):
             return "core.NullDereference" in self.analyze(source, ["c++", "-o"]).stdout
 
     def run(self, unit: dict[str, str]) -> subprocess.CompletedProcess[str]:
-        return self.analyze(Path(unit["file"]), shlex.split(unit["command"]))
+        done = self.analyze(Path(unit["file"]), shlex.split(unit["command"]))
+        reports = [line for line in done.stdout.splitlines() if " error: " in line]
+        is_false = re.compile("|".join(FALSE_ALARMS)).search
+        if done.returncode == 1 and reports and all(map(is_false, reports)):
+            done.returncode = 0
+        return done
 
 
 def main() -> int:

@@ -19,6 +19,7 @@ set_sanitizer_options() {
   # The prebuilt libraries are not instrumented, so neither their locks nor their changes to a
   # container can be seen.
   export ASAN_OPTIONS="detect_container_overflow=0 allocator_may_return_null=1 $reports"
+  export LSAN_OPTIONS="suppressions=$root/tools/lsan.supp print_suppressions=0"
   export TSAN_OPTIONS="ignore_noninstrumented_modules=1 allocator_may_return_null=1 $reports"
   TSAN_OPTIONS+=" suppressions=$root/tools/tsan.supp"
 }
@@ -71,8 +72,9 @@ fuzz() {
   for name in "${names[@]}"; do
     corpus=$cache/fuzz/$name
     mkdir -p "$corpus" build/found
+    # Valid seeds of one target take the same paths, and without -keep_seed all but one are dropped.
     if "$fuzzer" --target="$name" "$corpus" -max_total_time="$seconds" -timeout=60 -report_slow_units=60 \
-      -rss_limit_mb=3072 -malloc_limit_mb=1024 -close_fd_mask=2 -len_control=0 -max_len=8192 \
+      -rss_limit_mb=3072 -malloc_limit_mb=1024 -close_fd_mask=2 -len_control=0 -max_len=8192 -keep_seed=1 \
       -artifact_prefix="build/found/$name." 2>"build/found/$name.log"; then
       echo "$name: $(sed -n 's/^#\([0-9]*\).DONE *cov: \([0-9]*\).*/\1 inputs, \2 edges/p' "build/found/$name.log")"
     else

@@ -44,7 +44,9 @@ class BlobClients {
   template <typename Call>
   auto With(const std::string& uri, const Call& call)
       -> decltype(call(std::declval<BlobClient&>(), uri)) {
-    const RemoteUri parsed = *RemoteUri::Parse(uri);
+    const std::optional<RemoteUri> remote = RemoteUri::Parse(uri);
+    if (!remote) return Error(Code::kInvalid, "{} is not in S3 or Azure", uri);
+    const RemoteUri& parsed = *remote;
     const auto client = ClientOf(parsed);
     auto result = client.ok() ? call(**client, parsed.key) : client.status();
     // Without the object's own name, an outage is the same message each time.
