@@ -8,6 +8,7 @@ import pytest
 from local_server import LocalServer
 from pyiceberg.types import StringType
 from support import cli, lake, wire
+from support.queries import BRIEF_LOG, await_only_in_lake, select
 
 
 def numbers(*bounds):
@@ -57,6 +58,35 @@ def test_a_column_that_another_engine_added_is_left_null(shared, name):
     lake.writable(shared, name).update_schema().add_column("note", StringType()).commit()
     cli.tier(shared, name, numbers(2))
     assert lake.load(shared, name).scan().to_arrow()["note"].to_pylist() == [None, None]
+
+
+def test_fields_of_a_row_that_another_engine_moved_keep_their_values(tmp_path):
+    rows = [{"s": {"a": n, "b c": -n}} for n in range(1, 4)]
+    with LocalServer(tmp_path, BRIEF_LOG) as server:
+        cli.create(server, "t", "s ROW<a INT, `b c` INT>", table_log_ttl="1ms")
+        cli.tier(server, "t", rows[:2])
+        await_only_in_lake(server, "t", 2)
+        lake.writable(server, "t").update_schema().move_first(("s", "b c")).commit()
+        theirs = lake.writable(server, "t")
+        theirs.overwrite(theirs.scan().to_arrow())
+        cli.tier(server, "t", rows[2:])
+        assert select(server, "FROM t ORDER BY s.a") == rows
+        server.run("lake", "compact", "t")
+        found = lake.load(server, "t").scan(selected_fields=("s",)).to_arrow().to_pylist()
+        assert sorted(found, key=lambda row: row["s"]["a"]) == rows
+
+
+def test_a_column_that_was_dropped_and_added_again_is_not_taken_for_the_old_one(server):
+    cli.create(server, "t", "n INT, note STRING")
+    cli.tier(server, "t", [{"n": 1, "note": "kept"}])
+    before = lake.head(server, "t")[1]
+    lake.writable(server, "t").update_schema().delete_column("note").commit()
+    lake.writable(server, "t").update_schema().add_column("note", StringType()).commit()
+    for command in (("lake", "sync", "t"), ("sql", "-e", "FROM t$lake")):
+        assert "'note' was dropped and added again" in cli.failure(server, *command)
+    lake.commit(server, "t", before)
+    cli.tier(server, "t")
+    assert lake.values(server, "t", "note") == ["kept"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Exactly once into Paimon: kills, outages, other engines, and other stores."""
 
+import json
 import shutil
 import subprocess
 
@@ -8,7 +9,7 @@ import pytest
 from local_server import LocalServer
 from support import cli, paimon, stores
 from support.cli import ids
-from support.queries import BRIEF_LOG, await_only_in_lake, values
+from support.queries import BRIEF_LOG, await_only_in_lake, select, values
 
 TABLES = {"log": "id INT", "key": "id INT PRIMARY KEY NOT ENFORCED"}
 EACH_KIND = pytest.mark.parametrize("columns", TABLES.values(), ids=TABLES)
@@ -114,6 +115,18 @@ def test_a_rollback_is_tiered_again(server):
     paimon.call("roll_back", server, "t", snapshot=1)
     cli.tier(server, "t")
     assert lake_ids(server) == list(range(9))
+
+
+def test_a_column_that_another_engine_moved_is_moved_back(server):
+    paimon.create(server, "t", "id INT, n INT")
+    cli.tier(server, "t", [{"id": 1, "n": 100}])
+    schemas = paimon.folder(server, "t") / "schema"
+    moved = json.loads((schemas / "schema-0").read_text()) | {"id": 1}
+    moved["fields"][:2] = reversed(moved["fields"][:2])
+    (schemas / "schema-1").write_text(json.dumps(moved))
+    cli.tier(server, "t", [{"id": 2, "n": 200}])
+    assert paimon.values(server, "t", "id", "n", "equal", 200) == [2]
+    assert select(server, "SELECT id FROM t$lake WHERE n = 200") == [{"id": 2}]
 
 
 def test_a_change_by_another_engine_pauses_that_table_alone(server):

@@ -24,8 +24,7 @@ Result<ManifestsByPath> ManifestsOfAll(ObjectStore& store,
   ManifestsByPath manifests;
   for (const Json* snapshot : snapshots) {
     ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-    ARROW_ASSIGN_OR_RAISE(const auto listed,
-                          ReadManifestList(store, snapshot->at("manifest-list")));
+    ARROW_ASSIGN_OR_RAISE(const auto listed, ManifestsOf(store, *snapshot));
     for (const ManifestInfo& manifest : listed) manifests.emplace(manifest.path, manifest);
   }
   return manifests;

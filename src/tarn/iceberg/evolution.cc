@@ -11,6 +11,7 @@ namespace tarn::iceberg {
 namespace {
 
 constexpr char kAppliedKey[] = "tarn.applied";
+constexpr char kLastColumnKey[] = "tarn.last-column-id";
 
 Json AppliedJson(const LakeSource& source, const WriteLayout& planned) {
   return {{"columns", source.descriptor.schema.columns.size()},
@@ -113,14 +114,32 @@ Status ChangeSpec(Json& metadata, WriteLayout layout) {
 
 void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& planned) {
   metadata["properties"][kAppliedKey] = DumpJson(AppliedJson(source, planned));
+  metadata["properties"][kLastColumnKey] = metadata.at("last-column-id").dump();
 }
 
-size_t AppliedColumns(const Json& metadata) {
-  return Json::parse(metadata.at("properties").at(kAppliedKey).get<std::string>()).at("columns");
+Result<std::vector<Field>> AppliedColumns(const Json& metadata, const Schema& schema) {
+  const Json& properties = metadata.at("properties");
+  const Json applied = Json::parse(properties.at(kAppliedKey).get<std::string>());
+  const auto own = std::ssize(schema.columns);
+  const auto known = std::clamp<ptrdiff_t>(applied.at("columns"), 0, own);
+  std::vector<Field> columns = LakeColumns(schema);
+  std::vector<Field> awaited(columns.begin() + known, columns.begin() + own);
+  for (Field& column : awaited) column.id = -1;
+  columns.erase(columns.begin() + known, columns.begin() + own);
+  ARROW_RETURN_NOT_OK(BindColumns(CurrentSchema(metadata), columns));
+  // Ids only rise, and a column with a new one has none of the values in the files.
+  const int last_id = std::stoi(properties.at(kLastColumnKey).get<std::string>());
+  for (const Field& column : columns) {
+    if (std::max(column.id, LastColumnId(column.type.children)) > last_id)
+      return Error(Code::kInvalidTable, "its column '{}' was dropped and added again", column.name);
+  }
+  columns.insert(columns.begin() + known, awaited.begin(), awaited.end());
+  return columns;
 }
 
 Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,
                                     const WriteLayout& planned, int64_t now_ms) {
+  ARROW_RETURN_NOT_OK(AppliedColumns(metadata, source.descriptor.schema));
   const Json wanted = AppliedJson(source, planned);
   const std::string recorded = metadata.at("properties").at(kAppliedKey);
   const bool upgrades = metadata.at("format-version") == 2 && planned.format_version == 3;

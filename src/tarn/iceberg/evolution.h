@@ -12,8 +12,9 @@ namespace tarn::iceberg {
 
 void NoteApplied(Json& metadata, const LakeSource& source, const WriteLayout& planned);
 
-/// How many of the stream's columns the lake has been given.
-size_t AppliedColumns(const Json& metadata);
+/// LakeColumns with the lake's ids, or -1 for those that it has yet to be given. Fails if another
+/// engine has changed one.
+Result<std::vector<Field>> AppliedColumns(const Json& metadata, const Schema& schema);
 
 /// The next version of the metadata, or nothing if it is up to date. No data file is touched: old
 /// ones keep their spec, and lack the added columns.

@@ -345,6 +345,8 @@ Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestI
     if (InRange(record.at("0"), 0, 2, "status") == FileEntry::kDeleted) return Status::OK();
     return DecodeEntry(record, manifest, spec, details).Value(&entries.emplace_back());
   }));
+  if (std::ssize(entries) < manifest.added_files + manifest.existing_files)
+    return avro::CutShort(manifest.path);
   if (auto next = manifest.first_row_id) {
     for (FileEntry& entry : entries) {
       if (!entry.first_row_id) entry.first_row_id = std::exchange(*next, *next + entry.file.rows);

@@ -6,6 +6,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/iceberg/schema.h"
+#include "tarn/lake/avro_reader.h"
 #include "tarn/lake/metadata_numbers.h"
 
 namespace tarn::iceberg {
@@ -15,6 +16,7 @@ namespace {
 constexpr char kUuidKey[] = "tarn.table-uuid";
 constexpr char kOffsetsKey[] = "tarn.offsets";
 constexpr char kAbsentRowsKey[] = "tarn.absent-rows";
+constexpr char kManifestsKey[] = "tarn.manifests";
 constexpr char kMarkVersionKey[] = "tarn.version";
 constexpr char kMarkVersion[] = "1";
 
@@ -31,6 +33,7 @@ Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
                                                      : "overwrite"},
                {kMarkVersionKey, kMarkVersion},
                {kUuidKey, snapshot.source_uuid},
+               {kManifestsKey, std::to_string(snapshot.manifests)},
                {kOffsetsKey, OffsetsToJson(snapshot.mark.offsets)},
                {kAbsentRowsKey, std::to_string(snapshot.mark.absent_rows)}};
   if (!snapshot.operation.empty()) summary["operation"] = snapshot.operation;
@@ -229,6 +232,17 @@ const Json* CurrentSnapshot(const Json& metadata) {
   return snapshot;
 }
 
+Result<std::vector<ManifestInfo>> ManifestsOf(ObjectStore& store, const Json& snapshot) {
+  const std::string uri = snapshot.at("manifest-list");
+  ARROW_ASSIGN_OR_RAISE(auto manifests, ReadManifestList(store, uri));
+  // Other engines give no count, but files cannot be there without a manifest.
+  const Json summary = snapshot.value("summary", Json::object());
+  const auto count = [&](const char* key) { return ParseNumber<size_t>(summary.value(key, "")); };
+  const size_t least = count(kManifestsKey).value_or(count("added-data-files") > 0U ? 1 : 0);
+  if (manifests.size() < least) return avro::CutShort(uri);
+  return manifests;
+}
+
 Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uuid) {
   std::map<int64_t, const Json*> unvisited;
   for (const Json& snapshot : SnapshotsOf(metadata))
@@ -241,10 +255,10 @@ Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uu
     if (!found) break;
     const Json& summary = found.mapped()->at("summary");
     if (summary.contains(kMarkVersionKey)) {
-      if (summary[kMarkVersionKey] != kMarkVersion || summary.at(kUuidKey) != source_uuid) {
-        return Error(Code::kInvalidTable,
-                     "its snapshot {} was written for another table, or by a newer Tarn", *id);
-      }
+      if (const std::string version = summary[kMarkVersionKey]; version != kMarkVersion)
+        return NewerMark(*id, version);
+      if (summary.at(kUuidKey) != source_uuid)
+        return Error(Code::kInvalidTable, "its snapshot {} was written for another table", *id);
       ARROW_ASSIGN_OR_RAISE(auto offsets,
                             OffsetsFromJson(summary.at(kOffsetsKey).get<std::string>()));
       history.mark =

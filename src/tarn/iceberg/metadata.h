@@ -55,6 +55,9 @@ bool HasMark(const Json& snapshot);
 const Json* FindSnapshot(const Json& metadata, int64_t id);
 const Json* CurrentSnapshot(const Json& metadata);
 
+/// Reads a snapshot's manifest list.
+Result<std::vector<ManifestInfo>> ManifestsOf(ObjectStore& store, const Json& snapshot);
+
 /// Fails if the newest mark is another table's.
 Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uuid);
 
@@ -72,6 +75,7 @@ struct FileCounts {
 struct NewSnapshot {
   SnapshotIds ids;
   std::string manifest_list;
+  size_t manifests = 0;  ///< In that list.
   FileCounts added, removed;
   int64_t numbered_rows = 0;  ///< How many row ids it has given out.
   std::string source_uuid;

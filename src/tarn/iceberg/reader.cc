@@ -114,19 +114,9 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   }
 
   Result<ColumnsPtr> BindToLake(const Json& metadata) const {
-    std::vector<Field> columns = LakeColumns(source_.descriptor.schema);
-    // No file has the columns that the next round will add.
-    const auto own = std::ssize(source_.descriptor.schema.columns);
-    const auto known = std::min(static_cast<ptrdiff_t>(AppliedColumns(metadata)), own);
-    std::vector<Field> awaited(columns.begin() + known, columns.begin() + own);
-    for (Field& column : awaited) column.id = -1;
-    columns.erase(columns.begin() + known, columns.begin() + own);
-    ARROW_RETURN_NOT_OK(WithContext(
-        BindColumns(Selected(metadata, "schemas", "schema-id", metadata.at("current-schema-id")),
-                    columns),
-        Name() + " was changed"));
-    columns.insert(columns.begin() + known, awaited.begin(), awaited.end());
-    return std::make_shared<const ParquetColumns>(std::move(columns));
+    auto columns = AppliedColumns(metadata, source_.descriptor.schema);
+    ARROW_RETURN_NOT_OK(WithContext(columns.status(), Name() + " was changed"));
+    return std::make_shared<const ParquetColumns>(*std::move(columns));
   }
 
   Result<Entries> EntriesOf(const ManifestInfo& manifest, const Spec& spec) {
@@ -151,8 +141,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
       return Error(Code::kStale, "snapshot {} of {} has expired", snapshot_id, Name());
     ARROW_ASSIGN_OR_RAISE(const ColumnsPtr columns, BindToLake(*metadata));
     const std::vector<Field>& fields = columns->fields;
-    ARROW_ASSIGN_OR_RAISE(const auto manifests,
-                          ReadManifestList(catalog_->store(), snapshot->at("manifest-list")));
+    ARROW_ASSIGN_OR_RAISE(const auto manifests, ManifestsOf(catalog_->store(), *snapshot));
     std::map<int64_t, std::pair<Spec, PartitionFilter>> specs;
     std::map<PartitionKey, Partition> partitions;
     std::vector<FileEntry> everywhere;

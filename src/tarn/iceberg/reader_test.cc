@@ -1,5 +1,6 @@
 #include "tarn/iceberg/manifest_list.h"
 #include "tarn/iceberg/testing.h"
+#include "tarn/lake/testing.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -43,6 +44,18 @@ TEST_F(ReaderTest, ManifestsPartitionsAndBoundsEachRuleFilesOut) {
   ASSERT_EQ(splits.size(), a_day);
   EXPECT_THAT(splits[0].partition, testing::StartsWith("at_day=1970-01-03/shelf_bucket="));
   EXPECT_TRUE(Fails(reader->Plan(head, {}), Code::kNotFound, first[0].path));
+}
+
+TEST_F(ReaderTest, AManifestOrAListThatEndsAfterItsHeaderIsDamage) {
+  Create("shelf");
+  Append(3);
+  const std::string list = Metadata()["snapshots"][0]["manifest-list"];
+  for (const std::string& uri : {Must(ReadManifestList(*store, list)).at(0).path, list}) {
+    CutAfterAvroHeader(*store, uri);
+    Restart();
+    EXPECT_TRUE(Fails(reader->Plan(head, {}), Code::kCorrupt, uri + " is cut short"));
+    EXPECT_TRUE(Fails(table->PlanCompaction({}), Code::kCorrupt, uri + " is cut short"));
+  }
 }
 
 TEST_F(ReaderTest, EachSnapshotHasItsRowsThroughBothKindsOfDelete) {

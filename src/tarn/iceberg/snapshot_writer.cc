@@ -88,6 +88,7 @@ Result<Json> SnapshotWriter::NextMetadata(const LakeMark& mark) {
     manifest.first_row_id = *ids.first_row_id + snapshot.numbered_rows;
     snapshot.numbered_rows += manifest.added_rows + manifest.existing_rows;
   }
+  snapshot.manifests = manifests.size();
   snapshot.manifest_list =
       NewMetadataUri(fmt::format("snap-{}-{}-{}.avro", ids.id, ++attempts_, round_id_));
   ARROW_ASSIGN_OR_RAISE(const std::string list,

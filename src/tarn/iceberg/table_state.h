@@ -23,7 +23,7 @@ struct TableState {
   Result<std::vector<ManifestInfo>> CurrentManifests() const {
     const Json* snapshot = CurrentSnapshot(*head.metadata);
     if (snapshot == nullptr) return std::vector<ManifestInfo>();
-    return ReadManifestList(deps.store, snapshot->at("manifest-list"));
+    return ManifestsOf(deps.store, *snapshot);
   }
 
   Result<Spec> SpecOf(int id) const { return iceberg::SpecOf(*head.metadata, id, layout.columns); }

@@ -13,6 +13,7 @@ namespace tarn::avro {
 namespace {
 
 constexpr size_t kMaxBlockBytes = 256 << 20;
+constexpr char kBlockTooLarge[] = "a block decompresses to over 256 MiB";
 constexpr int kMaxDepth = 64;
 /// Nulls take no bytes, so a file's size alone does not bound its values. A name counts as one for
 /// each 16 bytes.
@@ -93,7 +94,7 @@ class RecordDecoder {
   }
 
   Json Read(Decoder& in, const Json& schema, int depth) const {
-    Require(++depth <= kMaxDepth, "values nest too deeply");
+    Require(++depth <= kMaxDepth, "values nest deeper than 64");
     in.CountValues(1);
     if (schema.is_array()) return Read(in, schema.at(in.Long()), depth);
     const Json& kind = schema.is_object() ? schema.at("type") : schema;
@@ -146,7 +147,7 @@ Result<std::string> DecompressSnappy(std::string_view packed) {
     size |= size_t{AsBytes(packed)[i] & 0x7fU} << (7 * i);
     if (AsBytes(packed)[i] < 0x80) break;
   }
-  Require(size <= kMaxBlockBytes, "a block is too large");
+  Require(size <= kMaxBlockBytes, kBlockTooLarge);
   std::string plain(size, '\0');
   ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(arrow::Compression::SNAPPY));
   ARROW_RETURN_NOT_OK(codec->Decompress(std::ssize(packed) - 4, AsBytes(packed), std::ssize(plain),
@@ -170,7 +171,7 @@ Result<std::string> Decompress(std::string_view codec_name, std::string_view pac
   std::string plain;
   while (!stream->IsFinished()) {
     const size_t have = plain.size();
-    Require(have < kMaxBlockBytes, "a block is too large");
+    Require(have < kMaxBlockBytes, kBlockTooLarge);
     plain.resize(std::min(have + std::max<size_t>(have, 64 << 10), kMaxBlockBytes));
     ARROW_ASSIGN_OR_RAISE(const auto step,
                           stream->Decompress(std::ssize(packed), AsBytes(packed),
@@ -216,6 +217,10 @@ Status ReadFile(std::string_view bytes, std::string_view name,
   const std::string context = fmt::format("cannot read {}", name);
   return Catching(Code::kCorrupt, context,
                   [&] { return Recode(ReadBlocks(bytes, visit), Code::kCorrupt, context); });
+}
+
+Status CutShort(std::string_view name) {
+  return Error(Code::kCorrupt, "{} is cut short: it holds less than was written", name);
 }
 
 }  // namespace tarn::avro

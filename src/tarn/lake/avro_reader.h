@@ -19,4 +19,8 @@ namespace tarn::avro {
 Status ReadFile(std::string_view bytes, std::string_view name,
                 const std::function<Status(const Json& record)>& visit);
 
+/// A file that ends after its header, or after a block, looks whole. This is the error for when
+/// what names the file expects more of it.
+Status CutShort(std::string_view name);
+
 }  // namespace tarn::avro

@@ -1,5 +1,7 @@
 #include "tarn/lake/lake.h"
 
+#include "tarn/base/text.h"
+
 namespace tarn {
 
 std::vector<Field> LakeColumns(const Schema& schema) {
@@ -8,6 +10,11 @@ std::vector<Field> LakeColumns(const Schema& schema) {
   columns.push_back({std::string(kOffsetColumn), {TypeKind::kBigInt, false}});
   columns.push_back({std::string(kTimestampColumn), {TypeKind::kTimestampLtz, false, 6}});
   return columns;
+}
+
+Status NewerMark(int64_t snapshot_id, std::string_view version) {
+  return Error(Code::kInvalidTable, "its snapshot {} is in Tarn's format {}, so upgrade Tarn",
+               snapshot_id, Excerpt(version));
 }
 
 int64_t LaneMemoryBytes(size_t lanes) {

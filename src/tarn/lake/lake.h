@@ -57,6 +57,9 @@ struct LakeMark {
   int64_t absent_rows = 0;
 };
 
+/// The error for a snapshot whose mark has a version that this build does not know.
+Status NewerMark(int64_t snapshot_id, std::string_view version);
+
 /// The ancestry of the lake's head, as far back as it is needed or known.
 struct LakeHistory {
   /// The head, then its parent and so on, ending with the newest snapshot that has a mark. If an

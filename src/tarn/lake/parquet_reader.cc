@@ -143,7 +143,8 @@ class RowGroupRows {
         arrays.push_back(nulls->data());
         continue;
       }
-      auto data = Retyped(stored->column_data(static_cast<int>(at - read_.begin())), type);
+      auto data = Retyped(stored->column_data(static_cast<int>(at - read_.begin())), type,
+                          FieldMatch::kByName);
       ARROW_RETURN_NOT_OK(WithContext(data.status(), "column " + schema_->field(i)->name()));
       arrays.push_back(*std::move(data));
     }

@@ -78,22 +78,44 @@ class NamedFiles {
     return Status::OK();
   }
 
-  Status AddTagged() {
-    const std::string directory = folder_.location + "/tag";
-    ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "tag-"));
-    Contents contents;
+  /// What tags and branches need. A branch shares only files that its first snapshot has.
+  Status AddTagsAndBranches() {
+    ARROW_RETURN_NOT_OK(AddTagsOf(folder_));
+    const std::string directory = folder_.location + "/branch";
+    ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "branch-"));
     for (const std::string& name : names) {
-      ARROW_ASSIGN_OR_RAISE(Snapshot tag,
-                            folder_.ReadSnapshotAt(fmt::format("{}/{}", directory, name)));
-      tag.changelog = {};  // That goes with the snapshot.
-      ARROW_RETURN_NOT_OK(AddMetadata(tag));
-      ARROW_RETURN_NOT_OK(contents.MoveTo(folder_, tag));
-      AddLiveFiles(contents);
+      const Folder branch{folder_.deps, fmt::format("{}/{}", directory, name)};
+      ARROW_RETURN_NOT_OK(AddTagsOf(branch));
+      ARROW_ASSIGN_OR_RAISE(const auto ids, branch.ListNumbered("snapshot"));
+      if (ids.empty()) continue;
+      Contents contents;
+      ARROW_RETURN_NOT_OK(AddWhole(branch.SnapshotUri(ids.front()), contents));
     }
     return Status::OK();
   }
 
  private:
+  Status AddTagsOf(const Folder& branch) {
+    const std::string directory = branch.location + "/tag";
+    ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "tag-"));
+    Contents contents;
+    for (const std::string& name : names) {
+      // Contents go from one snapshot to the next by those of the main branch.
+      if (&branch != &folder_) contents = {};
+      ARROW_RETURN_NOT_OK(AddWhole(fmt::format("{}/{}", directory, name), contents));
+    }
+    return Status::OK();
+  }
+
+  Status AddWhole(const std::string& snapshot_uri, Contents& contents) {
+    ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, folder_.ReadSnapshotAt(snapshot_uri));
+    snapshot.changelog = {};  // That goes with the main branch's own.
+    ARROW_RETURN_NOT_OK(AddMetadata(snapshot));
+    ARROW_RETURN_NOT_OK(contents.MoveTo(folder_, snapshot));
+    AddLiveFiles(contents);
+    return Status::OK();
+  }
+
   /// False if it was there.
   bool Add(const std::string& uri) { return uris_.emplace(BaseNameOf(uri), uri).second; }
 
@@ -119,10 +141,27 @@ Result<int64_t> FirstUnconsumed(const Folder& folder) {
   return first;
 }
 
+/// Whether what has just been listed and read belongs with the state. A rollback removes the newest
+/// snapshot first, so this comes after those reads, and before anything is deleted.
+Status CheckHeadIsThere(const TableState& state) {
+  const Folder& folder = state.definition->folder;
+  if (const std::optional<Snapshot>& head = state.contents.snapshot()) {
+    const auto found = folder.ReadSnapshot(head->id);
+    ARROW_RETURN_NOT_OK(IgnoreMissing(found.status()));
+    if (found.ok() && found->IsSame(*head)) return Status::OK();
+  } else {
+    ARROW_ASSIGN_OR_RAISE(const auto ids, folder.ListNumbered("snapshot"));
+    if (ids.empty()) return Status::OK();
+  }
+  return Error(Code::kStale, "{} has changed since it was read", folder.Name());
+}
+
 /// The first id from which all up to the head are there. A committer that was paused can leave a
 /// snapshot before that, under a name that expiry had freed.
-Result<int64_t> EarliestSnapshot(const Folder& folder, int64_t head) {
+Result<int64_t> EarliestSnapshot(const TableState& state, int64_t head) {
+  const Folder& folder = state.definition->folder;
   ARROW_ASSIGN_OR_RAISE(const auto ids, folder.ListNumbered("snapshot"));
+  ARROW_RETURN_NOT_OK(CheckHeadIsThere(state));
   int64_t earliest = head;
   while (std::ranges::binary_search(ids, earliest - 1)) --earliest;
   for (const int64_t id : ids) {
@@ -143,10 +182,11 @@ Status ExpireAllButLast(const TableState& state, const std::vector<Snapshot>& sn
     ARROW_RETURN_NOT_OK(IgnoreMissing(dead.AddRemovedBy(snapshots[i + 1])));
   }
   ARROW_RETURN_NOT_OK(needed.AddMetadata(snapshots.back()));
-  ARROW_RETURN_NOT_OK(needed.AddTagged());
+  ARROW_RETURN_NOT_OK(needed.AddTagsAndBranches());
   // A later snapshot may have brought files back.
   ARROW_RETURN_NOT_OK(needed.AddMetadata(state.contents.snapshot().value_or(Snapshot())));
   needed.AddLiveFiles(state.contents);
+  ARROW_RETURN_NOT_OK(CheckHeadIsThere(state));
   // The snapshots go first, so that none is ever listed without its files.
   for (size_t i = 0; i + 1 < snapshots.size(); ++i)
     ARROW_RETURN_NOT_OK(folder.deps.store.Delete(folder.SnapshotUri(snapshots[i].id)));
@@ -190,7 +230,7 @@ Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
                                              : table_option::kSnapshotTime.Number(own));
   int64_t end = head + 1 - std::min(fewest, most);
   if (end <= 1) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const int64_t earliest, EarliestSnapshot(table.folder, head));
+  ARROW_ASSIGN_OR_RAISE(const int64_t earliest, EarliestSnapshot(state, head));
   if (const auto first = kept.lower_bound(earliest); first != kept.end())
     end = std::min(end, *first);
   if (end <= earliest) return Status::OK();
@@ -244,7 +284,8 @@ Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
     ARROW_RETURN_NOT_OK(needed.AddFilesOf(snapshot.delta));
     ARROW_RETURN_NOT_OK(needed.AddFilesOf(snapshot.changelog));
   }
-  ARROW_RETURN_NOT_OK(needed.AddTagged());
+  ARROW_RETURN_NOT_OK(needed.AddTagsAndBranches());
+  ARROW_RETURN_NOT_OK(CheckHeadIsThere(state));
   for (const std::string& uri : suspects) {
     if (!needed.Has(uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
   }

@@ -84,13 +84,13 @@ void Snapshot::SetMark(const std::string& table_uuid, const LakeMark& mark) {
 
 Result<std::optional<LakeMark>> Snapshot::Mark(const std::string& table_uuid) const {
   if (!kMarkVersion.IsSet(properties)) return std::nullopt;
+  if (const std::string version = kMarkVersion.Text(properties); version != "1")
+    return NewerMark(id, version);
+  if (!table_uuid.empty() && kMarkTable.Text(properties) != table_uuid)
+    return Error(Code::kInvalidTable, "its snapshot {} was written for another table", id);
   const auto commit = ParseNumber<int64_t>(kMarkCommit.Text(properties));
   const auto absent = ParseNumber<int64_t>(kMarkAbsentRows.Text(properties));
-  if (kMarkVersion.Text(properties) != "1" || !commit || !absent ||
-      (!table_uuid.empty() && kMarkTable.Text(properties) != table_uuid)) {
-    return Error(Code::kInvalidTable,
-                 "its snapshot {} was written for another table, or by a newer Tarn", id);
-  }
+  if (!commit || !absent) return Error(Code::kCorrupt, "its snapshot {} has a damaged mark", id);
   ARROW_ASSIGN_OR_RAISE(auto offsets, OffsetsFromJson(kMarkOffsets.Text(properties)));
   return LakeMark{*commit, std::move(offsets), *absent};
 }
@@ -121,6 +121,12 @@ Result<std::vector<int64_t>> Folder::ListNumbered(std::string_view kind) const {
   }
   std::ranges::sort(numbers);
   return numbers;
+}
+
+Result<Snapshot> Folder::ReadSnapshot(int64_t id) const {
+  ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, ReadSnapshotAt(SnapshotUri(id)));
+  if (snapshot.id == id) return snapshot;
+  return Error(Code::kCorrupt, "{} says that it is snapshot {}", SnapshotUri(id), snapshot.id);
 }
 
 Result<Snapshot> Folder::ReadSnapshotAt(const std::string& uri) const {

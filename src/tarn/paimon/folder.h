@@ -64,7 +64,7 @@ struct Folder {
 
   /// The numbers of the files KIND/KIND-N, in order.
   Result<std::vector<int64_t>> ListNumbered(std::string_view kind) const;
-  Result<Snapshot> ReadSnapshot(int64_t id) const { return ReadSnapshotAt(SnapshotUri(id)); }
+  Result<Snapshot> ReadSnapshot(int64_t id) const;
   Result<Snapshot> ReadSnapshotAt(const std::string& uri) const;
   /// This is the commit.
   CommitResult Publish(const Snapshot& snapshot) const;

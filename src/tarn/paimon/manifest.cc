@@ -155,11 +155,13 @@ DataFile ParseDataFile(const Json& record) {
           .external_path = OptionalField<std::string>(record, "_EXTERNAL_PATH")};
 }
 
-Status ReadRecords(const Folder& folder, const std::string& name,
-                   const std::function<Status(const Json&)>& visit) {
-  if (name.empty()) return Status::OK();
+/// Returns the file's size.
+Result<int64_t> ReadRecords(const Folder& folder, const std::string& name,
+                            const std::function<Status(const Json&)>& visit) {
+  if (name.empty()) return 0;
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, folder.deps.store.Get(folder.ManifestUri(name)));
-  return avro::ReadFile(bytes, folder.ManifestUri(name), visit);
+  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, folder.ManifestUri(name), visit));
+  return std::ssize(bytes);
 }
 
 }  // namespace
@@ -239,6 +241,7 @@ Result<std::string> EncodeHashFiles(const HashFiles& files, Random& random) {
 Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> manifests) {
   Entries entries;
   for (const Manifest& manifest : manifests) {
+    const int64_t expected = std::ssize(entries) + manifest.added + manifest.deleted;
     ARROW_RETURN_NOT_OK(ReadRecords(folder, manifest.name, [&](const Json& record) {
       entries.push_back({{record.at("_PARTITION"), record.at("_BUCKET")},
                          record.at("_TOTAL_BUCKETS"),
@@ -246,22 +249,26 @@ Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> mani
                          InRange(record.at("_KIND"), 0, 1, "_KIND") != 0});
       return Status::OK();
     }));
+    if (std::ssize(entries) < expected) return avro::CutShort(folder.ManifestUri(manifest.name));
   }
   return entries;
 }
 
 Result<std::vector<Manifest>> ReadManifestList(const Folder& folder, const Snapshot::List& list) {
   std::vector<Manifest> manifests;
-  ARROW_RETURN_NOT_OK(ReadRecords(folder, list.name, [&](const Json& record) {
-    const auto number = [&](const char* key) { return OptionalField<int64_t>(record, key); };
-    manifests.push_back({record.at("_FILE_NAME"), AsCount(record.at("_FILE_SIZE"), "_FILE_SIZE"),
-                         AsCount(record.at("_NUM_ADDED_FILES"), "_NUM_ADDED_FILES"),
-                         AsCount(record.at("_NUM_DELETED_FILES"), "_NUM_DELETED_FILES"),
-                         ParseStats(record.at("_PARTITION_STATS")),
-                         AsCount(record.at("_SCHEMA_ID"), "_SCHEMA_ID"), number("_MIN_BUCKET"),
-                         number("_MAX_BUCKET"), number("_MIN_LEVEL"), number("_MAX_LEVEL")});
-    return Status::OK();
-  }));
+  ARROW_ASSIGN_OR_RAISE(
+      const int64_t bytes, ReadRecords(folder, list.name, [&](const Json& record) {
+        const auto number = [&](const char* key) { return OptionalField<int64_t>(record, key); };
+        manifests.push_back({record.at("_FILE_NAME"),
+                             AsCount(record.at("_FILE_SIZE"), "_FILE_SIZE"),
+                             AsCount(record.at("_NUM_ADDED_FILES"), "_NUM_ADDED_FILES"),
+                             AsCount(record.at("_NUM_DELETED_FILES"), "_NUM_DELETED_FILES"),
+                             ParseStats(record.at("_PARTITION_STATS")),
+                             AsCount(record.at("_SCHEMA_ID"), "_SCHEMA_ID"), number("_MIN_BUCKET"),
+                             number("_MAX_BUCKET"), number("_MIN_LEVEL"), number("_MAX_LEVEL")});
+        return Status::OK();
+      }));
+  if (bytes < list.bytes) return avro::CutShort(folder.ManifestUri(list.name));
   return manifests;
 }
 

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "tarn/base/testing.h"
+#include "tarn/lake/testing.h"
 #include "tarn/paimon/catalog.h"
 #include "tarn/paimon/draft.h"
 #include "tarn/paimon/hash_index.h"
@@ -163,10 +164,11 @@ class PaimonTest : public testing::Test {
     return state;
   }
 
-  std::vector<int64_t> Keys() {
+  std::vector<int64_t> Keys(std::optional<int64_t> snapshot = {}) {
     const auto reader = catalog->OpenReader(source);
     std::vector<int64_t> keys;
-    for (const LakeSplit& split : Must(reader->Plan(Must(reader->ListSnapshots()).back().id, {}))) {
+    for (const LakeSplit& split :
+         Must(reader->Plan(snapshot.value_or(Must(reader->ListSnapshots()).back().id), {}))) {
       const RowSource source_of_rows = Must(Must(split.open())->Read(0, {0}));
       while (const RowsPtr rows = Must(source_of_rows())) {
         for (int64_t row = 0; row < rows->num_rows(); ++row)
@@ -274,6 +276,86 @@ TEST_F(PaimonTest, ExpirySparesAFileThatALaterSnapshotHasBroughtBack) {
   EXPECT_EQ(Keys().size(), 10);
 }
 
+TEST_F(PaimonTest, ExpiryDeletesNothingAfterARollbackThatItHasNotSeen) {
+  for (int64_t key = 1; key <= 15; ++key) Put(*ours, key);
+  for (const int64_t id : {15, 14, 13}) Must(store->Delete(folder.SnapshotUri(id)));
+  time.Jump(std::chrono::hours(100));
+  EXPECT_TRUE(Fails(ours->Expire({}, stop), Code::kStale, "has changed"));
+  EXPECT_EQ(Must(folder.ListNumbered("snapshot")).size(), 12);
+  EXPECT_EQ(Keys().size(), 12);
+}
+
+TEST_F(PaimonTest, NoFileIsTakenForAnOrphanAfterALookThatFailed) {
+  for (int64_t key = 1; key <= 15; ++key) Put(*theirs, key);
+  time.Jump(std::chrono::hours(100));
+  Must(theirs->Expire({}, stop));
+  Must(ours->Refresh());
+  Put(*theirs, 16);
+  const std::string list = folder.ManifestUri(Must(folder.ReadSnapshot(16)).delta.name);
+  Must(disk.Rename(list, "/away"));
+  EXPECT_FALSE(ours->Refresh().ok());
+  Must(disk.Rename("/away", list));
+  EXPECT_TRUE(Fails(ours->Expire({}, stop), Code::kStale, "has changed"));
+  EXPECT_EQ(Keys().size(), 16);
+}
+
+TEST_F(PaimonTest, ExpirySparesWhatABranchShares) {
+  for (const int64_t key : {1, 2}) Put(*ours, key);
+  const Snapshot shared = Must(folder.ReadSnapshot(2));
+  Must(store->Put(folder.location + "/branch/branch-b/snapshot/snapshot-2",
+                  Must(store->Get(folder.SnapshotUri(2)))));
+  Must(Rewritten(*ours)->Commit({9}));
+  for (int64_t key = 3; key <= 15; ++key) Put(*ours, key);
+  time.Jump(std::chrono::hours(100));
+  Must(ours->Expire({}, stop));
+  EXPECT_GT(Must(folder.ListNumbered("snapshot")).front(), 3);
+  Must(store->Put(folder.SnapshotUri(2),
+                  Must(store->Get(folder.location + "/branch/branch-b/snapshot/snapshot-2"))));
+  EXPECT_THAT(Keys(shared.id), ElementsAre(1, 2));
+}
+
+TEST_F(PaimonTest, AFileUnderAnotherNumberIsDamage) {
+  for (const int64_t key : {1, 2}) Put(*ours, key);
+  Must(store->Put(folder.SnapshotUri(3), Must(store->Get(folder.SnapshotUri(1)))));
+  EXPECT_TRUE(Fails(ours->Refresh(), Code::kCorrupt, "says that it is snapshot 1"));
+  Must(store->Put(folder.SchemaUri(1), Must(store->Get(folder.SchemaUri(0)))));
+  EXPECT_TRUE(Fails(catalog->Open(source)->Refresh(), Code::kCorrupt, "schema 1 says that it is"));
+}
+
+TEST_F(PaimonTest, AManifestOrAListThatEndsAfterItsHeaderIsDamage) {
+  Put(*ours, 1);
+  const Snapshot::List list = Must(folder.ReadSnapshot(1)).delta;
+  for (const std::string& name : {Must(ReadManifestList(folder, list)).at(0).name, list.name}) {
+    CutAfterAvroHeader(*store, folder.ManifestUri(name));
+    EXPECT_TRUE(Fails(catalog->Open(source)->Refresh(), Code::kCorrupt, name + " is cut short"));
+    EXPECT_TRUE(Fails(catalog->OpenReader(source)->Plan(1, {}), Code::kCorrupt, "is cut short"));
+  }
+}
+
+TEST_F(PaimonTest, FilesOfARescaleStopTheRoundsAndAreReadFromEveryBucket) {
+  Put(*ours, 1);
+  const TableState state = StateAt(1);
+  Draft draft(state.definition, kOverwriteKind);
+  Entry old = Must(ReadEntries(folder, Must(folder.ReadSnapshot(1)).delta)).at(0), moved = old;
+  old.deletes = true;
+  moved.slot.bucket = 1;
+  moved.total_buckets = 2;
+  draft.entries = {old, moved};
+  Must(draft.Commit(state, {2}));
+  EXPECT_TRUE(Fails(ours->Refresh(), Code::kInvalidTable, "written for 2 buckets, not 1"));
+  const Filter one_key{{0, Condition::kIn, {int64_t{1}}}};
+  EXPECT_EQ(Must(catalog->OpenReader(source)->Plan(2, one_key)).size(), 1);
+}
+
+TEST_F(PaimonTest, TheHighestLevelThatAnOptionAllowsCanBeReadAgain) {
+  source.descriptor.custom_properties["paimon.num-sorted-run.compaction-trigger"] = "2147483647";
+  ours->Follow(source.descriptor);
+  for (const int64_t key : {1, 2}) Put(*ours, key);
+  Must(Rewritten(*ours)->Commit({9}));
+  Put(*ours, 3);
+  EXPECT_THAT(Keys(), testing::UnorderedElementsAre(1, 2, 3));
+}
+
 TEST_F(PaimonTest, AFixedBucketOfMoreThanAGigabyteIsWarnedOf) {
   Put(*ours, 1);
   EXPECT_EQ(ours->Warning(), "");
@@ -281,6 +363,7 @@ TEST_F(PaimonTest, AFixedBucketOfMoreThanAGigabyteIsWarnedOf) {
   Draft draft(state.definition, kAppendKind);
   draft.entries = FilesAt({{0, 1'200'000'000}});
   draft.entries[0].slot.partition = EncodeRow({}, {});
+  draft.entries[0].total_buckets = 1;
   Must(draft.Commit(state, {2}));
   Must(ours->Refresh());
   EXPECT_THAT(ours->Warning(), HasSubstr("bucket 0 holds 1.2 GB"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/lake/metadata_numbers.h"
 #include "tarn/model/paimon_options.h"
 
 namespace tarn::paimon {
@@ -79,7 +80,8 @@ std::optional<Pick> PickRuns(const Entries& files, const Properties& options, bo
   const auto level_of = [&](size_t run) { return runs[run][0].file->level; };
   const int64_t levels =
       kLevels.IsSet(options) ? kLevels.Number(options) : kRunsToCompact.Number(options) + 1;
-  const int top = std::max(static_cast<int>(levels - 1), level_of(runs.size() - 1));
+  const int top =
+      std::max(static_cast<int>(std::min(levels - 1, kMostSmallId)), level_of(runs.size() - 1));
 
   size_t count = CountDueRuns(runs, options);
   if (count == 0 && level_of(0) == 0 && kForceLookup.Flag(options)) count = 1;

@@ -100,7 +100,9 @@ class PaimonReader final : public LakeReader {
     ARROW_RETURN_NOT_OK(contents_.MoveTo(folder_, snapshot));
     std::vector<LakeSplit> splits;
     for (const auto& [slot, live] : contents_.slots()) {
-      if (!BucketMayPass(slot, filter)) continue;
+      if (std::ranges::none_of(
+              live, [&](const auto& file) { return BucketMayPass(file.second, filter); }))
+        continue;
       const Entries files = contents_.FilesOf(slot);
       std::vector<Section> sections;
       if (table_->layout.HasKeys()) {
@@ -127,9 +129,9 @@ class PaimonReader final : public LakeReader {
   }
 
   /// A filter that gives the whole bucket key leaves one bucket.
-  bool BucketMayPass(const Slot& slot, const Filter& filter) const {
+  bool BucketMayPass(const Entry& entry, const Filter& filter) const {
     const Layout& layout = table_->layout;
-    if (layout.buckets < 0) return true;
+    if (layout.buckets < 0 || entry.total_buckets != layout.buckets) return true;
     std::vector<Field> fields;
     Values key;
     for (const int column : layout.bucket_key) {
@@ -142,7 +144,7 @@ class PaimonReader final : public LakeReader {
       fields.push_back(columns_[column]);
       key.push_back(gives->values[0]);
     }
-    return BucketOfHash(HashRow(fields, key), layout.buckets) == slot.bucket;
+    return BucketOfHash(HashRow(fields, key), layout.buckets) == entry.slot.bucket;
   }
 
   /// The table's columns that a schema has, in its order, with a nested stand-in for any other.

@@ -164,7 +164,11 @@ Result<std::optional<Json>> EvolvedSchema(const Json& schema, const LakeSource& 
   Apply(source, layout, next);
   // Text that is not UTF-8 is stored as something else, and must not look like a change for ever.
   ARROW_ASSIGN_OR_RAISE(next, ParseJson(DumpJson(next), Code::kCorrupt, "a schema"));
-  if (next["options"] == schema["options"]) return std::nullopt;
+  // A file's statistics are in the order of its schema's columns, so that must be Tarn's.
+  const auto id_of = [](const Json& field) { return field.at("id"); };
+  if (next["options"] == schema["options"] &&
+      std::ranges::equal(next["fields"], schema["fields"], {}, id_of, id_of))
+    return std::nullopt;
   next["id"] = schema.at("id").get<int64_t>() + 1;
   next["timeMillis"] = now_ms;
   return std::optional<Json>(std::in_place, std::move(next));

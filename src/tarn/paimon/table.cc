@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tarn/base/text.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/append_writer.h"
 #include "tarn/paimon/compaction.h"
@@ -34,6 +35,7 @@ class PaimonTable final : public LakeTable {
     if (!ids.empty()) ARROW_RETURN_NOT_OK(folder_.ReadSnapshot(ids.back()).Value(&head));
     ARROW_ASSIGN_OR_RAISE(LakeHistory history, HistoryFrom(head, ids));
     ARROW_RETURN_NOT_OK(state_.contents.MoveTo(folder_, head));
+    ARROW_RETURN_NOT_OK(CheckBuckets());
     state_.refreshed_ms = now_ms;
     // Some readers trust the hint.
     if (head && hinted_ != head->id) {
@@ -108,6 +110,21 @@ class PaimonTable final : public LakeTable {
                  folder_.Name(), cause.message());
   }
 
+  /// Setting the option back does not undo a rescale, and keys would then be in two buckets.
+  Status CheckBuckets() const {
+    const int buckets = state_.definition->layout.buckets;
+    if (buckets < 0) return Status::OK();
+    for (const auto& [slot, files] : state_.contents.slots()) {
+      for (const auto& [identity, entry] : files) {
+        if (entry.total_buckets == buckets) continue;
+        return Changed(Error(Code::kInvalidTable,
+                             "it has files that were written for {} buckets, not {}",
+                             entry.total_buckets, buckets));
+      }
+    }
+    return Status::OK();
+  }
+
   /// Brings the newest schema in line with the stream, and takes it.
   Status RefreshSchema() {
     constexpr int kAttempts = 5;
@@ -121,8 +138,9 @@ class PaimonTable final : public LakeTable {
                             folder_.deps.store.Get(folder_.SchemaUri(ids.back())));
       if (text == schema_text_) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(Layout layout, PlanLayout(source_.descriptor));
-      const auto evolved = Catching(Code::kCorrupt, "its schema is malformed",
-                                    [&] { return TakeOrEvolve(text, std::move(layout)); });
+      const auto evolved = Catching(Code::kCorrupt, "its schema is malformed", [&] {
+        return TakeOrEvolve(ids.back(), text, std::move(layout));
+      });
       if (!evolved.ok()) return Changed(evolved.status());
       if (evolved->empty()) {
         schema_text_ = std::move(text);
@@ -136,8 +154,11 @@ class PaimonTable final : public LakeTable {
   }
 
   /// The text of the schema that must follow, or "" if this one has become the definition.
-  Result<std::string> TakeOrEvolve(const std::string& text, Layout layout) {
+  Result<std::string> TakeOrEvolve(int64_t id, const std::string& text, Layout layout) {
     ARROW_ASSIGN_OR_RAISE(const Json schema, ParseJson(text, Code::kCorrupt, "its schema"));
+    if (schema.at("id") != id)
+      return Error(Code::kCorrupt, "its schema {} says that it is {}", id,
+                   Excerpt(DumpJson(schema.at("id"))));
     if (TableUuidOf(schema) != source_.uuid) {
       return Error(Code::kInvalidTable,
                    "it belongs to another table: its tarn.table-uuid is not {}", source_.uuid);
@@ -146,8 +167,7 @@ class PaimonTable final : public LakeTable {
                           EvolvedSchema(schema, source_, layout, folder_.deps.clock.NowMs()));
     if (next) return DumpJson(*next);
     BindIds(schema, layout);
-    state_.definition = std::make_shared<Definition>(folder_, source_, std::move(layout),
-                                                     schema.at("id").get<int64_t>(),
+    state_.definition = std::make_shared<Definition>(folder_, source_, std::move(layout), id,
                                                      schema.at("options").get<Properties>());
     return std::string();
   }

@@ -174,6 +174,8 @@ Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t start
 }
 
 Status TieringRounds::Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) {
+  // Since the last look, the lake may have been rolled back, or that look may have failed.
+  ARROW_RETURN_NOT_OK(Reconcile());
   const Status expired = source_.lake->Expire(kept, stop);
   return expired & Reconcile();
 }
