@@ -16,7 +16,6 @@ from support import cli, fixtures, lake, paimon, sample, wire
 from support.queries import BRIEF_LOG, await_only_in_lake, records, select
 
 FLIPS = int(os.environ.get("TARN_FLIPS", "1"))
-KEYED = {"keys_iceberg", "keys_paimon", "snapshotted"}
 
 
 def flip(path, at, bit=1):
@@ -58,8 +57,8 @@ def refusing(server, tables):
             assert sample.scan(server, table) == rows
         except requests.RequestException:
             failed.add(table)
-        keyed = table in KEYED
-        key = [f"{name}={rows[-1][name]}" for name in ("id", "shelf")] if keyed else []
+        keyed = table in sample.KEYED
+        key = sample.key_of(table, rows[-1]) if keyed else []
         done = server.attempt("lookup" if keyed else "consume", table, *key, "--timeout", "3s")
         found = sample.in_order(map(json.loads, done.stdout.splitlines()))
         assert all(row in rows for row in found)
@@ -89,7 +88,7 @@ KINDS = {
     "data/log/*/*.log": 1,
     "data/log/*/*.index": 0,
     "data/log/*/*.sums": 0,
-    "data/keys/*": len(KEYED),
+    "data/keys/*": len(sample.KEYED),
     "data/lake-index/*": 0,
     "data/set-aside/**/*.arrows": 0,
     "remote/log/**/*.segment": 1,
@@ -113,7 +112,7 @@ def test_a_bit_anywhere_is_never_served_and_a_repair_ends_it(stored, pattern, tr
         failed = refusing(server, tables.tables)
         assert len(failed) <= KINDS[pattern]
         assert checked.returncode == 1 or not failed, checked.stdout
-        hit = failed | (KEYED if "data/keys" in pattern else set())
+        hit = failed | (sample.KEYED if "data/keys" in pattern else set())
         for table in tables.tables.keys() - hit - {"idempotent"}:
             assert sample.post(server, table, sample.rows(5000, 5001)).ok
         if "set-aside" in pattern or "remote/kv" in pattern:

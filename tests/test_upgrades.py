@@ -12,7 +12,7 @@ def assert_whole_and_working(server, expected, minio=None):
     for table, rows in expected["tables"].items():
         assert sample.scan(server, table) == rows
         if table.startswith(("keys", "snapshotted")):
-            assert cli.lookup(server, table, "id=20", "shelf=a") == [
+            assert cli.lookup(server, table, *sample.key_of(table, {"id": 20, "shelf": "a"})) == [
                 r for r in rows if r["id"] == 20
             ]
         elif table.startswith("log"):  # pyfluss's rows cannot be from before an added column.
@@ -116,3 +116,17 @@ def test_a_newer_segment_is_refused_and_is_not_taken_for_a_damaged_one(killed):
     assert "upgrade Tarn" in cli.failure(killed.start(), "consume", "t", "--timeout", "2s")
     killed.kill()
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("lake_format", sample.LAKES)
+def test_a_lake_that_a_newer_tarn_has_written_to_is_left_alone(server, lake_format):
+    cli.create(server, "t", "id INT", table_datalake_format=lake_format)
+    cli.tier(server, "t", cli.ids(0, 1))
+    server.stop()
+    warehouse = server.data_dir / "warehouse"
+    for path in [*warehouse.rglob("*.metadata.json"), *warehouse.rglob("snapshot-*")]:
+        path.write_text(re.sub(r'("tarn.version": ?)"1"', r'\1"2"', path.read_text()))
+    before = contents(warehouse)
+    cli.produce(server.start(), "t", cli.ids(1, 2))
+    assert "upgrade Tarn" in cli.failure(server, "lake", "sync", "t")
+    assert contents(warehouse) == before

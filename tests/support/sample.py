@@ -19,6 +19,29 @@ LAKES = ("iceberg", "paimon")
 COLUMNS = "id INT NOT NULL, shelf STRING NOT NULL, note STRING"
 KEY = ", PRIMARY KEY (id, shelf) NOT ENFORCED"
 LATEST_KEY_SNAPSHOTS = 1023
+BY_SHELF = "PARTITIONED BY (shelf)"
+SPEC = "table.datalake.{}.partition-spec"
+# A name tells the kind of table and its lake's format. Each has its key, partitions and options.
+LAYOUTS = {
+    "log_iceberg": ("", BY_SHELF, {}),
+    "keys_iceberg": (KEY, BY_SHELF, {}),
+    "log_paimon": ("", BY_SHELF, {}),
+    "keys_paimon": (KEY, BY_SHELF, {}),
+    "log_apart_iceberg": ("", BY_SHELF, {SPEC.format("iceberg"): "bucket(2, note)"}),
+    "keys_apart_iceberg": (KEY, "", {SPEC.format("iceberg"): "shelf", "iceberg.format-version": 3}),
+    "keys_dynamic_paimon": (KEY, BY_SHELF, {"paimon.bucket": -1}),
+    "keys_across_paimon": (
+        ", PRIMARY KEY (id) NOT ENFORCED",
+        "",
+        {SPEC.format("paimon"): "shelf", "paimon.bucket": -1},
+    ),
+}
+KEYED = {table for table, (key, _, _) in LAYOUTS.items() if key} | {"snapshotted"}
+
+
+def key_of(table, row):
+    """The arguments of `tarn lookup`."""
+    return [f"{name}={row[name]}" for name in (["id"] if "across" in table else ["id", "shelf"])]
 
 
 def rows(start, end, **more):
@@ -81,18 +104,18 @@ class Sample:
 
     def fill(self, server):
         """The server has SETTINGS, and remote storage."""
-        for lake in LAKES:
+        for table, (key, partitions, own) in LAYOUTS.items():
+            lake = table.rpartition("_")[2]
             options = {"table.datalake.format": lake, "bucket.key": "id", "bucket.num": 2}
-            for table, key in ((f"log_{lake}", ""), (f"keys_{lake}", KEY)):
-                self.create(server, table, COLUMNS + key, "PARTITIONED BY (shelf)", **options)
-                self.write(server, table, rows(0, 40))
-                self.tier(server, table)
-                server.sql(f"ALTER TABLE {table} ADD added INT")
-                self.tables[table] = [row | {"added": None} for row in self.tables[table]]
-                self.write(server, table, rows(30 if key else 40, 60, added=1))
-                if key:
-                    self.write(server, table, rows(0, 5), delete=True)
-                self.tier(server, table)
+            self.create(server, table, COLUMNS + key, partitions, **options, **own)
+            self.write(server, table, rows(0, 40))
+            self.tier(server, table)
+            server.sql(f"ALTER TABLE {table} ADD added INT")
+            self.tables[table] = [row | {"added": None} for row in self.tables[table]]
+            self.write(server, table, rows(30 if key else 40, 60, added=1))
+            if key:
+                self.write(server, table, rows(0, 5), delete=True)
+            self.tier(server, table)
 
         self.create(server, "replayed", COLUMNS, **{"table.log.ttl": "1ms"})
         self.write(server, "replayed", rows(0, 30))
@@ -117,7 +140,7 @@ class Sample:
 
     def add_tail(self, server):
         """The server has STILL, and is to be killed afterwards."""
-        for table in (f"{kind}_{lake}" for kind in ("log", "keys") for lake in LAKES):
+        for table in LAYOUTS:
             self.write(server, table, rows(60, 70, added=2))
         with wire.Wire(server) as client:
             self.writer = client.new_writer()
