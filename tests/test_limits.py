@@ -111,6 +111,36 @@ def test_nested_values_of_a_row(node, client, name):
         wire.put(client, client.table_id(name), wire.record(b"\x01", row))
 
 
+def test_what_a_few_keys_stand_for(tmp_path):
+    with LocalServer(tmp_path) as server, capped(server, 600), Wire(server) as client:
+        cli.create(server, "t", "k INT, n INT, v STRING, PRIMARY KEY (k)", lake=False)
+        stored = [{"k": 1, "n": 0, "v": "v" * (2 << 20)}]
+        cli.produce(server, "t", stored)
+        table = client.table_id("t")
+        with pytest.raises(Refused, match="changes over 256 MiB of rows"):
+            wire.put(client, table, *[wire.record(b"\x01", b"\x04\x01\x01")] * 70, columns=(0, 1))
+        asked = wire.encode((1, table), (2, wire.encode((2, 0), *[(3, b"\x01")] * 1000)))
+        with pytest.raises(Refused, match="rows take over 256 MiB together"):
+            wire.checked(wire.decode(client.call(wire.LOOKUP, asked, version=1)[1][0]), 3)
+        assert cli.lookup(server, "t", "k=1") == stored
+
+
+def test_the_answer_to_a_fetch_and_to_a_limit_scan(node, client, name):
+    cli.create(node, name, "v STRING", lake=False, **{"table.log.arrow.compression.type": "none"})
+    cli.produce(node, name, [{"v": "v" * (1 << 20)}] * 90)
+    table = client.table_id(name)
+    assert 0 < len(client.fetch(table, 0, max_bytes=1 << 30)) <= 64 << 20
+    with pytest.raises(Refused, match="the last 90 rows take over 64 MiB"):
+        wire.checked(client.call(wire.LIMIT_SCAN, wire.encode((2, table), (4, 0), (5, 90))), 1)
+
+
+@pytest.mark.parametrize("start", ['v\n"', '{"v": "'], ids=["csv", "json"])
+def test_a_row_of_text(node, name, start):
+    cli.create(node, name, "v STRING", lake=False)
+    answer = http.call("POST", http.table_url(node, name), data=start + "v" * (40 << 20))
+    assert "longer than 16 MiB" in http.error(answer, 400)["message"]
+
+
 def test_nesting(node, name):
     def nested(depth):
         return f"CREATE TABLE {name} (c {'ARRAY<' * depth}INT{'>' * depth})"

@@ -40,6 +40,21 @@ TEST(FoundTest, AvroRecordsOfRecordsThatTakeNoBytes) {
   EXPECT_TRUE(Fails(kAvro.run(Must(writer.Finish())), Code::kCorrupt, "too many values"));
 }
 
+TEST(FoundTest, AvroValuesThatNestWithoutEnd) {
+  SeededRandom random(1);
+  avro::FileWriter writer(
+      R"({"type":"record","name":"r","fields":[{"name":"in","type":["null","r"]}]})", {}, random);
+  Must(writer.NextRecord())->Fixed(std::string(100'000, '\2'));
+  EXPECT_TRUE(Fails(kAvro.run(Must(writer.Finish())), Code::kCorrupt, "deeper than 64"));
+}
+
+TEST(FoundTest, AnAvroBlockThatDecompressesToTooMuch) {
+  SeededRandom random(1);
+  avro::FileWriter writer(R"("bytes")", {}, random);
+  Must(writer.NextRecord())->Bytes(std::string(257 << 20, '\0'));
+  EXPECT_TRUE(Fails(kAvro.run(Must(writer.Finish())), Code::kCorrupt, "over 256 MiB"));
+}
+
 TEST(FoundTest, AnEmptyPaimonSchema) {
   const Inputs seeds = kPaimon.seeds();
   const auto schema = std::ranges::find_if(seeds, [](const std::string& seed) {

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 API_VERSIONS, CREATE_TABLE, TABLE_INFO, PRODUCE, FETCH = 1000, 1005, 1007, 1014, 1015
 PUT, LOOKUP, LIST_OFFSETS, INIT_WRITER, LAKE_SNAPSHOT = 1016, 1017, 1021, 1026, 1032
+LIMIT_SCAN = 1033
 
 
 def varint(value):
@@ -162,11 +163,17 @@ def record(key, row=b""):
     return struct.pack("<ib", 1 + len(key) + len(row), len(key)) + key + row
 
 
-def put(connection, table, *records, schema_id=1, writer=-1, sequence=-1):
+def put(connection, table, *records, schema_id=1, writer=-1, sequence=-1, columns=()):
     """The changelog's offset after the batch."""
     covered = struct.pack("<hbqii", schema_id, 0, writer, sequence, len(records)) + b"".join(
         records
     )
     batch = struct.pack("<ibI", 5 + len(covered), 0, crc32c(covered)) + covered
-    request = encode((1, -1), (2, table), (3, 30_000), (5, encode((2, 0), (3, batch))))
+    request = encode(
+        (1, -1),
+        (2, table),
+        (3, 30_000),
+        (5, encode((2, 0), (3, batch))),
+        *((4, column) for column in columns),
+    )
     return checked(decode(connection.call(PUT, request, version=1)[1][0]), 3)[5][0]

@@ -41,7 +41,8 @@ class ChangelogBuilder {
     bytes_ = 0;
     ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, rows_->Finish());
     if (BytesOf(*rows) > kMaxDecodedBatchBytes / 2)
-      return Error(Code::kTooLarge, "the changed rows are too large once decoded");
+      return Error(Code::kTooLarge, "a few of the changed rows take over {} MiB once decoded",
+                   kMaxDecodedBatchBytes >> 21);
     return table_.changelog()
         .Encode(*rows, std::exchange(changes_, {}))
         .Value(&batches_.emplace_back());

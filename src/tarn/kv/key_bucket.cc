@@ -305,7 +305,7 @@ Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix,
   ARROW_RETURN_NOT_OK(CheckRead(unloads));
   if (bytes <= max_bytes) return values;
   return Error(Code::kTooLarge,
-               "the rows are too many for one answer; ask for fewer, or scan the table");
+               "the rows take the answer past 256 MiB; ask for fewer, or scan the table");
 }
 
 Result<KeyCursor> KeyBucket::OpenCursor() {

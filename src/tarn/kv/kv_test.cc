@@ -173,6 +173,15 @@ TEST_F(KeyTest, AScanGoesInOrderOfItsCallsAndEndsWhenIdle) {
   EXPECT_TRUE(Fails(scans.Next(id, 2, 1), Code::kUnknownScanner, "idle"));
 }
 
+TEST_F(KeyTest, OnlySoManyScansAreOpenAtOnce) {
+  KeyScans scans(random, time);
+  const auto open = [&] { return scans.Open(Must(bucket->OpenCursor()), INT64_MAX); };
+  for (int i = 0; i < 200; ++i) Must(open());
+  EXPECT_TRUE(Fails(open(), Code::kTooManyScanners, "200 scans are open"));
+  time.Advance(KeyScans::kIdleTime);
+  EXPECT_TRUE(open().ok());
+}
+
 TEST_F(KeyTest, ASnapshotHoldsTheChangelogUntilItsLeaseEnds) {
   const auto store = MakeLocalObjectStore(disk, random);
   const auto opened = [&] {

@@ -59,9 +59,9 @@ int64_t FootprintOf(const DataType& type) {
 
 Status RowParser::Charge(int64_t bytes) {
   room_ -= bytes;
-  return room_ >= 0
-             ? Status::OK()
-             : Error(Code::kInvalid, "the rows are too large once decoded; send smaller batches");
+  return room_ >= 0 ? Status::OK()
+                    : Error(Code::kInvalid,
+                            "the rows take over 256 MiB once decoded; send smaller batches");
 }
 
 Result<Datum> RowParser::Null(const DataType& type) {

@@ -131,6 +131,8 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   options.max_open_files = 64;
   options.max_file_opening_threads = 1;
   options.stats_dump_period_sec = 0;
+  options.uncache_aggressiveness =
+      300;  // Or the blocks of deleted files would slowly fill the cache.
   options.db_host_id = "";
   // The default mode would drop every write after a damaged record, without a word.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
@@ -190,18 +192,20 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
     // and the blocks that are read often still get in.
     rocksdb::ReadOptions options;
     options.fill_cache = reads_++ % kReadsPerFill == 0;
+    options.value_size_soft_limit = room;  // Past it, the other keys are aborted unread.
     std::vector<rocksdb::PinnableSlice> values(count);
     std::vector<rocksdb::Status> statuses(count);
     db_->MultiGet(options, db_->DefaultColumnFamily(), count, slices.data(), values.data(),
                   statuses.data(), true);
     for (size_t i = 0; i < count; ++i) {
       if (statuses[i].IsNotFound()) continue;
-      ARROW_RETURN_NOT_OK(FromRocks(statuses[i]));
-      if (values[i].size() > room)
+      if (statuses[i].IsAborted() || values[i].size() > room)
         return Error(Code::kTooLarge,
-                     "the keys' rows are too large together; send fewer keys at once");
+                     "the keys' rows take over 256 MiB together; send fewer keys at once");
+      ARROW_RETURN_NOT_OK(FromRocks(statuses[i]));
       room -= values[i].size();
-      found[order[start + i]] = values[i].ToString();
+      found[order[start + i]] =
+          values[i].IsPinned() ? values[i].ToString() : std::move(*values[i].GetSelf());
     }
   }
   return found;
