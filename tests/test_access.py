@@ -282,8 +282,8 @@ def test_tls_on_a_listener_and_on_http(tmp_path, monkeypatch):
     settings = SETTINGS | {
         "security.protocol.map": "FLUSS:SASL_SSL",
         "http.listener": "https://127.0.0.1:0",
-        "security.tls.certificate": ours,
-        "security.tls.key": key,
+        "security.tls.cert-file": ours,
+        "security.tls.key-file": key,
     }
     monkeypatch.setenv("TARN_USER", "admin")
     monkeypatch.setenv("TARN_PASSWORD", "pw")
@@ -311,17 +311,17 @@ def test_tls_on_a_listener_and_on_http(tmp_path, monkeypatch):
             socket.create_connection(("127.0.0.1", server.port)), server_hostname="127.0.0.1"
         ) as secured:
             assert secured.version() == "TLSv1.3"
-    server.settings["security.tls.key"] = their_key
+    server.settings["security.tls.key-file"] = their_key
     with pytest.raises(RuntimeError, match="as the certificate's unencrypted key"):
         server.start()
     assert "TLS needs" in cli.doctor({"security.protocol.map": "FLUSS:SSL"})[1]
-    assert "protects nothing" in cli.doctor({"security.tls.key": key})[1]
+    assert "protects nothing" in cli.doctor({"security.tls.key-file": key})[1]
 
 
 def test_listening_beyond_loopback_without_a_login_is_warned_of(tmp_path):
     # The warnings come first. No machine has this address, so the server then opens no port.
     settings = {"bind.listeners": "FLUSS://192.0.2.1:0", "http.listener": "192.0.2.1:0"}
-    server = LocalServer(tmp_path, settings | {"log.format": "json"})
+    server = LocalServer(tmp_path, settings | {"logging.format": "json"})
     with pytest.raises(RuntimeError, match="cannot listen"):
         server.start()
     lines = [json.loads(line) for line in server.log().splitlines()[:-1]]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from local_server import LocalServer
-from support import stock, stores, wire
+from support import stock, stores, tls, wire
 from support.cli import (
     consume,
     create,
@@ -307,21 +307,13 @@ def test_a_backup_of_etcd_is_restored_and_one_that_is_too_old_is_refused(tmp_pat
                     cluster.add()
 
 
-def certificate(tmp_path):
-    ca, key = tmp_path / "ca.pem", tmp_path / "key.pem"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=tarn"]
-    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", ca]
-    subprocess.run(request, check=True, capture_output=True)
-    return ca, key
-
-
 def test_nodes_talk_in_tls_if_clients_do(cluster, tmp_path):
-    ca, key = certificate(tmp_path)
-    cluster.settings |= {"security.tls.certificate": ca, "security.tls.key": key}
+    ca, key = tls.certificate(tmp_path, "tarn", "IP:127.0.0.1")
+    cluster.settings |= {"security.tls.cert-file": ca, "security.tls.key-file": key}
     cluster.settings |= {"security.protocol.map": "FLUSS:SSL"}
     with pytest.raises(RuntimeError, match="cannot call itself as others would"):
         cluster.add()
-    cluster.settings["security.tls.ca"] = ca
+    cluster.settings["security.tls.ca-file"] = ca
     first, second = cluster.add(), cluster.add()
     trust = ("--tls-ca", str(ca))
     first.run("sql", "-e", "CREATE TABLE t (id INT) DISTRIBUTED BY (id) INTO 2 BUCKETS", *trust)
@@ -397,7 +389,7 @@ def test_a_node_whose_disk_is_damaged_starts_again_from_the_store(cluster):
 
 
 def test_etcd_with_several_members_tls_and_a_password(tmp_path, minio, name):
-    ca, key = certificate(tmp_path)
+    ca, key = tls.certificate(tmp_path, "tarn", "IP:127.0.0.1")
     flags = ["--cert-file", ca, "--key-file", key, "--bcrypt-cost", "4"]
     members = [Etcd(tmp_path / each, *flags, ca=ca, name=each) for each in "abc"]
     for member in members:

@@ -14,9 +14,9 @@ def test_any_node_takes_gives_and_counts_all_rows_under_the_same_rules(
     settings = {
         "security.protocol.map": "FLUSS:SASL_SSL",
         "security.sasl.plain.credentials": "admin:pw,ann:pw",
-        "security.tls.certificate": ours,
-        "security.tls.key": key,
-        "security.tls.ca": ours,
+        "security.tls.cert-file": ours,
+        "security.tls.key-file": key,
+        "security.tls.ca-file": ours,
         "authorizer.enabled": "true",
         "super.users": "User:admin",
     }

@@ -3,16 +3,20 @@
 A new fact needs no change here. `TARN_PIN=1 ./dev test tests/test_surface.py` adds it to its file.
 """
 
+import json
 import os
 import re
 import subprocess
 
 from local_server import BUILD, ROOT, TARN, LocalServer
-from support import cli, http, wire
+from support import cli, http, paimon, wire
 from support.cpp_declarations import declarations
+from support.queries import select
 
 API_VERSIONS = 1000
 SOURCES = ROOT / "src" / "tarn"
+BETWEEN_NODES = r"Peer|PbBucketKey|PbError|PbExtent"
+CALLS = r"Api<pb::(\w+),\s+pb::(\w+)>\s+\w+\{\s*(2\d{4})"
 
 
 def assert_pinned(name, facts):
@@ -72,6 +76,7 @@ def test_the_columns_that_commands_and_views_give(tmp_path):
     commands += [["lake", "status", "t"], ["config", "get"], ["acl", "list"]]
     commands += [["cluster", "status"], ["cluster", "status", "--owners"]]
     commands += [["consume", "t", "--meta"]]
+    commands += [["bench", "append", "--duration", "100ms"]]
     with LocalServer(tmp_path, settings) as server:
         cli.create(server, "t", "p STRING", distribution="PARTITIONED BY (p)")
         cli.tier(server, "t", [{"p": "a"}])
@@ -124,16 +129,18 @@ def call_facts(server):
     for call in map(wire.decode, answer[1]):
         (key,), (least,), (most,) = call[1], call[2], call[3]
         yield from (f"key {key} has version {version}" for version in range(least, most + 1))
-    for header in ("rpc/api.h", "cluster/api.h"):
-        calls = r"Api<pb::(\w+),\s+pb::(\w+)>\s+\w+\{\s*(2\d{4})"
-        for request, response, key in re.findall(calls, (SOURCES / header).read_text()):
+    calls = "".join((SOURCES / name).read_text() for name in ("rpc/api.h", "cluster/api.h"))
+    for request, response, key in re.findall(CALLS, calls):
+        if not re.match(BETWEEN_NODES, request):
             yield f"key {key} takes {request}, and gives {response}"
-    for proto in ("rpc/tarn.proto", "cluster/cluster.proto"):
-        for message, body in re.findall(r"message (\w+) \{([^}]*)", (SOURCES / proto).read_text()):
-            fields = re.findall(r"^  (\w+) (\w+) (\w+) = (\d+)", body, re.MULTILINE)
-            yield from (f"{message} {n}: {label} {kind} {name}" for label, kind, name, n in fields)
-            required = [name for label, _, name, _ in fields if label == "required"]
-            yield f"{message} requires: {' '.join(required) or 'nothing'}"
+    protos = "".join((SOURCES / f).read_text() for f in ("rpc/tarn.proto", "cluster/cluster.proto"))
+    for message, body in re.findall(r"message (\w+) \{([^}]*)", protos):
+        if re.match(BETWEEN_NODES, message):
+            continue
+        fields = re.findall(r"^  (\w+) (\w+) (\w+) = (\d+)", body, re.MULTILINE)
+        yield from (f"{message} {n}: {label} {kind} {name}" for label, kind, name, n in fields)
+        required = [name for label, _, name, _ in fields if label == "required"]
+        yield f"{message} requires: {' '.join(required) or 'nothing'}"
 
 
 def test_calls_and_tarns_own_messages(shared):
@@ -148,9 +155,17 @@ def test_settings_and_their_defaults():
 
 
 def option_facts():
-    option = r'Option \w+\{\s*"(.*?)"(?:,\s*k(\w+))?(?:,\s*"(.*?)")?(?:,\s*"(.*?)")?'
-    for prefix, header in [("", "table_options.h"), ("paimon.", "paimon_options.h")]:
-        text = (SOURCES / "model" / header).read_text()
+    option = r'Option \w+\{\s*"(.*?)"(?:,\s*(?:Option::Kind::)?k(\w+))?'
+    option += r'(?:,\s*"(.*?)")?' * 2
+    rules = (SOURCES / "model" / "merge_rules.cc").read_text()
+    yield from (f"fields.C.agg takes {name}" for name in re.findall(r'"(\w+)", Aggregate', rules))
+    for prefix, source in [
+        ("", "model/table_options.h"),
+        ("", "sql/table_options.cc"),
+        ("", "iceberg/metadata.cc"),
+        ("paimon.", "model/paimon_options.h"),
+    ]:
+        text = (SOURCES / source).read_text()
         for key, kind, default, choices in re.findall(option, text):
             yield f"{prefix}{key}: {(kind or 'text').lower()} = {default}".strip()
             yield from (f"{prefix}{key} takes {choice}" for choice in choices.split(",") if choice)
@@ -158,6 +173,16 @@ def option_facts():
 
 def test_table_options_and_their_defaults():
     assert_pinned("table-options", option_facts())
+
+
+def test_what_a_new_primary_key_table_is_given(server):
+    paimon.create(server, "t", "id INT PRIMARY KEY NOT ENFORCED")
+    [shown] = select(server, "SHOW CREATE TABLE t")
+    stream = re.findall(r"'([\w.-]+)' = '([\w.-]+)'", "".join(shown.values()))
+    lake = json.loads((paimon.folder(server, "t") / "schema" / "schema-0").read_text())["options"]
+    facts = [f"{key} = {value}" for key, value in stream if not key.endswith("freshness")]
+    facts += [f"lake {key} = {lake[key]}" for key in lake if not key.startswith(("tarn", "fluss"))]
+    assert_pinned("new-table", facts)
 
 
 def test_metrics_and_their_labels(shared, name):

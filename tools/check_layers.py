@@ -21,7 +21,13 @@ ROWS = [
 # Narrower than their rows: the client ships without the server's libraries, and a lake format
 # knows nothing of the log.
 FORMAT_USES = {"base", "model", "store", "record", "lake"}
-ONLY = {"client": {"base", "model", "record", "rpc"}, "iceberg": FORMAT_USES, "paimon": FORMAT_USES}
+CLIENT_USES = {"base", "model", "record", "rpc"}
+ONLY = {
+    "client": CLIENT_USES,
+    "load": CLIENT_USES | {"client"},
+    "iceberg": FORMAT_USES,
+    "paimon": FORMAT_USES,
+}
 
 INCLUDE = re.compile(r'#\s*include\s*["<](?:tarn/|\.\./)(\w+)/')
 LINKED = re.compile(r"USES((?:\s+[a-z]+\b)+)")

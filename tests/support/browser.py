@@ -1,6 +1,5 @@
 """Headless Chromium, driven through ChromeDriver."""
 
-import base64
 import os
 import re
 import shutil
@@ -66,9 +65,6 @@ class Browser:
     def resize(self, width, height):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.devtools("Emulation.setDeviceMetricsOverride", **metrics)
-
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.devtools("Page.captureScreenshot")["data"]))
 
     def complaints(self):
         """What the page has logged since the last call: errors, and what its policy has blocked."""

@@ -9,11 +9,14 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import quote, urlencode, urlsplit
 
 import requests
 from local_server import free_ports
 from pyarrow import fs
+
+from support import tls
 
 ACCESS_KEY, SECRET_KEY = "tarn-test-key", "tarn-test-secret"
 ACCOUNT, ACCOUNT_KEY = "tarntest", base64.b64encode(b"a dummy key for tests").decode()
@@ -153,10 +156,9 @@ def azure_sas(permissions="rwdlac"):
 
 def certificate(directory):
     """A file with a key and a certificate for 127.0.0.1, which is its own authority."""
-    pem = directory / "loopback.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=loopback"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
-    subprocess.run(command, check=True, capture_output=True)
+    parts = tls.certificate(directory, "loopback", "IP:127.0.0.1")
+    pem = directory / "both.pem"
+    pem.write_text("".join(Path(part).read_text() for part in parts))
     return pem
 
 

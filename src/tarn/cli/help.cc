@@ -21,7 +21,7 @@ constexpr std::string_view kExamples[] = {
     "tarn demo",
     "tarn demo --once --data-dir demo-data",
     "tarn serve --data-dir /var/lib/tarn --config server.yaml",
-    "tarn serve -D log.format=json --port 0 --http-port 0",
+    "tarn serve -D logging.format=json --port 0 --http-port 0",
     "tarn doctor --config server.yaml",
     "tarn check --data-dir /var/lib/tarn --config server.yaml",
     "tarn repair --data-dir /var/lib/tarn --config server.yaml",

@@ -11,4 +11,4 @@ target_compile_features(tarn_client_shared INTERFACE cxx_std_17)
 target_link_options(tarn_client_shared PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
 set_target_properties(tarn_client_shared PROPERTIES OUTPUT_NAME tarn_client EXPORT_NAME client
-                                                    SOVERSION 0)
+                                                    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -20,7 +20,8 @@ constexpr Option kCaFile =
     Option{"cluster.etcd.ca-file"}.Meaning("PEM certificates to trust for etcd");
 constexpr Option kCertFile =
     Option{"cluster.etcd.cert-file"}.Meaning("A PEM certificate to show to etcd");
-constexpr Option kKeyFile = Option{"cluster.etcd.key-file"}.Meaning("Its private key");
+constexpr Option kKeyFile = Option{"cluster.etcd.key-file"}.Meaning(
+    "The private key of the certificate that is shown to etcd");
 constexpr Option kCompaction =
     Option{"cluster.etcd.compaction-interval", kDuration, "1min"}.Meaning(
         "How much history etcd keeps, of all its keys. `0` leaves compaction to its operator.");

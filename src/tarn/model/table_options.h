@@ -17,7 +17,7 @@ inline constexpr Option kZstdLevel{
     "table.log.arrow.compression.zstd.level", kCount, "3", "", 1, 22};
 inline constexpr Option kStatisticsColumns{"table.statistics.columns"};
 
-// Fluss keeps these many segments, or this long, on local disk. Tarn keeps the whole log there.
+// What stays on local disk of the segments that are in remote storage.
 inline constexpr Option kLocalSegments{"table.log.tiered.local-segments", kCount, "2", "", 1};
 inline constexpr Option kLocalTtl{"table.log.local-ttl", kDuration};
 

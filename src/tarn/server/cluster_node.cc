@@ -153,7 +153,7 @@ Status ClusterNode::Join(Tables& tables, Offloader& offloader, SharedTables::Rel
                [called](const auto& answer) { called->set_value(answer.status()); });
   ARROW_RETURN_NOT_OK(WithContext(outcome.get(),
                                   "this node cannot call itself as others would; check "
-                                  "'cluster.listener', and with TLS 'security.tls.ca'"));
+                                  "'cluster.listener', and with TLS 'security.tls.ca-file'"));
   ARROW_RETURN_NOT_OK(follower_->Join());
   keys_->Start();
   collector_->Start();

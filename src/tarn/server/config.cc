@@ -17,7 +17,7 @@ using enum Option::Kind;
 constexpr Option kDataDir = Option{"data.dir", kText, "tarn-data"}.Meaning(
     "The [data directory](formats/README.md). Its path cannot hold `#`, `?` or `%`, which lake "
     "readers take for URI syntax.");
-constexpr Option kLogFormat = Option{"log.format", kChoice, "text", "text,json"}.Meaning(
+constexpr Option kLogFormat = Option{"logging.format", kChoice, "text", "text,json"}.Meaning(
     "Of the server's messages: `text`, or `json` for an object a line");
 constexpr Option kDefaultBuckets =
     Option{"default.bucket.number", kCount, "1", "", 1, INT32_MAX}.Meaning(
@@ -55,7 +55,7 @@ constexpr Option kKeyMemory = Option{"kv.memory.size", kBytes, "384mb", "", 16 <
 constexpr Option kSnapshotReuse = Option{"kv.snapshot.interval", kDuration, "10min"}.Meaning(
     "A [key snapshot](keys.md#key-snapshots) younger than this is given out again");
 constexpr Option kSnapshotIdle = Option{"kv.snapshot.idle-time", kDuration, "1h", "", 100}.Meaning(
-    "How long one is kept after its last use, unless it is leased");
+    "How long a key snapshot is kept after its last use, unless it is leased");
 constexpr Option kPurgeInterval = Option{"kv.purge-interval", kDuration, "7d", "", 1000}.Meaning(
     "About how long a [deleted key](maintenance.md#when-a-deleted-key-is-gone) stays in RocksDB's "
     "files. A purge rewrites them all.");

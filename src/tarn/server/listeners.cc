@@ -25,11 +25,11 @@ constexpr Option kJaas = Option{"security.sasl.plain.jaas.config"}.Meaning(
     "user_NAME=\"PASSWORD\";`");
 constexpr Option kCredentials =
     Option{"security.sasl.plain.credentials"}.Meaning("`USER:PASSWORD`, between commas");
-constexpr Option kCertificate = Option{"security.tls.certificate"}.Meaning(
+constexpr Option kCertificate = Option{"security.tls.cert-file"}.Meaning(
     "A PEM file with the certificate and its chain, for [TLS](security.md#tls)");
 constexpr Option kTlsKey =
-    Option{"security.tls.key"}.Meaning("A PEM file with its unencrypted key");
-constexpr Option kAuthority = Option{"security.tls.ca"}.Meaning(
+    Option{"security.tls.key-file"}.Meaning("A PEM file with its unencrypted key");
+constexpr Option kAuthority = Option{"security.tls.ca-file"}.Meaning(
     "A PEM file by which other nodes are trusted; by default the system's authorities");
 constexpr std::string_view kOwnJaasPrefix = "security.sasl.listener.name.";
 constexpr std::string_view kOwnJaasSuffix = ".plain.jaas.config";

@@ -28,7 +28,7 @@ inline constexpr Option kS3Provider = Option{"s3.aws.credentials.provider"}.Mean
     "Java class names. Those of static or temporary keys demand them; those of the default chain "
     "use it.");
 inline constexpr Option kAzureKey = Option{"fs.azure.account.key", kSecret}.Meaning(
-    "This key and the next four may end in `.ACCOUNT.dfs.core.windows.net`");
+    "A storage account's key. Each `fs.azure` setting may end in `.ACCOUNT.dfs.core.windows.net`.");
 inline constexpr Option kAzureSas =
     Option{"fs.azure.sas.fixed.token", kSecret}.Meaning("A shared access signature");
 inline constexpr Option kAzureClient =

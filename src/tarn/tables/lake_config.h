@@ -19,7 +19,7 @@ inline constexpr Option kType =
     Option{"datalake.iceberg.type", kChoice, "hadoop", "hadoop,rest"}.Meaning(
         "The catalog: `hadoop` or `rest`");
 inline constexpr Option kCatalogClass = Option{"datalake.iceberg.catalog-impl"}.Meaning(
-    "The Java class of either, in place of the type");
+    "The Java class of the Hadoop or the REST catalog, in place of `type`");
 inline constexpr Option kMetastore =
     Option{"datalake.iceberg.metastore", kChoice, "", "filesystem"}.Meaning("`filesystem` alone");
 inline constexpr Option kIoClass = Option{"datalake.iceberg.io-impl"}.Meaning(
