@@ -1,6 +1,7 @@
 """What a cluster does when nothing fails, and what it refuses."""
 
 import os
+import shutil
 import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -307,6 +308,38 @@ def test_a_backup_of_etcd_is_restored_and_one_that_is_too_old_is_refused(tmp_pat
                     cluster.add()
 
 
+def test_a_running_node_deletes_nothing_for_an_etcd_that_has_gone_back(tmp_path, minio, name):
+    settings = {
+        "cluster.lease-time": "1min",
+        "log.segment.file-size": "1kb",
+        "log.retention.check-interval": "200ms",
+        "remote.log.task-interval-duration": "200ms",
+    }
+
+    def segments():
+        return {key for key in stores.objects(minio, f"lake/{name}") if key.endswith(".segment")}
+
+    backup = str(tmp_path / "backup.db")
+    with (
+        Etcd(tmp_path / "etcd") as etcd,
+        Cluster(tmp_path, etcd.url, minio, name, **settings) as cluster,
+    ):
+        node = cluster.add()
+        create(node, "old", "id INT", lake=False)
+        etcdctl("--endpoints", etcd.url, "snapshot", "save", backup)
+        create(node, "new", "id INT", lake=False)
+        for start in (0, 1000, 2000):
+            produce(node, "new", ids(start, start + 1000))
+        before = eventually(segments)
+        etcd.kill()
+        shutil.rmtree(etcd.directory / "data")
+        etcdctl("snapshot", "restore", backup, *etcd.member_flags())
+        etcd.start()
+        eventually(lambda: "etcd has gone back in time" in node.log())
+        eventually(lambda: node.log().count("ready: ") == 2)
+        assert segments() >= before
+
+
 def test_nodes_talk_in_tls_if_clients_do(cluster, tmp_path):
     ca, key = tls.certificate(tmp_path, "tarn", "IP:127.0.0.1")
     cluster.settings |= {"security.tls.cert-file": ca, "security.tls.key-file": key}
@@ -320,6 +353,15 @@ def test_nodes_talk_in_tls_if_clients_do(cluster, tmp_path):
     first.run("produce", "t", *trust, stdin=json_lines(ids(0, 20)))
     count = "SELECT count(*) AS n FROM t"
     assert second.run("sql", "-e", count, "--format", "csv", *trust).split() == ["n", "20"]
+
+
+def test_a_consumer_that_starts_during_a_takeover_waits_for_it(cluster):
+    first, second = cluster.add(), cluster.add()
+    create(first, "t", "id INT", lake=False, bucket_num=2, bucket_key="id")
+    produce(first, "t", ids(0, 20))
+    assert second in cluster.owners().values()
+    cluster.destroy(second)
+    assert sorted(row["id"] for row in consume(first, "t")) == list(range(20))
 
 
 def test_a_client_outlives_the_one_node_that_it_was_given(cluster):

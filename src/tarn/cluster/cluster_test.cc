@@ -218,6 +218,13 @@ TEST_F(ObjectJournalTest, ObjectsInANewerFormatAreRefused) {
   }
 }
 
+TEST_F(ObjectJournalTest, ASessionThatEtcdHasNeverKnownShowsThatItIsBehind) {
+  EXPECT_FALSE(Must(logs.IsEtcdBehind({session->id()})));
+  EXPECT_TRUE(Must(logs.IsEtcdBehind({session->id(), session->id() + 1})));
+  Must(meta->Apply({etcd_key::kStale, ""}));
+  EXPECT_TRUE(Must(logs.IsEtcdBehind({session->id()})));
+}
+
 TEST_F(ObjectJournalTest, SlotsInANewerFormatAreRefused) {
   Must(meta->Apply({"cluster/buckets/1", std::string(20, '\2')}));
   EXPECT_TRUE(Fails(ClusterView::Load(*meta), Code::kUnsupportedVersion, "upgrade Tarn"));

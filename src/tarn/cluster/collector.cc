@@ -51,6 +51,11 @@ Status Collector::CollectSessions() {
   EraseHolders(*view_.Get(), ended);
   if (ended.empty()) return Status::OK();
 
+  // A session that etcd has never known may have the only copy of rows.
+  ARROW_ASSIGN_OR_RAISE(const bool is_stale, logs_.IsEtcdBehind(ended));
+  if (is_stale)
+    return Error(Code::kCorrupt, "etcd is older than the store, so no node's objects are deleted");
+
   // After this no plan can give them a bucket, so the next view is the last word.
   ARROW_RETURN_NOT_OK(session_.Apply({etcd_key::kCollected, ""}));
   ARROW_ASSIGN_OR_RAISE(const ClusterView view, ClusterView::Load(session_));

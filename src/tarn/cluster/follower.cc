@@ -6,6 +6,21 @@
 #include "tarn/cluster/planner.h"
 
 namespace tarn {
+namespace {
+
+/// Revisions only rise, unless etcd is restored or rebuilt from a member that lagged.
+bool HasGoneBack(const ClusterView& view, const ClusterView& before) {
+  for (const auto list : {&ClusterView::buckets, &ClusterView::tiering}) {
+    for (const auto& [id, placement] : view.*list) {
+      const auto earlier = (before.*list).find(id);
+      if (earlier != (before.*list).end() && placement.revision < earlier->second.revision)
+        return true;
+    }
+  }
+  return view.version < before.version;
+}
+
+}  // namespace
 
 Follower::Follower(NodeSession& session, Member self, ClusterHost& host, LogStore& log,
                    CurrentView& view, std::function<void()> on_view)
@@ -47,6 +62,12 @@ Status Follower::Step() {
     if (reported_version_ < 0 && session_.HasLease()) return Status::OK();  // It is joining.
     session_.Abandon(Error(Code::kFenced, "this node's lease in etcd has ended"));
     return Error(Code::kFenced, "this node is no longer a member");
+  }
+  // To follow it would delete the tables that it lacks. A new session checks the store first.
+  if (HasGoneBack(*view, *view_.Get())) {
+    const Status cause = Error(Code::kFenced, "etcd has gone back in time");
+    session_.Abandon(cause);
+    return cause;
   }
   std::vector<Placement> changes = ChooseTiering(*view);
   // The catalog is read after the view, so it knows every table and schema that the view does.

@@ -176,6 +176,14 @@ Result<std::set<int32_t>> SessionLogs::ListSessions() {
   return sessions;
 }
 
+Result<bool> SessionLogs::IsEtcdBehind(const std::set<int32_t>& sessions) {
+  ARROW_ASSIGN_OR_RAISE(const auto counter,
+                        meta_.Get(MetaStore::CounterKey(etcd_key::kNodeCounter)));
+  ARROW_ASSIGN_OR_RAISE(const auto stale, meta_.Get(etcd_key::kStale));
+  const int32_t newest = counter ? ParseNumber<int32_t>(counter->value).value_or(0) : 0;
+  return stale || sessions.upper_bound(newest) != sessions.end();
+}
+
 Status SessionLogs::Delete(int32_t session) {
   // To an etcd from a backup, a session may seem to hold nothing that has the only copy of rows.
   const auto head = HeadOf(session);

@@ -38,6 +38,8 @@ class SessionLogs {
 
   /// The sessions that have objects.
   Result<std::set<int32_t>> ListSessions();
+  /// Whether etcd has never known one of these sessions of the store, or was once found so.
+  Result<bool> IsEtcdBehind(const std::set<int32_t>& sessions);
   /// Deletes all of a session that has ended, and that holds nothing.
   Status Delete(int32_t session);
   /// Fails unless the store takes a write.

@@ -111,16 +111,11 @@ Result<std::unique_ptr<Journal>> ClusterNode::OpenJournal(RemoteSegments& remote
   ARROW_RETURN_NOT_OK(BindStore(etcd_, remote, remote_root_));
   logs_.emplace(*session_, self_.id, remote.store(), remote.root(), helpers_);
   ARROW_ASSIGN_OR_RAISE(const std::set<int32_t> sessions, logs_->ListSessions());
-  ARROW_ASSIGN_OR_RAISE(const auto counter,
-                        etcd_.Get(MetaStore::CounterKey(etcd_key::kNodeCounter)));
-  const int32_t newest = counter ? ParseNumber<int32_t>(counter->value).value_or(0) : 0;
-  if (sessions.contains(self_.id) || sessions.upper_bound(newest) != sessions.end()) {
+  ARROW_ASSIGN_OR_RAISE(const bool is_behind, logs_->IsEtcdBehind(sessions));
+  if (is_behind || sessions.contains(self_.id)) {
     // Or else enough starts would raise the counter past the evidence.
     ARROW_RETURN_NOT_OK(
         etcd_.Commit({.changes = {{etcd_key::kStale, ""}, {etcd_key::Journal(self_.id)}}}));
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto stale, etcd_.Get(etcd_key::kStale));
-  if (stale) {
     return Error(Code::kCorrupt,
                  "{} holds writes of nodes that etcd has never known, so etcd is older than the "
                  "store. Nothing there was changed; restore both from the same backup",
