@@ -277,7 +277,7 @@ Result Admin::ListPartitionOffsets(const TablePath& table_path, const std::strin
                                    const std::vector<int32_t>& bucket_ids,
                                    const OffsetSpec& offset_spec,
                                    std::unordered_map<int32_t, int64_t>& out) {
-  return Run(*this, [&]() -> tarn::Status {
+  const auto ask = [&]() -> tarn::Result<bool> {
     ARROW_ASSIGN_OR_RAISE(const auto table, tarn::client::OpenTable::Open(
                                                 state_, tarn::client::FromPublic(table_path)));
     ARROW_ASSIGN_OR_RAISE(const int64_t partition, table->PartitionId(partition_name, false));
@@ -301,7 +301,11 @@ Result Admin::ListPartitionOffsets(const TablePath& table_path, const std::strin
         out[bucket.bucket_id()] = bucket.offset();
       }
     }
-    return {};
+    return true;
+  };
+  // A bucket may be on its way to another node.
+  return Run(*this, [&] {
+    return tarn::client::Retrying(state_->request_timeout(), INT64_MAX, ask).status();
   });
 }
 
