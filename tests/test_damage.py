@@ -141,8 +141,10 @@ def test_a_bit_anywhere_in_a_clusters_object_costs_at_most_one_table(
     chance = random.Random(f"{pattern} {trial}")
     path = chance.choice(sorted(tmp_path.rglob(pattern)))
     flip(path, chance.randrange(path.stat().st_size), 1 << chance.randrange(8))
-    with fixtures.restored_cluster(tmp_path, minio, root) as node:
+    with fixtures.restored_cluster(tmp_path, minio, root, is_sound=False) as node:
         failed = refusing(node, tables)
+        if len(failed) > 1:  # The other buckets may still have been on their way.
+            failed = refusing(node, tables)
         assert len(failed) <= 1
         for table in tables.keys() - failed - {"idempotent"}:
             assert sample.post(node, table, sample.rows(5000, 5001)).ok

@@ -125,7 +125,8 @@ Status RunFilter(std::string_view input) {
 
 Inputs ConfigSeeds() {
   return {
-      "data.dir: /data\nlog:\n  segment.file-size: 15gb\n  format: json\nkv.snapshot.interval: 10 "
+      "data.dir: /data\nlog:\n  segment.file-size: 15gb\nlogging.format: "
+      "json\nkv.snapshot.interval: 10 "
       "min\n"
       "remote.data.dir: s3://bucket/tarn\ns3: {endpoint: 'http://127.0.0.1:1', access-key: a, "
       "secret-key: b}\n"

@@ -67,7 +67,7 @@ def names(kind):
 
 
 @contextmanager
-def restored_cluster(directory, minio, name):
+def restored_cluster(directory, minio, name, is_sound=True):
     """Yields a new node that has taken over the cluster which is unpacked in `directory`."""
     stores.signed("PUT", f"{minio}/{BUCKET}")
     files = stores.s3_files(minio)
@@ -82,5 +82,6 @@ def restored_cluster(directory, minio, name):
         for pair in json.loads((directory / "etcd.json").read_text()):
             requests.post(f"{etcd.url}/v3/kv/put", json=pair, timeout=30).raise_for_status()
         first = nodes.add()
-        nodes.settle()
+        # Keys that lack a damaged batch are never restored, so then the cluster stays unwell.
+        cli.eventually(lambda: nodes.status() or (not is_sound and "cannot restore" in first.log()))
         yield first

@@ -128,7 +128,8 @@ Result<std::vector<Field>> AppliedColumns(const Json& metadata, const Schema& sc
   columns.erase(columns.begin() + known, columns.begin() + own);
   ARROW_RETURN_NOT_OK(BindColumns(CurrentSchema(metadata), columns));
   // Ids only rise, and a column with a new one has none of the values in the files.
-  const int last_id = std::stoi(properties.at(kLastColumnKey).get<std::string>());
+  const int last_id =
+      std::stoi(properties.value(kLastColumnKey, metadata.at("last-column-id").dump()));
   for (const Field& column : columns) {
     if (std::max(column.id, LastColumnId(column.type.children)) > last_id)
       return Error(Code::kInvalidTable, "its column '{}' was dropped and added again", column.name);

@@ -78,23 +78,34 @@ class NamedFiles {
     return Status::OK();
   }
 
-  /// What tags and branches need. A branch shares only files that its first snapshot has.
   Status AddTagsAndBranches() {
     ARROW_RETURN_NOT_OK(AddTagsOf(folder_));
     const std::string directory = folder_.location + "/branch";
     ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "branch-"));
     for (const std::string& name : names) {
-      const Folder branch{folder_.deps, fmt::format("{}/{}", directory, name)};
-      ARROW_RETURN_NOT_OK(AddTagsOf(branch));
-      ARROW_ASSIGN_OR_RAISE(const auto ids, branch.ListNumbered("snapshot"));
-      if (ids.empty()) continue;
-      Contents contents;
-      ARROW_RETURN_NOT_OK(AddWhole(branch.SnapshotUri(ids.front()), contents));
+      const Status added = AddBranch({folder_.deps, fmt::format("{}/{}", directory, name)});
+      ARROW_RETURN_NOT_OK(
+          WithContext(added, fmt::format("mend or delete {}, which cannot be read", name)));
     }
     return Status::OK();
   }
 
  private:
+  /// It shares the files of its first snapshot or, once it is fast-forwarded, those of any.
+  Status AddBranch(const Folder& branch) {
+    ARROW_RETURN_NOT_OK(AddTagsOf(branch));
+    ARROW_ASSIGN_OR_RAISE(const auto ids, branch.ListNumbered("snapshot"));
+    if (ids.empty()) return Status::OK();
+    Contents contents;
+    ARROW_RETURN_NOT_OK(AddWhole(branch.SnapshotUri(ids.front()), contents));
+    for (const int64_t id : std::span(ids).subspan(1)) {
+      ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot, branch.ReadSnapshot(id));
+      ARROW_RETURN_NOT_OK(AddMetadata(snapshot));
+      ARROW_RETURN_NOT_OK(AddFilesOf(snapshot.delta));
+    }
+    return Status::OK();
+  }
+
   Status AddTagsOf(const Folder& branch) {
     const std::string directory = branch.location + "/tag";
     ARROW_ASSIGN_OR_RAISE(const auto names, folder_.deps.store.List(directory, "tag-"));
