@@ -97,6 +97,11 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   using Entries = std::shared_ptr<const std::vector<FileEntry>>;
   using ColumnsPtr = std::shared_ptr<const ParquetColumns>;
 
+  struct Cached {
+    Entries entries;
+    int64_t stored_bytes;
+  };
+
   struct Partition {
     std::string text;
     std::vector<FileEntry> data, deletes;
@@ -122,16 +127,27 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   Result<Entries> EntriesOf(const ManifestInfo& manifest, const Spec& spec) {
     constexpr int64_t kCachedBytes = 1 << 20;  // As they are stored. In memory they take far more.
     std::unique_lock lock(cache_mutex_);
-    if (const auto found = cache_.find(manifest.path); found != cache_.end()) return found->second;
+    if (const auto found = cache_.find(manifest.path); found != cache_.end())
+      return found->second.entries;
     lock.unlock();
     ARROW_ASSIGN_OR_RAISE(auto read,
                           ReadLiveFiles(catalog_->store(), manifest, &spec, Details::kRead));
     Entries entries = std::make_shared<const std::vector<FileEntry>>(std::move(read));
     lock.lock();
-    if (cached_bytes_ + manifest.length > kCachedBytes) cache_.clear(), cached_bytes_ = 0;
-    if (manifest.length <= kCachedBytes && cache_.emplace(manifest.path, entries).second)
+    if (cached_bytes_ + manifest.length <= kCachedBytes &&
+        cache_.try_emplace(manifest.path, entries, manifest.length).second)
       cached_bytes_ += manifest.length;
     return entries;
+  }
+
+  void CacheOnly(const std::vector<ManifestInfo>& manifests) {
+    const std::scoped_lock lock(cache_mutex_);
+    std::map<std::string, Cached> old = std::exchange(cache_, {});
+    cached_bytes_ = 0;
+    for (const ManifestInfo& manifest : manifests) {
+      if (const auto kept = cache_.insert(old.extract(manifest.path)); kept.inserted)
+        cached_bytes_ += kept.position->second.stored_bytes;
+    }
   }
 
   Result<std::vector<LakeSplit>> PlanOnce(int64_t snapshot_id, const Filter& filter) {
@@ -142,6 +158,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     ARROW_ASSIGN_OR_RAISE(const ColumnsPtr columns, BindToLake(*metadata));
     const std::vector<Field>& fields = columns->fields;
     ARROW_ASSIGN_OR_RAISE(const auto manifests, ManifestsOf(catalog_->store(), *snapshot));
+    CacheOnly(manifests);
     std::map<int64_t, std::pair<Spec, PartitionFilter>> specs;
     std::map<PartitionKey, Partition> partitions;
     std::vector<FileEntry> everywhere;
@@ -231,7 +248,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   const std::unique_ptr<MetadataSource> catalog_;
   const LakeSource source_;
   std::mutex cache_mutex_;
-  std::map<std::string, Entries> cache_;
+  std::map<std::string, Cached> cache_;  ///< By path, manifests of the last plan.
   int64_t cached_bytes_ = 0;
 };
 

@@ -3,14 +3,14 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/env.h>
+#include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_buffer_manager.h>
 
-#include <rocksdb/filter_policy.h>
 #include <algorithm>
-
 #include <utility>
+
 #include "tarn/base/bytes.h"
 #include "tarn/base/key_order.h"
 #include "tarn/base/logging.h"
@@ -62,7 +62,11 @@ std::string EndOfPrefix(std::string_view prefix) {
 
 void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
              rocksdb::BlockBasedTableOptions& tables) {
-  if (kind == RocksDatabase::Kind::kDurable || kind == RocksDatabase::Kind::kReadOnly) return;
+  if (kind == RocksDatabase::Kind::kDurable || kind == RocksDatabase::Kind::kReadOnly) {
+    // It holds each change of a few small values, and a start reads as much of the log.
+    options.write_buffer_size = 1 << 20;
+    return;
+  }
   // Write and Flush resume after an error. RocksDB's own retries would shut them out, and each
   // flush that was asked for meanwhile would put those retries off again.
   options.max_bgerror_resume_count = 0;
@@ -131,8 +135,8 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   options.max_open_files = 64;
   options.max_file_opening_threads = 1;
   options.stats_dump_period_sec = 0;
-  options.uncache_aggressiveness =
-      300;  // Or the blocks of deleted files would slowly fill the cache.
+  // Or the blocks of deleted files would slowly fill the cache.
+  options.uncache_aggressiveness = 300;
   options.db_host_id = "";
   // The default mode would drop every write after a damaged record, without a word.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
