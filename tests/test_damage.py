@@ -12,16 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 import requests
 from local_server import LocalServer
-from support import cli, fixtures, lake, paimon, sample, wire
-from support.queries import BRIEF_LOG, await_only_in_lake, records, select
+from support import cli, fixtures, sample, wire
+from support.damage import flip, lake_ids
+from support.queries import BRIEF_LOG, await_only_in_lake, select
 
 FLIPS = int(os.environ.get("TARN_FLIPS", "1"))
-
-
-def flip(path, at, bit=1):
-    data = bytearray(path.read_bytes())
-    data[data.index(at) if isinstance(at, bytes) else at] ^= bit
-    path.write_bytes(data)
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +65,6 @@ def refusing(server, tables):
         notes = [{"note": row["note"]} for row in tables["summed"]]
         assert cli.consume(server, "summed", "--columns", "note") == notes
     return failed
-
-
-def lake_ids(server, table, lake_format):
-    if lake_format == "paimon":
-        return paimon.values(server, table, "id")
-    return lake.values(server, table, "id")
 
 
 # For each kind of file, how many tables a flipped bit may cost.
@@ -171,109 +160,6 @@ def test_a_damaged_key_snapshot_is_not_given_out_again(server):
     flip(manifest, 5)
     assert sample.ask_for_key_snapshot(server, "t") != first
     assert not manifest.exists()
-
-
-PLAIN = {"table.log.arrow.compression.type": "none"}
-
-
-def write_three_batches(server, table):
-    for number, note in enumerate(("before", "the victim", "after")):
-        rows = [{"id": i, "shelf": "a", "note": note} for i in (2 * number, 2 * number + 1)]
-        cli.produce(server, table, rows)
-
-
-@pytest.mark.parametrize("lake_format", sample.LAKES)
-@pytest.mark.parametrize("tiered", [False, True], ids=["owed", "tiered"])
-@pytest.mark.parametrize("key", ["", sample.KEY], ids=["log", "keys"])
-def test_a_repair_gives_up_one_batch_of_the_journal(server, lake_format, tiered, key):
-    options = PLAIN | {"table.datalake.format": lake_format, "bucket.key": "id"}
-    cli.create(server, "t", sample.COLUMNS + key, **options)
-    cli.create(server, "well", "id INT")
-    write_three_batches(server, "t")
-    cli.produce(server, "well", cli.ids(0, 3))
-    if tiered:
-        cli.tier(server, "t")
-    server.kill()
-    [journal] = server.data_dir.glob("journal/*.journal")
-    flip(journal, b"the victim")
-
-    server.start()
-    assert "offsets 2 to 3" in cli.failure(server, "consume", "t", "--timeout", "2s")
-    cli.tier(server, "well", cli.ids(3, 4))
-    assert lake.values(server, "well", "id") == [0, 1, 2, 3]
-    server.stop()
-    assert "FAILED  fluss.t, log" in server.offline("check").stdout
-    repaired = server.offline("repair")
-    assert repaired.returncode == 0, repaired.stdout
-    is_whole = tiered and not key
-    assert ("no row is lost" if is_whole else "gave up offsets 2 to 3") in repaired.stdout
-
-    server.start()
-    cli.tier(server, "t", sample.rows(6, 7))
-    left = [0, 1, 2, 3, 4, 5, 6] if is_whole else [0, 1, 4, 5, 6]
-    assert lake_ids(server, "t", lake_format) == left
-    assert select(server, "SELECT count(*) AS n FROM t") == [{"n": len(left)}]
-    assert [row["id"] for row in cli.consume(server, "t")] == left
-    [by_stock] = records(server, "t", len(left)).values()
-    assert [row["id"] for _, _, row in by_stock] == left
-    server.stop()
-    assert server.offline("check").returncode == 0
-
-
-def test_a_repair_after_wide_damage_gives_no_offset_out_twice(server):
-    cli.create(server, "t", sample.COLUMNS)
-    write_three_batches(server, "t")
-    cli.tier(server, "t")
-    server.kill()
-    [journal] = server.data_dir.glob("journal/*.journal")
-    journal.write_bytes(journal.read_bytes()[:16])
-    with pytest.raises(RuntimeError, match=r"lacks acknowledged writes.*tarn repair"):
-        server.start()
-    assert server.offline("repair").returncode == 0
-    server.start()
-    cli.tier(server, "t", sample.rows(6, 7))
-    rows = cli.consume(server, "t", "--meta")
-    assert [(row["id"], row["__offset"]) for row in rows] == [(i, i) for i in range(7)]
-
-
-def test_a_repair_does_not_take_a_lost_checkpoint_for_an_empty_log(server):
-    cli.create(server, "t", "id INT", lake=False)
-    cli.produce(server, "t", cli.ids(0, 1))
-    server.stop()
-    (server.data_dir / "log" / "checkpoint").unlink()
-    assert server.offline("repair").returncode == 1
-    assert list(server.data_dir.glob("log/*/*.log"))
-
-
-def test_damaged_keys_cost_only_their_own_table_whose_lake_has_its_rows(tmp_path):
-    with LocalServer(tmp_path, BRIEF_LOG) as server:
-        for table in ("sick", "well"):
-            cli.create(
-                server, table, sample.COLUMNS + sample.KEY, bucket_key="id", table_log_ttl="1ms"
-            )
-        cli.tier(server, "sick", sample.rows(0, 2000))
-        cli.eventually(lambda: not cli.consume(server, "sick", "--timeout", "1s"))
-        flip(max(server.data_dir.glob("keys/*.sst"), key=lambda file: file.stat().st_size), 100)
-    with server:
-        # Each flush overlaps the damaged file, until a compaction reads it.
-        for number in range(100):
-            cli.produce(server, "sick", sample.rows(1999, 2000))
-            cli.produce(server, "well", sample.rows(number, number + 1))
-            if "no longer compacted" in server.log():
-                break
-        assert "no longer compacted" in server.log()
-        cli.produce(server, "well", sample.rows(0, 100))
-        assert "orruption" in cli.failure(
-            server, "lookup", "sick", "id=0", "shelf=a", "--timeout", "1s"
-        )
-    assert "sick, repair of bucket 0: gave up its keys" in server.offline("repair").stdout
-    with server:
-        assert cli.lookup(server, "well", "id=0", "shelf=a") == sample.rows(0, 1)
-        assert "from its lake" in cli.failure(server, "lookup", "sick", "id=0", "shelf=a")
-        cli.create(server, "copy", sample.COLUMNS + sample.KEY, lake=False)
-        server.sql("INSERT INTO copy SELECT * FROM sick; DROP TABLE sick")
-        assert sample.scan(server, "copy") == sample.rows(0, 2000)
-    assert server.offline("check").returncode == 0
 
 
 def flip_in_page(server, column):

@@ -117,9 +117,9 @@ class LocalServer:
             raise RuntimeError(f"tarn {' '.join(args)} failed: {done.stderr}")
         return done.stdout
 
-    def offline(self, command: str) -> subprocess.CompletedProcess[str]:
+    def offline(self, *command: str) -> subprocess.CompletedProcess[str]:
         """Runs `tarn check` or `tarn repair` on the stopped server's data. It may fail."""
-        words = [str(TARN), command, "--data-dir", str(self.data_dir)]
+        words = [str(TARN), *command, "--data-dir", str(self.data_dir)]
         words += [f"-D{key}={value}" for key, value in self.settings.items()]
         return subprocess.run(
             words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600

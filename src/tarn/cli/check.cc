@@ -5,19 +5,28 @@
 #include "tarn/server/node.h"
 
 namespace tarn::cli {
+namespace {
 
-Status Check(const ServeArgs& args, bool repairs) {
+Status RunCheck(const ServeArgs& args, Node::Repair repair) {
   ARROW_ASSIGN_OR_RAISE(const ServerConfig config, ConfigOf(args));
   std::signal(SIGPIPE, SIG_IGN);
   int failures = 0;
   Status printed;
-  ARROW_RETURN_NOT_OK(Node::Check(
-      config, repairs, [&](const std::string& part, const Result<std::string>& outcome) {
+  ARROW_RETURN_NOT_OK(
+      Node::Check(config, repair, [&](const std::string& part, const Result<std::string>& outcome) {
         failures += outcome.ok() ? 0 : 1;
         printed &= PrintResult(fmt::format("{:<8}{}: {}\n", outcome.ok() ? "ok" : "FAILED", part,
                                            outcome.ok() ? *outcome : outcome.status().message()));
       }));
   return failures == 0 ? printed : Error(Code::kCorrupt, "{} of the checks failed", failures);
+}
+
+}  // namespace
+
+Status Check(const ServeArgs& args) { return RunCheck(args, Node::Repair::kNone); }
+
+Status Repair(const ServeArgs& args, bool force) {
+  return RunCheck(args, force ? Node::Repair::kForced : Node::Repair::kCareful);
 }
 
 }  // namespace tarn::cli

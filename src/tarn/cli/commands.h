@@ -82,7 +82,8 @@ Status AclRemove(const ClientArgs& client, const AclArgs& args);
 Status ClusterStatus(const ClientArgs& client, bool owners);
 Status ClusterImport(const ServeArgs& args);
 Status Doctor(const ServeArgs& args);
-Status Check(const ServeArgs& args, bool repairs);
+Status Check(const ServeArgs& args);
+Status Repair(const ServeArgs& args, bool force);
 Status ConfigGet(const ClientArgs& client, const std::optional<std::string>& key);
 /// `words` are keys, each followed by its value if `set`.
 Status ConfigChange(const ClientArgs& client, const std::vector<std::string>& words, bool set);

@@ -28,8 +28,7 @@ class CommandLine {
     AddCluster();
     AddAcl();
     AddDoctor();
-    AddCheck("check", "Verify a stopped server's data, and compare its lakes with it", false);
-    AddCheck("repair", "Give up what is damaged in a stopped server's data, then check it", true);
+    AddCheckAndRepair();
     AddBench();
     AddCompletion();
     Describe(app_, "tarn");
@@ -101,10 +100,19 @@ class CommandLine {
     AddSettingsOptions(doctor);
   }
 
-  void AddCheck(const char* name, const char* help, bool repairs) {
-    CLI::App& check = Add(app_, name, help, [this, repairs] { return Check(serve_, repairs); });
-    check.add_option("--data-dir", serve_.data_dir, "The default is ./tarn-data");
-    AddSettingsOptions(check);
+  void AddCheckAndRepair() {
+    CLI::App& check =
+        Add(app_, "check", "Verify a stopped server's data, and compare its lakes with it",
+            [this] { return Check(serve_); });
+    CLI::App& repair =
+        Add(app_, "repair", "Give up what is damaged in a stopped server's data, then check it",
+            [this] { return Repair(serve_, force_repair_); });
+    for (CLI::App* command : {&check, &repair}) {
+      command->add_option("--data-dir", serve_.data_dir, "The default is ./tarn-data");
+      AddSettingsOptions(*command);
+    }
+    repair.add_flag("--force", force_repair_,
+                    "Also give up what remote storage or a lake should have, and cannot give");
   }
 
   void AddPortOptions(CLI::App& command) {
@@ -324,6 +332,7 @@ class CommandLine {
   std::function<Status()> command_;
   ClientArgs client_;
   ServeArgs serve_;
+  bool force_repair_ = false;
   bool lists_owners_ = false;
   AclArgs acl_;
   bool demo_once_ = false;

@@ -119,6 +119,13 @@ Status KeyBucket::Recover(uint64_t unloads) {
                  "directory as a whole, or copy the table's rows from its lake",
                  offset, log_->local_start_offset(), end);
   }
+  // A repair ends with the keys stored past its holes, so these keys have been lost since.
+  if (offset < log_->repaired_offset() && !context_.log.repairs()) {
+    return Error(Code::kCorrupt,
+                 "they stand at offset {}, and a repair may have given up changes before offset "
+                 "{}; `tarn repair` rebuilds the keys without those",
+                 offset, log_->repaired_offset());
+  }
   while (applied_ < end) {
     ARROW_RETURN_NOT_OK(CheckWanted(unloads));
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, log_->Read(applied_, kReadBytes));

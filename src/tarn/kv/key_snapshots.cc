@@ -221,6 +221,15 @@ int64_t KeySnapshots::HeldOffset(const BucketKey& bucket) const {
   return offset;
 }
 
+int64_t KeySnapshots::FurthestOffset(const BucketKey& bucket) const {
+  const std::scoped_lock lock(mutex_);
+  int64_t offset = 0;
+  for (auto at = snapshots_.lower_bound({bucket, 0});
+       at != snapshots_.end() && at->first.first == bucket; ++at)
+    offset = std::max(offset, at->second.offset);
+  return offset;
+}
+
 Status KeySnapshots::Delete(KeySnapshot& snapshot) {
   const Status marked = Store(snapshot);
   if (CodeOf(marked) == Code::kStale) return Status::OK();  // It has just been used.

@@ -28,7 +28,7 @@ struct KeySnapshot {
 
 /// Copies of buckets' keys that Fluss's Java client reads by itself, and the leases on them. One is
 /// made when a client asks, and kept with the changelog after it while it is leased or in use.
-/// Thread-safe. All but HeldOffset block.
+/// Thread-safe. All block but those that give an offset.
 class KeySnapshots {
  public:
   struct Options {
@@ -80,6 +80,8 @@ class KeySnapshots {
 
   /// The changelog must be kept from here on.
   int64_t HeldOffset(const BucketKey& bucket) const;
+  /// The changelog has once reached this far.
+  int64_t FurthestOffset(const BucketKey& bucket) const;
   /// Ends the leases that have run out, and deletes the snapshots that nothing needs, or whose
   /// bucket no longer `exists`. On the thread that calls Latest.
   Status Expire(const std::function<bool(const BucketKey&)>& exists);

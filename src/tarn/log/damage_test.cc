@@ -22,15 +22,25 @@ class DamageTest : public LogTest {
   }
 
   /// As `tarn repair`, with a power cut after it.
-  void Repair(int64_t start = 0) {
+  void Repair(const LogStore::Rebuild& rebuild = nullptr) {
     options.repairs = true;
     Must(Start());
     time.Clear();
-    if (Must(log->FindDamage(*Bucket()))) Must(log->Mend(*Bucket(), start));
+    if (Must(log->FindDamage(*Bucket()))) Must(log->Mend(*Bucket(), rebuild));
     Must(log->WriteCheckpointNow());
     options.repairs = false;
     disk.CutPower();
     Must(Start());
+  }
+
+  /// Rebuilds one offset.
+  static LogStore::Rebuild Giving(int64_t offset, const std::string& body) {
+    return [=](OffsetRange range) {
+      std::string batch = OpaqueBatch(1, body);
+      StampBatch(batch, offset, 0);
+      return std::vector<BatchPtr>(range.start == offset ? 1 : 0,
+                                   std::make_shared<const std::string>(batch));
+    };
   }
 
   /// Runs `judge` once for each byte of a file, on the files as they are now but for that byte.
@@ -172,29 +182,33 @@ TEST_F(DamageTest, ARepairThatIsCutShortCanBeRunAgain) {
   const std::string path = OnlyFile("/log/1", ".log");
   const std::string sound = Must(ReadFile(disk, path));
   const std::string checkpoint = Must(ReadFile(disk, "/log/checkpoint"));
-  Status mended = Error(Code::kStorage, "not yet");
-  for (int changes = 0; !mended.ok(); ++changes) {
-    Must(ReplaceFile(disk, path, std::string(sound).replace(sound.find("damaged"), 1, "?")));
-    Must(ReplaceFile(disk, "/log/checkpoint", checkpoint));
-    Must(Start());
-    disk.FailWhen(
-        [left = changes](std::string_view, const std::string&) mutable { return left-- <= 0; });
-    mended = log->Mend(*Bucket(), 0);
-    disk.FailWhen(nullptr);
-    disk.CutPower();
-    Repair();
-    EXPECT_EQ(Offsets(), (Words{large, "", large})) << changes;
+  // The mended file is shorter than the old one, or longer.
+  for (const std::string& rebuilt : Words{"", large}) {
+    const LogStore::Rebuild rebuild = rebuilt.empty() ? nullptr : Giving(1, rebuilt);
+    Status mended = Error(Code::kStorage, "not yet");
+    for (int changes = 0; !mended.ok(); ++changes) {
+      Must(ReplaceFile(disk, path, std::string(sound).replace(sound.find("damaged"), 1, "?")));
+      Must(ReplaceFile(disk, "/log/checkpoint", checkpoint));
+      Must(Start());
+      disk.FailWhen(
+          [left = changes](std::string_view, const std::string&) mutable { return left-- <= 0; });
+      mended = log->Mend(*Bucket(), rebuild);
+      disk.FailWhen(nullptr);
+      if (changes % 2 == 0) (void)log->WriteCheckpointNow();  // As the next bucket would.
+      disk.CutPower();
+      Repair(rebuild);
+      EXPECT_TRUE(Offsets() == (Words{large, rebuilt, large})) << changes;
+    }
   }
 }
 
-TEST_F(DamageTest, ARepairCanDropAllThatIsUpToIt) {
-  for (const char* word : {"first", "second", "third"}) Must(Append(OpaqueBatch(1, word)));
+TEST_F(DamageTest, ARepairLeavesAHoleForWhatCannotBeRebuilt) {
+  for (const char* word : {"first", "second", "third", "last"}) Must(Append(OpaqueBatch(1, word)));
   Must(log->WriteCheckpointNow());
   const std::string path = OnlyFile("/log/1", ".log");
-  Flip(path, Must(ReadFile(disk, path)).find("second"));
-  Repair(2);
-  EXPECT_EQ(Bucket()->earliest_offset(), 2);
-  EXPECT_EQ(Offsets(), Words{"third"});
+  for (const char* word : {"second", "third"}) Flip(path, Must(ReadFile(disk, path)).find(word));
+  Repair(Giving(1, "rebuilt"));
+  EXPECT_EQ(Offsets(), (Words{"first", "rebuilt", "", "last"}));
 }
 
 TEST_F(DamageTest, InAnImageItCostsAtMostTheBatchThatItIsIn) {

@@ -153,7 +153,11 @@ class LocalJournal final : public Journal {
   Result<uint64_t> OpenMark() {
     const std::string path = directory_ + "/synced";
     auto file = disk_.Open(path, Disk::Mode::kUpdate);
-    if (CodeOf(file.status()) == Code::kNotFound) file = disk_.Open(path, Disk::Mode::kReplace);
+    if (CodeOf(file.status()) == Code::kNotFound) {
+      ARROW_ASSIGN_OR_RAISE(file, disk_.Open(path, Disk::Mode::kReplace));
+      // The next start would take an empty directory for a lost journal.
+      ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory_));
+    }
     ARROW_ASSIGN_OR_RAISE(mark_, file);
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, mark_->Read(0, FileFormat::kHeaderSize + 12));
     const Status header_status = kSyncMarkFormat.CheckHeader(bytes, path);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -102,15 +103,21 @@ class LogStore {
   /// Lets go of a bucket that is frozen and drained.
   Status Evict(const std::shared_ptr<BucketLog>& log);
 
-  // repair.cc. These are for the time between Recover and Start.
+  // repair.cc. These are for a log that takes no appends, and whose background work is stopped.
 
+  /// Gives stamped batches from the start of a range on, with no gap: all, some or none of it.
+  using Rebuild = std::function<Result<std::vector<BatchPtr>>(OffsetRange)>;
+
+  bool repairs() const { return options_.repairs; }
+  /// Reads both copies of the segments that have two, as a read is content with one.
+  Status CheckCopies(const BucketLog& log);
   /// Reads all of a bucket. Nothing if it is sound, and no range if a sound copy makes up for all.
   Result<std::optional<std::vector<OffsetRange>>> FindDamage(BucketLog& log);
   /// Makes the log reach `end`, with offsets that count as lost.
   Status RestoreGap(const std::shared_ptr<BucketLog>& log, int64_t end);
-  /// Durably puts holes in the place of what is lost. What is before `start` is dropped; that is 0,
-  /// or the end of a damaged range.
-  Status Mend(BucketLog& log, int64_t start);
+  /// Durably puts what `rebuild` gives, and else holes, in the place of what is lost. Call it
+  /// before Start.
+  Status Mend(BucketLog& log, const Rebuild& rebuild = nullptr);
 
  private:
   friend class Offloader;
@@ -154,6 +161,7 @@ class LogStore {
   Status RemoveStrayFiles();
   Status Replace(const std::shared_ptr<BucketLog>& log, BucketImage image, BucketLog::Role role);
   Result<Segment::Salvage> SalvageOf(const BucketLog& log, size_t index) const;
+  Status RewriteSegment(BucketLog& log, size_t index, std::span<const BatchPtr> batches);
   std::string CheckpointPath() const { return options_.directory + "/checkpoint"; }
 
   const LogOptions options_;

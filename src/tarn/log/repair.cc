@@ -1,4 +1,4 @@
-// What a log does only for `tarn repair`, while nothing else uses it.
+// What a log does only for `tarn check` and `tarn repair`, while nothing else uses it.
 
 #include <algorithm>
 
@@ -12,6 +12,22 @@ int64_t OffsetsIn(const std::vector<OffsetRange>& ranges) {
   int64_t count = 0;
   for (const OffsetRange& range : ranges) count += range.end - range.start;
   return count;
+}
+
+/// Puts what can be rebuilt in the place of the holes that stand for it.
+Status FillHoles(Segment::Salvage& salvage, const LogStore::Rebuild& rebuild) {
+  const auto base_of = [](const BatchPtr& batch) { return BatchView(*batch).base_offset(); };
+  for (const OffsetRange& range : salvage.lost) {
+    ARROW_ASSIGN_OR_RAISE(std::vector<BatchPtr> filling, rebuild(range));
+    if (filling.empty()) continue;
+    const BatchView last(*filling.back());
+    AddHoles(last.next_offset(), range.end, last.timestamp(), filling);
+    const auto at =
+        salvage.batches.erase(std::ranges::lower_bound(salvage.batches, range.start, {}, base_of),
+                              std::ranges::lower_bound(salvage.batches, range.end, {}, base_of));
+    salvage.batches.insert(at, filling.begin(), filling.end());
+  }
+  return Status::OK();
 }
 
 }  // namespace
@@ -61,7 +77,22 @@ Status LogStore::RestoreGap(const std::shared_ptr<BucketLog>& log, int64_t end) 
   return Status::OK();
 }
 
-Status LogStore::Mend(BucketLog& log, int64_t start) {
+Status LogStore::CheckCopies(const BucketLog& log) {
+  const std::scoped_lock upkeep_lock(upkeep_mutex_);
+  for (size_t i = 0; i < log.stored().segments.size(); ++i) {
+    const SegmentInfo& info = log.stored().segments[i];
+    if (!info.local || !info.remote) continue;
+    ARROW_ASSIGN_OR_RAISE(const Segment::Salvage salvage, SalvageOf(log, i));
+    if (salvage.is_whole) continue;
+    return Error(Code::kCorrupt,
+                 "one of the two copies of the segment at offset {} is damaged or missing; `tarn "
+                 "repair` makes it again",
+                 info.base_offset);
+  }
+  return Status::OK();
+}
+
+Status LogStore::Mend(BucketLog& log, const Rebuild& rebuild) {
   // A kill may leave a mended file under the old size, where nothing may be appended.
   std::unique_lock upkeep_lock(upkeep_mutex_);
   ARROW_RETURN_NOT_OK(FlushTails());
@@ -71,41 +102,49 @@ Status LogStore::Mend(BucketLog& log, int64_t start) {
   upkeep_lock.unlock();
   ARROW_RETURN_NOT_OK(WriteCheckpointNow());
 
-  upkeep_lock.lock();
-  const std::string drafts = options_.directory + "/mending";
-  std::vector<SegmentInfo> kept;
   for (size_t i = 0; i < log.stored().segments.size(); ++i) {
-    const Segment old = log.SegmentOf(log.stored().segments[i]);
-    if (old.info().base_offset < start) expired_.push_back(old);
-    if (log.stored().EndOf(i) <= start) continue;
     ARROW_ASSIGN_OR_RAISE(Segment::Salvage salvage, SalvageOf(log, i));
-    kept.push_back(old.info());
     if (salvage.is_whole) continue;
-    std::erase_if(salvage.batches,
-                  [&](const BatchPtr& batch) { return BatchView(*batch).base_offset() < start; });
-    Segment draft(context_.files, drafts, log.key(),
-                  {.base_offset = std::max(start, old.info().base_offset), .closed = true});
-    ARROW_RETURN_NOT_OK(MakeDirectories(disk_, drafts));
-    ARROW_RETURN_NOT_OK(draft.Append(salvage.batches));
-    ARROW_ASSIGN_OR_RAISE(const auto data, draft.Open());
-    ARROW_RETURN_NOT_OK(draft.Sync(*data));
-    const Segment mended = log.SegmentOf(kept.back() = draft.info());
-    ARROW_RETURN_NOT_OK(MakeDirectories(disk_, ParentOf(mended.data_path())));
-    ARROW_RETURN_NOT_OK(context_.files.Remove(mended.index_path()));
-    ARROW_RETURN_NOT_OK(context_.files.Remove(mended.sums_path()));
-    ARROW_RETURN_NOT_OK(disk_.SyncDirectory(ParentOf(mended.data_path())));
-    ARROW_RETURN_NOT_OK(context_.files.Rename(draft.data_path(), mended.data_path()));
-    ARROW_RETURN_NOT_OK(
-        IgnoreMissing(context_.files.Rename(draft.index_path(), mended.index_path())));
-    ARROW_RETURN_NOT_OK(disk_.SyncDirectory(ParentOf(mended.data_path())));
+    if (rebuild) ARROW_RETURN_NOT_OK(FillHoles(salvage, rebuild));
+    ARROW_RETURN_NOT_OK(RewriteSegment(log, i, salvage.batches));
   }
-  {
-    const std::scoped_lock lock(log.mutex_);
-    log.stored_.segments = std::move(kept);
+  return Status::OK();
+}
+
+Status LogStore::RewriteSegment(BucketLog& log, size_t index, std::span<const BatchPtr> batches) {
+  const auto record = [&](const SegmentInfo& info) {
+    {
+      const std::scoped_lock lock(upkeep_mutex_, log.mutex_);
+      log.stored_.segments[index] = info;
+      places_changed_ = true;
+    }
+    return WriteCheckpointNow();
+  };
+  SegmentInfo old = log.stored().segments[index];
+  const std::string drafts = options_.directory + "/mending";
+  Segment draft(context_.files, drafts, log.key(),
+                {.base_offset = old.base_offset, .closed = true});
+  ARROW_RETURN_NOT_OK(MakeDirectories(disk_, ParentOf(draft.data_path())));
+  ARROW_RETURN_NOT_OK(draft.Append(batches));
+  ARROW_ASSIGN_OR_RAISE(const auto data, draft.Open());
+  ARROW_RETURN_NOT_OK(draft.Sync(*data));
+  // Or a kill after the rename would cut the end off the only copy.
+  if (!old.remote && draft.info().size > old.size) {
+    old.size = draft.info().size;
+    ARROW_RETURN_NOT_OK(record(old));
   }
-  places_changed_ = true;
-  upkeep_lock.unlock();
-  return WriteCheckpointNow() & context_.files.Remove(drafts);
+  const Segment mended = log.SegmentOf(draft.info());
+  const std::string directory = ParentOf(mended.data_path());
+  ARROW_RETURN_NOT_OK(MakeDirectories(disk_, directory));
+  ARROW_RETURN_NOT_OK(context_.files.Remove(mended.index_path()));
+  ARROW_RETURN_NOT_OK(context_.files.Remove(mended.sums_path()));
+  ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory));
+  ARROW_RETURN_NOT_OK(context_.files.Rename(draft.data_path(), mended.data_path()));
+  ARROW_RETURN_NOT_OK(
+      IgnoreMissing(context_.files.Rename(draft.index_path(), mended.index_path())));
+  ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory));
+  ARROW_RETURN_NOT_OK(record(mended.info()));
+  return context_.files.Remove(drafts);
 }
 
 }  // namespace tarn

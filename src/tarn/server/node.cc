@@ -94,6 +94,25 @@ struct Node::Parts {
     return Status::OK();
   }
 
+  /// The journal's own files cannot tell that all of them have gone.
+  Status CheckJournalIsThere() {
+    const auto names = disk->List(directory.journal());
+    ARROW_RETURN_NOT_OK(IgnoreMissing(names.status()));
+    if (names.ok() && !names->empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto known, catalog->ListTables());
+    if (known.empty()) return Status::OK();
+    const std::string what =
+        fmt::format("{} is missing or empty, and may have held acknowledged writes of any table",
+                    directory.journal());
+    if (repairs) {
+      report("the journal", what + "; they are given up");
+      return Status::OK();
+    }
+    return Error(Code::kCorrupt,
+                 "{}. Restore the data directory from a backup, or give them up with `tarn repair`",
+                 what);
+  }
+
   Status OpenLog(const ServerConfig& config) {
     ARROW_ASSIGN_OR_RAISE(remote_log, RemoteLog::Open(config.remote_log, *meta, *remote, random));
     LogOptions options = config.log;
@@ -103,6 +122,7 @@ struct Node::Parts {
       options.group_window = config.cluster.journal_window;
       options.max_queued_bytes = 64 << 20;  // A group is one PUT.
     } else {
+      ARROW_RETURN_NOT_OK(CheckJournalIsThere());
       // Without its checkpoint, all of the log would seem to be in groups that are missing.
       options.repairs =
           repairs && (disk->Stat(directory.checkpoint()).ok() ||
@@ -150,7 +170,9 @@ struct Node::Parts {
     table_scans.emplace(clock, random, scanners, config.scan_idle_time);
     if (!cluster && report == nullptr) ARROW_RETURN_NOT_OK(directory.ReserveRoom(*disk));
     return tables->Open(*fetches, *cold_tier, [this] {
-      return repairs ? RepairLogs(tables->deps(), report) : Status::OK();
+      if (!repairs) return Status::OK();
+      if (!forced) ARROW_RETURN_NOT_OK(remote_log->CheckPresent(*log));
+      return RepairLogs(tables->deps(), *replay_cache, forced, report);
     });
   }
 
@@ -186,6 +208,15 @@ struct Node::Parts {
     });
   }
 
+  /// Or its memory would grow for days, until a write buffer is full.
+  void KeepFlushingKeyIndex(Millis interval) {
+    exports.PostAfter(interval, [this, interval] {
+      if (const Status status = key_index->Flush(); !status.ok())
+        LogWarning("the lakes' key index cannot be stored: {}", status.message());
+      KeepFlushingKeyIndex(interval);
+    });
+  }
+
   void KeepExpiringSnapshots(Millis interval) {
     const auto exists = [this](const BucketKey& bucket) {
       const auto table = tables->Find(bucket.table);
@@ -204,6 +235,7 @@ struct Node::Parts {
                      *table_scans, scanners, definers, *access, meters, cluster.get());
     keys->KeepFlushing(workers, upkeep_interval);
     exports.Post([this, upkeep_interval] { KeepExpiringSnapshots(upkeep_interval); });
+    KeepFlushingKeyIndex(upkeep_interval);
     KeepPurgingKeys(config.purge_interval);
     KeepTendingPartitions(*tables, definers);
     rpc->Start([this](const RequestFrame& request, const Call& call) {
@@ -247,6 +279,7 @@ struct Node::Parts {
   SystemRandom random;
   CheckReport report;  ///< Only for a check or a repair.
   bool repairs = false;
+  bool forced = false;
   std::unique_ptr<ReservingDisk> disk = std::make_unique<ReservingDisk>(MakePosixDisk());
   std::unique_ptr<ObjectStore> objects = MakeLocalObjectStore(*disk, random);
   std::unique_ptr<ObjectStore> remote;
@@ -328,15 +361,17 @@ Status Node::Import(const ServerConfig& config) {
                                     *parts.remote_log->segments()});
 }
 
-Status Node::Check(const ServerConfig& config, bool repairs, const CheckReport& report) {
+Status Node::Check(const ServerConfig& config, Repair repair, const CheckReport& report) {
   Node node;
   Parts& parts = *(node.parts_ = std::make_unique<Parts>(config));
   parts.tiering.Stop();
   parts.upkeep.Stop();
   parts.report = report;
-  parts.repairs = repairs;
+  parts.repairs = repair != Repair::kNone;
+  parts.forced = repair == Repair::kForced;
   ARROW_RETURN_NOT_OK(parts.OpenStopped(config));
   ARROW_RETURN_NOT_OK(parts.OpenTables(config));
+  if (parts.repairs) ARROW_RETURN_NOT_OK(parts.keys->Flush());
   if (const Status keys = parts.keys->Verify(); !keys.ok()) report("the key store", keys);
   for (const TablePtr& table : parts.tables->All()) {
     CheckTable(*parts.tables, table, [&](const std::string& part, const auto& outcome) {

@@ -10,14 +10,16 @@ namespace tarn {
 /// A whole server: it makes the parts, wires them together, and stops them in order.
 class Node {
  public:
+  /// Whether Check first gives up what is damaged. kForced also gives up what is out of reach.
+  enum class Repair { kNone, kCareful, kForced };
+
   /// Recovers the data directory, or joins the cluster, and serves.
   static Result<std::unique_ptr<Node>> Start(const ServerConfig& config);
   /// Moves the single node's data directory into the cluster, both of which `config` names.
   static Status Import(const ServerConfig& config);
   /// Recovers a stopped single node's data directory, and checks each table. It neither tiers nor
   /// expires anything, so a copy can be checked while the original runs.
-  /// With `repairs` it first gives up what is damaged.
-  static Status Check(const ServerConfig& config, bool repairs, const CheckReport& report);
+  static Status Check(const ServerConfig& config, Repair repair, const CheckReport& report);
   ~Node();
 
   /// Fails once the node has lost its place in its cluster. It serves nothing from then on, and a

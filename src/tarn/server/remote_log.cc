@@ -48,12 +48,27 @@ Result<std::unique_ptr<RemoteLog>> RemoteLog::Open(const RemoteLogConfig& config
   return log;
 }
 
+Result<bool> RemoteLog::LacksAllSegments(const LogStore& log) {
+  if (!segments_ || !log.HasRemoteSegments()) return false;
+  ARROW_ASSIGN_OR_RAISE(const auto names, segments_->store().List(segments_->root(), ""));
+  return names.empty();
+}
+
+Status RemoteLog::CheckPresent(const LogStore& log) {
+  ARROW_ASSIGN_OR_RAISE(const bool lacks_all, LacksAllSegments(log));
+  if (!lacks_all) return Status::OK();
+  return Error(Code::kInvalidConfig,
+               "none of the log's remote segments is in {}. Check 'remote.data.dir' and its mount, "
+               "or give them up with --force",
+               config_.root);
+}
+
 Status RemoteLog::Start(LogStore& log, const Tables& tables) {
   if (!segments_) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto before, meta_.Get(kRemoteRootKey));
-  if (before && before->value != config_.root && log.HasRemoteSegments()) {
-    ARROW_ASSIGN_OR_RAISE(const auto names, segments_->store().List(segments_->root(), ""));
-    if (names.empty()) {
+  if (before && before->value != config_.root) {
+    ARROW_ASSIGN_OR_RAISE(const bool lacks_all, LacksAllSegments(log));
+    if (lacks_all) {
       return Error(Code::kInvalidConfig,
                    "segments of the log are in {}, and not in {}; copy them there, or set "
                    "'remote.data.dir' as it was",

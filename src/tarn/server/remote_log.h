@@ -30,6 +30,8 @@ class RemoteLog {
   /// Null without `remote.data.dir`.
   RemoteSegments* segments() { return segments_ ? &*segments_ : nullptr; }
 
+  /// Fails if the log has remote segments and the store has none at all, as when it is not mounted.
+  Status CheckPresent(const LogStore& log);
   /// Starts to offload, once the tables are open. Fails if `remote.data.dir` has changed and the
   /// segments have not come along.
   Status Start(LogStore& log, const Tables& tables);
@@ -42,6 +44,8 @@ class RemoteLog {
 
  private:
   RemoteLog(RemoteLogConfig config, MetaStore& meta) : config_(std::move(config)), meta_(meta) {}
+
+  Result<bool> LacksAllSegments(const LogStore& log);
 
   const RemoteLogConfig config_;
   MetaStore& meta_;

@@ -1,5 +1,7 @@
 #include "tarn/tables/repair.h"
 
+#include <list>
+
 #include "tarn/base/text.h"
 #include "tarn/kv/key_repair.h"
 #include "tarn/model/table_options.h"
@@ -8,76 +10,174 @@
 namespace tarn {
 namespace {
 
-Result<std::vector<BucketKey>> BucketKeysOf(Catalog& catalog, const TableInfo& table) {
+/// With the name of each one's partition.
+using NamedBuckets = std::map<BucketKey, std::string>;
+
+Result<NamedBuckets> BucketsOf(Catalog& catalog, const TableInfo& table) {
   std::vector<PartitionRecord> partitions(1);
   if (!table.descriptor.partition_keys.empty())
     ARROW_RETURN_NOT_OK(catalog.ListPartitions(table.id).Value(&partitions));
-  std::vector<BucketKey> keys;
+  NamedBuckets buckets;
   for (const PartitionRecord& partition : partitions) {
     for (int32_t bucket = 0; bucket < table.descriptor.bucket_count; ++bucket)
-      keys.push_back({table.id, {partition.id, bucket}});
+      buckets[{table.id, {partition.id, bucket}}] = partition.name;
   }
-  return keys;
+  return buckets;
 }
 
 std::string RepairOf(const TablePath& table, const BucketKey& key) {
   return fmt::format("{}, repair of {}", table.ToString(), key.id.ToString());
 }
 
-bool LakeReplays(const Lakes& lakes, const TableRecord& table) {
-  const TableInfo& info = table.info;
-  return table_option::kLakeEnabled.Flag(info.descriptor.properties) &&
-         IsReplayable(info.descriptor,
-                      *lakes.CatalogOf(info.descriptor)
-                           ->OpenReader({info.path, table.uuid, info.descriptor, info.id}));
+std::string RangeText(int64_t start, int64_t end) {
+  return fmt::format("{} to {}", start, end - 1);
 }
 
-/// What was done, or "" for a sound bucket.
-Result<std::string> RepairBucket(const Tables::Dependencies& deps, const TableRecord& table,
-                                 const TieringRecord& tiering, const BucketKey& key) {
-  const bool has_key = !table.info.descriptor.schema.primary_key.empty();
-  const auto log = deps.log.OpenBucket(key);
-  ARROW_ASSIGN_OR_RAISE(const int64_t applied,
-                        has_key ? deps.keys.StoredOffset(key) : Result<int64_t>(0));
-  // Offsets that the lake or the keys have seen must not be given out again.
-  ARROW_RETURN_NOT_OK(deps.log.RestoreGap(log, std::max(applied, OffsetOf(tiering.sent, key.id))));
-  ARROW_ASSIGN_OR_RAISE(const auto damage, deps.log.FindDamage(*log));
-  if (!damage) return "";
+class TableRepair {
+ public:
+  TableRepair(const Tables::Dependencies& deps, PartCache& cache, bool forced, TableRecord table,
+              TieringRecord tiering)
+      : deps_(deps),
+        cache_(cache),
+        forced_(forced),
+        table_(std::move(table)),
+        tiering_(std::move(tiering)) {}
 
-  const int64_t replayed = !damage->empty() && tiering.confirmed && LakeReplays(deps.lakes, table)
-                               ? OffsetOf(tiering.confirmed->offsets, key.id)
-                               : 0;
-  int64_t start = 0;
-  std::vector<std::string> lost;
-  for (const OffsetRange& range : *damage) {
-    if (range.end <= replayed) start = range.end;
-    if (range.end > replayed) lost.push_back(fmt::format("{} to {}", range.start, range.end - 1));
-  }
-  const bool keys_lack_changes = has_key && !damage->empty() && damage->back().end > applied;
-  // A lake that is behind a repair is written again from the keys, so this one must be behind.
-  if (keys_lack_changes) ARROW_RETURN_NOT_OK(deps.log.RestoreGap(log, log->end_offset() + 1));
-  ARROW_RETURN_NOT_OK(deps.log.Mend(*log, start));
+  const TableInfo& info() const { return table_.info; }
 
-  if (!lost.empty()) {
-    return fmt::format("gave up offsets {}{}", Join(lost),
-                       !has_key            ? ""
-                       : keys_lack_changes ? ", whose changes the keys lack"
-                                           : ", whose changes the keys have");
+  /// Offsets that the lake, the keys or a snapshot of them have seen must not be given out again.
+  Status RestoreEnd(const BucketKey& key) const {
+    ARROW_ASSIGN_OR_RAISE(const int64_t applied, AppliedOffset(key));
+    return deps_.log.RestoreGap(
+        deps_.log.OpenBucket(key),
+        std::max({applied, OffsetOf(tiering_.sent, key.id), deps_.snapshots.FurthestOffset(key)}));
   }
-  if (start == 0) return "a damaged file is written again, and no row is lost";
-  return fmt::format("the lake now serves the offsets before {}, and no row is lost", start);
-}
+
+  /// What was done, or "" for a sound bucket.
+  Result<std::string> Repair(const BucketKey& key, const std::string& partition) {
+    const auto log = deps_.log.OpenBucket(key);
+    ARROW_ASSIGN_OR_RAISE(const auto damage, deps_.log.FindDamage(*log));
+    if (has_key()) return RepairChangelog(log, damage);
+    if (!damage) return "";
+    std::vector<std::string> lost;
+    const auto rebuild = [&](OffsetRange range) -> Result<std::vector<BatchPtr>> {
+      std::vector<BatchPtr> batches;
+      const Status read = ReadLake(key.id, partition, range, batches);
+      if (!read.ok() && !forced_) {
+        return WithContext(read,
+                           "the lake has some of the damaged rows, and cannot be read. Mend it, or "
+                           "give them up with --force");
+      }
+      if (range.start < range.end) lost.push_back(RangeText(range.start, range.end));
+      return batches;
+    };
+    ARROW_RETURN_NOT_OK(deps_.log.Mend(*log, rebuild));
+    if (!lost.empty()) return "gave up offsets " + Join(lost);
+    return damage->empty() ? kRewritten
+                           : "damaged rows are taken from the lake, and no row is lost";
+  }
+
+ private:
+  static constexpr const char* kRewritten = "a damaged file is written again, and no row is lost";
+
+  bool has_key() const { return !info().descriptor.schema.primary_key.empty(); }
+
+  Result<int64_t> AppliedOffset(const BucketKey& key) const {
+    return has_key() ? deps_.keys.StoredOffset(key) : Result<int64_t>(0);
+  }
+
+  Result<std::string> RepairChangelog(const std::shared_ptr<BucketLog>& log,
+                                      const std::optional<std::vector<OffsetRange>>& damage) const {
+    ARROW_ASSIGN_OR_RAISE(const int64_t applied, AppliedOffset(log->key()));
+    const int64_t repaired = log->repaired_offset();
+    const bool replays_holes = applied >= log->local_start_offset() && applied < repaired;
+    if (!damage && !replays_holes) return "";
+    std::vector<std::string> lost, done;
+    for (const OffsetRange& range : damage.value_or(std::vector<OffsetRange>()))
+      lost.push_back(RangeText(range.start, range.end));
+    const bool keys_lack_changes = !lost.empty() && damage->back().end > applied;
+    // A lake that is behind a repair is written again from the keys, so this one must be behind.
+    if (keys_lack_changes || replays_holes)
+      ARROW_RETURN_NOT_OK(deps_.log.RestoreGap(log, log->end_offset() + 1));
+    ARROW_RETURN_NOT_OK(deps_.log.Mend(*log));
+
+    if (!lost.empty()) {
+      done.push_back(fmt::format("gave up offsets {}, whose changes the keys {}", Join(lost),
+                                 keys_lack_changes ? "lack" : "have"));
+    }
+    if (replays_holes) {
+      done.push_back(fmt::format(
+          "the keys are rebuilt without what an earlier repair gave up before offset {}",
+          repaired));
+    }
+    return done.empty() ? kRewritten : Join(done);
+  }
+
+  /// Moves the start of `range` past the offsets that the lake has, up to the first that it lacks.
+  Status ReadLake(BucketId id, const std::string& partition, OffsetRange& range,
+                  std::vector<BatchPtr>& batches) {
+    constexpr size_t kReadBytes = 1 << 20;
+    if (!tiering_.confirmed || tiering_.confirmed->absent_rows < 0) return Status::OK();
+    const int64_t end = std::min(range.end, OffsetOf(tiering_.confirmed->offsets, id));
+    if (range.start < end && !replay_) ARROW_RETURN_NOT_OK(OpenReplay());
+    while (replay_ && range.start < end) {
+      const auto bytes = replay_->Read({partition, id.bucket}, range.start, end, kReadBytes);
+      if (CodeOf(bytes.status()) == Code::kOffsetOutOfRange) break;
+      ARROW_RETURN_NOT_OK(bytes);
+      ARROW_ASSIGN_OR_RAISE(const auto views, SplitBatches(*bytes));
+      for (const BatchView batch : views) {
+        batches.push_back(std::make_shared<const std::string>(batch.bytes()));
+        range.start = batch.next_offset();
+      }
+    }
+    return Status::OK();
+  }
+
+  /// Leaves no replay if the lake does not give rows back as they were written.
+  Status OpenReplay() {
+    if (!table_option::kLakeEnabled.Flag(info().descriptor.properties)) return Status::OK();
+    const std::shared_ptr<LakeReader> lake =
+        deps_.lakes.CatalogOf(info().descriptor)
+            ->OpenReader({info().path, table_.uuid, info().descriptor, info().id});
+    if (!IsReplayable(info().descriptor, *lake)) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto snapshots, lake->ListSnapshots());
+    if (snapshots.empty()) return Error(Code::kNotFound, "it has no snapshot");
+    const auto confirmed = std::ranges::find(snapshots, tiering_.confirmed->id, &SnapshotInfo::id);
+    const int64_t id = confirmed == snapshots.end() ? snapshots.back().id : confirmed->id;
+    replay_.emplace(
+        Replay::Source{
+            .table = info(), .lake = lake, .snapshot_id = id, .cache_prefix = table_.uuid},
+        cache_);
+    return Status::OK();
+  }
+
+  const Tables::Dependencies& deps_;
+  PartCache& cache_;
+  const bool forced_;
+  const TableRecord table_;
+  const TieringRecord tiering_;
+  std::optional<Replay> replay_;
+};
 
 }  // namespace
 
-Status RepairLogs(const Tables::Dependencies& deps, const CheckReport& report) {
+Status RepairLogs(const Tables::Dependencies& deps, PartCache& cache, bool forced,
+                  const CheckReport& report) {
   ARROW_ASSIGN_OR_RAISE(const auto tables, deps.catalog.ListTables());
+  std::list<std::pair<TableRepair, NamedBuckets>> repairs;
+  // All ends come first, since the first checkpoint forgets that the journal had lost anything.
   for (const TableRecord& table : tables) {
     ARROW_ASSIGN_OR_RAISE(const TieringRecord tiering, deps.catalog.GetTiering(table.info.id));
-    ARROW_ASSIGN_OR_RAISE(const auto keys, BucketKeysOf(deps.catalog, table.info));
-    for (const BucketKey& key : keys) {
-      const auto outcome = RepairBucket(deps, table, tiering, key);
-      if (!outcome.ok() || !outcome->empty()) report(RepairOf(table.info.path, key), outcome);
+    ARROW_ASSIGN_OR_RAISE(const NamedBuckets buckets, BucketsOf(deps.catalog, table.info));
+    const TableRepair& repair =
+        repairs.emplace_back(TableRepair(deps, cache, forced, table, tiering), buckets).first;
+    for (const auto& [key, partition] : buckets)
+      ARROW_RETURN_NOT_OK(WithContext(repair.RestoreEnd(key), RepairOf(table.info.path, key)));
+  }
+  for (auto& [repair, buckets] : repairs) {
+    for (const auto& [key, partition] : buckets) {
+      const auto outcome = repair.Repair(key, partition);
+      if (!outcome.ok() || !outcome->empty()) report(RepairOf(repair.info().path, key), outcome);
     }
   }
   return deps.log.WriteCheckpointNow();
@@ -89,8 +189,8 @@ Status RepairKeys(Catalog& catalog, RocksContext& rocks, const std::string& path
   std::vector<BucketKey> buckets;
   std::map<int64_t, TablePath> paths;
   for (const TableRecord& table : tables) {
-    ARROW_ASSIGN_OR_RAISE(const auto keys, BucketKeysOf(catalog, table.info));
-    buckets.insert(buckets.end(), keys.begin(), keys.end());
+    ARROW_ASSIGN_OR_RAISE(const NamedBuckets named, BucketsOf(catalog, table.info));
+    for (const auto& [key, partition] : named) buckets.push_back(key);
     paths[table.info.id] = table.info.path;
   }
   ARROW_ASSIGN_OR_RAISE(const auto left_out, RepairKeyDatabase(rocks, path, buckets));

@@ -63,8 +63,9 @@ class TableChecker {
         ARROW_ASSIGN_OR_RAISE(const LakeRows piece, changes());
         return piece.rows;
       };
-      ARROW_RETURN_NOT_OK(WithContext(Add(rows, table_->HasPrimaryKey() ? nullptr : &hot_, count),
-                                      stream_->NameOf(id)));
+      Status read = Add(rows, table_->HasPrimaryKey() ? nullptr : &hot_, count);
+      if (read.ok()) read = tables_.deps().log.CheckCopies(*bucket.log);
+      ARROW_RETURN_NOT_OK(WithContext(read, stream_->NameOf(id)));
     }
     return fmt::format("{} rows", count);
   }

@@ -32,12 +32,12 @@ Status Tables::Open(DurabilityListener& listener, ColdReader& cold,
     for (const PartitionRecord& partition : partitions) dropped.insert(partition.id);
   }
   ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped, first_offsets));
+  ARROW_RETURN_NOT_OK(deps_.snapshots.Load());
   if (repair) ARROW_RETURN_NOT_OK(repair());
   // This only frees space, so damage to some table's keys must not keep the others from opening.
   if (const Status swept = deps_.keys.KeepOnly(live); !swept.ok())
     LogWarning("cannot delete the keys of dropped tables: {}", swept.message());
   deps_.lakes.KeepOnlyIndexesOf(live);
-  ARROW_RETURN_NOT_OK(deps_.snapshots.Load());
   deps_.log.Start({.holds = this, .cold = &cold, .listener = &listener});
   for (const TableRecord& record : records) {
     ARROW_ASSIGN_OR_RAISE(const auto table, Load(record));
