@@ -14,6 +14,17 @@
 #include <mimalloc-new-delete.h>
 #include <mimalloc.h>
 
+namespace {
+
+// Where the kernel has huge pages, mimalloc gives back only whole ones by default. Few of them are
+// ever empty, so a server's memory would creep up for hours, to several times what it uses.
+[[gnu::constructor]] void GiveBackSmallStretches() {
+  constexpr long kLeastKib = 64;
+  mi_option_set(mi_option_minimal_purge_size, kLeastKib);
+}
+
+}  // namespace
+
 extern "C" {
 
 void* malloc(size_t size) noexcept { return mi_malloc(size); }
