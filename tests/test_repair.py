@@ -140,12 +140,17 @@ def test_a_key_snapshot_with_writes_that_are_given_up_is_not_given_out_again(ser
     assert sample.ask_for_key_snapshot(server, "t") != stale
 
 
-def test_keys_are_not_rebuilt_in_silence_from_a_changelog_with_holes(server):
-    cli.create(server, "t", sample.COLUMNS + sample.KEY, **PLAIN)
+@pytest.mark.parametrize("recreated", [False, True], ids=["first partition", "recreated"])
+def test_keys_are_not_rebuilt_in_silence_from_a_changelog_with_holes(server, recreated):
+    cli.create(server, "t", sample.COLUMNS + sample.KEY, distribution=sample.BY_SHELF, **PLAIN)
+    if recreated:
+        cli.tier(server, "t", [{"id": 50, "shelf": "a", "note": "old"}])
+        server.sql("ALTER TABLE t DROP PARTITION (shelf = 'a')")
     write_three_batches(server, "t")
     cli.tier(server, "t")
     server.stop()
-    flip(next(server.data_dir.glob("log/*/*.log")), b"the victim")
+    [segment] = (f for f in server.data_dir.glob("log/*/*.log") if b"the victim" in f.read_bytes())
+    flip(segment, b"the victim")
     assert "whose changes the keys have" in server.offline("repair").stdout
     server.start()
     assert cli.lookup(server, "t", "id=2", "shelf=a")
@@ -187,13 +192,55 @@ def test_a_repair_waits_for_a_lake_that_has_the_rows(server, lake_format, return
     assert cli.consume(server, "t", "--meta") == (before if returns else before[:2] + before[4:])
 
 
-def offloaded(folder, local_segments):
-    """A stopped server whose table `t` has 1,000 rows, and remote segments."""
-    settings = BRIEF_LOG | {
+def test_a_repair_takes_the_rows_on_both_sides_of_a_hole_from_the_lake(server):
+    cli.create(server, "t", sample.COLUMNS, **PLAIN)
+    write_three_batches(server, "t")
+    server.stop()
+    [segment] = server.data_dir.glob("log/*/*.log")
+    flip(segment, b"the victim")
+    assert server.offline("repair").returncode == 0
+    with server:
+        cli.tier(server, "t")
+    segment.unlink()
+    assert "gave up offsets 2 to 3\n" in server.offline("repair").stdout
+    server.start()
+    assert [row["id"] for row in cli.consume(server, "t")] == [0, 1, 4, 5]
+
+
+def test_a_repair_that_loses_nothing_leaves_a_changelog_whole(server):
+    cli.create(server, "t", sample.COLUMNS + sample.KEY, lake=False)
+    write_three_batches(server, "t")
+    server.stop()
+    flip(next(server.data_dir.glob("log/*/*.log")), 1)
+    assert "no row is lost" in server.offline("repair").stdout
+    shutil.rmtree(server.data_dir / "keys")
+    server.start()
+    assert [row["id"] for row in sample.scan(server, "t")] == list(range(6))
+
+
+def test_one_repair_is_enough_before_the_first_checkpoint(server):
+    cli.create(server, "t", sample.COLUMNS + sample.KEY, lake=False, **PLAIN)
+    cli.create(server, "big", sample.COLUMNS, lake=False, **PLAIN)
+    cli.produce(server, "big", [{"id": i, "shelf": "a", "note": "x" * 20_000} for i in range(1000)])
+    cli.eventually(lambda: list(server.data_dir.glob("log/*/*.log")))
+    write_three_batches(server, "t")
+    server.kill()
+    assert not (server.data_dir / "log" / "checkpoint").exists()
+    flip(max(server.data_dir.glob("journal/*.journal")), b"the victim")
+    repaired = server.offline("repair")
+    assert repaired.returncode == 0, repaired.stdout
+
+
+def offloading(folder):
+    return BRIEF_LOG | {
         "remote.data.dir": str(folder / "remote"),
         "remote.log.task-interval-duration": "100ms",
     }
-    with LocalServer(folder, settings) as server:
+
+
+def offloaded(folder, local_segments):
+    """A stopped server whose table `t` has 1,000 rows, and remote segments."""
+    with LocalServer(folder, offloading(folder)) as server:
         options = PLAIN | {"table.log.tiered.local-segments": local_segments}
         cli.create(server, "t", "id INT", lake=False, **options)
         for start in range(0, 1000, 250):
@@ -226,5 +273,35 @@ def test_a_check_finds_a_damaged_copy_beside_a_sound_one(tmp_path, copy):
     repaired = server.offline("repair")
     assert repaired.returncode == 0
     assert "no row is lost" in repaired.stdout
+    with server:
+        assert cli.consume(server, "t") == cli.ids(0, 1000)
+
+
+def test_a_repair_joins_what_is_sound_in_each_copy(tmp_path):
+    settings = offloading(tmp_path) | {"log.segment.file-size": "300kb"}
+    rows = [{"id": i, "shelf": "a", "note": letter * 80_000} for i, letter in enumerate("ABCDEF")]
+    with LocalServer(tmp_path, settings) as server:
+        options = PLAIN | {"table.log.tiered.local-segments": 100}
+        cli.create(server, "t", sample.COLUMNS, lake=False, **options)
+        for row in rows:
+            cli.produce(server, "t", [row])
+        cli.eventually(lambda: list(tmp_path.glob("remote/**/*.segment")))
+    flip(min(tmp_path.glob("data/log/*/*.log")), b"A" * 99)
+    flip(min(tmp_path.glob("remote/**/*.segment")), b"C" * 99)
+    assert "no row is lost" in server.offline("repair").stdout
+    with server:
+        assert cli.consume(server, "t") == rows
+
+
+def test_a_repair_that_is_refused_does_not_hide_a_lost_journal(tmp_path):
+    server = offloaded(tmp_path, 1)
+    shutil.rmtree(server.data_dir / "journal")
+    remote, away = tmp_path / "remote", tmp_path / "away"
+    remote.rename(away)
+    assert server.offline("repair").returncode == 1
+    shutil.copytree(away, remote, dirs_exist_ok=True)
+    with pytest.raises(RuntimeError, match=r"journal is missing or empty.*tarn repair"):
+        server.start()
+    assert server.offline("repair").returncode == 0
     with server:
         assert cli.consume(server, "t") == cli.ids(0, 1000)

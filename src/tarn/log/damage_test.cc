@@ -23,12 +23,12 @@ class DamageTest : public LogTest {
 
   /// As `tarn repair`, with a power cut after it.
   void Repair(const LogStore::Rebuild& rebuild = nullptr) {
-    options.repairs = true;
+    options.gives_up_groups = true;
     Must(Start());
     time.Clear();
     if (Must(log->FindDamage(*Bucket()))) Must(log->Mend(*Bucket(), rebuild));
     Must(log->WriteCheckpointNow());
-    options.repairs = false;
+    options.gives_up_groups = false;
     disk.CutPower();
     Must(Start());
   }
@@ -192,7 +192,7 @@ TEST_F(DamageTest, ARepairThatIsCutShortCanBeRunAgain) {
       Must(Start());
       disk.FailWhen(
           [left = changes](std::string_view, const std::string&) mutable { return left-- <= 0; });
-      mended = log->Mend(*Bucket(), rebuild);
+      mended = log->Mend(*Bucket(), rebuild).status();
       disk.FailWhen(nullptr);
       if (changes % 2 == 0) (void)log->WriteCheckpointNow();  // As the next bucket would.
       disk.CutPower();

@@ -31,8 +31,9 @@ struct LogOptions {
   size_t max_open_files = 256;
   /// In a cluster, the least time between the starts of two of the journal's groups.
   Millis group_window{0};
+  bool repairs = false;  ///< Whether this run is `tarn repair`.
   /// For a journal that gives up missing groups: the offsets that they leave out count as lost.
-  bool repairs = false;
+  bool gives_up_groups = false;
 };
 
 /// The logs of all buckets of a node, behind one journal. Thread-safe.
@@ -105,7 +106,7 @@ class LogStore {
 
   // repair.cc. These are for a log that takes no appends, and whose background work is stopped.
 
-  /// Gives stamped batches from the start of a range on, with no gap: all, some or none of it.
+  /// Gives stamped batches that lie within a range, in order: all, some or none of it.
   using Rebuild = std::function<Result<std::vector<BatchPtr>>(OffsetRange)>;
 
   bool repairs() const { return options_.repairs; }
@@ -115,9 +116,9 @@ class LogStore {
   Result<std::optional<std::vector<OffsetRange>>> FindDamage(BucketLog& log);
   /// Makes the log reach `end`, with offsets that count as lost.
   Status RestoreGap(const std::shared_ptr<BucketLog>& log, int64_t end);
-  /// Durably puts what `rebuild` gives, and else holes, in the place of what is lost. Call it
-  /// before Start.
-  Status Mend(BucketLog& log, const Rebuild& rebuild = nullptr);
+  /// Durably puts what `rebuild` gives, and else holes, in the place of what is lost, and
+  /// returns the holes. Call it before Start.
+  Result<std::vector<OffsetRange>> Mend(BucketLog& log, const Rebuild& rebuild = nullptr);
 
  private:
   friend class Offloader;
@@ -161,6 +162,7 @@ class LogStore {
   Status RemoveStrayFiles();
   Status Replace(const std::shared_ptr<BucketLog>& log, BucketImage image, BucketLog::Role role);
   Result<Segment::Salvage> SalvageOf(const BucketLog& log, size_t index) const;
+  Status RecordNow(BucketLog& log, const std::function<void(StoredBucket&)>& change);
   Status RewriteSegment(BucketLog& log, size_t index, std::span<const BatchPtr> batches);
   std::string CheckpointPath() const { return options_.directory + "/checkpoint"; }
 

@@ -43,7 +43,7 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
       if (!wanted) continue;
       const auto& log = BucketLocked(key);
       const BatchView view(*batch);
-      if (options_.repairs) ARROW_RETURN_NOT_OK(RestoreGap(log, view.base_offset()));
+      if (options_.gives_up_groups) ARROW_RETURN_NOT_OK(RestoreGap(log, view.base_offset()));
       ARROW_ASSIGN_OR_RAISE(const bool added, log->Restore(batch));
       if (added && IsLost(view)) {
         LogWarning("offsets {} to {} of {} are damaged in the journal, and cannot be read",
@@ -81,7 +81,7 @@ Status LogStore::RemoveStrayFiles() {
     const std::string directory = Segment::DirectoryOf(options_.directory, *id);
     ARROW_ASSIGN_OR_RAISE(const auto names, disk_.List(directory));
     // Segments come after the journal, so without a trace of their table both have been lost.
-    if (!names.empty() && !Remembers(*id) && !options_.repairs) {
+    if (!names.empty() && !Remembers(*id) && !options_.gives_up_groups) {
       return Error(Code::kCorrupt,
                    "{} holds segments that neither the checkpoint nor the journal knows. Restore "
                    "the data directory from a backup",

@@ -1,6 +1,7 @@
 // What a log does only for `tarn check` and `tarn repair`, while nothing else uses it.
 
 #include <algorithm>
+#include <utility>
 
 #include "tarn/log/log_store.h"
 #include "tarn/log/lost_batches.h"
@@ -8,26 +9,39 @@
 namespace tarn {
 namespace {
 
-int64_t OffsetsIn(const std::vector<OffsetRange>& ranges) {
-  int64_t count = 0;
-  for (const OffsetRange& range : ranges) count += range.end - range.start;
-  return count;
-}
+int64_t BaseOf(const BatchPtr& batch) { return BatchView(*batch).base_offset(); }
 
 /// Puts what can be rebuilt in the place of the holes that stand for it.
 Status FillHoles(Segment::Salvage& salvage, const LogStore::Rebuild& rebuild) {
-  const auto base_of = [](const BatchPtr& batch) { return BatchView(*batch).base_offset(); };
-  for (const OffsetRange& range : salvage.lost) {
-    ARROW_ASSIGN_OR_RAISE(std::vector<BatchPtr> filling, rebuild(range));
-    if (filling.empty()) continue;
-    const BatchView last(*filling.back());
-    AddHoles(last.next_offset(), range.end, last.timestamp(), filling);
-    const auto at =
-        salvage.batches.erase(std::ranges::lower_bound(salvage.batches, range.start, {}, base_of),
-                              std::ranges::lower_bound(salvage.batches, range.end, {}, base_of));
-    salvage.batches.insert(at, filling.begin(), filling.end());
+  for (OffsetRange range : std::exchange(salvage.lost, {})) {
+    ARROW_ASSIGN_OR_RAISE(const std::vector<BatchPtr> found, rebuild(range));
+    const auto first = std::ranges::lower_bound(salvage.batches, range.start, {}, BaseOf);
+    const auto last = std::ranges::lower_bound(salvage.batches, range.end, {}, BaseOf);
+    std::vector<BatchPtr> filling;
+    const auto lose_until = [&](int64_t end, const BatchPtr& neighbour) {
+      if (range.start < end) salvage.lost.push_back({range.start, end});
+      AddHoles(range.start, end, BatchView(*neighbour).timestamp(), filling);
+    };
+    for (const BatchPtr& batch : found) {
+      lose_until(BaseOf(batch), batch);
+      range.start = BatchView(*filling.emplace_back(batch)).next_offset();
+    }
+    lose_until(range.end, found.empty() ? *first : found.back());
+    salvage.batches.insert(salvage.batches.erase(first, last), filling.begin(), filling.end());
   }
   return Status::OK();
+}
+
+std::vector<BatchPtr> SoundBatchesIn(const Segment::Salvage& salvage, OffsetRange range) {
+  std::vector<BatchPtr> sound;
+  auto batch = std::ranges::lower_bound(salvage.batches, range.start, {}, BaseOf);
+  for (; batch != salvage.batches.end() && BatchView(**batch).next_offset() <= range.end; ++batch) {
+    const auto holds_it = [base = BaseOf(*batch)](const OffsetRange& lost) {
+      return lost.start <= base && base < lost.end;
+    };
+    if (std::ranges::none_of(salvage.lost, holds_it)) sound.push_back(*batch);
+  }
+  return sound;
 }
 
 }  // namespace
@@ -47,9 +61,11 @@ Result<Segment::Salvage> LogStore::SalvageOf(const BucketLog& log, size_t index)
   if (!segment.info().local) return salvage(context_.remote->Download(segment));
   ARROW_ASSIGN_OR_RAISE(Segment::Salvage local, salvage(ReadFile(disk_, segment.data_path())));
   if (!segment.info().remote) return local;
-  ARROW_ASSIGN_OR_RAISE(Segment::Salvage remote, salvage(context_.remote->Download(segment)));
-  local.is_whole = remote.is_whole = local.is_whole && remote.is_whole;
-  return OffsetsIn(remote.lost) < OffsetsIn(local.lost) ? std::move(remote) : std::move(local);
+  ARROW_ASSIGN_OR_RAISE(const auto remote, salvage(context_.remote->Download(segment)));
+  local.is_whole = local.is_whole && remote.is_whole;
+  ARROW_RETURN_NOT_OK(
+      FillHoles(local, [&](OffsetRange range) { return SoundBatchesIn(remote, range); }));
+  return local;
 }
 
 Result<std::optional<std::vector<OffsetRange>>> LogStore::FindDamage(BucketLog& log) {
@@ -92,33 +108,42 @@ Status LogStore::CheckCopies(const BucketLog& log) {
   return Status::OK();
 }
 
-Status LogStore::Mend(BucketLog& log, const Rebuild& rebuild) {
+Status LogStore::RecordNow(BucketLog& log, const std::function<void(StoredBucket&)>& change) {
+  {
+    const std::scoped_lock lock(upkeep_mutex_, log.mutex_);
+    change(log.stored_);
+    places_changed_ = true;
+  }
+  return WriteCheckpointNow();
+}
+
+Result<std::vector<OffsetRange>> LogStore::Mend(BucketLog& log, const Rebuild& rebuild) {
   // A kill may leave a mended file under the old size, where nothing may be appended.
   std::unique_lock upkeep_lock(upkeep_mutex_);
   ARROW_RETURN_NOT_OK(FlushTails());
   log.CloseSegment();
-  log.stored_.repaired_offset = log.stored_.end_offset;
   places_changed_ = true;
   upkeep_lock.unlock();
   ARROW_RETURN_NOT_OK(WriteCheckpointNow());
 
+  std::vector<OffsetRange> lost;
   for (size_t i = 0; i < log.stored().segments.size(); ++i) {
     ARROW_ASSIGN_OR_RAISE(Segment::Salvage salvage, SalvageOf(log, i));
     if (salvage.is_whole) continue;
     if (rebuild) ARROW_RETURN_NOT_OK(FillHoles(salvage, rebuild));
+    if (!salvage.lost.empty()) {
+      ARROW_RETURN_NOT_OK(
+          RecordNow(log, [](StoredBucket& stored) { stored.repaired_offset = stored.end_offset; }));
+    }
     ARROW_RETURN_NOT_OK(RewriteSegment(log, i, salvage.batches));
+    lost.insert(lost.end(), salvage.lost.begin(), salvage.lost.end());
   }
-  return Status::OK();
+  return lost;
 }
 
 Status LogStore::RewriteSegment(BucketLog& log, size_t index, std::span<const BatchPtr> batches) {
   const auto record = [&](const SegmentInfo& info) {
-    {
-      const std::scoped_lock lock(upkeep_mutex_, log.mutex_);
-      log.stored_.segments[index] = info;
-      places_changed_ = true;
-    }
-    return WriteCheckpointNow();
+    return RecordNow(log, [&](StoredBucket& stored) { stored.segments[index] = info; });
   };
   SegmentInfo old = log.stored().segments[index];
   const std::string drafts = options_.directory + "/mending";

@@ -21,8 +21,9 @@ struct LogRig {
   Status Start() {
     time.Clear();
     log.reset();
-    journal = MakeLocalJournal(disk, "/journal", time, journal_file_bytes,
-                               options.repairs ? MissingGroups::kGiveUp : MissingGroups::kFail);
+    journal =
+        MakeLocalJournal(disk, "/journal", time, journal_file_bytes,
+                         options.gives_up_groups ? MissingGroups::kGiveUp : MissingGroups::kFail);
     log.emplace(options, disk, *journal, time, time, remote);
     ARROW_RETURN_NOT_OK(log->Recover(live, dropped));
     log->Start(hooks);

@@ -36,6 +36,10 @@ class Replay {
   /// Batches from the first row at or after `offset`, and before `end`: as many as fit `max_bytes`,
   /// and at least one. Empty if there is no such row.
   Result<std::string> Read(const StreamPlace& place, int64_t offset, int64_t end, size_t max_bytes);
+  /// The first row from `start` and before `end`, whatever is missing before it; or else `end`.
+  Result<int64_t> NextOffset(const StreamPlace& place, int64_t start, int64_t end) {
+    return FirstOffsetIn({place, start, end});
+  }
   /// The first row from `start` and before `end` that was stamped at `time_ms` or later.
   Result<std::optional<int64_t>> OffsetAt(const StreamPlace& place, int64_t time_ms, int64_t start,
                                           int64_t end);

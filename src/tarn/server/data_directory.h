@@ -25,6 +25,7 @@ struct DataDirectory {
 
   std::string cluster_mark() const { return root + "/CLUSTER"; }
   std::string moved_mark() const { return root + "/MOVED"; }
+  std::string lost_journal_mark() const { return root + "/JOURNAL-LOST"; }
   std::string metadata() const { return root + "/metadata"; }
   std::string journal() const { return root + "/journal"; }
   std::string log() const { return root + "/log"; }

@@ -98,7 +98,8 @@ struct Node::Parts {
   Status CheckJournalIsThere() {
     const auto names = disk->List(directory.journal());
     ARROW_RETURN_NOT_OK(IgnoreMissing(names.status()));
-    if (names.ok() && !names->empty()) return Status::OK();
+    const bool is_marked = disk->Stat(directory.lost_journal_mark()).ok();
+    if (names.ok() && !names->empty() && !is_marked) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const auto known, catalog->ListTables());
     if (known.empty()) return Status::OK();
     const std::string what =
@@ -106,7 +107,8 @@ struct Node::Parts {
                     directory.journal());
     if (repairs) {
       report("the journal", what + "; they are given up");
-      return Status::OK();
+      // Recovery makes a new journal, which the next start would trust if this repair fails.
+      return ReplaceFile(*disk, directory.lost_journal_mark(), "");
     }
     return Error(Code::kCorrupt,
                  "{}. Restore the data directory from a backup, or give them up with `tarn repair`",
@@ -123,12 +125,14 @@ struct Node::Parts {
       options.max_queued_bytes = 64 << 20;  // A group is one PUT.
     } else {
       ARROW_RETURN_NOT_OK(CheckJournalIsThere());
+      options.repairs = repairs;
       // Without its checkpoint, all of the log would seem to be in groups that are missing.
-      options.repairs =
+      options.gives_up_groups =
           repairs && (disk->Stat(directory.checkpoint()).ok() ||
                       disk->List(directory.log()).ValueOr(std::vector<std::string>()).empty());
-      journal = MakeLocalJournal(*disk, directory.journal(), journal_thread, kJournalFileBytes,
-                                 options.repairs ? MissingGroups::kGiveUp : MissingGroups::kFail);
+      journal =
+          MakeLocalJournal(*disk, directory.journal(), journal_thread, kJournalFileBytes,
+                           options.gives_up_groups ? MissingGroups::kGiveUp : MissingGroups::kFail);
     }
     log.emplace(std::move(options), *disk, *journal, upkeep, clock, remote_log->segments());
     if (cluster) cluster->Share(*log);
@@ -172,7 +176,9 @@ struct Node::Parts {
     return tables->Open(*fetches, *cold_tier, [this] {
       if (!repairs) return Status::OK();
       if (!forced) ARROW_RETURN_NOT_OK(remote_log->CheckPresent(*log));
-      return RepairLogs(tables->deps(), *replay_cache, forced, report);
+      ARROW_RETURN_NOT_OK(RepairLogs(tables->deps(), *replay_cache, forced, report));
+      ARROW_RETURN_NOT_OK(RemoveTree(*disk, directory.lost_journal_mark()));
+      return disk->SyncDirectory(directory.root);
     });
   }
 

@@ -10,8 +10,12 @@
 namespace tarn {
 namespace {
 
-/// With the name of each one's partition.
-using NamedBuckets = std::map<BucketKey, std::string>;
+struct BucketOrigin {
+  std::string partition;
+  int64_t first_offset = 0;
+};
+
+using NamedBuckets = std::map<BucketKey, BucketOrigin>;
 
 Result<NamedBuckets> BucketsOf(Catalog& catalog, const TableInfo& table) {
   std::vector<PartitionRecord> partitions(1);
@@ -20,7 +24,7 @@ Result<NamedBuckets> BucketsOf(Catalog& catalog, const TableInfo& table) {
   NamedBuckets buckets;
   for (const PartitionRecord& partition : partitions) {
     for (int32_t bucket = 0; bucket < table.descriptor.bucket_count; ++bucket)
-      buckets[{table.id, {partition.id, bucket}}] = partition.name;
+      buckets[{table.id, {partition.id, bucket}}] = {partition.name, partition.FirstOffset(bucket)};
   }
   return buckets;
 }
@@ -29,8 +33,12 @@ std::string RepairOf(const TablePath& table, const BucketKey& key) {
   return fmt::format("{}, repair of {}", table.ToString(), key.id.ToString());
 }
 
-std::string RangeText(int64_t start, int64_t end) {
-  return fmt::format("{} to {}", start, end - 1);
+std::string RangesText(const std::vector<OffsetRange>& ranges) {
+  std::vector<std::string> texts;
+  texts.reserve(ranges.size());
+  for (const OffsetRange& range : ranges)
+    texts.push_back(fmt::format("{} to {}", range.start, range.end - 1));
+  return Join(texts);
 }
 
 class TableRepair {
@@ -54,25 +62,23 @@ class TableRepair {
   }
 
   /// What was done, or "" for a sound bucket.
-  Result<std::string> Repair(const BucketKey& key, const std::string& partition) {
+  Result<std::string> Repair(const BucketKey& key, const BucketOrigin& origin) {
     const auto log = deps_.log.OpenBucket(key);
     ARROW_ASSIGN_OR_RAISE(const auto damage, deps_.log.FindDamage(*log));
-    if (has_key()) return RepairChangelog(log, damage);
+    if (has_key()) return RepairChangelog(log, origin.first_offset, damage);
     if (!damage) return "";
-    std::vector<std::string> lost;
     const auto rebuild = [&](OffsetRange range) -> Result<std::vector<BatchPtr>> {
       std::vector<BatchPtr> batches;
-      const Status read = ReadLake(key.id, partition, range, batches);
+      const Status read = ReadLake(key.id, origin.partition, range, batches);
       if (!read.ok() && !forced_) {
         return WithContext(read,
                            "the lake has some of the damaged rows, and cannot be read. Mend it, or "
                            "give them up with --force");
       }
-      if (range.start < range.end) lost.push_back(RangeText(range.start, range.end));
       return batches;
     };
-    ARROW_RETURN_NOT_OK(deps_.log.Mend(*log, rebuild));
-    if (!lost.empty()) return "gave up offsets " + Join(lost);
+    ARROW_ASSIGN_OR_RAISE(const auto lost, deps_.log.Mend(*log, rebuild));
+    if (!lost.empty()) return "gave up offsets " + RangesText(lost);
     return damage->empty() ? kRewritten
                            : "damaged rows are taken from the lake, and no row is lost";
   }
@@ -86,23 +92,23 @@ class TableRepair {
     return has_key() ? deps_.keys.StoredOffset(key) : Result<int64_t>(0);
   }
 
-  Result<std::string> RepairChangelog(const std::shared_ptr<BucketLog>& log,
+  Result<std::string> RepairChangelog(const std::shared_ptr<BucketLog>& log, int64_t first_offset,
                                       const std::optional<std::vector<OffsetRange>>& damage) const {
-    ARROW_ASSIGN_OR_RAISE(const int64_t applied, AppliedOffset(log->key()));
+    ARROW_ASSIGN_OR_RAISE(const int64_t stored, AppliedOffset(log->key()));
+    const int64_t applied = std::max(stored, first_offset);
     const int64_t repaired = log->repaired_offset();
     const bool replays_holes = applied >= log->local_start_offset() && applied < repaired;
     if (!damage && !replays_holes) return "";
-    std::vector<std::string> lost, done;
-    for (const OffsetRange& range : damage.value_or(std::vector<OffsetRange>()))
-      lost.push_back(RangeText(range.start, range.end));
-    const bool keys_lack_changes = !lost.empty() && damage->back().end > applied;
+    const auto lost = damage.value_or(std::vector<OffsetRange>());
+    const bool keys_lack_changes = !lost.empty() && lost.back().end > applied;
     // A lake that is behind a repair is written again from the keys, so this one must be behind.
     if (keys_lack_changes || replays_holes)
       ARROW_RETURN_NOT_OK(deps_.log.RestoreGap(log, log->end_offset() + 1));
     ARROW_RETURN_NOT_OK(deps_.log.Mend(*log));
 
+    std::vector<std::string> done;
     if (!lost.empty()) {
-      done.push_back(fmt::format("gave up offsets {}, whose changes the keys {}", Join(lost),
+      done.push_back(fmt::format("gave up offsets {}, whose changes the keys {}", RangesText(lost),
                                  keys_lack_changes ? "lack" : "have"));
     }
     if (replays_holes) {
@@ -113,16 +119,20 @@ class TableRepair {
     return done.empty() ? kRewritten : Join(done);
   }
 
-  /// Moves the start of `range` past the offsets that the lake has, up to the first that it lacks.
-  Status ReadLake(BucketId id, const std::string& partition, OffsetRange& range,
+  /// Adds what the lake has of `range`, also if it then fails.
+  Status ReadLake(BucketId id, const std::string& partition, OffsetRange range,
                   std::vector<BatchPtr>& batches) {
     constexpr size_t kReadBytes = 1 << 20;
     if (!tiering_.confirmed || tiering_.confirmed->absent_rows < 0) return Status::OK();
     const int64_t end = std::min(range.end, OffsetOf(tiering_.confirmed->offsets, id));
     if (range.start < end && !replay_) ARROW_RETURN_NOT_OK(OpenReplay());
     while (replay_ && range.start < end) {
-      const auto bytes = replay_->Read({partition, id.bucket}, range.start, end, kReadBytes);
-      if (CodeOf(bytes.status()) == Code::kOffsetOutOfRange) break;
+      const StreamPlace place{partition, id.bucket};
+      const auto bytes = replay_->Read(place, range.start, end, kReadBytes);
+      if (CodeOf(bytes.status()) == Code::kOffsetOutOfRange) {
+        ARROW_ASSIGN_OR_RAISE(range.start, replay_->NextOffset(place, range.start + 1, end));
+        continue;
+      }
       ARROW_RETURN_NOT_OK(bytes);
       ARROW_ASSIGN_OR_RAISE(const auto views, SplitBatches(*bytes));
       for (const BatchView batch : views) {
@@ -171,12 +181,12 @@ Status RepairLogs(const Tables::Dependencies& deps, PartCache& cache, bool force
     ARROW_ASSIGN_OR_RAISE(const NamedBuckets buckets, BucketsOf(deps.catalog, table.info));
     const TableRepair& repair =
         repairs.emplace_back(TableRepair(deps, cache, forced, table, tiering), buckets).first;
-    for (const auto& [key, partition] : buckets)
+    for (const auto& [key, origin] : buckets)
       ARROW_RETURN_NOT_OK(WithContext(repair.RestoreEnd(key), RepairOf(table.info.path, key)));
   }
   for (auto& [repair, buckets] : repairs) {
-    for (const auto& [key, partition] : buckets) {
-      const auto outcome = repair.Repair(key, partition);
+    for (const auto& [key, origin] : buckets) {
+      const auto outcome = repair.Repair(key, origin);
       if (!outcome.ok() || !outcome->empty()) report(RepairOf(repair.info().path, key), outcome);
     }
   }
@@ -190,7 +200,7 @@ Status RepairKeys(Catalog& catalog, RocksContext& rocks, const std::string& path
   std::map<int64_t, TablePath> paths;
   for (const TableRecord& table : tables) {
     ARROW_ASSIGN_OR_RAISE(const NamedBuckets named, BucketsOf(catalog, table.info));
-    for (const auto& [key, partition] : named) buckets.push_back(key);
+    for (const auto& [key, origin] : named) buckets.push_back(key);
     paths[table.info.id] = table.info.path;
   }
   ARROW_ASSIGN_OR_RAISE(const auto left_out, RepairKeyDatabase(rocks, path, buckets));
