@@ -9,6 +9,7 @@
 #include "tarn/base/bytes.h"
 #include "tarn/iceberg/deletes.h"
 #include "tarn/lake/avro_writer.h"
+#include "tarn/log/checkpoint.h"
 #include "tarn/model/table_json.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/memory_disk.h"
@@ -62,6 +63,14 @@ TEST(FoundTest, AnEmptyPaimonSchema) {
   });
   ASSERT_NE(schema, seeds.end());
   EXPECT_TRUE(Fails(kPaimon.run(schema->substr(0, 1)), Code::kCorrupt, "schema"));
+}
+
+TEST(FoundTest, ASegmentThatIsNowhere) {
+  MemoryDisk disk;
+  Checkpoint checkpoint;
+  checkpoint.buckets[{1}] = {.segments = {{.local = false}}, .end_offset = 2};
+  Must(WriteCheckpoint(disk, "/checkpoint", checkpoint));
+  EXPECT_TRUE(Fails(ReadCheckpoint(disk, "/checkpoint"), Code::kCorrupt, "neither local nor"));
 }
 
 TEST(FoundTest, ADeletionVectorOutOfOrder) {

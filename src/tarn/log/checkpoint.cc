@@ -81,6 +81,12 @@ Result<Checkpoint> ReadCheckpoint(Disk& disk, const std::string& path) {
   }
   ARROW_RETURN_NOT_OK(head);
   ARROW_ASSIGN_OR_RAISE(Checkpoint checkpoint, Checkpoint::Decode(head->bytes, path));
+  const auto is_kept = [](const SegmentInfo& segment) { return segment.local || segment.remote; };
+  for (const auto& [key, bucket] : checkpoint.buckets) {
+    if (std::ranges::all_of(bucket.segments, is_kept)) continue;
+    return Error(Code::kCorrupt, "{} has a segment of {} that is neither local nor remote", path,
+                 key.ToString());
+  }
   if (head->is_whole) return checkpoint;
   LogWarning("{} is damaged in one of its two copies, and is written again from the other", path);
   (void)WriteCheckpoint(disk, path, checkpoint);  // Or else the next checkpoint does that.
