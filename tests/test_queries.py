@@ -1,11 +1,13 @@
 """SELECT, INSERT and DELETE in `tarn sql`, and its shell."""
 
+import fcntl
 import os
 import pty
 import select as io
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from support import cli, lake, stock
@@ -268,6 +270,23 @@ def test_the_shell_remembers_statements_and_survives_interrupts(shared, tmp_path
     with shell(shared, tmp_path / "history") as (process, converse):
         converse("\x10\n", "42")
         converse("", "tarn> ")
+
+
+def test_an_interrupt_while_the_output_is_stalled_is_no_write_error(shared):
+    ours, theirs = os.pipe()
+    os.write(theirs, bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
+    command = shared.command("sql", "--format=csv", "-e", "FROM range(1000000000000)")
+    with subprocess.Popen(command, stdout=theirs, stderr=subprocess.PIPE) as query:
+        try:
+            call = Path(f"/proc/{query.pid}/syscall")  # Its number, and then its arguments.
+            cli.eventually(lambda: call.read_text().split()[1:2] == ["0x1"])
+            query.send_signal(signal.SIGINT)
+            assert query.communicate(timeout=60)[1] == b"error: interrupted\n"
+            assert query.returncode == 1
+        finally:
+            query.kill()
+            os.close(ours)
+            os.close(theirs)
 
 
 def test_a_query_that_waits_for_a_hung_server_can_be_left(server):

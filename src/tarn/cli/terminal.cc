@@ -57,7 +57,10 @@ Result<std::string> Input::ReadAll() {
 Status PrintResult(std::string_view text) {
   const bool written =
       std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-  return written ? Status::OK() : IoError("write to", "standard output");
+  if (written) return Status::OK();
+  // Only Ctrl-C breaks off a write, and it must end a query whose reader has stalled.
+  if (errno == EINTR) return Error(Code::kCancelled, "interrupted");
+  return IoError("write to", "standard output");
 }
 
 Status PrintRows(OutputFormat format, const std::vector<Field>& columns,
