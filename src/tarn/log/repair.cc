@@ -131,7 +131,7 @@ Result<std::vector<OffsetRange>> LogStore::Mend(BucketLog& log, const Rebuild& r
     ARROW_ASSIGN_OR_RAISE(Segment::Salvage salvage, SalvageOf(log, i));
     if (salvage.is_whole) continue;
     if (rebuild) ARROW_RETURN_NOT_OK(FillHoles(salvage, rebuild));
-    if (!salvage.lost.empty()) {
+    if (lost.empty() && !salvage.lost.empty()) {
       ARROW_RETURN_NOT_OK(
           RecordNow(log, [](StoredBucket& stored) { stored.repaired_offset = stored.end_offset; }));
     }

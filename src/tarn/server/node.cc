@@ -105,7 +105,7 @@ struct Node::Parts {
     const std::string what =
         fmt::format("{} is missing or empty, and may have held acknowledged writes of any table",
                     directory.journal());
-    if (repairs) {
+    if (repairs()) {
       report("the journal", what + "; they are given up");
       // Recovery makes a new journal, which the next start would trust if this repair fails.
       return ReplaceFile(*disk, directory.lost_journal_mark(), "");
@@ -125,11 +125,11 @@ struct Node::Parts {
       options.max_queued_bytes = 64 << 20;  // A group is one PUT.
     } else {
       ARROW_RETURN_NOT_OK(CheckJournalIsThere());
-      options.repairs = repairs;
+      options.repairs = repairs();
       // Without its checkpoint, all of the log would seem to be in groups that are missing.
       options.gives_up_groups =
-          repairs && (disk->Stat(directory.checkpoint()).ok() ||
-                      disk->List(directory.log()).ValueOr(std::vector<std::string>()).empty());
+          repairs() && (disk->Stat(directory.checkpoint()).ok() ||
+                        disk->List(directory.log()).ValueOr(std::vector<std::string>()).empty());
       journal =
           MakeLocalJournal(*disk, directory.journal(), journal_thread, kJournalFileBytes,
                            options.gives_up_groups ? MissingGroups::kGiveUp : MissingGroups::kFail);
@@ -174,7 +174,8 @@ struct Node::Parts {
     table_scans.emplace(clock, random, scanners, config.scan_idle_time);
     if (!cluster && report == nullptr) ARROW_RETURN_NOT_OK(directory.ReserveRoom(*disk));
     return tables->Open(*fetches, *cold_tier, [this] {
-      if (!repairs) return Status::OK();
+      if (!repairs()) return Status::OK();
+      const bool forced = repair == Repair::kForced;
       if (!forced) ARROW_RETURN_NOT_OK(remote_log->CheckPresent(*log));
       ARROW_RETURN_NOT_OK(RepairLogs(tables->deps(), *replay_cache, forced, report));
       ARROW_RETURN_NOT_OK(RemoveTree(*disk, directory.lost_journal_mark()));
@@ -190,7 +191,7 @@ struct Node::Parts {
   }
 
   Status OpenKeys(const ServerConfig& config) {
-    if (repairs) ARROW_RETURN_NOT_OK(RepairKeys(*catalog, rocks, directory.keys(), report));
+    if (repairs()) ARROW_RETURN_NOT_OK(RepairKeys(*catalog, rocks, directory.keys(), report));
     ARROW_ASSIGN_OR_RAISE(auto database, OpenKeyDatabase(rocks, directory.keys()));
     keys.emplace(std::move(database), *catalog, *log, workers,
                  cluster ? &cluster->key_peers() : nullptr);
@@ -280,12 +281,13 @@ struct Node::Parts {
     if (cluster) cluster->Close();
   }
 
+  bool repairs() const { return repair != Repair::kNone; }
+
   CallMeters meters;
   SystemClock clock;
   SystemRandom random;
   CheckReport report;  ///< Only for a check or a repair.
-  bool repairs = false;
-  bool forced = false;
+  Repair repair = Repair::kNone;
   std::unique_ptr<ReservingDisk> disk = std::make_unique<ReservingDisk>(MakePosixDisk());
   std::unique_ptr<ObjectStore> objects = MakeLocalObjectStore(*disk, random);
   std::unique_ptr<ObjectStore> remote;
@@ -373,11 +375,10 @@ Status Node::Check(const ServerConfig& config, Repair repair, const CheckReport&
   parts.tiering.Stop();
   parts.upkeep.Stop();
   parts.report = report;
-  parts.repairs = repair != Repair::kNone;
-  parts.forced = repair == Repair::kForced;
+  parts.repair = repair;
   ARROW_RETURN_NOT_OK(parts.OpenStopped(config));
   ARROW_RETURN_NOT_OK(parts.OpenTables(config));
-  if (parts.repairs) ARROW_RETURN_NOT_OK(parts.keys->Flush());
+  if (parts.repairs()) ARROW_RETURN_NOT_OK(parts.keys->Flush());
   if (const Status keys = parts.keys->Verify(); !keys.ok()) report("the key store", keys);
   for (const TablePtr& table : parts.tables->All()) {
     CheckTable(*parts.tables, table, [&](const std::string& part, const auto& outcome) {
