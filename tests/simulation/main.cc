@@ -127,9 +127,11 @@ class Simulation {
       case 5:
         machine_.full = true;
         return Trace("the disk is full");
-      case 6:
-        machine_.time.Jump(random_.Below(2) == 0 ? Millis(-2000) : std::chrono::days(4));
-        return Trace("the clock jumps");
+      case 6: {
+        const bool is_back = random_.Below(2) == 0;
+        machine_.time.Jump(is_back ? Millis(-2000) : std::chrono::days(4));
+        return Trace(is_back ? "the clock jumps back" : "the clock jumps forwards");
+      }
       default:
         return Trace("all is well");
     }

@@ -79,6 +79,16 @@ TEST(StatusTest, OwnCodesNeverReachTheWire) {
   EXPECT_EQ(WireCode(Status::IOError("x")), -1);
 }
 
+TEST(ManualExecutorTest, AClockThatIsSetBackDelaysNoTimer) {
+  ManualExecutor time;
+  const int64_t start = time.NowMs();
+  int64_t ran_at = 0;
+  time.PostAfter(Millis(200), [&] { ran_at = time.NowMs(); });
+  time.Jump(Millis(-6000));
+  time.Advance(Millis(200));
+  EXPECT_EQ(ran_at, start - 5800);
+}
+
 TEST(ThreadPoolTest, StopFinishesReadyWorkAndDropsDelayedWork) {
   ThreadPool pool("test", 1);
   std::vector<int> ran;

@@ -2,6 +2,7 @@
 
 // Matchers and fakes for unit tests.
 
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <random>
@@ -46,7 +47,7 @@ testing::AssertionResult Fails(const T& outcome, Code code, std::string_view wor
 /// Time that moves, and tasks that run, only when the test says so.
 class ManualExecutor final : public Executor, public Clock {
  public:
-  int64_t NowMs() const override { return now_ms_; }
+  int64_t NowMs() const override { return now_ms_ - set_back_ms_; }
   void Post(Task task) override { ready_.push_back(std::move(task)); }
   void Cancel(Timer timer) override { delayed_.erase(timer); }
 
@@ -73,8 +74,9 @@ class ManualExecutor final : public Executor, public Clock {
     now_ms_ = until;
   }
 
-  /// Moves the clock, forwards or back, and runs nothing.
-  void Jump(Millis span) { now_ms_ += span.count(); }
+  /// Moves the clock, and runs nothing. Forwards it is a pause of the process, and timers fall due.
+  /// Back, it delays no timer, since a ThreadPool's go by a steady clock.
+  void Jump(Millis span) { (span > Millis(0) ? now_ms_ : set_back_ms_) += std::abs(span.count()); }
 
   /// Forgets all tasks, as a crash does.
   void Clear() {
@@ -83,7 +85,8 @@ class ManualExecutor final : public Executor, public Clock {
   }
 
  private:
-  int64_t now_ms_ = 1'700'000'000'000;
+  int64_t now_ms_ = 1'700'000'000'000;  ///< For timers.
+  int64_t set_back_ms_ = 0;
   uint64_t timers_made_ = 0;
   std::deque<Task> ready_;
   std::map<Timer, Task> delayed_;
