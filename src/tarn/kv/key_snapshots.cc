@@ -106,7 +106,8 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
          !recent && at != snapshots_.end() && at->first.first == bucket; ++at) {
       const KeySnapshot& old = at->second;
       if (!old.files.empty() && old.offset >= log.repaired_offset() &&
-          (old.offset >= log.durable_offset() || now - old.made_ms < options_.reuse_time.count()))
+          (old.offset >= log.durable_offset() ||
+           std::abs(now - old.made_ms) < options_.reuse_time.count()))
         recent = at->first;
     }
   }

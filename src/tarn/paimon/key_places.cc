@@ -107,7 +107,7 @@ Status KeyPlaces::Evict(const std::atomic<bool>& stop) {
   if (!paimon_option::kIndexTtl.IsSet(table.layout.options)) return Status::OK();
   const int64_t ttl_ms = paimon_option::kIndexTtl.Number(table.layout.options);
   const int64_t now_ms = table.folder.deps.clock.NowMs();
-  if (now_ms - evicted_ms_ < ttl_ms / 2) return Status::OK();
+  if (std::abs(now_ms - evicted_ms_) < ttl_ms / 2) return Status::OK();
   evicted_ms_ = now_ms;
   ARROW_ASSIGN_OR_RAISE(const int64_t evicted,
                         index_.Evict(now_ms - ttl_ms, [&] { return stop.load(); }));

@@ -299,6 +299,23 @@ TEST_F(PaimonTest, NoFileIsTakenForAnOrphanAfterALookThatFailed) {
   EXPECT_EQ(Keys().size(), 16);
 }
 
+TEST_F(PaimonTest, OrphansAreRemovedAfterAClockThatWasAheadIsSetBack) {
+  const auto files = [&] { return Must(store->List(folder.location + "/bucket-0", "")).size(); };
+  const auto expire_after = [&](std::chrono::days span) {
+    time.Jump(span);
+    Must(ours->Refresh());
+    Must(ours->Expire({}, stop));
+  };
+  Put(*ours, 1);
+  expire_after(std::chrono::days(365));
+  time.Jump(-std::chrono::days(365));
+  const size_t live = files();
+  const auto abandoned = Written(*theirs, 1);
+  ASSERT_GT(files(), live);
+  expire_after(std::chrono::days(4));
+  EXPECT_EQ(files(), live);
+}
+
 TEST_F(PaimonTest, ExpirySparesWhatABranchShares) {
   for (const int64_t key : {1, 2}) Put(*ours, key);
   const Snapshot shared = Must(folder.ReadSnapshot(2));

@@ -82,7 +82,7 @@ class PaimonTable final : public LakeTable {
       was_asked_ = false;
     }
     const int64_t now_ms = folder_.deps.clock.NowMs();
-    if (swept_ms_ && now_ms - *swept_ms_ < kOrphanInterval.count()) return Status::OK();
+    if (swept_ms_ && std::abs(now_ms - *swept_ms_) < kOrphanInterval.count()) return Status::OK();
     swept_ms_ = now_ms;
     return RemoveOrphans(state_, stop);
   }

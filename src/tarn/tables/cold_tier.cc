@@ -45,7 +45,7 @@ Status ColdTier::Prepare(Session& session, const Table& table, BucketId bucket, 
   const int64_t now = tables_.deps().clock.NowMs();
   const auto covers = [&] { return OffsetOf(session.progress->offsets, bucket) >= end; };
   if (session.replay && session.lake == table.lake->reader && covers() &&
-      now - session.begun_ms < kLongestHold.count())
+      std::abs(now - session.begun_ms) < kLongestHold.count())
     return Status::OK();
   session.replay.reset();
   table.lake->tiering->Refresh();

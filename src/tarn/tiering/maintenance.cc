@@ -34,7 +34,7 @@ Task Maintenance::Begin() {
     CompactionRequest request =
         asked ? serving_->request : CompactionRequest{table_option::kAutoCompaction.Flag(options)};
     const bool has_work = request.merges || table_option::kPartitionRetention.IsSet(options);
-    if (!asked && (!has_work || begun_ms_ < paused_until_ms_)) return nullptr;
+    if (!asked && (!has_work || IsPaused())) return nullptr;
     request.scratch = scratch_ = fmt::format("{}/{}", workshop_.directory, rounds_.NewId());
     auto planned = Catching(Code::kUnknown, "planning failed",
                             [&] { return rounds_.lake().PlanCompaction(request); });
@@ -80,7 +80,6 @@ void Maintenance::Suspend(const Status& cause) {
 
 void Maintenance::Note(const Status& status, bool finished) {
   constexpr int kMostStalePieces = 5;
-  constexpr Millis kPause = std::chrono::seconds(30);
   if (serving_) {
     serving_->stale = CodeOf(status) == Code::kStale ? serving_->stale + 1 : 0;
     if (serving_->stale > 0 && serving_->stale < kMostStalePieces) return;
@@ -90,7 +89,7 @@ void Maintenance::Note(const Status& status, bool finished) {
     if (status.ok()) compaction_error_ = status;
     return;
   }
-  if (!status.ok()) paused_until_ms_ = clock_.NowMs() + kPause.count();
+  if (!status.ok()) failed_ms_ = clock_.NowMs();
   if (stop_ || CodeOf(status) == Code::kStale) return;
   if (!status.ok() && status.message() != compaction_error_.message())
     LogWarning("cannot compact the lake of {}: {}", rounds_.table().path.ToString(),
@@ -124,10 +123,15 @@ std::optional<Millis> Maintenance::Expire(const std::set<int64_t>& kept_snapshot
   return std::nullopt;
 }
 
+bool Maintenance::IsPaused() const {
+  constexpr Millis kPause = std::chrono::seconds(30);
+  return failed_ms_ && std::abs(clock_.NowMs() - *failed_ms_) < kPause.count();
+}
+
 bool Maintenance::WantsQuiet() const {
   constexpr Millis kLongestQuiet = std::chrono::minutes(5);
   return serving_ && serving_->request.sort_by.empty() &&
-         clock_.NowMs() - serving_since_ms_ < kLongestQuiet.count();
+         std::abs(clock_.NowMs() - serving_since_ms_) < kLongestQuiet.count();
 }
 
 std::string Maintenance::Warning() const {

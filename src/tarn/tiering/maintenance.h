@@ -61,6 +61,8 @@ class Maintenance {
 
   /// Of planning or of one piece. With `finished`, nothing is left to do.
   void Note(const Status& status, bool finished);
+  /// For a while after a failure, no compaction begins unless it is asked for.
+  bool IsPaused() const;
 
   TieringRounds& rounds_;
   const Clock& clock_;
@@ -77,8 +79,7 @@ class Maintenance {
   std::unique_ptr<LakeCompaction> compaction_;
   std::string scratch_;
   int64_t begun_ms_ = 0;
-  int64_t paused_until_ms_ = 0;
-  std::optional<int64_t> expired_ms_;
+  std::optional<int64_t> failed_ms_, expired_ms_;
   Millis expiry_took_{0};
   Status compaction_error_, expiry_error_;
 };

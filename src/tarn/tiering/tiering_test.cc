@@ -353,6 +353,30 @@ TEST_F(TieringTest, EachRowArrivesOnceThroughFaultsPowerCutsRollbacksAndExpiry) 
   EXPECT_GT(failures, 20);
 }
 
+TEST_F(TieringTest, AClockThatIsSetBackLengthensNoPause) {
+  for (int i = 0; i < 20; ++i) Write(), Must(Round());
+  Maintenance maintenance(*rounds, time, {time, store, "/spill"}, stop);
+  const Task failing = maintenance.Begin();
+  ASSERT_TRUE(failing);
+  lake_disk.FailWhen([](std::string_view, const std::string&) { return true; });
+  failing();
+  maintenance.Conclude();
+  lake_disk.FailWhen(nullptr);
+  EXPECT_FALSE(maintenance.Begin());
+  time.Jump(-std::chrono::days(1));
+  const Task again = maintenance.Begin();
+  ASSERT_TRUE(again);
+  again();
+  maintenance.Conclude();
+  EXPECT_EQ(maintenance.Warning(), "");
+
+  maintenance.Ask({.full = true}, [](const Status&) {});
+  ASSERT_TRUE(maintenance.Begin());
+  EXPECT_TRUE(maintenance.WantsQuiet());
+  time.Jump(-std::chrono::days(1));
+  EXPECT_FALSE(maintenance.WantsQuiet());
+}
+
 TEST_F(TieringTest, RoundsFollowTheFreshnessAndHoldTheLogWhileTheyFail) {
   table.descriptor.properties[std::string(table_option::kLakeFreshness.key)] = "5s";
   const auto tiering = Must(TableTiering::Start(Source(), time, {time, store, "/spill"}));
