@@ -140,6 +140,12 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   options.db_host_id = "";
   // The default mode would drop every write after a damaged record, without a word.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  // A power cut can tear an append to the manifest, and RocksDB takes that for damage. So each
+  // flush or compaction writes a new manifest, which counts only once it is synced.
+  if (kind != Kind::kOldFormat) {
+    options.max_manifest_file_size = 1;
+    options.max_manifest_space_amp_pct = 0;
+  }
   TuneFor(kind, options, tables);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
 
