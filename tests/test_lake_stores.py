@@ -128,7 +128,7 @@ def test_a_table_reaches_azure(tmp_path, name, credential):
         assert doctor(settings)[0] == 0
         code, text = doctor({**settings, key: wrong})
         assert code == 1
-        assert f"'{key}' is for the account '{stores.ACCOUNT}'" in text
+        assert f"'{key}' is for the account '{stores.ACCOUNT}'" in text, text
         assert wrong[-8:] not in text
         with LocalServer(tmp_path, settings) as server:
             create(server, name, "id INT PRIMARY KEY NOT ENFORCED, body STRING")
