@@ -10,6 +10,7 @@ from contextlib import suppress
 import fluss
 
 from support import stock_writer
+from support.stock_writer import queue
 
 TABLES = [f"{kind}_{lake}" for kind in ("log", "keys") for lake in ("iceberg", "paimon")]
 STOCK_LANES, OWN_LANES = range(6), range(6, 9)
@@ -43,15 +44,6 @@ async def main(server):
             await asyncio.sleep(0.1)
             with suppress(fluss.FlussError):
                 await open_tables()
-
-    async def queue(write, values):
-        while True:
-            try:
-                return write(values)
-            except fluss.FlussError as error:
-                if "Table not found" not in str(error):
-                    raise
-                await asyncio.sleep(0.02)
 
     tables = await open_tables()
     _reminder = asyncio.create_task(keep_reminding())  # noqa: RUF006

@@ -21,23 +21,14 @@ async def main(servers, lanes, *tables):
             writer = table.new_append().create_writer()
             writers.append(writer.append)
 
-    async def queue(write, row):
-        while True:
-            try:
-                return write(row)
-            except fluss.FlussError as error:
-                # Once every node has refused it, pyfluss forgets its tables. These words are its
-                # own, and it has not taken the row.
-                if "Table not found" not in str(error):
-                    raise
-            await asyncio.sleep(0.05)
-            for name in tables:
-                with suppress(fluss.FlussError):
-                    await connection.get_table(fluss.TablePath("fluss", name))
+    async def remind():
+        for name in tables:
+            with suppress(fluss.FlussError):
+                await connection.get_table(fluss.TablePath("fluss", name))
 
     async def send(step):
         rows = [{"lane": lane, "step": step} for lane in range(int(lanes))]
-        return [await queue(write, row) for write in writers for row in rows]
+        return [await stock_writer.queue(write, row, remind) for write in writers for row in rows]
 
     await stock_writer.write_until_input_ends(send, pause=0.02)
 

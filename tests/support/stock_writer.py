@@ -23,6 +23,20 @@ async def connect(servers):
     return await fluss.FlussConnection.create(fluss.Config(settings))
 
 
+async def queue(write, row, remind=None):
+    """The write's handle. pyfluss forgets its tables once every node has failed it, and takes no
+    row until it has opened them again: by `remind`, or by a task of the caller's."""
+    while True:
+        try:
+            return write(row)
+        except fluss.FlussError as error:
+            if "Table not found" not in str(error):
+                raise
+        await asyncio.sleep(0.02)
+        if remind:
+            await remind()
+
+
 async def write_until_input_ends(send, pause):
     """`send(step)` gives the handles of a step's writes. Prints each step that was acknowledged."""
     step, waiting = 0, deque()
