@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -44,6 +45,17 @@ def until_steady(count):
     return last
 
 
+def in_sockets(server):
+    """What the kernel holds on the way to the node. It sizes those buffers as it likes."""
+    held = 0
+    for line in Path("/proc/net/tcp").read_text().splitlines()[1:]:
+        _, local, remote, _, queues, *_ = line.split()
+        for address, queue in zip((remote, local), queues.split(":"), strict=True):
+            if address.endswith(f":{server.port:04X}"):
+                held += int(queue, 16)
+    return held
+
+
 @pytest.mark.parametrize("kind", ["log", "keys"])
 def test_writers_that_outrun_the_disk_wait_and_lose_nothing(tmp_path, kind):
     hold = tmp_path / "hold"
@@ -67,15 +79,17 @@ def test_writers_that_outrun_the_disk_wait_and_lose_nothing(tmp_path, kind):
             answers = pool.map(write, clients)
             try:
                 sent = until_steady(lambda: sum(client.last_id for client in clients))
+                # Each client is in the middle of one more.
+                taken = (sent - len(clients)) * len(request) - in_sockets(server)
                 with Wire(server) as other:
                     assert other.table_id("t") == table
             finally:
                 enough.set()
                 hold.unlink()
             parts = [part for each in answers for part in each]
-        # 256 MiB in the node, and the rest in the sockets or still being sent.
-        assert sent * len(request) < 700e6
         refused = [part for part in parts if 3 in part]
+        # The limit is 256 MiB, which reads that are under way may pass.
+        assert taken - len(refused) * len(request) / (80 if kind == "keys" else 1) < 384 << 20
         assert all(b"not keeping up with writes; try again" in part[4][0] for part in refused)
         assert len(refused) < len(parts)
         with Wire(server) as client:
