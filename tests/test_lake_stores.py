@@ -149,6 +149,18 @@ def test_a_table_reaches_azure(tmp_path, name, credential):
         assert not stores.azure_files(address).get_file_info(f"lake/wh/fluss/{name}").type
 
 
+def test_a_refusal_from_azure_is_understood_however_soon_it_comes(tmp_path):
+    body = b"<Error><Code>AuthorizationFailure</Code><Message>It may only read.</Message></Error>"
+    head = b"HTTP/1.1 403 No\r\nx-ms-error-code: AuthorizationFailure\r\n"
+    head += b"content-type: application/xml\r\ntransfer-encoding: chunked\r\n\r\n"
+    with stores.azurite(tmp_path) as address, Proxy(f"http://{address}") as proxy:
+        proxy.early_answer = head + b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+        sas = {f"{HADOOP}fs.azure.sas.fixed.token": stores.azure_sas()}
+        code, text = doctor(azure_settings(proxy.url) | sas)
+    assert code == 1
+    assert "the store answers 403 AuthorizationFailure; check that" in text, text
+
+
 def azure_login(request):
     """Stands for Entra ID. Azurite checks a token's claims, but not its signature."""
     form = {key: value[0] for key, value in parse_qs(request.body.decode()).items()}

@@ -15,6 +15,13 @@ from support import stores
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
+    def handle_expect_100(self):
+        if self.server.early_answer is None:
+            return super().handle_expect_100()
+        self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n" + self.server.early_answer)
+        self.close_connection = True
+        return False
+
     def handle_any(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         proxy = self.server
@@ -50,6 +57,7 @@ class Proxy(ThreadingHTTPServer):
         self.target = target
         self.down = False
         self.in_chunks = False
+        self.early_answer = None  # Bytes for an upload, sent in one piece with "100 Continue".
         self.rewrite = lambda request, answer: answer
         self.url = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_port}"
         if certificate:

@@ -12,6 +12,24 @@ namespace {
 namespace blobs = Azure::Storage::Blobs;
 using namespace store_option;
 
+/// If a refusal arrives in one piece with "100 Continue", the SDK looks for its body in the wrong
+/// place, and reports a broken connection. The headers say enough, so that body is not read.
+class RefusalsByHeader final : public Azure::Core::Http::CurlTransport {
+ public:
+  using CurlTransport::CurlTransport;
+
+  std::unique_ptr<Azure::Core::Http::RawResponse> Send(
+      Azure::Core::Http::Request& request, const Azure::Core::Context& context) override {
+    auto response = CurlTransport::Send(request, context);
+    if (request.GetMethod() != Azure::Core::Http::HttpMethod::Put ||
+        !response->GetHeaders().contains("x-ms-error-code"))
+      return response;
+    response->SetHeader("content-type", "text/plain");
+    response->SetBodyStream(std::make_unique<Azure::Core::IO::MemoryBodyStream>(nullptr, 0));
+    return response;
+  }
+};
+
 class AzureClient final : public BlobClient {
  public:
   AzureClient(blobs::BlobContainerClient container, std::string advice, StoreSettings settings,
@@ -168,7 +186,7 @@ Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings
   Azure::Core::Http::CurlTransportOptions transport;
   transport.ConnectionTimeout = timeout;
   transport.CAInfo = settings.CaFile();
-  options.Transport.Transport = std::make_shared<Azure::Core::Http::CurlTransport>(transport);
+  options.Transport.Transport = std::make_shared<RefusalsByHeader>(transport);
   const auto client = [&](blobs::BlobContainerClient made, const Option& option) {
     return std::make_shared<AzureClient>(
         std::move(made),
