@@ -122,7 +122,7 @@ Result<bool> PartitionedWriter::MakeRoomForFile() {
 
 Status PartitionedWriter::Encode(Place place) {
   Partition& partition = place->second;
-  const std::vector<RowSpill::Ticket> tickets = std::exchange(partition.spilled, {});
+  const std::vector<SpillTicket> tickets = std::exchange(partition.spilled, {});
   for (auto ticket = tickets.begin(); ticket != tickets.end();) {
     arrow::RecordBatchVector pieces;
     for (int64_t bytes = 0; ticket != tickets.end() && bytes < limits_.encode_bytes; ++ticket) {
@@ -187,7 +187,7 @@ void PartitionedWriter::SpillWaiting() {
     for (auto& [values, partition] : partitions_) {
       if (partition.file != nullptr || partition.waiting.empty()) continue;
       ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConcatenateRows(partition.waiting));
-      ARROW_ASSIGN_OR_RAISE(const RowSpill::Ticket ticket, spill_->Put(*rows));
+      ARROW_ASSIGN_OR_RAISE(const SpillTicket ticket, spill_->Put(*rows));
       partition.spilled.push_back(ticket);
       partition.waiting.clear();
       partition.waiting_bytes = 0;

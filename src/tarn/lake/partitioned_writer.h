@@ -60,7 +60,7 @@ class PartitionedWriter {
 
  private:
   struct Partition {
-    std::vector<RowSpill::Ticket> spilled;  ///< They precede the waiting rows.
+    std::vector<SpillTicket> spilled;  ///< They precede the waiting rows.
     /// With a file, never empty between calls, so an ended row group is followed by more rows.
     arrow::RecordBatchVector waiting;
     int64_t waiting_bytes = 0;

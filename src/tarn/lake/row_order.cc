@@ -7,10 +7,10 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/ipc/reader.h>
-#include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/compression.h>
+
+#include "tarn/lake/row_spill.h"
+#include "tarn/record/codecs.h"
 
 namespace tarn {
 namespace {
@@ -103,6 +103,8 @@ struct SpillFile {
 
   ObjectStore& store;
   const std::string uri;
+  std::shared_ptr<arrow::Schema> schema;
+  std::vector<SpillTicket> batches;
 };
 
 Result<LazyRun> SpillRun(const OrderJob& job, const RowSource& source) {
@@ -111,32 +113,28 @@ Result<LazyRun> SpillRun(const OrderJob& job, const RowSource& source) {
   // A job may nest merges and sorts, which then share a directory.
   static std::atomic<uint64_t> files_made;
   const auto file = std::make_shared<SpillFile>(
-      job.space.store, fmt::format("{}/{}.arrows", job.space.directory, files_made++));
+      job.space.store, fmt::format("{}/{}.run", job.space.directory, files_made++));
   ARROW_ASSIGN_OR_RAISE(const auto out, file->store.OpenForWrite(file->uri));
-  auto options = arrow::ipc::IpcWriteOptions::Defaults();
-  options.use_threads = false;
-  ARROW_ASSIGN_OR_RAISE(options.codec, arrow::util::Codec::Create(arrow::Compression::LZ4_FRAME));
-  ARROW_ASSIGN_OR_RAISE(const auto writer,
-                        arrow::ipc::MakeStreamWriter(out, rows->schema(), options));
-  int64_t count = 0;
-  while (rows != nullptr) {
+  ARROW_ASSIGN_OR_RAISE(const auto codec, Lz4Codec());
+  file->schema = rows->schema();
+  for (uint64_t written = 0; rows != nullptr;) {
     ARROW_RETURN_NOT_OK(job.CheckRunning());
-    ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*rows));
-    count += rows->num_rows();
+    std::string bytes;
+    ARROW_ASSIGN_OR_RAISE(file->batches.emplace_back(),
+                          SpillTicket::Pack(*rows, codec, written, bytes));
+    ARROW_RETURN_NOT_OK(out->Write(bytes));
+    written += bytes.size();
     ARROW_ASSIGN_OR_RAISE(rows, source());
   }
-  ARROW_RETURN_NOT_OK(writer->Close());
   ARROW_RETURN_NOT_OK(out->Close());
-  return LazyRun([file, count]() -> Result<RowSource> {
-    ARROW_ASSIGN_OR_RAISE(const auto in, file->store.OpenForRead(file->uri));
-    auto reading = arrow::ipc::IpcReadOptions::Defaults();
-    reading.use_threads = false;
-    ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchStreamReader::Open(in, reading));
-    return RowSource([file, reader = std::move(reader), left = count]() mutable -> Result<RowsPtr> {
-      ARROW_ASSIGN_OR_RAISE(RowsPtr read, reader->Next());
-      if (read != nullptr) left -= read->num_rows();
-      if (read == nullptr && left != 0) return Error(Code::kCorrupt, "{} was cut short", file->uri);
-      return read;
+  return LazyRun([file]() -> Result<RowSource> {
+    ARROW_ASSIGN_OR_RAISE(auto in, file->store.OpenForRead(file->uri));
+    return RowSource([file, in = std::move(in), next = size_t{0}]() mutable -> Result<RowsPtr> {
+      if (next == file->batches.size()) return nullptr;
+      const SpillTicket& ticket = file->batches[next++];
+      ARROW_ASSIGN_OR_RAISE(auto bytes,
+                            in->ReadAt(static_cast<int64_t>(ticket.position), ticket.size));
+      return ticket.Unpack(std::move(bytes), file->schema, file->uri);
     });
   });
 }

@@ -93,6 +93,24 @@ TEST_F(RowOrderTest, ASortIsStableInMemoryAndThroughSpills) {
   }
 }
 
+TEST_F(RowOrderTest, AFlippedBitInASpilledRunIsAnError) {
+  for (int flip = 0; flip < 100; ++flip) {
+    const RowSource rows = SourceOf(RandomRows(500));
+    const RowSource flipping = [&]() -> Result<RowsPtr> {
+      ARROW_ASSIGN_OR_RAISE(RowsPtr next, rows());
+      if (next != nullptr) return next;
+      const std::string path = "/spill/" + Must(store_->List("/spill", "")).at(0);
+      std::string bytes = Must(ReadFile(disk_, path));
+      char& byte = bytes[random_.Below(bytes.size())];
+      byte = static_cast<char>(byte ^ 1 << random_.Below(8));
+      Must(WriteFile(disk_, path, bytes));
+      return nullptr;
+    };
+    EXPECT_TRUE(Fails(Drain(SortRows(flipping, KeysByColumns({0}), space_, stop_)), Code::kCorrupt,
+                      "came back damaged"));
+  }
+}
+
 TEST_F(RowOrderTest, AnUnsortedRunAndAStopAreErrors) {
   const LazyRun run = [&] { return SourceOf(RandomRows(50)); };
   EXPECT_TRUE(Fails(Drain(MergeRuns({run}, KeysByColumns({0}), space_, stop_)), Code::kCorrupt,

@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include <arrow/util/type_fwd.h>
+
 #include "tarn/record/split.h"
 #include "tarn/store/disk.h"
 
@@ -15,23 +17,33 @@ struct Scratch {
   std::string directory;
 };
 
+/// Where a batch lies in a file of rows that are put aside. It stays in memory.
+struct SpillTicket {
+  uint64_t position;
+  uint32_t size;
+  uint32_t crc;
+
+  /// Adds the rows to `out`, which will be written at `position`. `codec` may be null.
+  static Result<SpillTicket> Pack(const arrow::RecordBatch& rows,
+                                  const std::shared_ptr<arrow::util::Codec>& codec,
+                                  uint64_t position, std::string& out);
+  /// kCorrupt, naming `place`, unless these are the bytes that were packed.
+  Result<RowsPtr> Unpack(std::shared_ptr<arrow::Buffer> bytes,
+                         const std::shared_ptr<arrow::Schema>& schema,
+                         std::string_view place) const;
+};
+
 /// Batches of one schema, put aside on disk to be read back in any order. Its file has no name, is
 /// never synced, and ends with it.
 class RowSpill {
  public:
-  struct Ticket {
-    uint64_t position;
-    uint32_t size;
-    uint32_t crc;
-  };
-
   static Result<std::unique_ptr<RowSpill>> Open(const Scratch& scratch);
 
   /// Fails rather than take more than a quarter of the disk's room, which the log and the files
   /// that these rows become need too. After a failure, the earlier batches can still be read.
-  Result<Ticket> Put(const arrow::RecordBatch& rows);
+  Result<SpillTicket> Put(const arrow::RecordBatch& rows);
   /// kCorrupt if the disk gives back other bytes.
-  Result<RowsPtr> Get(const Ticket& ticket) const;
+  Result<RowsPtr> Get(const SpillTicket& ticket) const;
 
   uint64_t bytes() const { return written_ + held_.size(); }
 
