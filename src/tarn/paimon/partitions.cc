@@ -1,14 +1,15 @@
 #include "tarn/paimon/partitions.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <arrow/array.h>
-#include <arrow/util/bitmap_ops.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/utf8.h>
 
 #include "tarn/base/calendar.h"
 #include "tarn/base/text.h"
+#include "tarn/lake/time_steps.h"
 #include "tarn/model/instant.h"
 
 namespace tarn::paimon {
@@ -93,34 +94,13 @@ Result<std::string> ValueText(const DataType& type, const Datum& value) {
 
 Result<std::shared_ptr<arrow::Array>> TimePartitions(Transform transform,
                                                      const arrow::Array& source) {
-  const bool is_date = source.type_id() == arrow::Type::DATE32;
-  const int64_t per_step =
-      is_date ? 1
-              : UnitsPerSecond(static_cast<const arrow::TimestampType&>(*source.type()).unit()) *
-                    (transform == Transform::kHour ? 3600 : 86'400);
-  const auto* dates = source.data()->GetValues<int32_t>(1);
-  const auto* times = source.data()->GetValues<int64_t>(1);
-  std::vector<int32_t> values(source.length());
+  const std::vector<int64_t> steps = StepsSince1970(transform, source);
   for (int64_t row = 0; row < source.length(); ++row) {
-    int64_t value = is_date ? dates[row] : FloorDiv(times[row], per_step);
-    if (transform == Transform::kMonth || transform == Transform::kYear) {
-      const CivilDate date = CivilDate::FromDays(value);
-      value = date.year - 1970;
-      if (transform == Transform::kMonth) value = value * 12 + date.month - 1;
-    }
-    values[row] = static_cast<int32_t>(value);
-    if (values[row] != value && source.IsValid(row))
+    if (!std::in_range<int32_t>(steps[row]) && source.IsValid(row))
       return Error(Code::kInvalid, "a time is too far from 1970 to have a partition");
   }
-  std::shared_ptr<arrow::Buffer> validity;
-  if (source.null_count() > 0) {
-    ARROW_ASSIGN_OR_RAISE(validity, arrow::internal::CopyBitmap(arrow::default_memory_pool(),
-                                                                source.null_bitmap_data(),
-                                                                source.offset(), source.length()));
-  }
-  return arrow::MakeArray(arrow::ArrayData::Make(
-      transform == Transform::kDay ? arrow::date32() : arrow::int32(), source.length(),
-      {validity, arrow::Buffer::FromVector(std::move(values))}, source.null_count()));
+  return WithNullsOf(source, {steps.begin(), steps.end()},
+                     transform == Transform::kDay ? arrow::date32() : arrow::int32());
 }
 
 Result<std::string> FolderName(const Field& column, const Datum& value) {
