@@ -1,7 +1,6 @@
 #include "tarn/iceberg/expiry.h"
 
 #include <algorithm>
-#include <map>
 
 #include <nlohmann/json.hpp>
 
@@ -10,19 +9,6 @@
 
 namespace tarn::iceberg {
 namespace {
-
-std::vector<const Json*> AncestryOf(const Json& metadata, std::optional<int64_t> id) {
-  std::map<int64_t, const Json*> unvisited;
-  for (const Json& snapshot : SnapshotsOf(metadata))
-    unvisited[snapshot.at("snapshot-id")] = &snapshot;
-  std::vector<const Json*> ancestry;
-  while (id) {
-    const auto found = unvisited.extract(*id);
-    if (!found) break;
-    id = IdMember(*ancestry.emplace_back(found.mapped()), "parent-snapshot-id");
-  }
-  return ancestry;
-}
 
 /// One of Iceberg's own rules of retention, as a ref or else the table sets it.
 std::optional<int64_t> RetentionRule(const Json& metadata, const Json& ref,
@@ -35,10 +21,6 @@ std::optional<int64_t> RetentionRule(const Json& metadata, const Json& ref,
 
 bool MayDeleteFiles(const Json& metadata) {
   return EqualsIgnoreCase(metadata.at("properties").value("gc.enabled", "true"), "true");
-}
-
-std::vector<const Json*> MainAncestry(const Json& metadata) {
-  return AncestryOf(metadata, IdMember(metadata, "current-snapshot-id"));
 }
 
 std::set<int64_t> SnapshotsToExpire(const Json& metadata, const Properties& options,

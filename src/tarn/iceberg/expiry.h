@@ -3,7 +3,6 @@
 // Which snapshots expire. As in metadata.h, these functions throw on a malformed document.
 
 #include <set>
-#include <vector>
 
 #include "tarn/iceberg/metadata.h"
 
@@ -11,9 +10,6 @@ namespace tarn::iceberg {
 
 /// False if the table's `gc.enabled` says that its files may be another table's too.
 bool MayDeleteFiles(const Json& metadata);
-
-/// The head, its parent and so on, as far as they are listed.
-std::vector<const Json*> MainAncestry(const Json& metadata);
 
 /// Those that neither the table's options, nor a tag or a branch, nor `kept` holds on to.
 std::set<int64_t> SnapshotsToExpire(const Json& metadata, const Properties& options,

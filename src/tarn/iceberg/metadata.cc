@@ -243,41 +243,54 @@ Result<std::vector<ManifestInfo>> ManifestsOf(ObjectStore& store, const Json& sn
   return manifests;
 }
 
-Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uuid) {
+std::vector<const Json*> AncestryOf(const Json& metadata, std::optional<int64_t> id) {
   std::map<int64_t, const Json*> unvisited;
   for (const Json& snapshot : SnapshotsOf(metadata))
     unvisited[snapshot.at("snapshot-id")] = &snapshot;
-  LakeHistory history;
-  if (CurrentSnapshot(metadata) == nullptr) return history;
-  for (auto id = IdMember(metadata, "current-snapshot-id"); id;) {
-    history.snapshots.push_back(*id);
+  std::vector<const Json*> ancestry;
+  while (id) {
     const auto found = unvisited.extract(*id);
     if (!found) break;
-    const Json& summary = found.mapped()->at("summary");
+    id = IdMember(*ancestry.emplace_back(found.mapped()), "parent-snapshot-id");
+  }
+  return ancestry;
+}
+
+std::vector<const Json*> MainAncestry(const Json& metadata) {
+  return AncestryOf(metadata, IdMember(metadata, "current-snapshot-id"));
+}
+
+Result<LakeHistory> HistoryOf(const Json& metadata, const std::string& source_uuid) {
+  LakeHistory history;
+  const Json* current = CurrentSnapshot(metadata);
+  if (current == nullptr) return history;
+  history.snapshots.push_back(current->at("snapshot-id"));
+  for (const Json* snapshot : MainAncestry(metadata)) {
+    const int64_t id = snapshot->at("snapshot-id");
+    const Json& summary = snapshot->at("summary");
     if (summary.contains(kMarkVersionKey)) {
       if (const std::string version = summary[kMarkVersionKey]; version != kMarkVersion)
-        return NewerMark(*id, version);
+        return NewerMark(id, version);
       if (summary.at(kUuidKey) != source_uuid)
-        return Error(Code::kInvalidTable, "its snapshot {} was written for another table", *id);
+        return Error(Code::kInvalidTable, "its snapshot {} was written for another table", id);
       ARROW_ASSIGN_OR_RAISE(auto offsets,
                             OffsetsFromJson(summary.at(kOffsetsKey).get<std::string>()));
       history.mark =
-          LakeMark{*id, std::move(offsets),
+          LakeMark{id, std::move(offsets),
                    AsOrdinal(std::stoll(summary.value(kAbsentRowsKey, "0")), kAbsentRowsKey)};
       break;
     }
-    id = IdMember(*found.mapped(), "parent-snapshot-id");
+    if (const auto parent = IdMember(*snapshot, "parent-snapshot-id"))
+      history.snapshots.push_back(*parent);
   }
   return history;
 }
 
 bool IsInHistory(const Json& metadata, int64_t id) {
-  auto at = IdMember(metadata, "current-snapshot-id");
-  for (size_t steps = SnapshotsOf(metadata).size(); at && at != id && steps > 0; --steps) {
-    const Json* snapshot = FindSnapshot(metadata, *at);
-    at = snapshot == nullptr ? std::nullopt : IdMember(*snapshot, "parent-snapshot-id");
-  }
-  return at == id;
+  return IdMember(metadata, "current-snapshot-id") == id ||
+         std::ranges::any_of(MainAncestry(metadata), [&](const Json* snapshot) {
+           return IdMember(*snapshot, "parent-snapshot-id") == id;
+         });
 }
 
 SnapshotIds NextSnapshotIds(const Json& metadata, int64_t id) {

@@ -54,6 +54,10 @@ bool HasMark(const Json& snapshot);
 /// Null if there is no such snapshot.
 const Json* FindSnapshot(const Json& metadata, int64_t id);
 const Json* CurrentSnapshot(const Json& metadata);
+/// The snapshot, its parent and so on, as far as they are listed.
+std::vector<const Json*> AncestryOf(const Json& metadata, std::optional<int64_t> id);
+/// That of the current snapshot.
+std::vector<const Json*> MainAncestry(const Json& metadata);
 
 /// Reads a snapshot's manifest list.
 Result<std::vector<ManifestInfo>> ManifestsOf(ObjectStore& store, const Json& snapshot);
