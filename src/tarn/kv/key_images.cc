@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kImageChunkBytes = 4 << 20;
 constexpr int64_t kImageHeadSize = FileFormat::kHeaderSize + 8 + 8 + 4;
 constexpr int64_t kChunkHeadSize = 4 + 4 + 4;
+constexpr uint32_t kMostLz4Gain = 255;
 
 const uint8_t* AsBytes(std::string_view text) {
   return reinterpret_cast<const uint8_t*>(text.begin());
@@ -50,14 +51,18 @@ class ImageChunks {
     if (stop_) return Error(Code::kCancelled, "the server is stopping");
     if (std::ssize(head_) != kChunkHeadSize || !EndsWithCrc(head_)) return Damaged();
     const auto size = Load<uint32_t>(head_.data());
-    std::string rows(Load<uint32_t>(&head_[4]), '\0');
+    const auto plain_size = Load<uint32_t>(&head_[4]);
     if (size == 0) return KeyCursor::Page();
     ARROW_ASSIGN_OR_RAISE(const auto buffer, file_->ReadAt(position_, size + kChunkHeadSize));
     const std::string_view read(*buffer);
-    if (read.size() < size || !EndsWithCrc(read.substr(0, size))) return Damaged();
+    if (read.size() < size || !EndsWithCrc(read.substr(0, size)) ||
+        plain_size / kMostLz4Gain > size)
+      return Damaged();
+    std::string rows(plain_size, '\0');
     ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(arrow::Compression::LZ4));
-    ARROW_RETURN_NOT_OK(codec->Decompress(size - 4, AsBytes(read), std::ssize(rows),
-                                          reinterpret_cast<uint8_t*>(rows.data())));
+    const Result<int64_t> unpacked = codec->Decompress(size - 4, AsBytes(read), std::ssize(rows),
+                                                       reinterpret_cast<uint8_t*>(rows.data()));
+    if (unpacked.ValueOr(-1) != plain_size) return Damaged();
     head_ = read.substr(size);
     position_ += std::ssize(read);
 
@@ -147,7 +152,16 @@ Result<int64_t> KeyImages::Restore(KeyBucket& keys, const KeyTablePtr& table, ui
   Status damage;
   for (const std::string& name : names) {
     int64_t size = 0;
-    auto image = Open(fmt::format("{}/{}", directory, name), size);
+    const std::string uri = fmt::format("{}/{}", directory, name);
+    auto image = Open(uri, size);
+    // Other writes would take its offsets, and a later restore would then believe it.
+    if (const int64_t end = keys.log().held_offset(); image.ok() && image->offset() > end) {
+      return Error(Code::kCorrupt,
+                   "{} holds acknowledged writes up to offset {}, but the changelog ends at {}. If "
+                   "etcd was restored from a backup, restore the object store to the same moment, "
+                   "or delete that object to give them up",
+                   uri, image->offset(), end);
+    }
     const Status loaded =
         image.ok() ? keys.Load(*std::move(image), table, unloads) : image.status();
     if (loaded.ok()) return size;

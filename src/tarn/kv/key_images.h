@@ -12,7 +12,7 @@ namespace tarn {
 /// Thread-safe. Calls block.
 ///
 /// An image holds only what was acknowledged, so it is right whichever node wrote it, and none
-/// needs fencing. The newest that is whole counts.
+/// needs fencing. The newest that is whole counts. One that is ahead of its changelog is an error.
 class KeyImages {
  public:
   KeyImages(RemoteSegments& remote, Random& random) : remote_(remote), random_(random) {}
@@ -21,12 +21,13 @@ class KeyImages {
   Status Save(KeyBucket& keys, KeyCursor cursor);
   /// Loads a bucket from its newest image and its changelog, and returns the image's size.
   Result<int64_t> Restore(KeyBucket& keys, const KeyTablePtr& table, uint64_t unloads);
+  /// The rows of one image, and its size. Damage is kCorrupt, here or from the cursor.
+  Result<KeyCursor> Open(const std::string& uri, int64_t& size);
   /// Running calls end soon.
   void Stop() { stop_ = true; }
 
  private:
   std::string DirectoryOf(const BucketKey& bucket) const;
-  Result<KeyCursor> Open(const std::string& uri, int64_t& size);
 
   RemoteSegments& remote_;
   Random& random_;

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "tarn/kv/key_images.h"
 #include "tarn/kv/key_scans.h"
 #include "tarn/kv/key_snapshots.h"
 #include "tarn/kv/key_store.h"
@@ -180,6 +181,28 @@ TEST_F(KeyTest, OnlySoManyScansAreOpenAtOnce) {
   EXPECT_TRUE(Fails(open(), Code::kTooManyScanners, "200 scans are open"));
   time.Advance(KeyScans::kIdleTime);
   EXPECT_TRUE(open().ok());
+}
+
+TEST_F(KeyTest, AnImageOfWritesThatTheChangelogLacksIsNotPassedOver) {
+  const auto store = MakeLocalObjectStore(disk, random);
+  RemoteSegments segments(*store, "/remote", time, 1 << 20);
+  KeyImages images(segments, random);
+  const auto restore = [&] {
+    bucket->Unload();
+    return images.Restore(*bucket, table, bucket->unloads());
+  };
+  Add(1, 5);
+  time.RunReady();
+  const int64_t ahead = Bucket()->held_offset() + 1;
+  Must(images.Save(*bucket, KeyCursor::Over([] { return KeyCursor::Page(); }, ahead, 0)));
+  EXPECT_TRUE(Fails(restore(), Code::kCorrupt, "up to offset 2, but the changelog ends at 1"));
+  EXPECT_FALSE(bucket->is_loaded());
+
+  Must(store->DeleteAll("/remote"));
+  EXPECT_EQ(Must(restore()), 0);
+  Must(images.Save(*bucket, Must(bucket->OpenOwnCursor())));
+  EXPECT_GT(Must(restore()), 0);
+  EXPECT_EQ(Find(1), 5);
 }
 
 TEST_F(KeyTest, ASnapshotHoldsTheChangelogUntilItsLeaseEnds) {
