@@ -3,9 +3,9 @@
 namespace tarn::fuzz {
 
 std::span<const Target> Targets() {
-  static const Target kAll[] = {kFrames,     kRequests,  kBatches, kRows,   kKeys,
-                                kKeyBatches, kAvro,      kIceberg, kPaimon, kLogFiles,
-                                kDdl,        kTableJson, kFilters, kConfig, kText};
+  static const Target kAll[] = {kFrames, kRequests,  kBatches, kRows,     kKeys,      kKeyBatches,
+                                kAvro,   kIceberg,   kPaimon,  kLogFiles, kKeyImages, kMetadata,
+                                kDdl,    kTableJson, kFilters, kConfig,   kText};
   return kAll;
 }
 

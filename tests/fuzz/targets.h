@@ -27,7 +27,7 @@ struct Target {
 std::span<const Target> Targets();
 
 extern const Target kFrames, kRequests, kBatches, kRows, kKeys, kKeyBatches, kAvro, kIceberg,
-    kPaimon, kLogFiles, kDdl, kTableJson, kFilters, kConfig, kText;
+    kPaimon, kLogFiles, kKeyImages, kMetadata, kDdl, kTableJson, kFilters, kConfig, kText;
 
 /// For what must hold whatever the input.
 inline void Require(bool holds, const std::string& promise) {

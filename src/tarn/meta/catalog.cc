@@ -88,7 +88,7 @@ std::string EncodeTable(const TableRecord& record) {
 Result<TableRecord> DecodeTable(const Json& json) {
   ARROW_ASSIGN_OR_RAISE(auto descriptor, TableFromJson(json.at("descriptor").get<std::string>()));
   ARROW_ASSIGN_OR_RAISE(auto origin, OffsetsFromJson(json.at("lake-origin").get<std::string>()));
-  return TableRecord{{{json.at("database"), json.at("name")},
+  TableRecord record{{{json.at("database"), json.at("name")},
                       json.at("id"),
                       json.at("schema-id"),
                       std::move(descriptor),
@@ -101,6 +101,12 @@ Result<TableRecord> DecodeTable(const Json& json) {
                       json.at("lake-last-seeded").is_null()
                           ? std::nullopt
                           : std::optional(json.at("lake-last-seeded").get<int64_t>())}};
+  const size_t width = record.info.descriptor.schema.columns.size();
+  if (std::ssize(record.earlier_widths) + 1 != record.info.schema_id ||
+      std::ranges::any_of(record.earlier_widths, [&](size_t each) { return each > width; }))
+    return Error(Code::kCorrupt, "the schemas that the metadata has for {} do not fit each other",
+                 record.info.path.ToString());
+  return record;
 }
 
 std::string RowCounter(int64_t table_id) { return fmt::format("row/{}", table_id); }

@@ -55,7 +55,7 @@ struct PartitionRecord {
   bool dropped = false;
 
   int64_t FirstOffset(int32_t bucket) const {
-    return first_offsets.empty() ? 0 : first_offsets[bucket];
+    return first_offsets.empty() ? 0 : first_offsets.at(bucket);
   }
 };
 
