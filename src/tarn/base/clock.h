@@ -13,6 +13,10 @@ class Clock {
   virtual ~Clock() = default;
   /// Milliseconds since 1970 in UTC.
   virtual int64_t NowMs() const = 0;
+
+  /// For pauses and ages. A time in the future counts as that long ago, so a clock that is set far
+  /// back ends a pause instead of lengthening it.
+  Millis Since(int64_t then_ms) const { return std::chrono::abs(Millis(NowMs() - then_ms)); }
 };
 
 class SystemClock final : public Clock {

@@ -114,9 +114,8 @@ class IcebergTable final : public LakeTable {
       const bool is_asked = std::exchange(sweep_due_, false);
       if (is_asked) ARROW_RETURN_NOT_OK(Prepare(stop));
       if (is_asked && finder_) ARROW_RETURN_NOT_OK(finder_->Sweep());
-      const int64_t now = state_.deps.clock.NowMs();
-      if (!is_asked && std::abs(now - swept_ms_) < kOrphanInterval.count()) return Status::OK();
-      swept_ms_ = now;
+      if (!is_asked && state_.deps.clock.Since(swept_ms_) < kOrphanInterval) return Status::OK();
+      swept_ms_ = state_.deps.clock.NowMs();
       ARROW_RETURN_NOT_OK(live_.Follow(state_));
       return DeleteOrphans(state_, live_, stop);
     });

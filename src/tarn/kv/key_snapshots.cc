@@ -107,7 +107,7 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
       const KeySnapshot& old = at->second;
       if (!old.files.empty() && old.offset >= log.repaired_offset() &&
           (old.offset >= log.durable_offset() ||
-           std::abs(now - old.made_ms) < options_.reuse_time.count()))
+           deps_.clock.Since(old.made_ms) < options_.reuse_time))
         recent = at->first;
     }
   }

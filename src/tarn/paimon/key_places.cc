@@ -106,11 +106,11 @@ Status KeyPlaces::Evict(const std::atomic<bool>& stop) {
   // The table's own option is the one that was checked to go with the rows before updates.
   if (!paimon_option::kIndexTtl.IsSet(table.layout.options)) return Status::OK();
   const int64_t ttl_ms = paimon_option::kIndexTtl.Number(table.layout.options);
-  const int64_t now_ms = table.folder.deps.clock.NowMs();
-  if (std::abs(now_ms - evicted_ms_) < ttl_ms / 2) return Status::OK();
-  evicted_ms_ = now_ms;
+  const Clock& clock = table.folder.deps.clock;
+  if (clock.Since(evicted_ms_) < Millis(ttl_ms / 2)) return Status::OK();
+  evicted_ms_ = clock.NowMs();
   ARROW_ASSIGN_OR_RAISE(const int64_t evicted,
-                        index_.Evict(now_ms - ttl_ms, [&] { return stop.load(); }));
+                        index_.Evict(evicted_ms_ - ttl_ms, [&] { return stop.load(); }));
   if (evicted > 0) LogInfo("evicted {} keys from the index of {}", evicted, table.folder.Name());
   return Status::OK();
 }

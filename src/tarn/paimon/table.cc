@@ -81,9 +81,9 @@ class PaimonTable final : public LakeTable {
       ARROW_RETURN_NOT_OK(ExpireSnapshots(state_, all_kept, stop));
       was_asked_ = false;
     }
-    const int64_t now_ms = folder_.deps.clock.NowMs();
-    if (swept_ms_ && std::abs(now_ms - *swept_ms_) < kOrphanInterval.count()) return Status::OK();
-    swept_ms_ = now_ms;
+    const Clock& clock = folder_.deps.clock;
+    if (swept_ms_ && clock.Since(*swept_ms_) < kOrphanInterval) return Status::OK();
+    swept_ms_ = clock.NowMs();
     return RemoveOrphans(state_, stop);
   }
 

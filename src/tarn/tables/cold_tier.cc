@@ -42,16 +42,16 @@ std::shared_ptr<ColdTier::Session> ColdTier::SessionOf(const Table& table) {
 Status ColdTier::Prepare(Session& session, const Table& table, BucketId bucket, int64_t end) const {
   // A snapshot that is held for long keeps the files that compaction has replaced.
   constexpr Millis kLongestHold = std::chrono::minutes(1);
-  const int64_t now = tables_.deps().clock.NowMs();
+  const Clock& clock = tables_.deps().clock;
   const auto covers = [&] { return OffsetOf(session.progress->offsets, bucket) >= end; };
   if (session.replay && session.lake == table.lake->reader && covers() &&
-      std::abs(now - session.begun_ms) < kLongestHold.count())
+      clock.Since(session.begun_ms) < kLongestHold)
     return Status::OK();
   session.replay.reset();
   table.lake->tiering->Refresh();
   session.progress = table.lake->tiering->Pin(false);
   session.lake = table.lake->reader;
-  session.begun_ms = now;
+  session.begun_ms = clock.NowMs();
   if (!session.progress->snapshot_id || !covers()) {
     return Error(Code::kOffsetOutOfRange,
                  "neither the log nor the lake of {} has the offsets before {} of {}",

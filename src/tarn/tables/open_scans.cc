@@ -43,7 +43,7 @@ std::shared_ptr<OpenScans::Scan> OpenScans::Touch(const Key& key, bool busy, con
 Result<OpenScans::Page> OpenScans::Fill(Scan& scan) const {
   constexpr int64_t kPageBytes = 2 << 20;
   constexpr size_t kMostPieces = 4096;
-  constexpr int64_t kLongestMs = 500;
+  constexpr Millis kLongest(500);
   const int64_t started_ms = clock_.NowMs();
   arrow::RecordBatchVector pieces;
   Page page;
@@ -52,7 +52,7 @@ Result<OpenScans::Page> OpenScans::Fill(Scan& scan) const {
     page.at_end = rows == nullptr;
     if (rows != nullptr && rows->num_rows() > 0)
       bytes += BytesOf(*pieces.emplace_back(std::move(rows)));
-    if (std::abs(clock_.NowMs() - started_ms) > kLongestMs) break;
+    if (clock_.Since(started_ms) > kLongest) break;
   }
   if (pieces.empty()) return page;
   ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConcatenateRows(pieces));

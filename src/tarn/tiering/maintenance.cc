@@ -104,7 +104,7 @@ std::optional<Millis> Maintenance::Expire(const std::set<int64_t>& kept_snapshot
       std::min<Millis>(kSnapshotTime.Duration(options) / 10, std::chrono::minutes(1));
   const Millis rest = std::min<Millis>(10 * expiry_took_, std::chrono::minutes(10));
   const int64_t now = clock_.NowMs();
-  const Millis since(expired_ms_ ? std::abs(now - *expired_ms_) : INT64_MAX);
+  const Millis since = expired_ms_ ? clock_.Since(*expired_ms_) : Millis::max();
   const bool due = !served_.empty() || since >= interval;
   if (due && served_.empty() && since < rest) return rest - since;
   Status status;
@@ -125,13 +125,13 @@ std::optional<Millis> Maintenance::Expire(const std::set<int64_t>& kept_snapshot
 
 bool Maintenance::IsPaused() const {
   constexpr Millis kPause = std::chrono::seconds(30);
-  return failed_ms_ && std::abs(clock_.NowMs() - *failed_ms_) < kPause.count();
+  return failed_ms_ && clock_.Since(*failed_ms_) < kPause;
 }
 
 bool Maintenance::WantsQuiet() const {
   constexpr Millis kLongestQuiet = std::chrono::minutes(5);
   return serving_ && serving_->request.sort_by.empty() &&
-         std::abs(clock_.NowMs() - serving_since_ms_) < kLongestQuiet.count();
+         clock_.Since(serving_since_ms_) < kLongestQuiet;
 }
 
 std::string Maintenance::Warning() const {
