@@ -3,6 +3,7 @@
 import json
 import socket
 import struct
+import time
 from contextlib import ExitStack, contextmanager
 
 import pyarrow as pa
@@ -165,6 +166,23 @@ def test_columns(client, name):
     create(10_000)
 
 
+def test_access_rules(tmp_path):
+    def rule(user):
+        return 1, wire.encode(
+            (1, "fluss.t"), (2, 4), (3, user), (4, "User"), (5, "*"), (6, 3), (7, 2)
+        )
+
+    settings = {"authorizer.enabled": "true", "super.users": "User:ANONYMOUS"}
+    with LocalServer(tmp_path, settings) as server, capped(server, 300), Wire(server) as client:
+        for start in range(0, 10_000, 500):
+            added = client.call(1039, wire.encode(*(rule(f"u{start + n}") for n in range(500))))
+            assert [2 in wire.decode(result) for result in added[1]] == [False] * 500
+        one_more = ("acl", "add", "--for=ann", "--allow=read", "--table=t")
+        assert "10000 rules, which is the most" in cli.failure(server, *one_more)
+        server.run("acl", "remove", "--for=u0", "--allow=read", "--table=t")
+        server.run(*one_more)
+
+
 def test_buckets_and_partitions(tmp_path):
     with LocalServer(tmp_path, {"max.partition.num": "2"}) as server, capped(server, 600):
 
@@ -252,6 +270,13 @@ def test_connections(tmp_path):
         assert clients[0].new_writer() > 0
         clients[-1].socket.shutdown(socket.SHUT_RDWR)
         assert server.sql("SHOW DATABASES")
+
+
+def test_an_http_client_may_take_its_time_over_the_first_request(server):
+    with socket.create_connection(("127.0.0.1", server.http_port), timeout=60) as client:
+        time.sleep(2)
+        client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert client.recv(100).startswith(b"HTTP/1.1 200")
 
 
 @contextmanager

@@ -52,6 +52,9 @@ class ConnectionServer final : public httplib::Server {
     const auto answer = [&](httplib::Stream& stream, bool is_last, bool& closed) {
       return process_request(stream, peer.host, peer.port, "", 0, is_last, closed, nullptr);
     };
+    // The library would wait for the first request no longer than between two.
+    const auto speaks = [&] { return detail::select_read(socket, kPatienceSeconds, 0) > 0; };
+    if (!speaks()) return;
     if (tls_ == nullptr) {
       detail::process_server_socket(svr_sock_, socket, keep_alive_max_count_, kKeepAliveSeconds,
                                     kPatienceSeconds, 0, kPatienceSeconds, 0, answer);
@@ -59,7 +62,8 @@ class ConnectionServer final : public httplib::Server {
     }
     const Owned session(httplib::tls::create_session(tls_.get(), socket),
                         httplib::tls::free_session);
-    if (!httplib::tls::accept_nonblocking(session.get(), socket, kPatienceSeconds, 0, nullptr))
+    if (!httplib::tls::accept_nonblocking(session.get(), socket, kPatienceSeconds, 0, nullptr) ||
+        !speaks())
       return;
     httplib::tls::shutdown(
         session.get(), detail::process_server_socket_ssl(
@@ -156,17 +160,21 @@ class LibraryHttpServer final : public HttpServer {
                                const httplib::ContentReader& body) { Respond(from, &body, to); });
   }
 
-  /// Null unless the node serves. The calling thread lets go of it.
-  Answer Admit() {
+  /// Null unless the node serves. The calling thread lets go of it. `has_place` asks for one of the
+  /// kMaxRequests, and then tells whether there was one.
+  Answer Admit(bool& has_place) {
     const std::scoped_lock lock(mutex_);
     if (!serving_) return nullptr;
     ++active_;
+    has_place = has_place && placed_ < kMaxRequests;
+    if (has_place) ++placed_;
     server_->connections().SetAnswering(true);
-    return {new HttpResponse(), [this](HttpResponse* response) {
+    return {new HttpResponse(), [this, has_place](HttpResponse* response) {
               delete response;
               server_->connections().SetAnswering(false);
               const std::scoped_lock done(mutex_);
               --active_;
+              if (has_place) --placed_;
               idle_.notify_all();
             }};
   }
@@ -190,9 +198,11 @@ class LibraryHttpServer final : public HttpServer {
   void Respond(const httplib::Request& from, const httplib::ContentReader* body,
                httplib::Response& to) {
     HttpRequest request = RequestOf(from);
-    const Answer answer = Admit();
     const bool asks_health = request.method == "GET" && request.path == "/healthz";
-    if (asks_health || !answer || (request.method == "GET" && request.path == "/readyz")) {
+    const bool is_probe = asks_health || (request.method == "GET" && request.path == "/readyz");
+    bool has_place = !is_probe;
+    const Answer answer = Admit(has_place);
+    if (is_probe || !answer) {
       const bool is_ready = answer && is_ready_();
       to.status = asks_health || is_ready ? httplib::OK_200 : httplib::ServiceUnavailable_503;
       return to.set_content(asks_health ? "ok\n"
@@ -200,7 +210,7 @@ class LibraryHttpServer final : public HttpServer {
                                         : "not ready\n",
                             "text/plain");
     }
-    if (active_ > kMaxRequests) {
+    if (!has_place) {
       to.status = httplib::ServiceUnavailable_503;
       return to.set_content(
           fmt::format(R"({{"error":{{"code":503,"type":"ServiceUnavailableException",)"
@@ -246,7 +256,8 @@ class LibraryHttpServer final : public HttpServer {
   std::mutex mutex_;
   std::condition_variable idle_;
   std::atomic<bool> serving_ = false;
-  std::atomic<size_t> active_ = 0;
+  size_t active_ = 0;
+  size_t placed_ = 0;  ///< Those of `active_` that are neither probes nor being refused.
   std::function<bool()> is_ready_;
   Handler handler_;
 };
