@@ -94,7 +94,7 @@ def test_tiering_does_not_go_on_over_a_gap(tmp_path):
 
         server.sql(switch % "false" + "; ALTER TABLE t SET ('table.log.ttl' = '1ms')")
         cli.produce(server, "t", [{"n": 2}, {"n": 3}])
-        cli.eventually(lambda: cli.consume(server, "t") == [])
+        cli.await_expiry(server, "t")
         said = cli.failure(server, "sql", "-e", switch % "true")
         assert "lacks offsets 2 to 3 of bucket 0" in said
         assert "tarn lake drop" in said

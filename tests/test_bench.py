@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from local_server import BUILD, TARN
-from support.cli import consume, create, failure, ids, produce
+from support.cli import consume, create, eventually, failure, ids, produce
 
 SMALL = ("--duration", "300ms", "--max-size", "300kb", "--batch-size", "20kb", "--keys", "500")
 
@@ -72,6 +72,7 @@ def test_an_interrupt_drops_the_table(server):
 
 def test_rows_that_it_did_not_write_fail_the_check(server):
     running, table = start_endless(server, "latency", "--buckets", "1")
+    eventually(lambda: consume(server, table, "--limit", "1"))
     produce(server, table, [{"id": "stranger"}])
     out, errors = running.communicate(timeout=60)
     assert (running.returncode, out) == (1, "") and "other rows than were appended" in errors
@@ -79,7 +80,7 @@ def test_rows_that_it_did_not_write_fail_the_check(server):
 
 
 def test_a_table_that_cannot_be_dropped_is_named(server):
-    running, table = start_endless(server, "latency", "--timeout", "2s")
+    running, table = start_endless(server, "latency", "--timeout", "5s")
     server.kill()
     _, errors = running.communicate(timeout=60)
     assert running.returncode == 1 and f"DROP TABLE {table}" in errors

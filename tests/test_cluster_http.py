@@ -33,6 +33,7 @@ def test_any_node_takes_gives_and_counts_all_rows_under_the_same_rules(
         first, second = cluster.add(), cluster.add()
         cluster.settle()
         cli.create(cluster, "t", "id INT", None, "DISTRIBUTED BY (id) INTO 4 BUCKETS")
+        cli.tier(cluster, "t")  # Or the first round could take the rows below.
         assert set(cluster.owners().values()) == {first, second}
         http.error(ask(second, "/rows"), 403)
         first.run("acl", "add", "--for=ann", "--allow=read,write", "--table=t")

@@ -176,6 +176,7 @@ def test_half_a_write_at_the_end_of_the_journal_is_ignored(server):
 def test_a_damaged_segment_is_an_error_for_its_own_table_only(server):
     for table in "sick", "well":
         cli.create(server, table, "n INT")
+        cli.tier(server, table)  # Or the first round could take the row.
         cli.produce(server, table, [{"n": 1}])
     server.stop()
     [segment] = (server.data_dir / "log" / "0").glob("*.log")

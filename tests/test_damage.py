@@ -54,7 +54,7 @@ def refusing(server, tables):
             failed.add(table)
         keyed = table in sample.KEYED
         key = sample.key_of(table, rows[-1]) if keyed else []
-        done = server.attempt("lookup" if keyed else "consume", table, *key, "--timeout", "3s")
+        done = cli.impatiently(server, "lookup" if keyed else "consume", table, *key)
         found = sample.in_order(map(json.loads, done.stdout.splitlines()))
         assert all(row in rows for row in found)
         if done.returncode == 0:
@@ -185,7 +185,7 @@ def test_a_damaged_parquet_page_fails_queries_replay_and_compaction(tmp_path, la
         await_only_in_lake(server, "t", 200)
         undo = flip_in_page(server, "note")
         for command in (("sql", "-e", "FROM t"), ("consume", "t"), ("lake", "compact", "t")):
-            assert "checksum" in cli.failure(server, *command, "--timeout", "3s").lower()
+            assert "checksum" in cli.lasting_failure(server, *command).lower()
         cli.tier(server, "t", sample.rows(200, 210))
         undo()
         server.run("lake", "compact", "t")

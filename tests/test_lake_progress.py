@@ -278,7 +278,7 @@ def test_a_round_with_too_many_files_commits_in_parts_and_can_be_stopped(server)
 
 
 def test_old_metadata_versions_are_deleted(shared, name):
-    cli.create(shared, name, "n INT")
+    cli.create(shared, name, "n INT", **{"table.datalake.auto-compaction": "false"})
     with wire.Wire(shared) as client:
         table = client.table_id(name)
         for n in range(110):

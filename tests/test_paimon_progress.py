@@ -54,7 +54,7 @@ def test_rows_wait_in_the_log_while_the_lake_is_away(tmp_path, columns):
         # Retention has certainly run once it has emptied a table that was written later.
         cli.create(server, "witness", "id INT", lake=False, table_log_ttl="1ms")
         cli.produce(server, "witness", ids(0, 1))
-        cli.eventually(lambda: not cli.consume(server, "witness"))
+        cli.await_expiry(server, "witness")
         (tmp_path / "away").rename(folder)
         cli.tier(server, "t")
         assert lake_ids(server) == list(range(100))

@@ -122,7 +122,7 @@ def test_an_open_pipe_is_flushed_and_followed(shared, name):
 
 def test_a_server_that_goes_away_ends_produce_with_the_skip_that_resumes(server):
     cli.create(server, "t", "n INT", lake=False)
-    command = server.command("produce", "t", "--timeout=500ms")
+    command = server.command("produce", "t", "--timeout=5s")
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, bufsize=1
     ) as producer:

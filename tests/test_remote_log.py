@@ -9,7 +9,7 @@ import pytest
 from local_server import LocalServer
 from pyarrow import fs
 from support import lake, stock, stores
-from support.cli import consume, create, eventually, failure, lookup, produce, tier
+from support.cli import consume, create, eventually, lasting_failure, lookup, produce, tier
 from support.proxy import Proxy
 
 QUICK = {
@@ -121,7 +121,7 @@ def test_an_outage_stops_neither_writes_nor_a_start(tmp_path, minio, name):
         server.start()
         assert lookup(server, "k", "id=69") == [keys[69]]
         assert consume(server, "t", "--bucket", "0", "--from", "40") == rows[40:]
-        assert "cannot read a remote segment" in failure(server, "consume", "t", "--timeout", "1s")
+        assert "cannot read a remote segment" in lasting_failure(server, "consume", "t")
         eventually(lambda: "segments stay on local disk for now" in server.log())
 
         proxy.down = False
@@ -151,4 +151,4 @@ def test_the_remote_directory_can_move_but_not_be_left_behind(tmp_path):
         oldest = min(tmp_path.glob("second/**/*.segment"))
         oldest.write_bytes(oldest.read_bytes().replace(b"\0\0\0\0", b"\0\0\1\0"))
     with server:
-        assert f"{oldest.name} is damaged" in failure(server, "consume", "t", "--timeout", "1s")
+        assert f"{oldest.name} is damaged" in lasting_failure(server, "consume", "t")

@@ -33,7 +33,7 @@ def test_a_repair_gives_up_one_batch_of_the_journal(server, lake_format, tiered,
     flip(journal, b"the victim")
 
     server.start()
-    assert "offsets 2 to 3" in cli.failure(server, "consume", "t", "--timeout", "2s")
+    assert "offsets 2 to 3" in cli.lasting_failure(server, "consume", "t")
     cli.tier(server, "well", cli.ids(3, 4))
     assert lake.values(server, "well", "id") == [0, 1, 2, 3]
     server.stop()
@@ -87,7 +87,7 @@ def test_damaged_keys_cost_only_their_own_table_whose_lake_has_its_rows(tmp_path
                 server, table, sample.COLUMNS + sample.KEY, bucket_key="id", table_log_ttl="1ms"
             )
         cli.tier(server, "sick", sample.rows(0, 2000))
-        cli.eventually(lambda: not cli.consume(server, "sick", "--timeout", "1s"))
+        cli.await_expiry(server, "sick")
         flip(max(server.data_dir.glob("keys/*.sst"), key=lambda file: file.stat().st_size), 100)
     with server:
         # Each flush overlaps the damaged file, until a compaction reads it.
@@ -98,9 +98,7 @@ def test_damaged_keys_cost_only_their_own_table_whose_lake_has_its_rows(tmp_path
                 break
         assert "no longer compacted" in server.log()
         cli.produce(server, "well", sample.rows(0, 100))
-        assert "orruption" in cli.failure(
-            server, "lookup", "sick", "id=0", "shelf=a", "--timeout", "1s"
-        )
+        assert "orruption" in cli.lasting_failure(server, "lookup", "sick", "id=0", "shelf=a")
     assert "sick, repair of bucket 0: gave up its keys" in server.offline("repair").stdout
     with server:
         assert cli.lookup(server, "well", "id=0", "shelf=a") == sample.rows(0, 1)
@@ -194,6 +192,7 @@ def test_a_repair_waits_for_a_lake_that_has_the_rows(server, lake_format, return
 
 def test_a_repair_takes_the_rows_on_both_sides_of_a_hole_from_the_lake(server):
     cli.create(server, "t", sample.COLUMNS, **PLAIN)
+    cli.tier(server, "t")  # Or the first round could take the rows below.
     write_three_batches(server, "t")
     server.stop()
     [segment] = server.data_dir.glob("log/*/*.log")

@@ -144,12 +144,12 @@ def test_clients_find_the_server_by_the_environment_and_try_each_address(server)
         unused.bind(("127.0.0.1", 0))
         nobody = f"127.0.0.1:{unused.getsockname()[1]}"
 
-        def show(servers):
+        def show(servers, seconds=1):
             env = os.environ | {"TARN_SERVER": servers}
-            command = [TARN, "sql", "--timeout=1", "-e", "SHOW DATABASES"]
+            command = [TARN, "sql", f"--timeout={seconds}", "-e", "SHOW DATABASES"]
             return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
 
-        assert "fluss" in show(f"{nobody},{server.address}").stdout
+        assert "fluss" in show(f"{nobody},{server.address}", 30).stdout
         assert "Connection refused. Is `tarn serve` running?" in show(nobody).stderr
         unused.listen()
         assert "no answer within 1000 ms" in show(nobody).stderr

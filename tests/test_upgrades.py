@@ -113,7 +113,7 @@ def test_a_newer_segment_is_refused_and_is_not_taken_for_a_damaged_one(killed):
     raise_version(path)
     before = path.read_bytes()
     assert "upgrade Tarn" in killed.offline("repair").stdout
-    assert "upgrade Tarn" in cli.failure(killed.start(), "consume", "t", "--timeout", "2s")
+    assert "upgrade Tarn" in cli.lasting_failure(killed.start(), "consume", "t")
     killed.kill()
     assert path.read_bytes() == before
 

@@ -19,7 +19,9 @@ READY = re.compile(r"ready: clients on \S+:(\d+), HTTP on \S+:(\d+)")
 
 
 # Below the range from which the kernel gives ports to clients, one of which could otherwise take a
-# server's while that restarts. Processes start far apart.
+# server's while that restarts. Processes start far apart, and pytest's workers share none.
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = range(10_000 + WORKER, 30_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
 PORT_NUMBERS = itertools.count(os.getpid() * 7919)
 
 
@@ -32,7 +34,7 @@ def is_free(port: int) -> bool:
 
 
 def free_ports(count: int) -> list[int]:
-    ports = (10_000 + number % 20_000 for number in PORT_NUMBERS)
+    ports = (PORTS[number % len(PORTS)] for number in PORT_NUMBERS)
     return list(itertools.islice(filter(is_free, ports), count))
 
 

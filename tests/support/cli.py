@@ -55,6 +55,30 @@ def failure(server, *args, stdin=b""):
     return done.stderr
 
 
+def impatiently(server, *args):
+    """An attempt that gives up soon on errors that are retried. If it was merely slow, another."""
+
+    def attempt():
+        done = server.attempt(*args, "--timeout", "2s")
+        return "no answer within" not in done.stderr and done
+
+    return eventually(attempt)
+
+
+def lasting_failure(server, *args):
+    """As `failure`, for an error that clients retry."""
+    done = impatiently(server, *args)
+    assert done.returncode == 1, done
+    return done.stderr
+
+
+def await_expiry(server, table):
+    """Until no row can be consumed. A read that expiry overtakes fails, and is made again."""
+    eventually(
+        lambda: not (done := server.attempt("consume", table)).returncode and not done.stdout
+    )
+
+
 def faults(**settings):
     """The environment of a server with tests/faults.cc loaded."""
     return {"LD_PRELOAD": str(BUILD / "tests" / "libfaults.so"), **settings}

@@ -135,7 +135,6 @@ class Cluster(LocalServer):
             {
                 "cluster.etcd.endpoints": etcd_url,
                 "cluster.etcd.prefix": f"/{name}",
-                "cluster.lease-time": "3s",
                 "remote.data.dir": f"s3://{self.root}",
                 "log.retention.check-interval": "1s",
                 **stores.s3_settings(minio),
