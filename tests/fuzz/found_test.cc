@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <arrow/buffer.h>
+#include <arrow/io/interfaces.h>
 #include <nlohmann/json.hpp>
 
 #include "samples.h"
@@ -10,7 +12,9 @@
 #include "tarn/iceberg/deletes.h"
 #include "tarn/lake/avro_writer.h"
 #include "tarn/log/checkpoint.h"
+#include "tarn/log/log_image.h"
 #include "tarn/model/table_json.h"
+#include "tarn/record/testing.h"
 #include "tarn/store/local_object_store.h"
 #include "tarn/store/memory_disk.h"
 
@@ -71,6 +75,24 @@ TEST(FoundTest, ASegmentThatIsNowhere) {
   checkpoint.buckets[{1}] = {.segments = {{.local = false}}, .end_offset = 2};
   Must(WriteCheckpoint(disk, "/checkpoint", checkpoint));
   EXPECT_TRUE(Fails(ReadCheckpoint(disk, "/checkpoint"), Code::kCorrupt, "neither local nor"));
+}
+
+TEST(FoundTest, ABatchWhoseOffsetsCannotBe) {
+  for (const int64_t offset : {INT64_MIN, int64_t{-5}, INT64_MAX}) {
+    std::string batch = OpaqueBatch(2, "x");
+    StampBatch(batch, offset, 0);
+    LogImage image;
+    image.buckets[{1}].tail = {std::make_shared<std::string>(batch)};
+    EXPECT_TRUE(Fails(LogImage::Decode(image.Encode(), "it"), Code::kCorrupt, "it is damaged"));
+  }
+}
+
+TEST(FoundTest, ALengthFarPastTheEndOfALocalFile) {
+  MemoryDisk disk;
+  SeededRandom random(1);
+  const auto store = MakeLocalObjectStore(disk, random);
+  Must(store->Put("/file", "abc"));
+  EXPECT_EQ(Must(Must(store->OpenForRead("/file"))->ReadAt(1, INT64_MAX / 2))->ToString(), "bc");
 }
 
 TEST(FoundTest, ADeletionVectorOutOfOrder) {

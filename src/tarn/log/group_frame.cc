@@ -33,10 +33,11 @@ std::optional<GroupFrame::Found> FrameOfHead(std::string_view file, uint64_t at)
   const uint64_t bodies = found.start + marker + head.size();
   uint64_t closing = bodies;
   for (uint64_t i = 0; i < count; ++i) {
-    const size_t size =
-        BatchView(entries.substr((i + 1) * kHeadEntrySize - BatchView::kHeaderSize)).size();
-    if (size < BatchView::kHeaderSize) return std::nullopt;
-    closing += size - BatchView::kHeaderSize;
+    const BatchView header(entries.substr((i + 1) * kHeadEntrySize - BatchView::kHeaderSize));
+    if (header.size() < BatchView::kHeaderSize || header.base_offset() < 0 ||
+        header.next_offset() <= header.base_offset())
+      return std::nullopt;
+    closing += header.size() - BatchView::kHeaderSize;
   }
   if (at != found.start && at != closing) return std::nullopt;
 

@@ -38,8 +38,10 @@ class BatchView {
   explicit BatchView(std::string_view bytes) : bytes_(bytes) {}
 
   int64_t base_offset() const { return At<int64_t>(kBaseOffsetAt); }
-  /// A batch with no rows still uses up one offset.
-  int64_t next_offset() const { return base_offset() + last_delta() + 1; }
+  /// A batch with no rows still uses up one offset. In a damaged header the sum may wrap.
+  int64_t next_offset() const {
+    return static_cast<int64_t>(At<uint64_t>(kBaseOffsetAt) + last_delta() + 1);
+  }
   /// The size that the header claims, itself included.
   size_t size() const { return kMagicAt + At<uint32_t>(kLengthAt); }
   int magic() const { return At<uint8_t>(kMagicAt); }

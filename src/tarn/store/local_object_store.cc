@@ -42,6 +42,9 @@ class LocalInput final : public arrow::io::RandomAccessFile {
   }
 
   Result<std::shared_ptr<arrow::Buffer>> Read(int64_t size) override {
+    // The size may come from a damaged file.
+    ARROW_ASSIGN_OR_RAISE(const int64_t end, GetSize());
+    size = std::min(size, position_ < 0 || position_ > end ? 0 : end - position_);
     ARROW_ASSIGN_OR_RAISE(auto buffer, arrow::AllocateResizableBuffer(size));
     ARROW_ASSIGN_OR_RAISE(const int64_t read, Read(size, buffer->mutable_data()));
     ARROW_RETURN_NOT_OK(buffer->Resize(read));
