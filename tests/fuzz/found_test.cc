@@ -13,6 +13,7 @@
 #include "tarn/lake/avro_writer.h"
 #include "tarn/log/checkpoint.h"
 #include "tarn/log/log_image.h"
+#include "tarn/log/testing.h"
 #include "tarn/model/table_json.h"
 #include "tarn/record/testing.h"
 #include "tarn/store/local_object_store.h"
@@ -75,6 +76,19 @@ TEST(FoundTest, ASegmentThatIsNowhere) {
   checkpoint.buckets[{1}] = {.segments = {{.local = false}}, .end_offset = 2};
   Must(WriteCheckpoint(disk, "/checkpoint", checkpoint));
   EXPECT_TRUE(Fails(ReadCheckpoint(disk, "/checkpoint"), Code::kCorrupt, "neither local nor"));
+}
+
+TEST(FoundTest, AWriterWhoseLastBatchIsPastTheEnd) {
+  LogRig rig;
+  std::string batch = OpaqueBatch(1, "x", 7, 0);
+  StampBatch(batch, 5, rig.time.NowMs());
+  Checkpoint checkpoint;
+  checkpoint.buckets[{1}].writers.Record(BatchView(batch));
+  Must(MakeDirectories(rig.disk, "/log"));
+  Must(WriteCheckpoint(rig.disk, "/log/checkpoint", checkpoint));
+  Must(rig.Start());
+  EXPECT_TRUE(Fails(rig.Append(batch), Code::kCorrupt, "whose log ends at 0"));
+  EXPECT_EQ(Must(rig.Append(OpaqueBatch(1, "x", 8, 0))), 0);
 }
 
 TEST(FoundTest, ABatchWhoseOffsetsCannotBe) {

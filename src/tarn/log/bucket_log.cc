@@ -181,6 +181,12 @@ Result<BucketLog::Accepted> BucketLog::Accept(std::string batch, int64_t now_ms)
   if (sealed_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
   const std::scoped_lock lock(mutex_);
   ARROW_ASSIGN_OR_RAISE(const auto repeated, writers_.Check(BatchView(batch)));
+  if (repeated && *repeated >= end_offset_) {
+    return Error(Code::kCorrupt,
+                 "the checkpoint has this batch at offset {} of {}, whose log ends at {}; send it "
+                 "with a new writer",
+                 *repeated, key_.ToString(), end_offset_);
+  }
   if (repeated) return Accepted{*repeated, nullptr};
   StampBatch(batch, end_offset_, std::max(now_ms, last_timestamp_));
   Accepted accepted{end_offset_, std::make_shared<const std::string>(std::move(batch))};
