@@ -45,7 +45,7 @@ class KeyTable {
     for (int64_t done = 0; done < keys;) {
       ARROW_ASSIGN_OR_RAISE(const auto writer, table_->NewWriter(1, stop_));
       TaskWriter& task = writer->task(0);
-      ARROW_RETURN_NOT_OK(task.StartBucket("", 0, false));
+      ARROW_RETURN_NOT_OK(task.StartBucket("", BucketNumber(0), false));
       while (done < keys && !task.IsFull()) {
         for (; done < keys && builder->rows() < 4096; ++done) {
           std::string payload;

@@ -35,7 +35,7 @@ def tier_table(trial: Trial, table: str, sides: Sequence[Side], suffix: str) -> 
         if not trial.warming:
             bare = native("bare", rows)
             trial.record(row, "bare", bare["rows"] / bare["cpu_seconds"])
-        for side in filter(written.__contains__, trial.in_turn(run)):
+        for side in filter(written.__contains__, trial.in_sequence(run)):
             processes.forget_peaks(side.pids())
             written[side].add(side.run("load", table, rows, DAYS) | {"rows": rows})
             trial.record(row, side.name, rows / side.tier(table).cpu_seconds)
@@ -69,7 +69,7 @@ def change_keys(trial: Trial) -> None:
             bare = native("bare-rocks", trial.directory, keys=keys, rows=updates, seed=run)
             for row, loop in ((upserts_row, bare["put"]), ("lookups", bare["get"])):
                 trial.record(row, "bare", loop["rows"] / loop["cpu_seconds"])
-        for side in trial.in_turn(run):
+        for side in trial.in_sequence(run):
             with side.measured(tiering=False) as cost:
                 put = side.run("put", "accounts", keys=keys, rows=updates, seed=run)
             trial.record(upserts_row, side.name, put["rows"] / cost.cpu_seconds)

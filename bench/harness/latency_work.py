@@ -95,7 +95,7 @@ def latency(trial: Trial) -> None:
         with tempfile.TemporaryDirectory(dir=trial.directory) as directory:
             loops = [native("bare-sync", directory, **pace), native("bare-ping", **pace)]
         trial.record("latency", "bare", sum(loop["p99_us"] for loop in loops) / 1e6)
-        for side in trial.in_turn(run):
+        for side in trial.in_sequence(run):
             processes.settle(side.pids())
             idle = probed[side].p99(pace["count"])
             trial.record("latency", side.name, idle)

@@ -27,7 +27,7 @@ def append(trial: Trial) -> None:
             side.run("create", batches, shape="events")
         with_bare_loop = batches == "large" and trial.setup.synced
         for run in trial.runs(warm_ups=3 if batches == "small" else 1):
-            for side in trial.in_turn(run):
+            for side in trial.in_sequence(run):
                 with side.measured() as cost:
                     sent = side.run("append", batches, **flags)
                 written[side].add(sent)
@@ -58,7 +58,7 @@ def fetch(trial: Trial) -> None:
     for run in trial.runs(warm_ups=2):
         bare = native("bare-tcp", bytes=trial.sized(2 << 30))
         trial.record("fetch-bytes", "bare", bare["bytes"] / bare["seconds"])
-        for side in trial.in_turn(run):
+        for side in trial.in_sequence(run):
             for row, flags in reads.items():
                 with side.measured() as cost:
                     read = side.run("fetch", "wide", check=0, **flags)

@@ -35,7 +35,7 @@ class Trial:
             self.warm_ups_left = max(warm_ups - number + 1, 0)
             yield number
 
-    def in_turn(self, run: int) -> Sequence[Side]:
+    def in_sequence(self, run: int) -> Sequence[Side]:
         """Neither side always goes first. Only a JVM needs more than one warm-up."""
         if self.warm_ups_left > 1:
             return [side for side in self.sides if side.name != "tarn"]

@@ -200,7 +200,7 @@ def test_a_row_in_the_wrong_bucket_is_deleted_and_written_through_tarn(shared, n
 
 
 @FORMATS
-def test_rows_that_are_set_aside_are_mended_and_appended_again(server, lake_format):
+def test_dead_letters_are_repaired_and_appended_again(server, lake_format):
     either_lake.create(server, lake_format, "t", "id INT, v STRING", "")
     texts = pa.array([b"a", b"\xe9", b"c"]).view(pa.string())
     with wire.Wire(server) as client:
@@ -208,7 +208,7 @@ def test_rows_that_are_set_aside_are_mended_and_appended_again(server, lake_form
         client.produce(client.table_id("t"), wire.batch(batch))
     said = cli.failure(server, "lake", "sync", "t")
     assert "Correct and append them" in said
-    [file] = lake.local(re.search(r"set aside in (\S+)", said)[1]).iterdir()
+    [file] = lake.local(re.search(r"dead letters in (\S+)", said)[1]).iterdir()
     kept = pa.ipc.open_stream(file.read_bytes()).read_next_batch()
     mended = [text.decode("latin-1") for text in kept["v"].view(pa.binary()).to_pylist()]
     cli.produce(server, "t", kept.set_column(1, "v", pa.array(mended)).to_pylist())
@@ -291,8 +291,8 @@ def test_after_an_upgrade_a_sync_lets_each_lake_be_attached_by_itself(tmp_path, 
     expected = fixtures.unpack("node-1", tmp_path)
     monkeypatch.chdir(tmp_path)
     with fixtures.node(tmp_path) as server:
-        # One table has rows that are set aside, which must not hold up the others.
-        assert "set aside" in cli.failure(server, "lake", "sync")
+        # One table has dead letters, which must not hold up the others.
+        assert "dead letters" in cli.failure(server, "lake", "sync")
         # DuckDB may misread the deletion vectors that the first format wrote.
         server.run("lake", "compact", "keys_apart_iceberg")
         tasks = lake.load(server, "keys_apart_iceberg").scan().plan_files()

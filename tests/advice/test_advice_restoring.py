@@ -128,8 +128,8 @@ def test_an_import_goes_through_once_lakes_and_rows_have_left_the_directory(
         cli.create(server, "u", "id INT")
         with wire.Wire(server) as client:
             client.produce(client.table_id("u"), sample.undecodable_batch())
-        assert "set aside" in cli.failure(server, "lake", "sync", "u")
-    assert "rows are set aside" in cluster.import_node(server).stderr
+        assert "dead letters" in cli.failure(server, "lake", "sync", "u")
+    assert "there are dead letters" in cluster.import_node(server).stderr
     (server.data_dir / "set-aside").rename(tmp_path / "kept")
     assert (done := cluster.import_node(server)).returncode == 0, done.stderr
 

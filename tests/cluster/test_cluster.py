@@ -374,7 +374,7 @@ def test_a_client_outlives_the_one_node_that_it_was_given(cluster):
     assert sorted_ids(consume(second, "t")) == list(range(20))
 
 
-def test_rows_that_are_set_aside_are_not_forgotten_by_a_move(cluster):
+def test_dead_letters_are_not_forgotten_by_a_move(cluster):
     first = cluster.add()
     create(first, "t", "id INT, body STRING")
     tier(first, "t", bodies(0, 3))
@@ -382,7 +382,7 @@ def test_rows_that_are_set_aside_are_not_forgotten_by_a_move(cluster):
     rows = pa.record_batch({"id": pa.array([3], pa.int32()), "body": not_utf8})
     with wire.Wire(first) as connection:
         connection.produce(connection.table_id("t"), wire.batch(rows))
-    assert "set aside" in failure(first, "lake", "sync", "t")
+    assert "dead letters" in failure(first, "lake", "sync", "t")
     first.stop()
     cluster.nodes = []
     # No round runs here, so only the metadata can tell.

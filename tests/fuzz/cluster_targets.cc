@@ -71,17 +71,20 @@ class SampleMetadata {
                                      "DISTRIBUTED BY (id) INTO 2 BUCKETS PARTITIONED BY (shelf)"),
                              "uuid"));
     id_ = table.info.id;
-    table.info.schema_id = 2;
+    table.info.schema_id = SchemaId(2);
     table.earlier_widths = {2};
     Must(catalog_.PutTable(table));
-    Must(catalog_.CreatePartition(id_, {.name = "a", .first_offsets = {3, 4}}));
-    Must(catalog_.PutTiering(id_, {.confirmed = TieringRecord::Commit{7, {{{}, 5}}}}));
+    Must(catalog_.CreatePartition(id_, {.name = "a", .first_offsets = {Offset(3), Offset(4)}}));
+    Must(catalog_.PutTiering(id_, {.confirmed = TieringRecord::Commit{7, {{{}, Offset(5)}}}}));
     for (const int32_t node : {1, 2}) {
       const Address address = Must(Address::Parse("127.0.0.1:1"));
       Must(store_->Apply(
           {etcd_key::Node(node), Member{{node, {{"FLUSS", address}}}, address}.Encode()}));
     }
-    wanted_ = {{Placement::Kind::kBuckets, id_, id_ + 1, {{1, 1, 3}, {1, 2, 4, true}}},
+    wanted_ = {{Placement::Kind::kBuckets,
+                id_,
+                PartitionId(id_.value() + 1),
+                {{1, 1, 3}, {1, 2, 4, true}}},
                {Placement::Kind::kTiering, id_, kNoPartition, {{2, 2, 1}}}};
     for (const Placement& placement : wanted_) Must(store_->Apply(placement.AsChange()));
     entries_ = Must(store_->List(""));
@@ -111,7 +114,8 @@ class SampleMetadata {
     ARROW_ASSIGN_OR_RAISE(const auto tables, catalog_.ListTables());
     for (const TableRecord& table : tables) {
       for (int schema = 0; schema < table.info.schema_id; ++schema) {
-        Require(Must(table.WidthOf(schema + 1)) <= table.info.descriptor.schema.columns.size(),
+        Require(Must(table.WidthOf(SchemaId(schema + 1))) <=
+                    table.info.descriptor.schema.columns.size(),
                 "each schema is a part of the latest");
       }
     }
@@ -129,7 +133,7 @@ class SampleMetadata {
   RocksContext rocks_{disk_, 8 << 20};
   const std::unique_ptr<MetaStore> store_ = Must(OpenEmbeddedStore(rocks_, "/meta", time_));
   Catalog catalog_{*store_, time_};
-  int64_t id_ = 0;
+  TableId id_;
   std::vector<Placement> wanted_;
   std::vector<MetaStore::Entry> entries_;
 };

@@ -73,7 +73,7 @@ TEST(FoundTest, AnEmptyPaimonSchema) {
 TEST(FoundTest, ASegmentThatIsNowhere) {
   MemoryDisk disk;
   Checkpoint checkpoint;
-  checkpoint.buckets[{1}] = {.segments = {{.local = false}}, .end_offset = 2};
+  checkpoint.buckets[{TableId(1)}] = {.segments = {{.local = false}}, .end_offset = Offset(2)};
   Must(WriteCheckpoint(disk, "/checkpoint", checkpoint));
   EXPECT_TRUE(Fails(ReadCheckpoint(disk, "/checkpoint"), Code::kCorrupt, "neither local nor"));
 }
@@ -81,9 +81,9 @@ TEST(FoundTest, ASegmentThatIsNowhere) {
 TEST(FoundTest, AWriterWhoseLastBatchIsPastTheEnd) {
   LogRig rig;
   std::string batch = OpaqueBatch(1, "x", 7, 0);
-  StampBatch(batch, 5, rig.time.NowMs());
+  StampBatch(batch, Offset(5), rig.time.NowMs());
   Checkpoint checkpoint;
-  checkpoint.buckets[{1}].writers.Record(BatchView(batch));
+  checkpoint.buckets[{TableId(1)}].writers.Record(BatchView(batch));
   Must(MakeDirectories(rig.disk, "/log"));
   Must(WriteCheckpoint(rig.disk, "/log/checkpoint", checkpoint));
   Must(rig.Start());
@@ -92,11 +92,11 @@ TEST(FoundTest, AWriterWhoseLastBatchIsPastTheEnd) {
 }
 
 TEST(FoundTest, ABatchWhoseOffsetsCannotBe) {
-  for (const int64_t offset : {INT64_MIN, int64_t{-5}, INT64_MAX}) {
+  for (const Offset offset : {Offset(INT64_MIN), Offset(-5), Offset::Max()}) {
     std::string batch = OpaqueBatch(2, "x");
     StampBatch(batch, offset, 0);
     RemoteCheckpoint remote_checkpoint;
-    remote_checkpoint.buckets[{1}].tail = {std::make_shared<std::string>(batch)};
+    remote_checkpoint.buckets[{TableId(1)}].tail = {std::make_shared<std::string>(batch)};
     EXPECT_TRUE(Fails(RemoteCheckpoint::Decode(remote_checkpoint.Encode(), "it"), Code::kCorrupt,
                       "it is damaged"));
   }

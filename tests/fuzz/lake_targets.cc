@@ -151,15 +151,15 @@ class OpenLake {
   /// With a primary key, it updates one row of the round before.
   Status Write() {
     ARROW_ASSIGN_OR_RAISE(CommittedOffsets committed, NextMark());
-    int64_t& offset = committed.offsets[{}];
-    offset = std::clamp<int64_t>(offset, 0, 1000);
+    Offset& offset = committed.offsets[{}];
+    offset = Offset(std::clamp<int64_t>(offset, 0, 1000));
     std::vector<Values> rows;
-    for (const int64_t id : {int64_t{0}, offset + 1})
+    for (const int64_t id : {int64_t{0}, offset.value() + 1})
       rows.push_back(
           {id, id, std::string("a"), Int128{id}, Values{id}, int64_t{0}, offset++, time_.NowMs()});
     ARROW_ASSIGN_OR_RAISE(const auto writer, table_->NewWriter(1, stop_));
     TaskWriter& task = writer->task(0);
-    ARROW_RETURN_NOT_OK(task.StartBucket("", 0, false));
+    ARROW_RETURN_NOT_OK(task.StartBucket("", BucketNumber(0), false));
     ARROW_RETURN_NOT_OK(task.Write({BatchOf(LakeColumns(source_.descriptor.schema), rows)}));
     ARROW_RETURN_NOT_OK(task.End());
     ARROW_RETURN_NOT_OK(writer->Finish());

@@ -25,13 +25,13 @@ const LogFiles& SampleLog() {
     rig.options.segment_bytes = 200;
     Must(rig.Start());
     for (int32_t sequence = 0; sequence < 6; ++sequence) {
-      for (const int32_t bucket : {0, 1})
+      for (const BucketNumber bucket : {BucketNumber(0), BucketNumber(1)})
         Must(rig.Append(OpaqueBatch(2, std::string(40, 'x'), 7, sequence), bucket));
       if (sequence == 3) Must(rig.log->WriteCheckpointNow());
     }
     RemoteCheckpoint checkpoint{3};
-    checkpoint.buckets[{1}] = {{.segments = {{0, 100}}, .end_offset = 2},
-                               {std::make_shared<std::string>(OpaqueBatch(1, "x"))}};
+    checkpoint.buckets[{TableId(1)}] = {{.segments = {{Offset(), 100}}, .end_offset = Offset(2)},
+                                        {std::make_shared<std::string>(OpaqueBatch(1, "x"))}};
     LogFiles files{{"", checkpoint.Encode()}};
     for (const char* folder : {"/log", "/journal"}) CollectLogFiles(rig.disk, folder, files);
     return files;
@@ -95,12 +95,12 @@ Status RunLogFile(std::string_view input) {
     Must(WriteFile(rig.disk, path, path == changed ? replacement : bytes));
   }
   ARROW_RETURN_NOT_OK(rig.Start());
-  for (const int32_t bucket : {0, 1}) {
+  for (const BucketNumber bucket : {BucketNumber(0), BucketNumber(1)}) {
     const auto log = rig.Bucket(bucket);
     ARROW_RETURN_NOT_OK(log->OffsetAt(rig.time.NowMs()));
-    for (int64_t offset = log->earliest_offset(); offset < log->durable_offset();) {
+    for (Offset offset = log->earliest_offset(); offset < log->durable_offset();) {
       ARROW_ASSIGN_OR_RAISE(const std::string bytes, log->Read(offset, 150));
-      const int64_t next = Must(SplitBatches(bytes)).at(0).next_offset();
+      const Offset next = Must(SplitBatches(bytes)).at(0).next_offset();
       Require(next > std::exchange(offset, next), "a read moves on");
     }
     rig.Send(OpaqueBatch(1, "x", 7, 6), bucket);

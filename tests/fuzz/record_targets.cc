@@ -203,8 +203,9 @@ Inputs KeyBatchSeeds() {
   std::string records;
   PutKvRecord({"key", "row"}, records);
   PutKvRecord({"deleted", std::nullopt}, records);
-  return {WithChoice(0, MakeKvBatch(1, 2, records)),
-          WithChoice(1, MakeValueBatch({KvValue{1, "row"}.ToString(), KvValue{2, ""}.ToString()}))};
+  return {WithChoice(0, MakeKvBatch(SchemaId(1), 2, records)),
+          WithChoice(1, MakeValueBatch({KvValue{SchemaId(1), "row"}.ToString(),
+                                        KvValue{SchemaId(2), ""}.ToString()}))};
 }
 
 Status RunKeyBatch(std::string_view input) {

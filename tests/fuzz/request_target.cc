@@ -141,8 +141,8 @@ Inputs DataSeeds() {
   PutKvRecord({key, value}, records);
   PutKvRecord({key, std::nullopt}, records);
   PutKvRecord({key, value}, records);
-  const std::string put =
-      F(1, -1) + F(2, keys) + F(3, 1000) + F(5, F(2, 0) + F(3, MakeKvBatch(1, 3, records)));
+  const std::string put = F(1, -1) + F(2, keys) + F(3, 1000) +
+                          F(5, F(2, 0) + F(3, MakeKvBatch(SchemaId(1), 3, records)));
   const std::string in_log = PathOf(kKept, "log"), in_keys = PathOf(kKept, "keys");
   return {Ask(api::kInitWriter, in_log),
           Ask(api::kProduceLog, F(1, -1) + F(2, log) + F(3, 1000) + F(4, F(2, 0) + F(3, batch))),

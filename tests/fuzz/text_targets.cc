@@ -78,7 +78,8 @@ Status RunDdl(std::string_view input) {
 
 Inputs TableJsonSeeds() {
   Inputs seeds{WithChoice(1, DatabaseToJson({"comment", {{"a", "b"}}})),
-               WithChoice(2, OffsetsToJson({{{kNoPartition, 1}, 7}, {{9, 0}, 1}}))};
+               WithChoice(2, OffsetsToJson({{{kNoPartition, BucketNumber(1)}, Offset(7)},
+                                            {{PartitionId(9), BucketNumber(0)}, Offset(1)}}))};
   for (const char* definition : kDefinitions)
     seeds.push_back(WithChoice(0, TableToJson(TableOf(definition))));
   return seeds;

@@ -216,22 +216,24 @@ def test_sync_covers_rows_that_were_acknowledged_before_their_sync(shared, name)
     ],
     ids=["timestamp", "time", "text"],
 )
-def test_a_batch_that_the_lake_cannot_take_is_set_aside_and_reported(server, sql_type, bad, cause):
+def test_a_batch_that_the_lake_cannot_take_is_a_dead_letter_and_reported(
+    server, sql_type, bad, cause
+):
     cli.create(server, "t", f"n INT, v {sql_type}")
     cli.produce(server, "t", [{"n": 0}])
     rows = pa.record_batch({"n": pa.array([1], pa.int32()), "v": bad})
     with wire.Wire(server) as client:
         client.produce(client.table_id("t"), wire.batch(rows))
         cli.produce(server, "t", [{"n": 2}])
-        assert "are set aside in" in cli.failure(server, "lake", "sync")
+        assert "are dead letters in" in cli.failure(server, "lake", "sync")
         # A connector's union read would lack the row, so it is sent to the log.
-        with pytest.raises(wire.Refused, match=r"53: .*set aside"):
+        with pytest.raises(wire.Refused, match=r"53: .*dead letters"):
             client.call(wire.LAKE_SNAPSHOT, wire.encode((1, wire.table_path("t"))))
     assert lake.values(server, "t", "n") == [0, 2]
 
     server.kill()
     server.start()
-    assert "are set aside in" in cli.failure(server, "lake", "status")
+    assert "are dead letters in" in cli.failure(server, "lake", "status")
     status = cli.status(server, "t")
     assert (status["set_aside_rows"], status["lag_rows"]) == (1, 0)
     file = server.data_dir / "set-aside" / "fluss" / "t.0" / "0-1-1.arrows"

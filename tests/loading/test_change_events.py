@@ -160,7 +160,7 @@ def test_an_event_is_read_as_its_schema_says(shared, name):
     assert cli.lookup(shared, f"{name}_0", "k=1")[0]["v"] == "00:00:49.530000"
 
 
-def test_a_truncate_stops_the_load_and_is_never_set_aside(shared, name, tmp_path):
+def test_a_truncate_stops_the_load_and_is_never_a_dead_letter(shared, name, tmp_path):
     cli.create(shared, name, "k INT PRIMARY KEY, v INT", lake=False)
     events = [{"op": "c", "after": {"k": 1}}, {"op": "t"}, {"op": "c", "after": {"k": 2}}]
     error = refusal(shared, name, *events, flags=[DEBEZIUM, f"--bad-rows={tmp_path}/bad"])
@@ -234,7 +234,7 @@ def test_a_partial_update_keeps_the_columns_that_a_row_lacks(shared, name):
     )
 
 
-def test_only_the_row_that_the_server_refuses_is_set_aside(shared, name, tmp_path):
+def test_only_the_row_that_the_server_refuses_is_a_dead_letter(shared, name, tmp_path):
     options = {"table.merge-engine": "aggregation", "fields.n.agg": "sum"}
     cli.create(shared, name, "k INT PRIMARY KEY, n INT", lake=False, bucket_num=3, **options)
     most = 2**31 - 1
@@ -243,7 +243,7 @@ def test_only_the_row_that_the_server_refuses_is_set_aside(shared, name, tmp_pat
     text = f"k,n\n{others}1,1\n{others}1,-1\n1,2\n1,1\n{others}"
     done = shared.attempt("produce", name, f"--bad-rows={tmp_path}/bad", stdin=text)
     assert done.returncode == 0, done.stderr
-    assert "set aside: line 200: " in done.stderr
+    assert "dead letter: line 200: " in done.stderr
     assert "Wrote 596 rows" in done.stderr
     assert (tmp_path / "bad").read_text() == "k,n\n1,1\n1,2\n"
     assert values(shared, f"SELECT n FROM {name} ORDER BY k") == [most] + [15] * 198

@@ -200,7 +200,7 @@ def test_a_file_that_is_cut_short_or_of_another_kind_is_an_error(shared, name):
         assert message in cli.failure(shared, "produce", name, stdin=content)
 
 
-def test_bad_rows_are_set_aside_in_a_file_that_can_be_mended_and_loaded(shared, name, tmp_path):
+def test_bad_rows_are_kept_in_a_file_that_can_be_repaired_and_loaded(shared, name, tmp_path):
     cli.create(shared, name, "s STRING, n TINYINT", lake=False)
     numbers = pa.table({"s": ["a", "b\nc", "d"], "n": [1, 300, 3]})
     for kind, content in {

@@ -150,9 +150,9 @@ def test_a_time_is_kept_to_the_millisecond(shared, name):
     assert paimon.values(shared, name, "t") == [time(1, 2, 3, 4000)]
 
 
-def test_a_value_that_no_folder_can_be_named_after_is_set_aside(server):
+def test_a_value_that_no_folder_can_be_named_after_is_a_dead_letter(server):
     paimon.create(server, "t", "p STRING", spec="p")
     stock.append(server, "t", [{"p": "/" * 90}])  # `tarn produce` refuses it.
     cli.produce(server, "t", [{"p": "x" * 200}])
-    assert "set aside" in cli.failure(server, "lake", "sync", "t")
+    assert "dead letters" in cli.failure(server, "lake", "sync", "t")
     assert paimon.values(server, "t", "p") == ["x" * 200]

@@ -451,7 +451,7 @@ def test_a_cluster_comes_back_as_a_new_cluster(cluster, tmp_path, etcd, minio, n
     cli.create(cluster, "set_aside", "id INT")
     with wire.Wire(cluster.owners()["fluss.set_aside", None, 0]) as client:
         client.produce(client.table_id("set_aside"), sample.undecodable_batch())
-    assert "set aside" in cli.failure(cluster, "lake", "sync", "set_aside")
+    assert "dead letters" in cli.failure(cluster, "lake", "sync", "set_aside")
     for table in tables:
         cli.produce(cluster, table, cli.ids(0, 100))
     cli.tier(cluster, "keys")

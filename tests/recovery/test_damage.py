@@ -221,7 +221,7 @@ def test_a_batch_with_a_right_crc_that_cannot_be_decoded_stalls_nothing(server, 
         with pytest.raises(wire.Refused):
             wire.put(client, client.table_id("keys"), wire.record(b"\x01", b"\x00\xff\xff"))
     cli.produce(server, "log", cli.ids(2, 4))
-    assert "are set aside in" in cli.failure(server, "lake", "sync", "log")
+    assert "are dead letters in" in cli.failure(server, "lake", "sync", "log")
     status = cli.status(server, "log")
     assert (status["set_aside_rows"], status["lag_rows"]) == (1, 0)
     cli.tier(server, "keys", cli.ids(2, 4))

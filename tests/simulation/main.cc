@@ -82,7 +82,7 @@ class Simulation {
     const size_t dice = random_.Below(100);
     if (dice < 40) {
       Trace(fmt::format("write to bucket {} of {}", bucket, table.Find(*node_)->info.path.table));
-      table.Send(*node_, random_, bucket);
+      table.Send(*node_, random_, BucketNumber(bucket));
       machine_.time.RunReady();
       if (random_.Below(5) > 0) machine_.journal.RunReady();
       if (random_.Below(5) > 0) machine_.time.RunReady();
@@ -98,7 +98,7 @@ class Simulation {
       table.Find(*node_)->lake->tiering->Compact({.full = true}, [](const Status&) {});
     } else if (dice < 82) {
       const Status read =
-          dice < 77 ? table.CheckScan(*node_, "") : table.CheckBucket(*node_, bucket);
+          dice < 77 ? table.CheckScan(*node_, "") : table.CheckBucket(*node_, BucketNumber(bucket));
       Trace("a read: " + read.ToString());
     } else if (dice < 85) {
       Trace("the keys are flushed: " + node_->keys().Flush().ToString());
@@ -183,7 +183,7 @@ class Simulation {
       Must(WithContext(*compacted, "the lake does not recover"));
       Must(table.CheckScan(*node_, "lake"));
       Must(table.CheckScan(*node_, ""));
-      for (int32_t bucket = 0; bucket < Workload::kBuckets; ++bucket)
+      for (BucketNumber bucket{0}; bucket < Workload::kBuckets; ++bucket)
         Must(table.CheckBucket(*node_, bucket));
     }
   }

@@ -45,13 +45,13 @@ class Workload {
   TablePtr Find(SimulatedNode& node) const { return Must(node.tables().Find(path_)); }
 
   /// Sends the bucket's next batch, or again the one that has no answer.
-  void Send(SimulatedNode& node, SeededRandom& random, int32_t bucket) {
+  void Send(SimulatedNode& node, SeededRandom& random, BucketNumber bucket) {
     const TablePtr table = Find(node);
     Bucket& model = buckets_[bucket];
     if (!model.pending) model.pending = NewBatch(*table, random, bucket);
-    const auto answered = [this, &model, sequence = model.sequence](const Result<int64_t>& offset) {
+    const auto answered = [this, &model, sequence = model.sequence](const Result<Offset>& offset) {
       if (!offset.ok() || sequence != model.sequence) return;
-      if (!has_key_ && std::cmp_not_equal(*offset, model.rows.size()))
+      if (!has_key_ && *offset != model.rows.size())
         complaint_ = fmt::format("a batch got offset {}, not {}", *offset, model.rows.size());
       model.rows = model.With(has_key_);
       model.pending.reset();
@@ -61,15 +61,14 @@ class Workload {
     const BucketId id{kNoPartition, bucket};
     if (has_key_)
       return Must(table->KeysOf(id))->Put(table->key_table, model.pending->bytes, {}, answered);
-    AppendRecords(
-        node.log(), *table, {{id, model.pending->bytes}}, true,
-        [answered](const std::vector<Result<int64_t>>& offsets) { answered(offsets[0]); });
+    AppendRecords(node.log(), *table, {{id, model.pending->bytes}}, true,
+                  [answered](const std::vector<Result<Offset>>& offsets) { answered(offsets[0]); });
   }
 
   /// False if there is none to send again.
   bool Resend(SimulatedNode& node, SeededRandom& random) {
     bool has_sent = false;
-    for (int32_t bucket = 0; bucket < kBuckets; ++bucket) {
+    for (BucketNumber bucket{0}; bucket < kBuckets; ++bucket) {
       if (!buckets_[bucket].pending) continue;
       Send(node, random, bucket);
       has_sent = true;
@@ -94,13 +93,13 @@ class Workload {
                 "a scan of {}${} gives {} twice", path_.table, view, place);
       }
     }
-    for (int32_t bucket = 0; bucket < kBuckets; ++bucket)
+    for (BucketNumber bucket{0}; bucket < kBuckets; ++bucket)
       Judge(bucket, found[bucket], "a scan $" + view);
     return Status::OK();
   }
 
   /// As a consumer from the first offset, or as lookups.
-  Status CheckBucket(SimulatedNode& node, int32_t bucket) {
+  Status CheckBucket(SimulatedNode& node, BucketNumber bucket) {
     const TablePtr table = Find(node);
     Rows found;
     ARROW_RETURN_NOT_OK(has_key_ ? LookUp(*table, bucket, found) : Consume(*table, bucket, found));
@@ -139,7 +138,7 @@ class Workload {
     return {NumberAt(rows, 0, row), NumberAt(rows, 1, row), NumberAt(rows, 2, row)};
   }
 
-  Batch NewBatch(const Table& table, SeededRandom& random, int32_t bucket) {
+  Batch NewBatch(const Table& table, SeededRandom& random, BucketNumber bucket) {
     constexpr int64_t kWriter = 7;
     const KeyHash hash = Must(KeyHash::For(table.info.descriptor));
     const auto builder = Must(BatchBuilder::Make(ToArrowSchema(descriptor_.schema.columns)));
@@ -148,7 +147,7 @@ class Workload {
     for (const size_t count = 1 + random.Below(6); batch.changes.size() < count;) {
       const auto id = static_cast<int64_t>(random.Below(24));
       const Row row{id, static_cast<int64_t>(random.Below(3)), ++values_};
-      if (std::cmp_not_equal(Must(hash.BucketOf(row)), bucket)) continue;
+      if (Must(hash.BucketOf(row)) != bucket) continue;
       const bool deletes = has_key_ && random.Below(4) == 0;
       batch.changes.emplace_back(id, deletes ? Row() : row);
       Must(builder->Append(row));
@@ -159,7 +158,7 @@ class Workload {
       PutKvRecord({key, deletes ? std::nullopt : std::optional<std::string_view>(value)}, records);
     }
     if (has_key_) {
-      batch.bytes = MakeKvBatch(1, static_cast<int32_t>(batch.changes.size()), records);
+      batch.bytes = MakeKvBatch(SchemaId(1), static_cast<int32_t>(batch.changes.size()), records);
       SetKvBatchWriter(batch.bytes, kWriter, buckets_[bucket].sequence);
     } else {
       batch.bytes = Must(Must(BatchEncoder::For(table.info)).Encode(*Must(builder->Finish())));
@@ -169,10 +168,10 @@ class Workload {
     return batch;
   }
 
-  Status Consume(const Table& table, int32_t bucket, Rows& found) const {
+  Status Consume(const Table& table, BucketNumber bucket, Rows& found) const {
     const auto log = Must(table.LogOf({kNoPartition, bucket}));
     const BatchDecoder decoder(std::nullopt, descriptor_.schema.columns);
-    for (int64_t offset = 0; offset < log->durable_offset();) {
+    for (Offset offset{0}; offset < log->durable_offset();) {
       ARROW_ASSIGN_OR_RAISE(const std::string bytes, log->Read(offset, 4 << 10));
       for (const BatchView batch : Must(SplitBatches(bytes))) {
         const RowsPtr rows = Must(decoder.Decode(batch)).rows;
@@ -184,7 +183,7 @@ class Workload {
     return Status::OK();
   }
 
-  static Status LookUp(const Table& table, int32_t bucket, Rows& found) {
+  static Status LookUp(const Table& table, BucketNumber bucket, Rows& found) {
     const auto keys = Must(table.KeysOf({kNoPartition, bucket}));
     ARROW_ASSIGN_OR_RAISE(const auto values, keys->GetByPrefix("", INT64_MAX, SIZE_MAX));
     for (const std::string& value : values) {
@@ -194,7 +193,7 @@ class Workload {
     return Status::OK();
   }
 
-  void Judge(int32_t bucket, const Rows& found, const std::string& reader) {
+  void Judge(BucketNumber bucket, const Rows& found, const std::string& reader) {
     Require(complaint_.empty(), "{}", complaint_);
     Bucket& model = buckets_[bucket];
     if (found == model.rows && !model.was_seen) return;

@@ -135,7 +135,7 @@ class Sample:
         cli.create(server, "set_aside", "id INT", table_log_ttl="1ms")
         with wire.Wire(server) as client:
             client.produce(client.table_id("set_aside"), undecodable_batch())
-        assert "set aside" in cli.failure(server, "lake", "sync", "set_aside")
+        assert "cannot take" in cli.failure(server, "lake", "sync", "set_aside")
         self.create(server, "idempotent", "id INT", lake=False)
 
     def add_tail(self, server):

@@ -18,7 +18,8 @@ inline constexpr int32_t kVersion = 1;
 inline constexpr size_t kPieceBytes = 4 << 20;
 
 inline BucketKey KeyOf(const pb::PbBackupBucket& bucket) {
-  return {bucket.table(), {bucket.partition(), bucket.bucket()}};
+  return {TableId(bucket.table()),
+          {PartitionId(bucket.partition()), BucketNumber(bucket.bucket())}};
 }
 
 }  // namespace backup

@@ -34,13 +34,14 @@ class SegmentWriter {
       : files_(disk, 4),
         directory_(std::move(directory)),
         key_(KeyOf(bucket)),
-        stored_{.end_offset = bucket.start(), .repaired_offset = bucket.repaired_offset()} {}
+        stored_{.end_offset = Offset(bucket.start()),
+                .repaired_offset = Offset(bucket.repaired_offset())} {}
 
   /// Passes over the batches that end before the log's start.
   Status Add(std::string_view bytes) {
     ARROW_ASSIGN_OR_RAISE(const auto views, SplitBatches(bytes));
     std::vector<BatchPtr> batches;
-    int64_t first = stored_.end_offset;
+    Offset first = stored_.end_offset;
     for (const BatchView view : views) {
       if (view.next_offset() <= stored_.end_offset) continue;
       if (stored_.segments.empty() && batches.empty())
@@ -173,7 +174,7 @@ class Restorer {
   Status RestoreBucket(int index) {
     const pb::PbBackupBucket& bucket = backup_.buckets(index);
     ARROW_ASSIGN_OR_RAISE(logs_[index], RestoreLog(bucket));
-    ARROW_ASSIGN_OR_RAISE(const int64_t stored, KeyBucket::StoredOffset(*keys_, KeyOf(bucket)));
+    ARROW_ASSIGN_OR_RAISE(const Offset stored, KeyBucket::StoredOffset(*keys_, KeyOf(bucket)));
     const pb::PbKeyCheckpoint& remote_checkpoint = bucket.keys();
     if (stored == remote_checkpoint.offset()) return Status::OK();
     const auto pages = [&, next = 0]() mutable -> Result<KeyCursor::Page> {
@@ -188,8 +189,9 @@ class Restorer {
       if (reader.ok()) return page;
       return Error(Code::kCorrupt, "the keys of {} are malformed", KeyOf(bucket).ToString());
     };
-    return StoreKeys(*keys_, KeyOf(bucket),
-                     KeyCursor::Over(pages, remote_checkpoint.offset(), remote_checkpoint.rows()));
+    return StoreKeys(
+        *keys_, KeyOf(bucket),
+        KeyCursor::Over(pages, Offset(remote_checkpoint.offset()), remote_checkpoint.rows()));
   }
 
   /// A log that is finished leaves a checkpoint of its own, so that a second run passes over it.

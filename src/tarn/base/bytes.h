@@ -14,7 +14,7 @@ static_assert(std::endian::native == std::endian::little);
 template <typename T>
 T Load(const char* at) {
   T value;
-  std::memcpy(&value, at, sizeof value);
+  std::memcpy(static_cast<void*>(&value), at, sizeof value);
   return value;
 }
 

@@ -30,8 +30,8 @@ Status BadRows::Add(std::string_view header, std::string_view text, const Status
     return Error(Code::kStorage, "{}; and the row cannot be written to {}: {}", why.message(),
                  path_, std::generic_category().message(errno));
   }
-  if (++count_ <= kMaxReasons) PrintNote("set aside: " + why.message());
-  if (count_ == kMaxReasons + 1) PrintNote("set aside: more rows, which are not listed");
+  if (++count_ <= kMaxReasons) PrintNote("dead letter: " + why.message());
+  if (count_ == kMaxReasons + 1) PrintNote("dead letter: more rows, which are not listed");
   return Status::OK();
 }
 

@@ -111,7 +111,7 @@ class Ranges {
     return ends_.empty() && !args_.follow;
   }
 
-  int64_t EndOf(BucketId bucket) const { return args_.follow ? INT64_MAX : ends_.at(bucket); }
+  Offset EndOf(BucketId bucket) const { return args_.follow ? Offset::Max() : ends_.at(bucket); }
 
  private:
   Result<std::vector<fluss::PartitionInfo>> Partitions() {
@@ -160,9 +160,10 @@ class Ranges {
     ARROW_ASSIGN_OR_RAISE(const Offsets ends, OffsetsOf(partition, fluss::OffsetSpec::Latest()));
     ARROW_ASSIGN_OR_RAISE(const Offsets starts, StartsOf(partition, from, ends));
     for (const auto& [bucket, start] : starts) {
-      ARROW_RETURN_NOT_OK(
-          scanner_.Subscribe({partition.partition_id, bucket}, start, ends.at(bucket)));
-      if (!args_.follow) ends_[{partition.partition_id, bucket}] = ends.at(bucket);
+      const BucketId id = client::FromPublic(partition.partition_id, bucket);
+      const Offset end(ends.at(bucket));
+      ARROW_RETURN_NOT_OK(scanner_.Subscribe(id, Offset(start), end));
+      if (!args_.follow) ends_[id] = end;
     }
     known_.insert(partition.partition_id);
     return Status::OK();
@@ -173,7 +174,7 @@ class Ranges {
   const ConsumeArgs& args_;
   transfer::TailScanner& scanner_;
   std::vector<int32_t> buckets_;
-  std::map<BucketId, int64_t> ends_;  ///< Empty when following.
+  std::map<BucketId, Offset> ends_;  ///< Empty when following.
   std::set<int64_t> known_;
   int64_t expired_ = 0;
 };
@@ -229,7 +230,8 @@ Status Consume(const ClientArgs& client, const ConsumeArgs& args) {
     }
     for (const auto& batch : batches) {
       const int64_t before_end =
-          ranges.EndOf({batch->GetPartitionId(), batch->GetBucketId()}) - batch->GetBaseOffset();
+          ranges.EndOf(client::FromPublic(batch->GetPartitionId(), batch->GetBucketId())) -
+          Offset(batch->GetBaseOffset());
       auto rows = batch->GetArrowRecordBatch()->Slice(0, std::clamp<int64_t>(before_end, 0, left));
       if (args.meta) {
         ARROW_ASSIGN_OR_RAISE(rows, WithMeta(rows, *batch));

@@ -75,8 +75,8 @@ class Production {
   Status Run(Input& input) {
     if (args_.bad_rows) {
       ARROW_RETURN_NOT_OK(bad_rows_.Open(*args_.bad_rows, args_.file, options_.skip > 0));
-      options_.set_aside = [this](std::string_view header, std::string_view text,
-                                  const Status& why) {
+      options_.dead_letter = [this](std::string_view header, std::string_view text,
+                                    const Status& why) {
         bar_.Clear();
         return bad_rows_.Add(header, text, why);
       };

@@ -19,12 +19,15 @@ Result<DataType> FromPublic(const std::shared_ptr<arrow::DataType>& type);
 fluss::Column ToPublic(const Field& column);
 Result<Field> FromPublic(const fluss::Column& column);
 
-inline BucketId FromPublic(const fluss::TableBucket& bucket) {
-  return {bucket.partition_id.value_or(kNoPartition), bucket.bucket_id};
+inline BucketId FromPublic(int64_t partition, int32_t bucket) {
+  return {PartitionId(partition), BucketNumber(bucket)};
 }
-inline fluss::TableBucket ToPublic(int64_t table_id, BucketId id) {
+inline BucketId FromPublic(const fluss::TableBucket& bucket) {
+  return FromPublic(bucket.partition_id.value_or(kNoPartition), bucket.bucket_id);
+}
+inline fluss::TableBucket ToPublic(TableId table_id, BucketId id) {
   return {table_id, id.bucket,
-          id.partition == kNoPartition ? std::nullopt : std::optional(id.partition)};
+          id.partition == kNoPartition ? std::nullopt : std::optional(id.partition.value())};
 }
 
 /// The public types cannot hold comments on the fields of a ROW.

@@ -41,7 +41,7 @@ Result<ScannedRows> LogDecoder::Decode(BucketId bucket, BatchView batch) {
   if (batch.magic() != 0)
     return Error(Code::kClient, "the batch at offset {} has magic {}; this client reads 0 and 1",
                  batch.base_offset(), batch.magic());
-  const int schema_id = projection_.empty() ? batch.schema_id() : 0;
+  const SchemaId schema_id = projection_.empty() ? batch.schema_id() : SchemaId();
   if (!decoders_.contains(schema_id)) {
     ARROW_ASSIGN_OR_RAISE(auto columns, table_->ColumnsOf(schema_id));
     decoders_.try_emplace(schema_id, LogRowFormatOf(table_->descriptor()), std::move(columns));

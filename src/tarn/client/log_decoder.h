@@ -13,7 +13,7 @@ namespace tarn::client {
 /// Rows of one bucket with consecutive offsets.
 struct ScannedRows {
   BucketId bucket;
-  int64_t base_offset = 0;
+  Offset base_offset;
   int64_t timestamp = 0;
   RowsPtr rows;
   std::string change_types;  ///< Empty if all are appends.

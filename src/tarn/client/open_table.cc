@@ -37,7 +37,7 @@ Status OpenTable::CheckBucket(BucketId bucket) const {
                info_.path.ToString(), buckets - 1);
 }
 
-Result<int64_t> OpenTable::Learn(pb::MetadataRequest request) {
+Result<PartitionId> OpenTable::Learn(pb::MetadataRequest request) {
   ToMessage(info_.path, request.add_table_path());
   const bool for_partition = request.partitions_id_size() + request.partitions_path_size() > 0;
   ARROW_ASSIGN_OR_RAISE(const auto response, session_->Metadata(request));
@@ -49,19 +49,20 @@ Result<int64_t> OpenTable::Learn(pb::MetadataRequest request) {
   for (const pb::PbServerNode& node : response.tablet_servers())
     nodes[node.node_id()] = AddressOf(node);
   const MutexLock lock(mutex_);
-  const auto learn = [&](int64_t partition, const auto& description) {
+  const auto learn = [&](PartitionId partition, const auto& description) {
     mutex_.AssumeHeld();
     for (const pb::PbBucketMetadata& bucket : description.bucket_metadata()) {
       const auto node = nodes.find(bucket.leader_id());
       if (bucket.has_leader_id() && node != nodes.end())
-        leaders_[{partition, bucket.bucket_id()}] = node->second;
+        leaders_[{partition, BucketNumber(bucket.bucket_id())}] = node->second;
     }
     return partition;
   };
   if (!for_partition) return learn(kNoPartition, response.table_metadata(0));
   for (const pb::PbPartitionMetadata& partition : response.partition_metadata()) {
     if (partition.table_id() != info_.id) continue;
-    return partition_ids_[partition.partition_name()] = learn(partition.partition_id(), partition);
+    return partition_ids_[partition.partition_name()] =
+               learn(PartitionId(partition.partition_id()), partition);
   }
   return Error(Code::kPartitionNotExist, "table {} has no such partition", info_.path.ToString());
 }
@@ -81,7 +82,7 @@ Result<Address> OpenTable::LeaderOf(BucketId bucket) {
                info_.path.ToString());
 }
 
-Result<int64_t> OpenTable::PartitionId(const std::string& name, bool create) {
+Result<PartitionId> OpenTable::IdOfPartition(const std::string& name, bool create) {
   if (name.empty()) return kNoPartition;
   {
     const MutexLock lock(mutex_);
@@ -119,7 +120,7 @@ void OpenTable::Forget() {
   partition_ids_.clear();
 }
 
-Result<std::vector<Field>> OpenTable::ColumnsOf(int schema_id) {
+Result<std::vector<Field>> OpenTable::ColumnsOf(SchemaId schema_id) {
   {
     const MutexLock lock(mutex_);
     if (const auto found = schemas_.find(schema_id); found != schemas_.end()) return found->second;

@@ -33,12 +33,12 @@ class OpenTable {
   /// gone.
   Result<Address> LeaderOf(BucketId bucket);
   /// kNoPartition for the empty name. A missing one is made if `create`, or is kPartitionNotExist.
-  Result<int64_t> PartitionId(const std::string& name, bool create);
+  Result<PartitionId> IdOfPartition(const std::string& name, bool create);
   /// After a failure, so that leaders and partitions are asked for again.
   void Forget();
 
   /// The columns of an earlier or a later schema.
-  Result<std::vector<Field>> ColumnsOf(int schema_id);
+  Result<std::vector<Field>> ColumnsOf(SchemaId schema_id);
   /// A primary-key table's values, of any schema, as rows of the one that was opened, in its
   /// `columns()` or its `stored_columns()`.
   Result<RowsPtr> RowsOfValues(const std::vector<std::string_view>& values,
@@ -48,7 +48,7 @@ class OpenTable {
   OpenTable(std::shared_ptr<Session> session, TableInfo info);
 
   /// Asks for the table, and for the partition that `request` may name.
-  Result<int64_t> Learn(pb::MetadataRequest request);
+  Result<PartitionId> Learn(pb::MetadataRequest request);
 
   const std::shared_ptr<Session> session_;
   const TableInfo info_;
@@ -57,7 +57,7 @@ class OpenTable {
 
   Mutex mutex_;
   std::map<BucketId, Address> leaders_ GUARDED_BY(mutex_);
-  std::map<std::string, int64_t> partition_ids_ GUARDED_BY(mutex_);
+  std::map<std::string, PartitionId> partition_ids_ GUARDED_BY(mutex_);
   std::map<int, std::vector<Field>> schemas_ GUARDED_BY(mutex_);
 };
 

@@ -289,11 +289,13 @@ Result Admin::ListPartitionOffsets(const TablePath& table_path, const std::strin
   const auto ask = [&]() -> tarn::Result<bool> {
     ARROW_ASSIGN_OR_RAISE(const auto table, tarn::client::OpenTable::Open(
                                                 state_, tarn::client::FromPublic(table_path)));
-    ARROW_ASSIGN_OR_RAISE(const int64_t partition, table->PartitionId(partition_name, false));
+    ARROW_ASSIGN_OR_RAISE(const tarn::PartitionId partition,
+                          table->IdOfPartition(partition_name, false));
     std::map<tarn::Address, pb::ListOffsetsRequest> requests;
     for (const int32_t bucket : bucket_ids) {
-      ARROW_RETURN_NOT_OK(table->CheckBucket({partition, bucket}));
-      ARROW_ASSIGN_OR_RAISE(const tarn::Address leader, table->LeaderOf({partition, bucket}));
+      const tarn::BucketId id{partition, tarn::BucketNumber(bucket)};
+      ARROW_RETURN_NOT_OK(table->CheckBucket(id));
+      ARROW_ASSIGN_OR_RAISE(const tarn::Address leader, table->LeaderOf(id));
       requests[leader].add_bucket_id(bucket);
     }
     out.clear();

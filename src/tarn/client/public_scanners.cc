@@ -131,9 +131,10 @@ Result LogScanner::SubscribePartitionBuckets(
     const std::vector<PartitionBucketSubscription>& subscriptions) {
   return Run(*this, [&]() -> tarn::Status {
     for (const auto& [partition, bucket, offset] : subscriptions)
-      ARROW_RETURN_NOT_OK(state_->table().CheckBucket({partition, bucket}));
+      ARROW_RETURN_NOT_OK(state_->table().CheckBucket(tarn::client::FromPublic(partition, bucket)));
     for (const auto& [partition, bucket, offset] : subscriptions)
-      ARROW_RETURN_NOT_OK(state_->Subscribe({partition, bucket}, offset));
+      ARROW_RETURN_NOT_OK(
+          state_->Subscribe(tarn::client::FromPublic(partition, bucket), tarn::Offset(offset)));
     return {};
   });
 }
@@ -143,7 +144,9 @@ Result LogScanner::Unsubscribe(int32_t bucket_id) {
 }
 
 Result LogScanner::UnsubscribePartition(int64_t partition_id, int32_t bucket_id) {
-  return Run(*this, [&] { return state_->Unsubscribe({partition_id, bucket_id}); });
+  return Run(*this, [&] {
+    return state_->Unsubscribe(tarn::client::FromPublic(partition_id, bucket_id));
+  });
 }
 
 Result LogScanner::GetPosition(const TableBucket& bucket, int64_t& out) const {

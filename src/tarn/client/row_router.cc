@@ -68,21 +68,21 @@ Result<RowRouter> RowRouter::For(std::shared_ptr<OpenTable> table, bool writing)
   return router;
 }
 
-Result<int64_t> RowRouter::PartitionId(const std::string& name) const {
+Result<PartitionId> RowRouter::IdOfPartition(const std::string& name) const {
   const fluss::Configuration& config = table_->session().config();
-  if (!writing_) return table_->PartitionId(name, false);
+  if (!writing_) return table_->IdOfPartition(name, false);
   return Retrying(Bounded(config.writer_retry_timeout_ms), config.writer_retries,
-                  [&] { return table_->PartitionId(name, true); });
+                  [&] { return table_->IdOfPartition(name, true); });
 }
 
 Result<BucketId> RowRouter::Route(const std::vector<Datum>& row) const {
   BucketId id{kNoPartition, kAnyBucket};
   if (hash_) {
-    ARROW_ASSIGN_OR_RAISE(id.bucket, hash_->BucketOf(row).As<int32_t>());
+    ARROW_ASSIGN_OR_RAISE(id.bucket, hash_->BucketOf(row));
   }
   if (table_->IsPartitioned()) {
     ARROW_ASSIGN_OR_RAISE(const std::string name, namer_.OfRow(row));
-    ARROW_ASSIGN_OR_RAISE(id.partition, PartitionId(name));
+    ARROW_ASSIGN_OR_RAISE(id.partition, IdOfPartition(name));
   }
   return id;
 }
@@ -103,15 +103,16 @@ Result<std::vector<std::pair<BucketId, RowsPtr>>> RowRouter::Route(const RowsPtr
     ARROW_ASSIGN_OR_RAISE(std::string name, namer_.OfKey(key));
     groups[row] += buckets * numbers.try_emplace(std::move(name), numbers.size()).first->second;
   }
-  std::vector<int64_t> ids(std::max<size_t>(numbers.size(), 1), kNoPartition);
+  std::vector<PartitionId> ids(std::max<size_t>(numbers.size(), 1), kNoPartition);
   for (const auto& [name, number] : numbers) {
-    ARROW_ASSIGN_OR_RAISE(ids[number], PartitionId(name));
+    ARROW_ASSIGN_OR_RAISE(ids[number], IdOfPartition(name));
   }
   ARROW_RETURN_NOT_OK(
       SplitRows(rows, groups, ids.size() * buckets, [&](uint32_t group, RowsPtr part) {
-        parts.emplace_back(BucketId{ids[group / buckets],
-                                    hash_ ? static_cast<int32_t>(group % buckets) : kAnyBucket},
-                           std::move(part));
+        parts.emplace_back(
+            BucketId{ids[group / buckets],
+                     hash_ ? BucketNumber(static_cast<int32_t>(group % buckets)) : kAnyBucket},
+            std::move(part));
         return Status::OK();
       }));
   return parts;

@@ -12,7 +12,7 @@
 namespace tarn::client {
 
 /// As the bucket of a row of a table with no bucket key.
-inline constexpr int32_t kAnyBucket = -1;
+inline constexpr BucketNumber kAnyBucket{-1};
 
 /// Finds the partition and the bucket of a table's rows. Thread-safe. It blocks when it meets a
 /// partition for the first time.
@@ -29,7 +29,7 @@ class RowRouter {
   RowRouter(std::shared_ptr<OpenTable> table, bool writing)
       : table_(std::move(table)), writing_(writing), namer_(table_->descriptor()) {}
 
-  Result<int64_t> PartitionId(const std::string& name) const;
+  Result<PartitionId> IdOfPartition(const std::string& name) const;
 
   std::shared_ptr<OpenTable> table_;
   bool writing_;

@@ -12,7 +12,7 @@ Scanner::Scanner(const std::shared_ptr<OpenTable>& table, const std::vector<int>
       row_type_(RowTypeOf(table->columns(), columns)),
       decoder_(table, columns, true) {}
 
-Status Scanner::Subscribe(BucketId bucket, int64_t offset, int64_t end) {
+Status Scanner::Subscribe(BucketId bucket, Offset offset, Offset end) {
   ARROW_RETURN_NOT_OK(table_->CheckBucket(bucket));
   subscriptions_[bucket] = {
       .position = offset, .fetch_from = offset, .generation = ++generations_, .end = end};
@@ -20,20 +20,20 @@ Status Scanner::Subscribe(BucketId bucket, int64_t offset, int64_t end) {
 }
 
 Status Scanner::Unsubscribe(BucketId bucket) {
-  ARROW_RETURN_NOT_OK(table_->CheckBucket({bucket.partition, 0}));
+  ARROW_RETURN_NOT_OK(table_->CheckBucket({bucket.partition}));
   subscriptions_.erase(bucket);
   return Status::OK();
 }
 
-Result<int64_t> Scanner::Position(BucketId bucket) const {
+Result<Offset> Scanner::Position(BucketId bucket) const {
   const auto found = subscriptions_.find(bucket);
   if (found == subscriptions_.end())
     return Error(Code::kClient, "{} is not subscribed", bucket.ToString());
   return found->second.position;
 }
 
-std::map<BucketId, std::pair<int64_t, int64_t>> Scanner::Ranges() const {
-  std::map<BucketId, std::pair<int64_t, int64_t>> ranges;
+std::map<BucketId, std::pair<Offset, Offset>> Scanner::Ranges() const {
+  std::map<BucketId, std::pair<Offset, Offset>> ranges;
   for (const auto& [bucket, subscription] : subscriptions_)
     ranges.try_emplace(ranges.end(), bucket, subscription.position, subscription.end);
   return ranges;
@@ -81,7 +81,7 @@ Status Scanner::SendFetches() {
   }
   std::ranges::rotate(turn, std::ranges::upper_bound(turn, last_served_));
   std::map<Address, std::vector<BucketId>> fetches;
-  std::map<int64_t, Status> gone;
+  std::map<PartitionId, Status> gone;
   for (const BucketId bucket : turn) {
     const auto known = gone.find(bucket.partition);
     const auto leader = known == gone.end() ? table_->LeaderOf(bucket) : known->second;
@@ -167,7 +167,7 @@ Status Scanner::TakeBucket(const pb::PbFetchLogRespForBucket& part, Subscription
                            const std::shared_ptr<const pb::FetchLogResponse>& owner) {
   const BucketId bucket = BucketOf(part);
   ARROW_RETURN_NOT_OK(ErrorOf(part));
-  subscription.end = std::max(subscription.end, part.high_watermark());
+  subscription.end = std::max(subscription.end, Offset(part.high_watermark()));
   if (part.has_remote_log_fetch_info()) {
     return Error(Code::kClient,
                  "offset {} of {} is in remote storage, which this client cannot read",
@@ -193,7 +193,7 @@ void Scanner::Fail(BucketId bucket, const Status& error) {
 bool Scanner::LetGo(BucketId bucket) {
   const Subscription gone = subscriptions_.extract(bucket).mapped();
   unread_offsets_ += std::max<int64_t>(gone.end - gone.position, 0);
-  const auto next = subscriptions_.lower_bound({bucket.partition, 0});
+  const auto next = subscriptions_.lower_bound({bucket.partition});
   return next == subscriptions_.end() || next->first.partition != bucket.partition;
 }
 
@@ -210,7 +210,7 @@ Status Scanner::Drain(int64_t max_rows, std::vector<ScannedRows>& out) {
       if (status.ok() && !next.decoded && next.batch->count() > 0) {
         status = decoder_.Decode(next.bucket, *next.batch).Value(&next.decoded);
         if (status.ok()) decoded_bytes += BytesOf(*next.decoded->rows);
-        newest_schema_id_ = std::max<int>(newest_schema_id_, next.batch->schema_id());
+        newest_schema_id_ = std::max(newest_schema_id_, next.batch->schema_id());
       }
       if (!status.ok() && !out.empty()) return Status::OK();
       if (CodeOf(status) == Code::kPartitionNotExist) {

@@ -22,16 +22,16 @@ class Scanner {
   const std::shared_ptr<const DataType>& row_type() const { return row_type_; }
 
   /// `end` is an offset that the bucket is known to reach.
-  Status Subscribe(BucketId bucket, int64_t offset, int64_t end = 0);
+  Status Subscribe(BucketId bucket, Offset offset, Offset end = {});
   Status Unsubscribe(BucketId bucket);
-  Result<int64_t> Position(BucketId bucket) const;
+  Result<Offset> Position(BucketId bucket) const;
   /// The position of each bucket that is subscribed, and the highest end that it was seen to have.
-  std::map<BucketId, std::pair<int64_t, int64_t>> Ranges() const;
+  std::map<BucketId, std::pair<Offset, Offset>> Ranges() const;
   /// How far the buckets of partitions that have gone were short of their ends, in all.
   int64_t unread_offsets() const { return unread_offsets_; }
   /// Of the batches that have been decoded. Columns that the table did not have when it was opened
   /// are left out of them.
-  int newest_schema_id() const { return newest_schema_id_; }
+  SchemaId newest_schema_id() const { return newest_schema_id_; }
 
   /// It retries what can be retried, for as long as the session's request timeout. A failure loses
   /// no row: positions move only past rows that are returned.
@@ -39,12 +39,12 @@ class Scanner {
 
  private:
   struct Subscription {
-    int64_t position = 0;  ///< Of the next row to return.
-    int64_t fetch_from = 0;
+    Offset position;  ///< Of the next row to return.
+    Offset fetch_from;
     uint64_t generation = 0;       ///< What was fetched under another generation is stale.
     bool failed = false;           ///< It is not fetched until its error has been returned.
     int32_t next_batch_bytes = 0;  ///< Known if the server has cut that batch short.
-    int64_t end = 0;
+    Offset end;
   };
 
   /// A batch that has arrived, or why none did.
@@ -93,9 +93,9 @@ class Scanner {
   std::deque<Arrival> arrivals_;
   int64_t arrived_bytes_ = 0;
   std::set<Address> fetching_;
-  BucketId last_served_{INT64_MIN};
+  BucketId last_served_{PartitionId(INT64_MIN)};
   int64_t unread_offsets_ = 0;
-  int newest_schema_id_ = 0;
+  SchemaId newest_schema_id_;
   Instant retry_at_;
   std::optional<Instant> failing_since_;
 };

@@ -111,8 +111,8 @@ Result<TableInfo> Session::Describe(const TablePath& path) {
   if (descriptor.bucket_count < 1)
     return Error(Code::kInvalidTable, "the server gave no bucket count");
   return TableInfo{path,
-                   table.table_id(),
-                   table.schema_id(),
+                   TableId(table.table_id()),
+                   SchemaId(table.schema_id()),
                    std::move(descriptor),
                    table.created_time(),
                    table.modified_time()};

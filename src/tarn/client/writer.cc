@@ -86,8 +86,9 @@ BucketId Writer::Appender::ChooseBucket(BucketId bucket, bool rotate) {
   uint32_t& turn = entry->second;
   if (is_new) turn = static_cast<uint32_t>(SystemRandom().Next());
   const auto placed = [&] {
-    return BucketId{bucket.partition,
-                    static_cast<int32_t>(turn % writer_->table_->descriptor().bucket_count)};
+    return BucketId{
+        bucket.partition,
+        BucketNumber(static_cast<int32_t>(turn % writer_->table_->descriptor().bucket_count))};
   };
   if (rotate || writer_->OpenBatchOf(placed()) == nullptr) ++turn;
   return placed();
@@ -211,23 +212,23 @@ void Writer::SendEncoded() {
       writer_id_ == kNoWriter
           ? 1
           : std::clamp<size_t>(config_.writer_max_inflight_requests_per_bucket, 1, 5);
-  for (size_t place = 0; place < window; ++place) {
+  for (size_t position = 0; position < window; ++position) {
     std::map<Address, std::pair<Sent, int64_t>> requests;
     for (const auto& [bucket, queue] : queues_) {
-      if (place >= queue.size() || queue[place]->state != Batch::State::kEncoded) continue;
-      Batch& batch = *queue[place];
+      if (position >= queue.size() || queue[position]->state != Batch::State::kEncoded) continue;
+      Batch& batch = *queue[position];
       if (!std::exchange(batch.numbered, true) && writer_id_ != kNoWriter) {
         int32_t& next = next_sequence_[bucket];
         format_->Number(batch.bytes, *writer_id_, std::exchange(next, NextSequence(next)));
       }
       batch.state = Batch::State::kSent;
-      batch.sent_as_first = place == 0;
+      batch.sent_as_first = position == 0;
       auto& [sent, size] = requests[leaders_[bucket]];
       if (size > 0 && size + batch.memory > config_.writer_request_max_size) {
         SendRequest(leaders_[bucket], std::exchange(sent, {}));
         size = 0;
       }
-      sent[bucket] = queue[place];
+      sent[bucket] = queue[position];
       size += batch.memory;
     }
     for (auto& [leader, request] : requests) SendRequest(leader, std::move(request.first));

@@ -143,7 +143,7 @@ class Writer {
   /// Only buckets with batches.
   std::map<BucketId, std::deque<BatchPtr>> queues_ GUARDED_BY(mailbox_->mutex);
   /// By partition, for rows with no key.
-  std::map<int64_t, uint32_t> turns_ GUARDED_BY(mailbox_->mutex);
+  std::map<PartitionId, uint32_t> turns_ GUARDED_BY(mailbox_->mutex);
   int64_t memory_ GUARDED_BY(mailbox_->mutex) = 0;
   std::map<BucketId, int32_t> next_sequence_ GUARDED_BY(mailbox_->mutex);
   Instant retry_at_ GUARDED_BY(mailbox_->mutex);

@@ -22,7 +22,7 @@ inline constexpr Api<pb::PeerLookupRequest, pb::PeerLookupResponse> kPeerLookup{
 }  // namespace api
 
 inline BucketKey FromMessage(const pb::PbBucketKey& key) {
-  return {key.table(), {key.partition(), key.bucket()}};
+  return {TableId(key.table()), {PartitionId(key.partition()), BucketNumber(key.bucket())}};
 }
 
 inline void ToMessage(const BucketKey& key, pb::PbBucketKey* out) {

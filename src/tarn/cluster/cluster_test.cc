@@ -48,7 +48,8 @@ TEST(PlannerTest, SpreadsEvenlyAndMovesOnlyWhatItMust) {
       const std::map<int32_t, int> before = Loads(view);
       const size_t choice = random.Below(3);
       if (choice == 0) {
-        wanted.push_back({.table = step, .slots = std::vector<Slot>(1 + random.Below(20))});
+        wanted.push_back(
+            {.table = TableId(step), .slots = std::vector<Slot>(1 + random.Below(20))});
         EXPECT_EQ(ApplyPlan(view, wanted), 0);
       } else if (choice == 1 || view.members.size() == 1) {
         view.members[step].id = step;
@@ -71,8 +72,9 @@ TEST(PlannerTest, SpreadsEvenlyAndMovesOnlyWhatItMust) {
 TEST(PlannerTest, TieringGoesToWorkersAndWhatIsDroppedGoesAway) {
   ClusterView view;
   view.members[1].id = 1;
-  std::vector<Placement> wanted{{Placement::Kind::kBuckets, 7, kNoPartition, {Slot(), Slot()}},
-                                {Placement::Kind::kTiering, 7, kNoPartition, {Slot()}}};
+  std::vector<Placement> wanted{
+      {Placement::Kind::kBuckets, TableId(7), kNoPartition, {Slot(), Slot()}},
+      {Placement::Kind::kTiering, TableId(7), kNoPartition, {Slot()}}};
   ApplyPlan(view, wanted);
   view.members[2] = {{2}, {}, false, true};
   EXPECT_EQ(ApplyPlan(view, wanted), 1);
@@ -87,10 +89,10 @@ TEST(PlannerTest, TieringGoesToWorkersAndWhatIsDroppedGoesAway) {
 /// A node's journal, on a metadata store and an object store in memory that can each fail.
 class ObjectJournalTest : public testing::Test {
  protected:
-  static constexpr BucketKey kBucket{1, {}};
+  static constexpr BucketKey kBucket{TableId(1), {}};
 
-  static BatchPtr BatchAt(int64_t offset) {
-    std::string batch = OpaqueBatch(1, std::to_string(offset));
+  static BatchPtr BatchAt(Offset offset) {
+    std::string batch = OpaqueBatch(1, fmt::to_string(offset));
     StampBatch(batch, offset, 0);
     return std::make_shared<const std::string>(std::move(batch));
   }
@@ -100,14 +102,14 @@ class ObjectJournalTest : public testing::Test {
     Status outcome = Error(Code::kUnknown, "no answer");
     journal.Append(
         std::make_shared<JournalGroup>(
-            sequence, std::vector<JournalGroup::Entry>{{kBucket, BatchAt(sequence - 1)}}),
+            sequence, std::vector<JournalGroup::Entry>{{kBucket, BatchAt(Offset(sequence - 1))}}),
         [&](const Status& status) { outcome = status; });
     time.RunReady();
     return outcome;
   }
 
   /// Where another node finds the bucket to end.
-  Result<int64_t> TakenOverEnd() {
+  Result<Offset> TakenOverEnd() {
     std::map<BucketKey, BucketCheckpoint> buckets{{kBucket, {}}};
     ARROW_RETURN_NOT_OK(
         SessionLogs(*meta, 99, *store, "/log", time).Read(session->id(), true, buckets));
@@ -240,9 +242,10 @@ TEST_F(ObjectJournalTest, SlotsInANewerFormatAreRefused) {
 
 TEST_F(ObjectJournalTest, OnlyWhatAnImageCoversIsTrimmedAndAnOlderEtcdIsRefused) {
   for (int64_t sequence = 1; sequence <= 5; ++sequence) Must(Append(sequence));
-  Must(logs.Publish({1, {{kBucket, {{}, {BatchAt(0)}}}}}));
+  Must(logs.Publish({1, {{kBucket, {{}, {BatchAt(Offset())}}}}}));
   const std::string first = Must(meta->Get(etcd_key::Checkpoint(session->id())))->value;
-  Must(logs.Publish({2, {{kBucket, {{}, {BatchAt(0), BatchAt(1), BatchAt(2)}}}}}));
+  Must(logs.Publish(
+      {2, {{kBucket, {{}, {BatchAt(Offset()), BatchAt(Offset(1)), BatchAt(Offset(2))}}}}}));
   Must(logs.Trim());
   EXPECT_EQ(Must(store->List("/log/sessions/1", "")).size(), 4U);
   EXPECT_EQ(Must(TakenOverEnd()), 5);

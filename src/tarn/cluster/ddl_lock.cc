@@ -11,7 +11,7 @@ DdlLock::DdlLock(NodeSession& session, Millis timeout)
     : session_(session),
       timeout_(timeout),
       releaser_("ddl-lock", "release the lock on DDL", std::chrono::hours(1), [this] {
-        const MutexLock turn(turn_);
+        const MutexLock lock(mutex_);
         return Release();
       }) {}
 
@@ -38,8 +38,8 @@ Result<int64_t> DdlLock::Version() {
 }
 
 Status DdlLock::Lock() {
-  turn_.lock();
-  turn_.AssumeHeld();
+  mutex_.lock();
+  mutex_.AssumeHeld();
   if (!session_.HasLease())
     return Error(Code::kStorage, "this node has lost touch with etcd; try again");
   const std::string self = std::to_string(session_.id());
@@ -49,7 +49,7 @@ Status DdlLock::Lock() {
         ARROW_ASSIGN_OR_RAISE(const auto entry, session_.Get(etcd_key::kDdlLock));
         if (entry) holder = entry->value;
         if (entry && holder != self) return false;
-        turn_.AssumeHeld();
+        mutex_.AssumeHeld();
         may_hold_ = true;
         return session_.Commit({{{etcd_key::kDdlLock, entry ? entry->revision : 0}},
                                 {{etcd_key::kDdlLock, self, session_.lease()}}});
@@ -59,9 +59,9 @@ Status DdlLock::Lock() {
 }
 
 void DdlLock::Unlock() {
-  turn_.AssumeHeld();
+  mutex_.AssumeHeld();
   if (!Release().ok()) releaser_.Wake();
-  turn_.unlock();
+  mutex_.unlock();
 }
 
 Status DdlLock::Release() {
@@ -79,7 +79,7 @@ Status DdlLock::Release() {
 }
 
 Status DdlLock::Announce() {
-  turn_.AssumeHeld();
+  mutex_.AssumeHeld();
   ARROW_ASSIGN_OR_RAISE(const int64_t version, Version());
   if (version == announced_) return Status::OK();
   std::string behind;
@@ -102,10 +102,10 @@ Status DdlLock::Announce() {
   return followed;
 }
 
-Status DdlLock::HoldLog(int64_t table) {
-  turn_.AssumeHeld();
+Status DdlLock::HoldLog(TableId table) {
+  mutex_.AssumeHeld();
   holds_log_ = true;
-  ARROW_RETURN_NOT_OK(session_.Apply({etcd_key::kHold, std::to_string(table), session_.lease()}));
+  ARROW_RETURN_NOT_OK(session_.Apply({etcd_key::kHold, fmt::to_string(table), session_.lease()}));
   return Announce();
 }
 

@@ -4,6 +4,7 @@
 
 #include "tarn/base/mutex.h"
 #include "tarn/cluster/node_session.h"
+#include "tarn/model/ids.h"
 
 namespace tarn {
 
@@ -21,7 +22,7 @@ class DdlLock {
   /// Waits until every node has loaded the catalog as it is now, and serves its new buckets.
   Status Announce();
   /// No node lets a row of the table expire until Unlock.
-  Status HoldLog(int64_t table);
+  Status HoldLog(TableId table);
 
   /// Calls that wait fail soon.
   void Stop();
@@ -30,17 +31,17 @@ class DdlLock {
   /// Polls `is_done`, which returns a Result<bool>, with growing pauses.
   Status Await(const std::function<Result<bool>()>& is_done, const std::function<Status()>& late);
   Result<int64_t> Version();
-  Status Release() REQUIRES(turn_);
+  Status Release() REQUIRES(mutex_);
 
   NodeSession& session_;
   const Millis timeout_;
   std::atomic<bool> stop_ = false;
 
   /// Held from Lock to Unlock, so that one of this node's threads at a time has the right to DDL.
-  Mutex turn_;
-  bool may_hold_ GUARDED_BY(turn_) = false;
-  bool holds_log_ GUARDED_BY(turn_) = false;
-  int64_t announced_ GUARDED_BY(turn_) = -1;
+  Mutex mutex_;
+  bool may_hold_ GUARDED_BY(mutex_) = false;
+  bool holds_log_ GUARDED_BY(mutex_) = false;
+  int64_t announced_ GUARDED_BY(mutex_) = -1;
   Recurring releaser_;  ///< Retries a release of the lock that failed.
 };
 

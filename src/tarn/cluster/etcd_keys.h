@@ -32,7 +32,7 @@ inline std::string Together(int64_t owner) { return fmt::format("{}{}", kTogethe
 inline std::string Seen(int32_t node) { return fmt::format("{}{}", kSeen, node); }
 inline std::string Session(int32_t node) { return fmt::format("{}{}/", kSessions, node); }
 inline std::string Alive(int32_t node) { return Session(node) + "alive"; }
-inline std::string Turn(int32_t node) { return Session(node) + "turn"; }
+inline std::string Sequence(int32_t node) { return Session(node) + "turn"; }
 inline std::string Journal(int32_t node) { return Session(node) + "journal"; }
 inline std::string Checkpoint(int32_t node) { return Session(node) + "image"; }
 

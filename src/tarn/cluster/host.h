@@ -12,7 +12,7 @@ namespace tarn {
 
 struct HostedBucket {
   std::shared_ptr<BucketLog> log;
-  int64_t first_offset = 0;
+  Offset first_offset;
   std::shared_ptr<KeyBucket> keys;  ///< This and the next are set only for a primary-key table.
   KeyTablePtr key_table;
 };
@@ -24,10 +24,10 @@ class ClusterHost {
 
   /// Makes the tables agree with the catalog, if that may have changed, and tiers those of `tiered`
   /// alone. No row of `held_table` expires afterwards. It blocks.
-  virtual Status Reconcile(bool catalog_changed, const std::set<int64_t>& tiered,
-                           int64_t held_table) = 0;
+  virtual Status Reconcile(bool catalog_changed, const std::set<TableId>& tiered,
+                           TableId held_table) = 0;
   /// Whether the last tiering round of a table that is no longer tiered here has ended.
-  virtual bool IsTieringIdle(int64_t table) = 0;
+  virtual bool IsTieringIdle(TableId table) = 0;
   /// Every placement that needs a node, with empty slots.
   virtual std::vector<Placement> Wanted() const = 0;
   /// It also finds the buckets of a dropped partition whose rows are not all in the lake yet.

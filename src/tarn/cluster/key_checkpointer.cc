@@ -76,7 +76,7 @@ Status KeyCheckpointer::SaveWhatIsDue() {
       const int64_t since_ms = since == changed_before.end() ? UptimeMs() : since->second;
       const Millis age(UptimeMs() - since_ms);
       // A checkpoint writes all rows, so a large bucket with few changes waits longer.
-      const int64_t offset = cursor->offset();
+      const Offset offset = cursor->offset();
       const int64_t changes = offset - keys.flushed_offset();
       const bool is_due = changes >= std::max(cursor->rows(), kFewChanges) || age >= kLongestWait ||
                           (age >= interval_ && changes >= cursor->rows() / 100);

@@ -40,7 +40,7 @@ Result<std::unique_ptr<NodeSession>> NodeSession::Begin(MetaStore& store, Millis
   ARROW_ASSIGN_OR_RAISE(session->lease_, store.GrantLease(lease_time));
   ARROW_RETURN_NOT_OK(
       store.Commit({.changes = {{etcd_key::Alive(session->id_), "1", session->lease_},
-                                {etcd_key::Turn(session->id_), "0", session->lease_},
+                                {etcd_key::Sequence(session->id_), "0", session->lease_},
                                 {etcd_key::Journal(session->id_), "0"}}}));
   ARROW_RETURN_NOT_OK(session->Renew());
   session->renewal_.Wake(lease_time / 5);
@@ -77,7 +77,7 @@ void NodeSession::End() {
 }
 
 Status NodeSession::Settle() {
-  const MutexLock lock(turn_mutex_);
+  const MutexLock lock(sequence_mutex_);
   return SettleLocked();
 }
 
@@ -85,9 +85,9 @@ Status NodeSession::SettleLocked() {
   if (!is_in_doubt_) return Status::OK();
   // This commit can lose only to an earlier attempt of this same call.
   ARROW_RETURN_NOT_OK(
-      CommitIfAlive({.changes = {{etcd_key::Turn(id_), std::to_string(turn_ + 1), lease_}},
-                     .expect_values = {{etcd_key::Turn(id_), std::to_string(turn_)}}}));
-  ++turn_;
+      CommitIfAlive({.changes = {{etcd_key::Sequence(id_), std::to_string(sequence_ + 1), lease_}},
+                     .expect_values = {{etcd_key::Sequence(id_), std::to_string(sequence_)}}}));
+  ++sequence_;
   is_in_doubt_ = false;
   return Status::OK();
 }
@@ -97,12 +97,12 @@ Result<bool> NodeSession::Commit(const Transaction& transaction) {
   if (!is_followed &&
       std::ranges::count(transaction.changes, etcd_key::kDdlLock, &Change::key) == 0)
     return CommitIfAlive(transaction);
-  const MutexLock lock(turn_mutex_);
+  const MutexLock lock(sequence_mutex_);
   ARROW_RETURN_NOT_OK(SettleLocked());
-  Transaction in_turn = transaction;
-  in_turn.expect_values.emplace_back(etcd_key::Turn(id_), std::to_string(turn_));
-  if (is_followed) in_turn.changes.push_back({etcd_key::kVersion, ""});
-  Result<bool> won = CommitIfAlive(std::move(in_turn));
+  Transaction in_sequence = transaction;
+  in_sequence.expect_values.emplace_back(etcd_key::Sequence(id_), std::to_string(sequence_));
+  if (is_followed) in_sequence.changes.push_back({etcd_key::kVersion, ""});
+  Result<bool> won = CommitIfAlive(std::move(in_sequence));
   is_in_doubt_ = !won.ok();
   return won;
 }

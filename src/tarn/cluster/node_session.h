@@ -50,7 +50,7 @@ class NodeSession final : public MetaStore {
 
   Status Renew();
   Result<bool> CommitIfAlive(Transaction transaction);
-  Status SettleLocked() REQUIRES(turn_mutex_);
+  Status SettleLocked() REQUIRES(sequence_mutex_);
 
   MetaStore& store_;
   const Millis lease_time_;
@@ -59,9 +59,9 @@ class NodeSession final : public MetaStore {
   std::atomic<int64_t> safe_until_ms_ = 0;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> revoked_ = false;
-  Mutex turn_mutex_;
-  int64_t turn_ GUARDED_BY(turn_mutex_) = 0;
-  bool is_in_doubt_ GUARDED_BY(turn_mutex_) = false;
+  Mutex sequence_mutex_;
+  int64_t sequence_ GUARDED_BY(sequence_mutex_) = 0;
+  bool is_in_doubt_ GUARDED_BY(sequence_mutex_) = false;
   mutable Mutex mutex_;
   Status end_ GUARDED_BY(mutex_);
   Recurring renewal_;

@@ -81,7 +81,7 @@ Result<Response> Peers::CallOwner(const BucketKey& bucket, Api<Request, Response
   return response;
 }
 
-Result<std::string> Peers::Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) {
+Result<std::string> Peers::Read(const BucketKey& bucket, Offset offset, size_t max_bytes) {
   pb::PeerReadRequest request;
   request.set_offset(offset);
   request.set_max_bytes(static_cast<int64_t>(max_bytes));
@@ -89,11 +89,11 @@ Result<std::string> Peers::Read(const BucketKey& bucket, int64_t offset, size_t 
   return std::move(*response.mutable_batches());
 }
 
-Result<int64_t> Peers::OffsetAt(const BucketKey& bucket, int64_t timestamp) {
+Result<Offset> Peers::OffsetAt(const BucketKey& bucket, int64_t timestamp) {
   pb::PeerReadRequest request;
   request.set_timestamp(timestamp);
   ARROW_ASSIGN_OR_RAISE(const auto response, CallOwner(bucket, api::kPeerRead, std::move(request)));
-  return response.offset();
+  return Offset(response.offset());
 }
 
 Result<std::map<BucketKey, LogExtent>> Peers::ExtentsOf(std::vector<BucketKey> buckets) {
@@ -108,7 +108,8 @@ Result<std::map<BucketKey, LogExtent>> Peers::ExtentsOf(std::vector<BucketKey> b
     for (const auto& [node, request] : requests) {
       ARROW_ASSIGN_OR_RAISE(const auto response, Call(*node, api::kPeerExtents, request));
       for (const pb::PbExtent& extent : response.extents())
-        extents[FromMessage(extent.bucket())] = {extent.start(), extent.durable(), extent.end()};
+        extents[FromMessage(extent.bucket())] = {Offset(extent.start()), Offset(extent.durable()),
+                                                 Offset(extent.end())};
     }
     std::erase_if(buckets, [&](const BucketKey& bucket) { return extents.contains(bucket); });
     return buckets.empty() ? Status::OK() : HasNoOwner(buckets[0]);
@@ -116,7 +117,7 @@ Result<std::map<BucketKey, LogExtent>> Peers::ExtentsOf(std::vector<BucketKey> b
   return extents;
 }
 
-Status Peers::Correct(const BucketKey& bucket, int64_t since, const KeyValues& values) {
+Status Peers::Correct(const BucketKey& bucket, Offset since, const KeyValues& values) {
   pb::PeerCorrectKeysRequest request;
   request.set_since(since);
   for (const auto& [key, value] : values) {
@@ -147,7 +148,7 @@ Result<KeyCursor> Peers::OpenCursor(const BucketKey& bucket) {
     }
     return page;
   };
-  return KeyCursor::Over(pages, opened.offset(), opened.rows());
+  return KeyCursor::Over(pages, Offset(opened.offset()), opened.rows());
 }
 
 Result<FoundValues> Peers::Get(const BucketKey& bucket, std::span<const std::string_view> keys,

@@ -24,11 +24,11 @@ class Peers final : public LogPeers, public KeyPeers {
         Millis max_wait);
 
   bool HasLease() const override { return session_.HasLease(); }
-  Result<std::string> Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) override;
-  Result<int64_t> OffsetAt(const BucketKey& bucket, int64_t timestamp) override;
+  Result<std::string> Read(const BucketKey& bucket, Offset offset, size_t max_bytes) override;
+  Result<Offset> OffsetAt(const BucketKey& bucket, int64_t timestamp) override;
   Result<std::map<BucketKey, LogExtent>> ExtentsOf(std::vector<BucketKey> buckets) override;
   Result<KeyCursor> OpenCursor(const BucketKey& bucket) override;
-  Status Correct(const BucketKey& bucket, int64_t since, const KeyValues& values) override;
+  Status Correct(const BucketKey& bucket, Offset since, const KeyValues& values) override;
   Result<FoundValues> Get(const BucketKey& bucket, std::span<const std::string_view> keys,
                           size_t& capacity) override;
   Result<std::vector<std::string>> GetByPrefix(const BucketKey& bucket, std::string_view prefix,

@@ -29,7 +29,8 @@ Result<Placement> DecodePlacement(const MetaStore::Entry& entry, Placement::Kind
                  "etcd's key '{}' has format version {}, and this Tarn reads {}; upgrade Tarn",
                  entry.key, version, kPlacementVersion);
   }
-  Placement placement{kind, reader.Get<int64_t>(), reader.Get<int64_t>(), {}, entry.revision};
+  Placement placement{
+      kind, TableId(reader.Get<int64_t>()), PartitionId(reader.Get<int64_t>()), {}, entry.revision};
   const auto next = [&] { return static_cast<int32_t>(reader.GetVarint()); };
   while (reader.ok() && reader.remaining() > 0) {
     Slot& slot = placement.slots.emplace_back(Slot{next(), next(), next()});
@@ -43,7 +44,8 @@ Result<Placement> DecodePlacement(const MetaStore::Entry& entry, Placement::Kind
 Status TakeEntry(const MetaStore::Entry& entry, ClusterView& view) {
   if (entry.key == etcd_key::kVersion) view.version = entry.revision;
   if (entry.key == etcd_key::kCollected) view.collected = entry.revision;
-  if (entry.key == etcd_key::kHold) view.held_table = ParseNumber<int64_t>(entry.value).value();
+  if (entry.key == etcd_key::kHold)
+    view.held_table = TableId(ParseNumber<int64_t>(entry.value).value());
   if (const std::string_view prefix = etcd_key::kTogether; entry.key.starts_with(prefix))
     view.together.insert(ParseNumber<int64_t>(entry.key.substr(prefix.size())).value());
   if (entry.key.starts_with(etcd_key::kNodes)) {

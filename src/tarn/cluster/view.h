@@ -41,12 +41,14 @@ struct Placement {
   enum class Kind { kBuckets, kTiering };
 
   Kind kind = Kind::kBuckets;
-  int64_t table = 0;
-  int64_t partition = kNoPartition;
+  TableId table;
+  PartitionId partition = kNoPartition;
   std::vector<Slot> slots;  ///< With none, the key is to be deleted.
   int64_t revision = 0;
 
-  BucketKey BucketAt(size_t slot) const { return {table, {partition, static_cast<int32_t>(slot)}}; }
+  BucketKey BucketAt(size_t slot) const {
+    return {table, {partition, BucketNumber(static_cast<int32_t>(slot))}};
+  }
   int64_t id() const { return BucketAt(0).owner(); }
   MetaStore::Change AsChange() const;
 };
@@ -55,10 +57,10 @@ struct Placement {
 struct ClusterView {
   std::map<int32_t, Member> members;
   std::map<int64_t, Placement> buckets, tiering;  ///< By Placement::id.
-  std::set<int64_t> together;  ///< Those of `buckets` whose slots all belong on one node.
-  int64_t version = 0;         ///< Changes with each commit that all nodes must apply.
-  int64_t collected = 0;       ///< Changes before a session is collected.
-  int64_t held_table = -1;     ///< None of its rows may expire.
+  std::set<int64_t> together;     ///< Those of `buckets` whose slots all belong on one node.
+  int64_t version = 0;            ///< Changes with each commit that all nodes must apply.
+  int64_t collected = 0;          ///< Changes before a session is collected.
+  TableId held_table = kNoTable;  ///< None of its rows may expire.
 
   static Result<ClusterView> Load(MetaStore& store);
 

@@ -78,10 +78,10 @@ Status ViewWatcher::Step() {
   view_.Set(view);
   on_view_();
 
-  for (const auto& [table, placement] : view->tiering) {
+  for (const auto& [id, placement] : view->tiering) {
     const Slot& slot = placement.slots[0];
     if (slot.holder != self_.id || slot.released || !view->IsWantedElsewhere(slot)) continue;
-    if (host_.IsTieringIdle(table)) {
+    if (host_.IsTieringIdle(placement.table)) {
       changes.emplace_back(placement).slots[0].released = true;
     } else {
       loop_.Wake(Millis(50));
@@ -105,7 +105,8 @@ std::vector<Placement> ViewWatcher::ChooseTiering(const ClusterView& view) {
   std::vector<Placement> claims;
   tiered_.clear();
   std::erase_if(claimed_, [&](const auto& entry) { return !view.tiering.contains(entry.first); });
-  for (const auto& [table, placement] : view.tiering) {
+  for (const auto& [id, placement] : view.tiering) {
+    const TableId table = placement.table;
     const Slot& slot = placement.slots[0];
     const bool is_held = slot.holder == self_.id;
     if (is_held && view.IsWantedElsewhere(slot)) {

@@ -44,8 +44,8 @@ class ViewWatcher {
 
   int64_t followed_version_ = -1;
   int64_t reported_version_ = -1;
-  std::set<int64_t> tiered_;
-  std::map<int64_t, int32_t> claimed_;  ///< By table, the epoch at which this node may tier it.
+  std::set<TableId> tiered_;
+  std::map<TableId, int32_t> claimed_;  ///< By table, the epoch at which this node may tier it.
   std::set<int64_t> opened_;            ///< Placements whose new buckets have been served.
   Recurring loop_;
   std::shared_ptr<void> watch_;

@@ -23,7 +23,7 @@ DataTaskWriter::DataTaskWriter(TableState& table, SnapshotWriter& snapshot, size
           [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
           {.memory_bytes = TaskMemoryBytes(tasks)}, table.source.writer_pool.scratch) {}
 
-Status DataTaskWriter::StartBucket(const std::string&, int32_t, bool) {
+Status DataTaskWriter::StartBucket(const std::string&, BucketNumber, bool) {
   return layout_.partitioning.layout.mirrored ? writer_.EndFiles() : Status::OK();
 }
 

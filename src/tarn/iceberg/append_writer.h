@@ -13,7 +13,7 @@ class DataTaskWriter final : public TaskWriter {
   /// It is one of `tasks`.
   DataTaskWriter(TableState& table, SnapshotWriter& snapshot, size_t tasks);
 
-  Status StartBucket(const std::string&, int32_t, bool) override;
+  Status StartBucket(const std::string&, BucketNumber, bool) override;
   Status Write(const LakeRows& rows) override;
   bool IsFull() const override { return writer_.IsFull(tasks_, fields_); }
   Status End() override { return writer_.Finish().Value(&files_); }

@@ -40,7 +40,7 @@ Result<FoundLake> Find(TableState& table) {
   ARROW_RETURN_NOT_OK(WithContext(DescribeStream(metadata).Value(&found.described), table.Name()));
   found.committed = std::move(history.committed);
   if (found.committed)
-    found.marked_ms = FindSnapshot(metadata, found.committed->commit_id)->at("timestamp-ms");
+    found.committed_ms = FindSnapshot(metadata, found.committed->commit_id)->at("timestamp-ms");
   return found;
 }
 
@@ -63,7 +63,7 @@ Status PassToSource(TableState& table, const std::string& former_uuid) {
     ARROW_ASSIGN_OR_RAISE(
         const CommitResult result,
         SnapshotWriter(table, never_stops)
-            .CommitUnmarked(table.deps.random.NextId(), table.owners.PassedTo(table.source)));
+            .CommitWithoutOffsets(table.deps.random.NextId(), table.owners.PassedTo(table.source)));
     if (!result.cause.ok()) cause = result.cause;
   }
 }

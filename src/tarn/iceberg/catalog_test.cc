@@ -20,7 +20,7 @@ class CatalogTest : public testing::Test, public LakeRig {
   /// A round with no rows, which is ready to be committed.
   std::unique_ptr<LakeWriter> EmptyRound(LakeTable& lake, bool replaces = false) const {
     auto writer = Must(lake.NewWriter(1, stop));
-    if (replaces) Must(writer->task(0).StartBucket("", 0, true));
+    if (replaces) Must(writer->task(0).StartBucket("", BucketNumber(0), true));
     Must(writer->task(0).End());
     Must(writer->Finish());
     return writer;
@@ -49,7 +49,7 @@ TEST_F(CatalogTest, TheLakeCarriesTheDefinitionAndTheNewestMark) {
   const FoundLake found = Must(catalog->Inspect(source.path));
   EXPECT_EQ(found.definition, "second");
   EXPECT_EQ(found.committed.value_or(CommittedOffsets()).stream, "names");
-  EXPECT_EQ(found.marked_ms, now_ms);
+  EXPECT_EQ(found.committed_ms, now_ms);
   EXPECT_EQ(found.described.schema.primary_key, source.descriptor.schema.primary_key);
   EXPECT_EQ(found.described.custom_properties, source.descriptor.custom_properties);
   source.descriptor = found.described;

@@ -50,13 +50,13 @@ std::set<int64_t> SnapshotsToExpire(const Json& metadata, const Properties& opti
         own_age_ms,
         RetentionRule(metadata, ref, "max-snapshot-age-ms").value_or(is_main ? 0 : kIcebergAgeMs));
     if (is_main) count = std::max(count, table_option::kSnapshotCount.Number(options));
-    bool needs_mark = is_main;
+    bool needs_offsets = is_main;
     // A reader may have begun just before the next snapshot came, so age counts from then.
     int64_t replaced_ms = now_ms;
     for (const Json* snapshot : ancestry) {
       const int64_t id = *judged.insert(snapshot->at("snapshot-id").get<int64_t>()).first;
-      if (count-- > 0 || needs_mark || now_ms - replaced_ms < age_ms) kept.insert(id);
-      needs_mark = needs_mark && !HasMark(*snapshot);
+      if (count-- > 0 || needs_offsets || now_ms - replaced_ms < age_ms) kept.insert(id);
+      needs_offsets = needs_offsets && !HasOffsets(*snapshot);
       replaced_ms = snapshot->at("timestamp-ms");
     }
   };
@@ -76,7 +76,7 @@ std::set<int64_t> SnapshotsToExpire(const Json& metadata, const Properties& opti
     const int64_t id = snapshot.at("snapshot-id");
     const int64_t age_ms = now_ms - snapshot.at("timestamp-ms").get<int64_t>();
     if (!kept.contains(id) &&
-        (judged.contains(id) || age_ms >= (HasMark(snapshot) ? own_age_ms : staged_age_ms)))
+        (judged.contains(id) || age_ms >= (HasOffsets(snapshot) ? own_age_ms : staged_age_ms)))
       expired.insert(id);
   }
   return expired;

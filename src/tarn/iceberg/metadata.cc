@@ -82,8 +82,8 @@ const std::vector<Json>& SnapshotsOf(const Json& metadata) {
                                                      : found->get_ref<const Json::array_t&>();
 }
 
-bool HasMark(const Json& snapshot) {
-  return snapshot.contains("summary") && snapshot["summary"].contains(kMarkVersionKey);
+bool HasOffsets(const Json& snapshot) {
+  return snapshot.contains("summary") && snapshot["summary"].contains(kOffsetsVersionKey);
 }
 
 Properties TableProperties(const LakeSource& source) {
@@ -275,7 +275,7 @@ Result<LakeHistory> HistoryOf(const Json& metadata) {
   for (const Json* snapshot : MainAncestry(metadata)) {
     const int64_t id = snapshot->at("snapshot-id");
     const Json& summary = snapshot->at("summary");
-    if (summary.contains(kMarkVersionKey)) {
+    if (summary.contains(kOffsetsVersionKey)) {
       Properties own{{kAbsentRowsKey, "0"}};  // A summary need not have that count.
       for (const auto& item : summary.items()) {
         if (item.key().starts_with("tarn.")) own[item.key()] = item.value().get<std::string>();

@@ -58,7 +58,7 @@ const std::vector<Json>& SnapshotsOf(const Json& metadata);
 /// A snapshot id that may be absent, null or -1.
 std::optional<int64_t> IdMember(const Json& object, const char* key);
 /// Whether Tarn committed the snapshot, which then carries its committed offsets.
-bool HasMark(const Json& snapshot);
+bool HasOffsets(const Json& snapshot);
 
 /// Null if there is no such snapshot.
 const Json* FindSnapshot(const Json& metadata, int64_t id);

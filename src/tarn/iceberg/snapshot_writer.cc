@@ -54,7 +54,8 @@ Result<CommitResult> SnapshotWriter::Commit(const CommittedOffsets& committed) {
   return table_.catalog->Commit(table_.head, std::move(next));
 }
 
-Result<CommitResult> SnapshotWriter::CommitUnmarked(int64_t id, const Properties& properties) {
+Result<CommitResult> SnapshotWriter::CommitWithoutOffsets(int64_t id,
+                                                          const Properties& properties) {
   ARROW_ASSIGN_OR_RAISE(Json next, Catching(Code::kCorrupt, table_.Name(),
                                             [&] { return NextMetadata(id, std::nullopt); }));
   for (const auto& [key, value] : properties) next["properties"][key] = value;

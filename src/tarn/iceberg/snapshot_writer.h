@@ -20,7 +20,7 @@ class SnapshotWriter {
   Result<CommitResult> Commit(const CommittedOffsets& committed);
   /// A snapshot with this id and no committed offsets, which also sets these properties of the
   /// table.
-  Result<CommitResult> CommitUnmarked(int64_t id, const Properties& properties);
+  Result<CommitResult> CommitWithoutOffsets(int64_t id, const Properties& properties);
   void Discard();
 
   /// The table's, when this writer was made.

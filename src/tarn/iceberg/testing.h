@@ -76,7 +76,7 @@ class LakeRig : public Clock, public MemoryWarehouse {
     CommittedOffsets next{random.NextId(), committed.offsets, committed.absent_rows};
     const auto builder =
         Must(BatchBuilder::Make(ToArrowSchema(LakeColumns(source.descriptor.schema))));
-    for (int32_t bucket = 0; bucket < 2; ++bucket) {
+    for (BucketNumber bucket{0}; bucket < 2; ++bucket) {
       std::string changes;
       for (Row row : rows) {
         const int64_t id = std::get<int64_t>(row[0]);

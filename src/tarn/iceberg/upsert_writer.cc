@@ -19,7 +19,7 @@ class UpsertTaskWriter final : public TaskWriter {
                    int64_t capacity)
       : finder_(finder), data_(data), capacity_(capacity), window_(table) {}
 
-  Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) override {
+  Status StartBucket(const std::string& partition, BucketNumber bucket, bool replaces) override {
     ARROW_RETURN_NOT_OK(EndWindow());
     ARROW_RETURN_NOT_OK(data_.StartBucket(partition, bucket, replaces));
     replacing_ = replaces;

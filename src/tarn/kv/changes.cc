@@ -76,7 +76,7 @@ class ChangelogBuilder {
 
 class PutPlanner {
  public:
-  PutPlanner(const KeyTable& table, const KeyTable::Merger& merger, int schema_id,
+  PutPlanner(const KeyTable& table, const KeyTable::Merger& merger, SchemaId schema_id,
              ChangelogBuilder& changelog, KeyChanges& changes)
       : table_(table),
         merger_(merger),
@@ -116,7 +116,7 @@ class PutPlanner {
 
   const KeyTable& table_;
   const KeyTable::Merger& merger_;
-  const int schema_id_;
+  const SchemaId schema_id_;
   ChangelogBuilder& changelog_;
   KeyChanges& changes_;
   RowParser parser_;

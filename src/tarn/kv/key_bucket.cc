@@ -18,12 +18,12 @@ std::string PrefixOf(const BucketKey& bucket, char tag) { return KeyBucket::Root
 
 /// Leaves `offset` and `rows` as they are if the bucket has never been written.
 Status ReadBucketState(const RocksDatabase& database, const std::string& key,
-                       const RocksDatabase::Snapshot& snapshot, int64_t& offset, int64_t& rows) {
+                       const RocksDatabase::Snapshot& snapshot, Offset& offset, int64_t& rows) {
   ARROW_ASSIGN_OR_RAISE(const auto state, database.Get(key, snapshot));
   if (!state) return Status::OK();
   ByteReader reader(*state);
   const auto version = reader.Get<uint8_t>();
-  offset = reader.Get<int64_t>();
+  offset = Offset(reader.Get<int64_t>());
   rows = reader.Get<int64_t>();
   if (reader.ok() && version == kStateVersion) return Status::OK();
   return Error(Code::kUnsupportedVersion,
@@ -31,7 +31,7 @@ Status ReadBucketState(const RocksDatabase& database, const std::string& key,
                kStateVersion);
 }
 
-std::string BucketStateOf(int64_t offset, int64_t rows) {
+std::string BucketStateOf(Offset offset, int64_t rows) {
   std::string state(1, kStateVersion);
   Put(state, offset);
   Put(state, rows);
@@ -55,7 +55,7 @@ Status StoreKeys(RocksDatabase& database, const BucketKey& bucket, KeyCursor row
   return database.Write(batch);
 }
 
-KeyCursor KeyCursor::Over(Pages pages, int64_t offset, int64_t rows) {
+KeyCursor KeyCursor::Over(Pages pages, Offset offset, int64_t rows) {
   KeyCursor cursor;
   cursor.pages_ = std::move(pages);
   cursor.offset_ = offset;
@@ -97,13 +97,14 @@ std::string KeyBucket::RootOf(const BucketKey& bucket) {
   return OrderedId(bucket.owner()) + OrderedId(bucket.id.bucket).substr(4);
 }
 
-Result<int64_t> KeyBucket::StoredOffset(const RocksDatabase& database, const BucketKey& bucket) {
-  int64_t offset = 0, rows = 0;
+Result<Offset> KeyBucket::StoredOffset(const RocksDatabase& database, const BucketKey& bucket) {
+  Offset offset;
+  int64_t rows = 0;
   ARROW_RETURN_NOT_OK(ReadBucketState(database, PrefixOf(bucket, kStateTag), {}, offset, rows));
   return offset;
 }
 
-KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t first_offset,
+KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, Offset first_offset,
                      KeyTablePtr table)
     : context_(std::move(context)),
       log_(std::move(log)),
@@ -125,12 +126,12 @@ KeyBucket::KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t fi
 
 Status KeyBucket::Recover(uint64_t unloads) {
   constexpr size_t kReadBytes = 1 << 20;
-  const int64_t floor = log_->floor_offset();
-  int64_t offset = floor > 0 ? 0 : first_offset_;
+  const Offset floor = log_->floor_offset();
+  Offset offset = floor > 0 ? Offset() : first_offset_;
   ARROW_RETURN_NOT_OK(ReadBucketState(context_.database, state_key_, {}, offset, rows_));
   applied_ = flushed_ = offset;
   if (offset < floor) return Status::OK();  // The bucket's keys must first be loaded from its lake.
-  const int64_t end = log_->held_offset();
+  const Offset end = log_->held_offset();
   if (offset < log_->local_start_offset() || offset > end) {
     return Error(Code::kCorrupt,
                  "they stand at offset {}, but the changelog holds {} to {}; restore the data "
@@ -198,7 +199,7 @@ Status KeyBucket::ApplyDurable() {
         Recode(Apply(pending_.front()), Code::kKvStorage, "the key store takes no writes"));
   }
   // A gap in the log changes no key.
-  if (const int64_t resume = log_->resume_offset();
+  if (const Offset resume = log_->resume_offset();
       pending_.empty() && applied_ < resume && resume <= log_->held_offset())
     return Recode(Apply({resume}), Code::kKvStorage, "the key store takes no writes");
   return Status::OK();
@@ -295,7 +296,7 @@ Result<KeyCursor> KeyBucket::OpenOwnCursor() {
   return cursor;
 }
 
-int64_t KeyBucket::PrepareFlush() {
+Offset KeyBucket::PrepareFlush() {
   (void)CatchUp();  // Readers and writers report a failure.
   return applied_;
 }
@@ -312,14 +313,15 @@ Status KeyBucket::CheckWanted(uint64_t unloads) const {
 
 Status KeyBucket::Clear() {
   pending_.clear();
-  flushed_ = rows_ = 0;
+  flushed_ = Offset();
+  rows_ = 0;
   // Range deletions slow RocksDB's reads down, and most buckets have never been here.
-  if (applied_.exchange(0) == 0) return Status::OK();
+  if (applied_.exchange(Offset()) == 0) return Status::OK();
   RocksDatabase::Batch batch;
   batch.DeleteAll(prefix_);
   batch.Delete(state_key_, "");
   Status cleared = context_.database.Write(batch);
-  if (!cleared.ok()) applied_ = -1;
+  if (!cleared.ok()) applied_ = Offset(-1);
   return cleared;
 }
 
@@ -331,7 +333,7 @@ Status KeyBucket::Load(std::optional<KeyCursor> checkpoint, KeyTablePtr table, u
   ARROW_RETURN_NOT_OK(Clear());
   table_ = std::move(table);
   if (checkpoint) {
-    applied_ = -1;
+    applied_ = Offset(-1);
     RocksDatabase::Batch batch;
     while (!checkpoint->AtEnd()) {
       ARROW_RETURN_NOT_OK(CheckWanted(unloads));
@@ -358,7 +360,7 @@ void KeyBucket::Unload() {
   if (!closed_) (void)Clear();  // The next Load tries again.
 }
 
-void KeyBucket::MarkSaved(int64_t offset, uint64_t unloads) {
+void KeyBucket::MarkSaved(Offset offset, uint64_t unloads) {
   if (unloads != unloads_) return;
   const MutexLock lock(mutex_);
   if (unloads == unloads_) flushed_ = offset;

@@ -22,9 +22,9 @@ class KeyCursor {
   using Pages = std::function<Result<Page>()>;
 
   /// A cursor over rows that are not in this node's RocksDB.
-  static KeyCursor Over(Pages pages, int64_t offset, int64_t rows);
+  static KeyCursor Over(Pages pages, Offset offset, int64_t rows);
 
-  int64_t offset() const { return offset_; }
+  Offset offset() const { return offset_; }
   int64_t rows() const { return rows_; }
   bool AtEnd() const { return at_end_; }
   /// Visits the next keys and values in order, for as long as `visit` asks for more.
@@ -41,7 +41,7 @@ class KeyCursor {
   const RocksDatabase* database_ = nullptr;
   RocksDatabase::Snapshot moment_;
   std::string prefix_, next_key_;
-  int64_t offset_ = 0;
+  Offset offset_;
   int64_t rows_ = 0;
   bool at_end_ = false;
 };
@@ -53,7 +53,7 @@ class KeyPeers {
   /// On the bucket's owner. It waits for a bucket that is between owners, up to a point.
   virtual Result<KeyCursor> OpenCursor(const BucketKey& bucket) = 0;
   /// KeyBucket::Correct, on the bucket's owner.
-  virtual Status Correct(const BucketKey& bucket, int64_t since, const KeyValues& values) = 0;
+  virtual Status Correct(const BucketKey& bucket, Offset since, const KeyValues& values) = 0;
   /// KeyBucket's calls, likewise.
   virtual Result<FoundValues> Get(const BucketKey& bucket, std::span<const std::string_view> keys,
                                   size_t& capacity) = 0;
@@ -81,11 +81,11 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
     Executor& workers;
     KeyPeers* peers = nullptr;  ///< Null on a single node.
     /// Told the id of a table when one of its buckets AwaitsLake. It must not block.
-    std::function<void(int64_t)> wants_lake = [](int64_t) {};
+    std::function<void(TableId)> wants_lake = [](TableId) {};
   };
 
   /// Gets the changelog's offset after the batch.
-  using PutDone = std::function<void(Result<int64_t>)>;
+  using PutDone = std::function<void(Result<Offset>)>;
 
   /// Gives the bucket of each of a batch's records, or nothing if all stay in this one. It may
   /// block.
@@ -99,13 +99,13 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   /// Reads how far RocksDB is, and replays the changelog from there. If that fails, so does every
   /// later call, with the cause.
-  KeyBucket(Context context, std::shared_ptr<BucketLog> log, int64_t first_offset,
+  KeyBucket(Context context, std::shared_ptr<BucketLog> log, Offset first_offset,
             KeyTablePtr table);
 
   /// What all of a bucket's keys in RocksDB start with.
   static std::string RootOf(const BucketKey& bucket);
   /// The changelog offset that a bucket's keys stand at, or 0 if they have none.
-  static Result<int64_t> StoredOffset(const RocksDatabase& database, const BucketKey& bucket);
+  static Result<Offset> StoredOffset(const RocksDatabase& database, const BucketKey& bucket);
 
   /// Applies a client's batch, all of it or nothing, in call order. `done` runs once it is durable
   /// and readers see it. `table` is the latest that the caller knows.
@@ -130,7 +130,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   Status Load(std::optional<KeyCursor> checkpoint, KeyTablePtr table, uint64_t unloads);
   void Unload();
   /// Says that remote storage has a checkpoint at this offset.
-  void MarkSaved(int64_t offset, uint64_t unloads);
+  void MarkSaved(Offset offset, uint64_t unloads);
   uint64_t unloads() const { return unloads_; }
   bool is_loaded() const { return loaded_; }
   bool is_served() const { return loaded_ && log_->CheckServed().ok(); }
@@ -146,20 +146,20 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   /// stand at. `unloads` is as for Load.
   Status BeginLoadFromLake(uint64_t unloads);
   Status AddFromLake(const KeyCursor::Page& rows, uint64_t unloads);
-  Status EndLoadFromLake(int64_t offset, KeyTablePtr table, uint64_t unloads);
+  Status EndLoadFromLake(Offset offset, KeyTablePtr table, uint64_t unloads);
 
   /// Durably gives keys the values that another engine has given them in the lake, which stands at
   /// offset `since`. A key that has been written from that offset on is left as it is.
-  Status Correct(const KeyTablePtr& table, int64_t since, KeyValues values);
+  Status Correct(const KeyTablePtr& table, Offset since, KeyValues values);
   /// As Correct, but it never asks another node.
-  Status CorrectOwn(const KeyTablePtr& table, int64_t since, KeyValues values);
+  Status CorrectOwn(const KeyTablePtr& table, Offset since, KeyValues values);
 
   /// What recovery would start from, so the changelog must be kept from here on. In a cluster that
   /// is the last checkpoint in remote storage.
-  int64_t flushed_offset() const { return flushed_; }
+  Offset flushed_offset() const { return flushed_; }
   /// Applies what is durable, and returns what a flush that starts now will cover.
-  int64_t PrepareFlush();
-  void MarkFlushed(int64_t offset) { flushed_ = offset; }
+  Offset PrepareFlush();
+  void MarkFlushed(Offset offset) { flushed_ = offset; }
   /// No write reaches RocksDB after this returns.
   void Close();
 
@@ -173,7 +173,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   };
 
   struct Pending {
-    int64_t end_offset;
+    Offset end_offset;
     KeyChanges changes;
   };
 
@@ -189,7 +189,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   Status Clear() REQUIRES(mutex_);
   Status CheckWanted(uint64_t unloads) const;
   /// Takes out the keys that have been written from offset `since` on.
-  Status EraseWritten(int64_t since, KeyValues& values) const REQUIRES(mutex_);
+  Status EraseWritten(Offset since, KeyValues& values) const REQUIRES(mutex_);
   Result<std::vector<std::optional<std::string>>> GetWithPending(
       std::span<const std::string_view> keys) const REQUIRES(mutex_);
   Status ApplyDurable() REQUIRES(mutex_);
@@ -197,12 +197,12 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   const Context context_;
   const std::shared_ptr<BucketLog> log_;
-  const int64_t first_offset_;
+  const Offset first_offset_;
   const std::string state_key_;
   const std::string prefix_;
   Status recovery_error_;  ///< Set by the constructor alone.
-  std::atomic<int64_t> applied_ = 0;
-  std::atomic<int64_t> flushed_ = 0;
+  std::atomic<Offset> applied_;
+  std::atomic<Offset> flushed_;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> loaded_;
   std::atomic<uint64_t> unloads_ = 0;

@@ -11,9 +11,9 @@ Status KeyBucket::BeginLoadFromLake(uint64_t unloads) {
   const MutexLock lock(mutex_);
   ARROW_RETURN_NOT_OK(CheckWanted(unloads));
   // A load that was cut short may have left rows. While `applied_` is -1, Clear deletes them.
-  applied_ = -1;
+  applied_ = Offset(-1);
   const Status cleared = Clear();
-  applied_ = -1;
+  applied_ = Offset(-1);
   return cleared;
 }
 
@@ -25,7 +25,7 @@ Status KeyBucket::AddFromLake(const KeyCursor::Page& rows, uint64_t unloads) {
   return context_.database.Write(batch);
 }
 
-Status KeyBucket::EndLoadFromLake(int64_t offset, KeyTablePtr table, uint64_t unloads) {
+Status KeyBucket::EndLoadFromLake(Offset offset, KeyTablePtr table, uint64_t unloads) {
   const MutexLock lock(mutex_);
   ARROW_RETURN_NOT_OK(CheckWanted(unloads));
   if (offset > log_->held_offset())
@@ -35,17 +35,17 @@ Status KeyBucket::EndLoadFromLake(int64_t offset, KeyTablePtr table, uint64_t un
   ARROW_RETURN_NOT_OK(Recount(loaded.changes));
   ARROW_RETURN_NOT_OK(Apply(loaded));
   const Status replayed = Recover(unloads);
-  flushed_ = 0;  // Nothing of it is durable yet.
-  if (!replayed.ok()) applied_ = -1;
+  flushed_ = Offset();  // Nothing of it is durable yet.
+  if (!replayed.ok()) applied_ = Offset(-1);
   return replayed;
 }
 
-Status KeyBucket::Correct(const KeyTablePtr& table, int64_t since, KeyValues values) {
+Status KeyBucket::Correct(const KeyTablePtr& table, Offset since, KeyValues values) {
   if (context_.peers != nullptr) return context_.peers->Correct(log_->key(), since, values);
   return CorrectOwn(table, since, std::move(values));
 }
 
-Status KeyBucket::CorrectOwn(const KeyTablePtr& table, int64_t since, KeyValues values) {
+Status KeyBucket::CorrectOwn(const KeyTablePtr& table, Offset since, KeyValues values) {
   constexpr Millis kTimeout = std::chrono::seconds(20);
   const auto stored = std::make_shared<std::promise<Status>>();
   std::future<Status> outcome = stored->get_future();
@@ -57,14 +57,14 @@ Status KeyBucket::CorrectOwn(const KeyTablePtr& table, int64_t since, KeyValues 
   };
   const Status written =
       WriteTogether(table, {{this, correct}},
-                    [stored](const Result<int64_t>& end) { stored->set_value(end.status()); });
+                    [stored](const Result<Offset>& end) { stored->set_value(end.status()); });
   if (CodeOf(written) == Code::kStale) return Status::OK();
   ARROW_RETURN_NOT_OK(written);
   if (outcome.wait_for(kTimeout) == std::future_status::ready) return outcome.get();
   return Error(Code::kTimeout, "the log has not stored the changes to {}", log_->key().ToString());
 }
 
-Status KeyBucket::EraseWritten(int64_t since, KeyValues& values) const {
+Status KeyBucket::EraseWritten(Offset since, KeyValues& values) const {
   constexpr size_t kReadBytes = 1 << 20;
   const auto erase = [&](const KeyChanges& changes) {
     for (const auto& [key, value] : changes.values) values.erase(key);

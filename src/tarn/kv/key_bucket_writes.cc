@@ -9,7 +9,7 @@ namespace tarn {
 namespace {
 
 /// Where the batch at `offset` ends.
-Result<int64_t> EndOfBatch(const BucketLog& log, int64_t offset) {
+Result<Offset> EndOfBatch(const BucketLog& log, Offset offset) {
   if (offset < log.local_start_offset()) return log.local_start_offset();
   ARROW_ASSIGN_OR_RAISE(const std::string batch, log.Read(offset, 0));
   return BatchView(batch).next_offset();
@@ -80,7 +80,7 @@ Status KeyBucket::Append(const Request& request) {
                    }});
   return WriteTogether(
       request.table, parts,
-      [self = shared_from_this(), done = request.done, is_duplicate](Result<int64_t> end) {
+      [self = shared_from_this(), done = request.done, is_duplicate](Result<Offset> end) {
         self->context_.workers.Post([self, done, is_duplicate, end = std::move(end)] {
           if (const Status status = end.status() & self->CatchUp(); !status.ok())
             return done(status);
@@ -120,16 +120,16 @@ Status KeyBucket::WriteTogether(const KeyTablePtr& table, const std::vector<Part
   const int64_t last_size = BatchView(batches.back().bytes).last_delta() + 1;
   parts[0].bucket->context_.log.AppendTogether(
       std::move(batches),
-      [done = std::move(done), last_size](const std::vector<Result<int64_t>>& results) {
-        const Result<int64_t>& base = results.back();
-        done(base.ok() ? Result<int64_t>(*base + last_size) : base);
+      [done = std::move(done), last_size](const std::vector<Result<Offset>>& results) {
+        const Result<Offset>& base = results.back();
+        done(base.ok() ? Result<Offset>(*base + last_size) : base);
       });
   // Nothing else appends to these logs. What they took becomes durable, even if `done` hears
   // otherwise.
   for (size_t i = 0; i < parts.size(); ++i) {
     KeyBucket& bucket = *parts[i].bucket;
     bucket.mutex_.AssumeHeld();
-    if (const int64_t end = bucket.log_->held_end_offset(); end > pending[i].end_offset)
+    if (const Offset end = bucket.log_->held_end_offset(); end > pending[i].end_offset)
       bucket.pending_.push_back({end, std::move(pending[i].changes)});
   }
   return Status::OK();

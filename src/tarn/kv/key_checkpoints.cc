@@ -143,7 +143,7 @@ Result<KeyCursor> KeyCheckpoints::Open(const std::string& uri, int64_t& size) {
     return Error(Code::kCorrupt, "{} is damaged in its header", uri);
   return KeyCursor::Over(
       CheckpointChunks(std::move(file), uri, std::string(head.substr(kCheckpointHeadSize)), stop_),
-      Load<int64_t>(counts.begin()), Load<int64_t>(&counts[8]));
+      Offset(Load<int64_t>(counts.begin())), Load<int64_t>(&counts[8]));
 }
 
 Result<int64_t> KeyCheckpoints::Restore(KeyBucket& keys, const KeyTablePtr& table,
@@ -157,7 +157,7 @@ Result<int64_t> KeyCheckpoints::Restore(KeyBucket& keys, const KeyTablePtr& tabl
     const std::string uri = fmt::format("{}/{}", directory, name);
     auto checkpoint = Open(uri, size);
     // Other writes would take its offsets, and a later restore would then believe it.
-    if (const int64_t end = keys.log().held_offset();
+    if (const Offset end = keys.log().held_offset();
         checkpoint.ok() && checkpoint->offset() > end) {
       return Error(Code::kCorrupt,
                    "{} holds acknowledged writes up to offset {}, but the changelog ends at {}. If "
@@ -173,7 +173,7 @@ Result<int64_t> KeyCheckpoints::Restore(KeyBucket& keys, const KeyTablePtr& tabl
     damage &= loaded;
   }
   const Status replayed = keys.Load(std::nullopt, table, unloads);
-  if (replayed.ok()) return 0;
+  if (replayed.ok()) return Offset();
   return CodeOf(replayed) == Code::kCorrupt ? damage & replayed : replayed;
 }
 

@@ -23,7 +23,7 @@ KeyGroup::KeyGroup(Buckets buckets, const TableDescriptor& table, MetaStore& met
       hash_key_(fmt::format("key-hash/{}", buckets_[0]->log().key().owner())),
       moved_key_(fmt::format("keys-moved/{}", buckets_[0]->log().key().owner())) {}
 
-void KeyGroup::Put(int32_t bucket, KeyTablePtr table, std::string batch, PutMode mode,
+void KeyGroup::Put(BucketNumber bucket, KeyTablePtr table, std::string batch, PutMode mode,
                    KeyBucket::PutDone done) {
   KeyBucket::Router router;
   if (disputes_) router = std::bind_front(&KeyGroup::Route, shared_from_this(), bucket, table);
@@ -31,7 +31,7 @@ void KeyGroup::Put(int32_t bucket, KeyTablePtr table, std::string batch, PutMode
                         std::move(router));
 }
 
-Result<std::vector<KeyBucket*>> KeyGroup::Route(int32_t bucket, const KeyTablePtr& table,
+Result<std::vector<KeyBucket*>> KeyGroup::Route(BucketNumber bucket, const KeyTablePtr& table,
                                                 const KvBatch& batch) {
   std::vector<KeyBucket*> homes;
   for (size_t i = 0; i < batch.records.size(); ++i) {
@@ -56,20 +56,20 @@ Status KeyGroup::CheckAllHere() {
                first.table);
 }
 
-Result<int32_t> KeyGroup::HomeOf(const std::optional<DisputedBuckets>& disputed, int32_t bucket,
-                                 const KeyTablePtr& table) {
+Result<BucketNumber> KeyGroup::HomeOf(const std::optional<DisputedBuckets>& disputed,
+                                      BucketNumber bucket, const KeyTablePtr& table) {
   if (!disputed) return bucket;
   ARROW_ASSIGN_OR_RAISE(const auto hash, Hash(table, std::nullopt));
   return hash ? disputed->By(*hash) : bucket;
 }
 
-Result<FoundValues> KeyGroup::Get(int32_t bucket, const KeyTablePtr& table,
+Result<FoundValues> KeyGroup::Get(BucketNumber bucket, const KeyTablePtr& table,
                                   std::span<const std::string_view> keys, size_t& capacity) {
   if (!disputes_) return buckets_[bucket]->Get(keys, capacity);
   std::map<int32_t, std::vector<size_t>> positions;  // By bucket.
   for (size_t i = 0; i < keys.size(); ++i) {
     const auto disputed = disputes_->OfStoredKey(keys[i], bucket);
-    ARROW_ASSIGN_OR_RAISE(const int32_t home, HomeOf(disputed, bucket, table));
+    ARROW_ASSIGN_OR_RAISE(const BucketNumber home, HomeOf(disputed, bucket, table));
     // A group without a hash has never held a disputed key, and asking again would cost a read of
     // the metadata store for each key.
     if (disputed && !hash_.load()) return buckets_[bucket]->Get(keys, capacity);
@@ -88,10 +88,11 @@ Result<FoundValues> KeyGroup::Get(int32_t bucket, const KeyTablePtr& table,
   return values;
 }
 
-Result<std::vector<std::string>> KeyGroup::GetByPrefix(int32_t bucket, const KeyTablePtr& table,
+Result<std::vector<std::string>> KeyGroup::GetByPrefix(BucketNumber bucket,
+                                                       const KeyTablePtr& table,
                                                        std::string_view prefix, size_t max_bytes) {
   ARROW_ASSIGN_OR_RAISE(
-      const int32_t home,
+      const BucketNumber home,
       HomeOf(disputes_ ? disputes_->OfBucketKey(prefix, bucket) : std::nullopt, bucket, table));
   auto found = buckets_[home]->GetByPrefix(prefix, INT64_MAX, max_bytes);
   if (peers_ == nullptr || home == bucket || !IsUnavailable(found.status())) return found;

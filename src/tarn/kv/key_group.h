@@ -29,12 +29,12 @@ class KeyGroup : public std::enable_shared_from_this<KeyGroup> {
 
   /// A batch that spans buckets is still applied whole, and once. In a cluster that needs all of
   /// them on one node: until they have moved there, it fails with kNotLeader.
-  void Put(int32_t bucket, KeyTablePtr table, std::string batch, PutMode mode,
+  void Put(BucketNumber bucket, KeyTablePtr table, std::string batch, PutMode mode,
            KeyBucket::PutDone done);
-  Result<FoundValues> Get(int32_t bucket, const KeyTablePtr& table,
+  Result<FoundValues> Get(BucketNumber bucket, const KeyTablePtr& table,
                           std::span<const std::string_view> keys, size_t& capacity);
   /// `prefix` is a bucket key.
-  Result<std::vector<std::string>> GetByPrefix(int32_t bucket, const KeyTablePtr& table,
+  Result<std::vector<std::string>> GetByPrefix(BucketNumber bucket, const KeyTablePtr& table,
                                                std::string_view prefix, size_t max_bytes);
 
   /// Looks at the stored keys, if no hash is recorded. Format version 1 recorded none, and could
@@ -56,9 +56,9 @@ class KeyGroup : public std::enable_shared_from_this<KeyGroup> {
   Result<std::optional<ClientHash>> Hash(const KeyTablePtr& table,
                                          std::optional<ClientHash> proposed);
   /// Where a key that a client looks for in `bucket` is.
-  Result<int32_t> HomeOf(const std::optional<DisputedBuckets>& disputed, int32_t bucket,
-                         const KeyTablePtr& table);
-  Result<std::vector<KeyBucket*>> Route(int32_t bucket, const KeyTablePtr& table,
+  Result<BucketNumber> HomeOf(const std::optional<DisputedBuckets>& disputed, BucketNumber bucket,
+                              const KeyTablePtr& table);
+  Result<std::vector<KeyBucket*>> Route(BucketNumber bucket, const KeyTablePtr& table,
                                         const KvBatch& batch);
   /// Fails unless this node has all buckets, and then asks the cluster to bring them together.
   Status CheckAllHere();

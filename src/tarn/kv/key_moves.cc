@@ -12,7 +12,7 @@ namespace {
 
 /// Some of one bucket's disputed keys.
 struct DisputedPage {
-  int32_t bucket = 0;
+  BucketNumber bucket;
   std::vector<std::string> keys, values;
   std::vector<DisputedBuckets> buckets;
 
@@ -20,7 +20,7 @@ struct DisputedPage {
   std::map<int32_t, std::vector<size_t>> StraysUnder(ClientHash hash) const {
     std::map<int32_t, std::vector<size_t>> strays;
     for (size_t i = 0; i < keys.size(); ++i) {
-      if (const int32_t home = buckets[i].By(hash); home != bucket) strays[home].push_back(i);
+      if (const BucketNumber home = buckets[i].By(hash); home != bucket) strays[home].push_back(i);
     }
     return strays;
   }
@@ -62,7 +62,7 @@ Status WriteAndWait(const KeyTablePtr& table, const std::vector<KeyBucket::Part>
   const auto promise = std::make_shared<std::promise<Status>>();
   std::future<Status> durable = promise->get_future();
   ARROW_RETURN_NOT_OK(KeyBucket::WriteTogether(
-      table, parts, [promise](const Result<int64_t>& end) { promise->set_value(end.status()); }));
+      table, parts, [promise](const Result<Offset>& end) { promise->set_value(end.status()); }));
   if (durable.wait_for(std::chrono::seconds(30)) == std::future_status::ready) return durable.get();
   return Error(Code::kTimeout, "the log has not taken the moved keys yet");
 }
@@ -70,14 +70,14 @@ Status WriteAndWait(const KeyTablePtr& table, const std::vector<KeyBucket::Part>
 /// For a key that has two rows: the bucket that was written last, as far as the changelogs tell.
 struct LastWrite {
   int64_t time_ms = -1;
-  int32_t bucket = -1;
+  BucketNumber bucket{-1};
 };
 using LastWrites = std::unordered_map<std::string, LastWrite>;
 
 Status NoteLastWrites(const BucketLog& log, const KeyTable& table, LastWrites& writes) {
   constexpr size_t kReadBytes = 1 << 20;
-  const int64_t end = log.held_offset();
-  for (int64_t offset = log.local_start_offset(); offset < end;) {
+  const Offset end = log.held_offset();
+  for (Offset offset = log.local_start_offset(); offset < end;) {
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, log.Read(offset, kReadBytes));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     if (batches.empty()) break;

@@ -66,7 +66,7 @@ Status KeySnapshots::Verify(const KeySnapshot& snapshot) const {
   return Error(Code::kCorrupt, "the key snapshot {} is damaged", snapshot.uri);
 }
 
-Result<size_t> KeySnapshots::VerifyAll(int64_t table) const {
+Result<size_t> KeySnapshots::VerifyAll(TableId table) const {
   MutexLock lock(mutex_);
   auto snapshots = snapshots_;
   lock.unlock();
@@ -206,27 +206,27 @@ Status KeySnapshots::DropLease(const std::string& lease) {
   return StoreLease(lease, {});
 }
 
-std::set<int64_t> KeySnapshots::TablesOf(const std::string& lease) {
+std::set<TableId> KeySnapshots::TablesOf(const std::string& lease) {
   const MutexLock lock(lease_mutex_);
-  std::set<int64_t> tables;
+  std::set<TableId> tables;
   if (const auto found = leases_.find(lease); found != leases_.end()) {
     for (const auto& [bucket, id] : found->second.snapshots) tables.insert(bucket.table);
   }
   return tables;
 }
 
-int64_t KeySnapshots::HeldOffset(const BucketKey& bucket) const {
+Offset KeySnapshots::HeldOffset(const BucketKey& bucket) const {
   const MutexLock lock(mutex_);
-  int64_t offset = INT64_MAX;
+  Offset offset = Offset::Max();
   for (auto at = snapshots_.lower_bound({bucket, 0});
        at != snapshots_.end() && at->first.first == bucket; ++at)
     offset = std::min(offset, at->second.offset);
   return offset;
 }
 
-int64_t KeySnapshots::FurthestOffset(const BucketKey& bucket) const {
+Offset KeySnapshots::FurthestOffset(const BucketKey& bucket) const {
   const MutexLock lock(mutex_);
-  int64_t offset = 0;
+  Offset offset;
   for (auto at = snapshots_.lower_bound({bucket, 0});
        at != snapshots_.end() && at->first.first == bucket; ++at)
     offset = std::max(offset, at->second.offset);

@@ -17,7 +17,7 @@ namespace tarn {
 struct KeySnapshot {
   int64_t id = 0;
   BucketKey bucket;
-  int64_t offset = 0;  ///< Where the changelog goes on from it.
+  Offset offset;  ///< Where the changelog goes on from it.
   std::string uri;
   std::vector<std::string> files;  ///< None until it is whole.
   int64_t made_ms = 0;
@@ -73,15 +73,15 @@ class KeySnapshots {
   Status Release(const std::string& lease, const std::vector<BucketKey>& buckets);
   Status DropLease(const std::string& lease);
   /// The ids of the tables whose snapshots a lease holds.
-  std::set<int64_t> TablesOf(const std::string& lease);
+  std::set<TableId> TablesOf(const std::string& lease);
 
   /// Checks the files of a table's snapshots, and returns how many snapshots it has.
-  Result<size_t> VerifyAll(int64_t table) const;
+  Result<size_t> VerifyAll(TableId table) const;
 
   /// The changelog must be kept from here on.
-  int64_t HeldOffset(const BucketKey& bucket) const;
+  Offset HeldOffset(const BucketKey& bucket) const;
   /// The changelog has once reached this far.
-  int64_t FurthestOffset(const BucketKey& bucket) const;
+  Offset FurthestOffset(const BucketKey& bucket) const;
   /// Ends the leases that have run out, and deletes the snapshots that nothing needs, or whose
   /// bucket no longer `exists`. On the thread that calls Latest.
   Status Expire(const std::function<bool(const BucketKey&)>& exists);

@@ -22,7 +22,7 @@ Result<KeyTablePtr> KeyStore::OpenTable(const TableRecord& record) {
 }
 
 std::shared_ptr<KeyBucket> KeyStore::OpenBucket(const std::shared_ptr<BucketLog>& log,
-                                                int64_t first_offset, const KeyTablePtr& table) {
+                                                Offset first_offset, const KeyTablePtr& table) {
   const MutexLock lock(mutex_);
   std::shared_ptr<KeyBucket>& bucket = buckets_[log->key()];
   if (bucket == nullptr) bucket = std::make_shared<KeyBucket>(context_, log, first_offset, table);
@@ -39,8 +39,8 @@ std::shared_ptr<KeyGroup> KeyStore::GroupOf(const KeyGroup::Buckets& buckets,
   return group;
 }
 
-void KeyStore::Drop(int64_t table, int64_t partition) {
-  const BucketKey first{table, {partition, 0}};
+void KeyStore::Drop(TableId table, PartitionId partition) {
+  const BucketKey first{table, {partition, BucketNumber(0)}};
   const MutexLock lock(mutex_);
   auto at = buckets_.lower_bound(first);
   for (; at != buckets_.end() && at->first.owner() == first.owner(); at = buckets_.erase(at))
@@ -57,7 +57,7 @@ void KeyStore::Drop(int64_t table, int64_t partition) {
   if (group) (void)group.mapped()->Forget();
 }
 
-void KeyStore::ForgetTable(int64_t table) {
+void KeyStore::ForgetTable(TableId table) {
   const MutexLock lock(mutex_);
   ids_.erase(table);
 }
@@ -70,9 +70,9 @@ Status KeyStore::Flush() {
   MutexLock lock(mutex_);
   const auto buckets = buckets_;
   lock.unlock();
-  std::vector<std::pair<KeyBucket*, int64_t>> changed;
+  std::vector<std::pair<KeyBucket*, Offset>> changed;
   for (const auto& [key, bucket] : buckets) {
-    if (const int64_t offset = bucket->PrepareFlush(); offset > bucket->flushed_offset())
+    if (const Offset offset = bucket->PrepareFlush(); offset > bucket->flushed_offset())
       changed.emplace_back(bucket.get(), offset);
   }
   ARROW_RETURN_NOT_OK(database_->Flush());

@@ -20,7 +20,7 @@ class KeyStore {
         context_{*database_, log, workers, peers} {}
 
   /// See KeyBucket::Context. Call it before any bucket is opened.
-  void OnWantsLake(std::function<void(int64_t)> wants_lake) {
+  void OnWantsLake(std::function<void(TableId)> wants_lake) {
     context_.wants_lake = std::move(wants_lake);
   }
 
@@ -29,13 +29,13 @@ class KeyStore {
 
   Result<KeyTablePtr> OpenTable(const TableRecord& record);
   /// The first call for a bucket recovers it.
-  std::shared_ptr<KeyBucket> OpenBucket(const std::shared_ptr<BucketLog>& log, int64_t first_offset,
+  std::shared_ptr<KeyBucket> OpenBucket(const std::shared_ptr<BucketLog>& log, Offset first_offset,
                                         const KeyTablePtr& table);
   /// Of all buckets of a partition, or of a table that has none. It does not block.
   std::shared_ptr<KeyGroup> GroupOf(const KeyGroup::Buckets& buckets, const TableDescriptor& table);
   /// Deletes the keys of a table, or of one of its partitions.
-  void Drop(int64_t table, int64_t partition);
-  void ForgetTable(int64_t table);
+  void Drop(TableId table, PartitionId partition);
+  void ForgetTable(TableId table);
 
   /// Writes out what RocksDB holds in memory, which lets the changelog before it expire.
   Status Flush();
@@ -43,7 +43,7 @@ class KeyStore {
   void KeepFlushing(Executor& executor, Millis interval);
   Status PurgeDeleted(Millis age) { return database_->PurgeDeleted(age); }
   Status Verify() const { return database_->Verify(); }
-  Result<int64_t> StoredOffset(const BucketKey& bucket) const {
+  Result<Offset> StoredOffset(const BucketKey& bucket) const {
     return KeyBucket::StoredOffset(*database_, bucket);
   }
 
@@ -63,7 +63,7 @@ class KeyStore {
   Mutex flush_mutex_;  ///< Guards the buckets' flushed offsets, which one flush at a time sets.
   Mutex mutex_;
   std::map<BucketKey, std::shared_ptr<KeyBucket>> buckets_ GUARDED_BY(mutex_);
-  std::map<int64_t, std::shared_ptr<IdRange>> ids_ GUARDED_BY(mutex_);
+  std::map<TableId, std::shared_ptr<IdRange>> ids_ GUARDED_BY(mutex_);
 
   Mutex groups_mutex_;  ///< Network threads take it, and `mutex_` is held during recovery.
   /// By BucketKey::owner.

@@ -30,7 +30,7 @@ class KeyTest : public testing::Test, public LogRig {
     rocks.emplace(disk, 16 << 20);
     keys.emplace(Must(RocksDatabase::Open(*rocks, "/keys", RocksDatabase::Kind::kReplayable)),
                  catalog, *meta, *log, time);
-    TableRecord record{{{"fluss", "t"}, 1}};
+    TableRecord record{{{"fluss", "t"}, TableId(1)}};
     record.info.descriptor = {
         {{{"k", {TypeKind::kInt, false}}, {"v", {TypeKind::kBigInt}, "", 1, "sum"}}, {"k"}},
         "",
@@ -39,7 +39,7 @@ class KeyTest : public testing::Test, public LogRig {
         1,
         {{"table.merge-engine", "aggregation"}}};
     table = Must(keys->OpenTable(record));
-    bucket = keys->OpenBucket(Bucket(), 0, table);
+    bucket = keys->OpenBucket(Bucket(), Offset(), table);
   }
 
   std::string KeyOf(int64_t k) const {
@@ -52,11 +52,11 @@ class KeyTest : public testing::Test, public LogRig {
     std::string row, record;
     if (v) Must(PutRow(RowFormat::kCompacted, table->columns(), Row{k, *v}, row));
     PutKvRecord({KeyOf(k), row}, record);
-    std::string batch = MakeKvBatch(1, 1, record);
+    std::string batch = MakeKvBatch(SchemaId(1), 1, record);
     if (sequence >= 0) SetKvBatchWriter(batch, 7, sequence);
     auto answer = std::make_shared<Answer::element_type>();
     bucket->Put(table, std::move(batch), {},
-                [answer](Result<int64_t> end) { *answer = std::move(end); });
+                [answer](Result<Offset> end) { *answer = std::move(end); });
     return answer;
   }
 
@@ -194,7 +194,8 @@ TEST_F(KeyTest, AnImageOfWritesThatTheChangelogLacksIsNotPassedOver) {
   Add(1, 5);
   time.RunReady();
   const int64_t ahead = Bucket()->held_offset() + 1;
-  Must(checkpoints.Save(*bucket, KeyCursor::Over([] { return KeyCursor::Page(); }, ahead, 0)));
+  Must(checkpoints.Save(*bucket,
+                        KeyCursor::Over([] { return KeyCursor::Page(); }, Offset(ahead), 0)));
   EXPECT_TRUE(Fails(restore(), Code::kCorrupt, "up to offset 2, but the changelog ends at 1"));
   EXPECT_FALSE(bucket->is_loaded());
 

@@ -12,7 +12,7 @@ std::vector<Field> LakeColumns(const Schema& schema) {
   return columns;
 }
 
-Status NewerMark(int64_t snapshot_id, std::string_view version) {
+Status NewerOffsetsVersion(int64_t snapshot_id, std::string_view version) {
   return Error(Code::kInvalidTable, "its snapshot {} is in Tarn's format {}, so upgrade Tarn",
                snapshot_id, Excerpt(version));
 }

@@ -37,7 +37,7 @@ struct LakeSource {
   TablePath path;
   std::string uuid;
   TableDescriptor descriptor;
-  int64_t table_id = 0;  ///< Names its part of the key index.
+  TableId table_id;  ///< Names its part of the key index.
   WriterPool writer_pool;
   /// Text that the lake keeps, from which the stream table can be made again. A format does not
   /// look into it. If it is empty, the lake keeps what it has.
@@ -76,11 +76,11 @@ struct FoundLake {
   std::optional<int64_t> snapshot_id;         ///< The head.
   std::optional<CommittedOffsets> committed;  ///< The newest in the head's ancestry.
   /// When the snapshot with those offsets was committed.
-  int64_t marked_ms = 0;
+  int64_t committed_ms = 0;
 };
 
 /// The error for a snapshot whose committed offsets have a version that this build does not know.
-Status NewerMark(int64_t snapshot_id, std::string_view version);
+Status NewerOffsetsVersion(int64_t snapshot_id, std::string_view version);
 
 /// The ancestry of the lake's head, as far back as it is needed or known.
 struct LakeHistory {
@@ -92,7 +92,7 @@ struct LakeHistory {
 };
 
 /// By the name of the partition, which is empty for a table with none, and by bucket.
-using NamedOffsets = std::map<std::pair<std::string, int32_t>, int64_t>;
+using NamedOffsets = std::map<std::pair<std::string, BucketNumber>, Offset>;
 
 enum class CommitOutcome {
   kCommitted,
@@ -120,7 +120,7 @@ class TaskWriter {
 
   /// Comes before the rows of each bucket. With `replaces`, for a primary-key table, they are all
   /// that the bucket holds, each key once, and they replace what the lake has of it.
-  virtual Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) = 0;
+  virtual Status StartBucket(const std::string& partition, BucketNumber bucket, bool replaces) = 0;
   /// Rows come ordered by bucket, then offset, and each file keeps that order. kInvalid means that
   /// the lake cannot hold one of these rows: none of them was taken, and the task goes on, unless
   /// the table has a primary key.

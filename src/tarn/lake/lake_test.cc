@@ -82,11 +82,11 @@ TEST(KeyIndexTest, OneOfAnotherVersionIsEmptied) {
   const auto database =
       Must(RocksDatabase::Open(rocks, "/index", RocksDatabase::Kind::kReplayable));
   const auto files_after_loading = [&] {
-    KeyIndex index(*database, 1);
+    KeyIndex index(*database, TableId(1));
     Must(index.Load());
     return index.files().size();
   };
-  KeyIndex written(*database, 1);
+  KeyIndex written(*database, TableId(1));
   Must(written.Load());
   Must(written.StartFile("a.parquet"));
   EXPECT_EQ(files_after_loading(), 1U);

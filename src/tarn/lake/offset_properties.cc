@@ -6,14 +6,14 @@
 namespace tarn {
 namespace {
 
-constexpr char kMarkVersion[] = "1";
+constexpr char kOffsetsVersion[] = "1";
 constexpr char kOffsetsKey[] = "tarn.offsets";
 constexpr char kStreamKey[] = "tarn.stream";
 
 }  // namespace
 
 Properties OffsetProperties(const std::string& table_uuid, const CommittedOffsets& committed) {
-  Properties properties{{kMarkVersionKey, kMarkVersion},
+  Properties properties{{kOffsetsVersionKey, kOffsetsVersion},
                         {kOwnerKey, table_uuid},
                         {kOffsetsKey, OffsetsToJson(committed.offsets)},
                         {kAbsentRowsKey, std::to_string(committed.absent_rows)}};
@@ -24,10 +24,10 @@ Properties OffsetProperties(const std::string& table_uuid, const CommittedOffset
 Result<std::optional<CommittedOffsets>> ParseOffsetProperties(int64_t snapshot_id,
                                                               const Properties& properties,
                                                               const LakeOwners& owners) {
-  if (!properties.contains(kMarkVersionKey)) return std::nullopt;
+  if (!properties.contains(kOffsetsVersionKey)) return std::nullopt;
   const auto text = [&](const char* key) { return Option{key}.Text(properties); };
-  if (const std::string version = text(kMarkVersionKey); version != kMarkVersion)
-    return NewerMark(snapshot_id, version);
+  if (const std::string version = text(kOffsetsVersionKey); version != kOffsetsVersion)
+    return NewerOffsetsVersion(snapshot_id, version);
   if (!owners.Includes(text(kOwnerKey)))
     return Error(Code::kInvalidTable, "its snapshot {} was written for another table", snapshot_id);
   const auto absent = ParseNumber<int64_t>(text(kAbsentRowsKey));

@@ -12,7 +12,7 @@
 namespace tarn {
 
 /// A snapshot has committed offsets if it has this key.
-inline constexpr char kMarkVersionKey[] = "tarn.version";
+inline constexpr char kOffsetsVersionKey[] = "tarn.version";
 inline constexpr char kAbsentRowsKey[] = "tarn.absent-rows";
 
 /// Without the commit's id, which each format keeps in its own way.

@@ -39,11 +39,11 @@ Properties LakeOwners::PassedTo(const LakeSource& source) const {
   return changed;
 }
 
-Status LakeTableIsTaken(std::string_view place, const TablePath& path) {
+Status LakeTableIsTaken(std::string_view location, const TablePath& path) {
   return Error(Code::kLakeTableExists,
                "the lake already has a table at {}, and its rows must not mix with a new table's. "
                "Bring it back with `tarn lake attach {}`, or choose another name",
-               place, path.ToString());
+               location, path.ToString());
 }
 
 void RestoreOption(const std::string& key, const std::string& value, TableDescriptor& table) {

@@ -33,7 +33,7 @@ struct LakeOwners {
 };
 
 /// The kLakeTableExists error for a new table whose location another of Tarn's tables has.
-Status LakeTableIsTaken(std::string_view place, const TablePath& path);
+Status LakeTableIsTaken(std::string_view location, const TablePath& path);
 
 /// Gives the table an option as the lake recorded it: among its properties if it starts with
 /// "table.", and otherwise among its custom ones. A secret is left out.

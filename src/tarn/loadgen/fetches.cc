@@ -153,8 +153,8 @@ Result<Measurement> ReadBack(const Target& target, bool project) {
   client::Scanner scanner(target.table,
                           project ? std::vector{kEventTimeColumn} : std::vector<int>());
   int64_t expected = 0;
-  for (int32_t bucket = 0; bucket < target.buckets(); ++bucket) {
-    ARROW_RETURN_NOT_OK(scanner.Subscribe({.bucket = bucket}, starts[bucket]));
+  for (BucketNumber bucket{0}; bucket < target.buckets(); ++bucket) {
+    ARROW_RETURN_NOT_OK(scanner.Subscribe({.bucket = bucket}, Offset(starts[bucket])));
     expected += ends[bucket] - starts[bucket];
   }
   Measurement out;

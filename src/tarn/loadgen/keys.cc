@@ -213,7 +213,7 @@ Result<KeySpace> KeysOf(const Target& target, int64_t keys) {
   for (int64_t id = 0; id < keys; ++id) {
     if (id % 1'000'000 == 0 && target.interrupted()) return Interrupted();
     row[0] = id;
-    ARROW_ASSIGN_OR_RAISE(const uint32_t bucket, hash.BucketOf(row));
+    ARROW_ASSIGN_OR_RAISE(const BucketNumber bucket, hash.BucketOf(row));
     space[bucket].push_back(id);
   }
   return space;

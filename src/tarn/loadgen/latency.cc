@@ -42,7 +42,8 @@ Result<std::string_view> RecordsOf(const Delivery& delivery) {
 /// Returns how long the batch took.
 Result<Micros> Deliver(const Target& target, client::Session& consumer, const LatencyPlan& plan,
                        int32_t bucket, std::vector<int64_t>& offsets, const std::string& batch) {
-  ARROW_ASSIGN_OR_RAISE(const Address leader, target.table->LeaderOf({.bucket = bucket}));
+  ARROW_ASSIGN_OR_RAISE(const Address leader,
+                        target.table->LeaderOf({.bucket = BucketNumber(bucket)}));
   pb::FetchLogRequest fetch = FetchRequestFor(target, {&bucket, 1}, offsets, {});
   fetch.set_max_wait_ms(static_cast<int32_t>(plan.wait.count()));
   auto append = WriteRequestFor<pb::ProduceLogRequest>(target, plan.acks);

@@ -90,7 +90,7 @@ class LoadDriver {
 
   Status FindLeaders() {
     std::vector<Address> leaders(begun_.size());
-    for (int32_t bucket = 0; bucket < std::ssize(leaders); ++bucket) {
+    for (BucketNumber bucket{0}; bucket < std::ssize(leaders); ++bucket) {
       ARROW_ASSIGN_OR_RAISE(leaders[bucket], table_.LeaderOf({.bucket = bucket}));
     }
     leaders_ = std::move(leaders);

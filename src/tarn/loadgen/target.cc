@@ -11,7 +11,7 @@ namespace {
 Result<std::vector<int64_t>> AskForOffsets(client::OpenTable& table, OffsetQuery which) {
   std::vector<int64_t> offsets(table.descriptor().bucket_count, -1);
   std::map<Address, pb::ListOffsetsRequest> requests;
-  for (int32_t bucket = 0; bucket < std::ssize(offsets); ++bucket) {
+  for (BucketNumber bucket{0}; bucket < std::ssize(offsets); ++bucket) {
     ARROW_ASSIGN_OR_RAISE(const Address leader, table.LeaderOf({.bucket = bucket}));
     requests[leader].add_bucket_id(bucket);
   }
@@ -23,7 +23,7 @@ Result<std::vector<int64_t>> AskForOffsets(client::OpenTable& table, OffsetQuery
                           table.session().Call(api::kListOffsets, request, leader));
     for (const auto& part : response.buckets_resp()) {
       ARROW_RETURN_NOT_OK(ErrorOf(part));
-      ARROW_RETURN_NOT_OK(table.CheckBucket({.bucket = part.bucket_id()}));
+      ARROW_RETURN_NOT_OK(table.CheckBucket({.bucket = BucketNumber(part.bucket_id())}));
       offsets[part.bucket_id()] = part.offset();
     }
   }

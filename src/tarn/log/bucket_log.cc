@@ -10,7 +10,7 @@ BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored
     : context_(context),
       key_(key),
       durable_offset_(stored.end_offset),
-      seen_durable_(0),
+      seen_durable_(Offset()),
       role_(context.peers == nullptr ? Role::kServed : Role::kElsewhere),
       seen_{stored.end_offset, stored.end_offset, stored.end_offset},
       stored_(std::move(stored)),
@@ -18,12 +18,12 @@ BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored
       last_timestamp_(stored_.last_timestamp),
       writers_(stored_.writers) {}
 
-int64_t BucketLog::local_start_offset() const {
+Offset BucketLog::local_start_offset() const {
   const MutexLock lock(mutex_);
   return std::max(floor_offset(), role_ == Role::kElsewhere ? seen_.start : stored_.start_offset());
 }
 
-int64_t BucketLog::on_disk_offset() const {
+Offset BucketLog::on_disk_offset() const {
   const MutexLock lock(mutex_);
   size_t first = stored_.segments.size();
   while (first > 0 && stored_.segments[first - 1].local) --first;
@@ -46,12 +46,12 @@ BucketLog::Usage BucketLog::usage() const {
   return usage;
 }
 
-int64_t BucketLog::earliest_offset() const {
-  const int64_t start = local_start_offset();
+Offset BucketLog::earliest_offset() const {
+  const Offset start = local_start_offset();
   return context_.hooks.cold != nullptr ? context_.hooks.cold->EarliestOffset(key_, start) : start;
 }
 
-int64_t BucketLog::end_offset() const {
+Offset BucketLog::end_offset() const {
   const MutexLock lock(mutex_);
   return role_ == Role::kServed ? end_offset_ : std::max(end_offset_, seen_.end);
 }
@@ -60,7 +60,7 @@ Status BucketLog::StopTable(std::string_view finding) const {
   return context_.stopped.Stop(key_.table, fmt::format("in {}, {}", key_.ToString(), finding));
 }
 
-Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
+Result<std::string> BucketLog::Read(Offset offset, size_t max_bytes) const {
   ARROW_RETURN_NOT_OK(CheckNotStopped());
   if (!is_shared()) return ReadHeld(offset, max_bytes);
   if (offset == durable_offset()) return std::string();
@@ -72,7 +72,7 @@ Result<std::string> BucketLog::Read(int64_t offset, size_t max_bytes) const {
   return context_.peers->Read(key_, offset, max_bytes);
 }
 
-int64_t BucketLog::VisitInParts(int64_t offset, const Segment::PartsVisit& visit) const {
+Offset BucketLog::VisitInParts(Offset offset, const Segment::PartsVisit& visit) const {
   if (!CheckNotStopped().ok()) return offset;
   MutexLock lock(mutex_);
   const uint64_t replacements = replacements_;
@@ -83,13 +83,13 @@ int64_t BucketLog::VisitInParts(int64_t offset, const Segment::PartsVisit& visit
     return offset;
   const SegmentInfo info = *(after - 1);
   lock.unlock();
-  const int64_t next = SegmentOf(info).VisitInParts(offset, visit);
+  const Offset next = SegmentOf(info).VisitInParts(offset, visit);
   return replacements == replacements_ && !dropped_ ? next : offset;
 }
 
-Result<std::string> BucketLog::ReadHeld(int64_t offset, size_t max_bytes) const {
+Result<std::string> BucketLog::ReadHeld(Offset offset, size_t max_bytes) const {
   const uint64_t replacements = replacements_;
-  const int64_t durable = durable_offset_;
+  const Offset durable = durable_offset_;
   // A gap that SkipTo has asked for may not be durable yet.
   if (offset >= durable && offset <= std::max(durable, resume_offset())) return std::string();
   if (offset < durable && offset >= local_start_offset()) {
@@ -108,14 +108,14 @@ Result<std::string> BucketLog::ReadHeld(int64_t offset, size_t max_bytes) const 
       return **std::move(bytes);
     }
   }
-  const int64_t earliest = earliest_offset();
+  const Offset earliest = earliest_offset();
   if (offset >= earliest && offset < durable)
     return context_.hooks.cold->Read(key_, offset, max_bytes);
   return Error(Code::kOffsetOutOfRange, "offset {} is out of range: {} holds offsets {} to {}",
                offset, key_.ToString(), earliest, durable);
 }
 
-Result<int64_t> BucketLog::OffsetAt(int64_t timestamp) const {
+Result<Offset> BucketLog::OffsetAt(int64_t timestamp) const {
   ARROW_RETURN_NOT_OK(CheckNotStopped());
   const uint64_t replacements = replacements_;
   if (!is_shared() || CheckServed().ok()) {
@@ -125,11 +125,11 @@ Result<int64_t> BucketLog::OffsetAt(int64_t timestamp) const {
   return context_.peers->OffsetAt(key_, timestamp);
 }
 
-Result<int64_t> BucketLog::HeldOffsetAt(int64_t timestamp) const {
-  const int64_t durable = durable_offset_;
-  ARROW_ASSIGN_OR_RAISE(const auto bytes, ReadLocal({0, timestamp}, 0));
-  const int64_t start = local_start_offset();
-  const int64_t found = std::max(floor_offset(), bytes ? BatchView(*bytes).base_offset() : durable);
+Result<Offset> BucketLog::HeldOffsetAt(int64_t timestamp) const {
+  const Offset durable = durable_offset_;
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, ReadLocal({Offset(), timestamp}, 0));
+  const Offset start = local_start_offset();
+  const Offset found = std::max(floor_offset(), bytes ? BatchView(*bytes).base_offset() : durable);
   // Times never fall, so only a search that ends at the first batch can have missed earlier ones.
   if (found > start || earliest_offset() >= start) return found;
   ARROW_ASSIGN_OR_RAISE(const auto cold, context_.hooks.cold->OffsetAt(key_, timestamp, start));
@@ -142,7 +142,7 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
   const auto& segments = stored_.segments;
   const auto holder = std::ranges::partition_point(segments, [&](const SegmentInfo& segment) {
     mutex_.AssumeHeld();
-    const int64_t end =
+    const Offset end =
         &segment == &segments.back() ? stored_.end_offset : (&segment + 1)->base_offset;
     return end <= target.offset || segment.last_timestamp < target.timestamp;
   });
@@ -192,7 +192,7 @@ Result<std::string> BucketLog::ReadSegment(SegmentInfo info, Segment::Target tar
 // arrive need not be the writer's oldest. Taking it would leave the older ones out of order for
 // good. Clients retry their batches in order, so each is refused until the lowest has come a second
 // time.
-Result<std::optional<int64_t>> BucketLog::CheckSequence(BatchView batch) const {
+Result<std::optional<Offset>> BucketLog::CheckSequence(BatchView batch) const {
   // After this many refusals, the writer is taken to have given up its lowest batch.
   constexpr int kMostRefusals = 50;
   auto checked = writers_.Check(batch);
@@ -289,7 +289,7 @@ Segment BucketLog::SegmentToExtend() const {
 }
 
 Status BucketLog::Flush(uint64_t& moved) {
-  const int64_t until = durable_offset_;
+  const Offset until = durable_offset_;
   while (stored().end_offset < until) {
     Segment segment = SegmentToExtend();
     const bool is_new = segment.info().size == 0;
@@ -327,7 +327,7 @@ Status BucketLog::Flush(uint64_t& moved) {
   return Status::OK();
 }
 
-std::vector<Segment> BucketLog::Segments(int64_t from) const {
+std::vector<Segment> BucketLog::Segments(Offset from) const {
   std::vector<Segment> segments;
   for (const SegmentInfo& info : stored().segments) {
     if (info.local && info.base_offset >= from) segments.push_back(SegmentOf(info));
@@ -337,7 +337,7 @@ std::vector<Segment> BucketLog::Segments(int64_t from) const {
 
 void BucketLog::MarkSynced(const StoredBucket& synced) {
   if (synced.end_offset == stored().end_offset) {
-    first_unsynced_ = INT64_MAX;
+    first_unsynced_ = Offset::Max();
   } else if (!synced.segments.empty()) {
     first_unsynced_ = std::max(first_unsynced_, synced.segments.back().base_offset);
   }
@@ -372,9 +372,9 @@ void BucketLog::CloseSegment() {
   if (!stored_.segments.empty()) stored_.segments.back().closed = true;
 }
 
-std::vector<std::pair<Segment, int64_t>> BucketLog::AwaitingUpload() const {
+std::vector<std::pair<Segment, Offset>> BucketLog::AwaitingUpload() const {
   const MutexLock lock(mutex_);
-  std::vector<std::pair<Segment, int64_t>> waiting;
+  std::vector<std::pair<Segment, Offset>> waiting;
   for (size_t i = 0; i < stored_.segments.size(); ++i) {
     const SegmentInfo& info = stored_.segments[i];
     if (!info.remote && IsClosed(info)) waiting.emplace_back(SegmentOf(info), stored_.EndOf(i));

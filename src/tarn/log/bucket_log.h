@@ -52,20 +52,20 @@ class BucketLog {
   const BucketKey& key() const { return key_; }
   /// Where the segments start, on disk or remote, and where reads can start. They differ only with
   /// a cold reader.
-  int64_t local_start_offset() const;
-  int64_t earliest_offset() const;
+  Offset local_start_offset() const;
+  Offset earliest_offset() const;
   /// From this offset on, a read needs only this node's disk.
-  int64_t on_disk_offset() const;
-  int64_t durable_offset() const { return std::max<int64_t>(durable_offset_, seen_durable_); }
-  int64_t end_offset() const;
+  Offset on_disk_offset() const;
+  Offset durable_offset() const { return std::max<Offset>(durable_offset_, seen_durable_); }
+  Offset end_offset() const;
   /// The lake has rows before this offset that the log never had, so the log starts here, whatever
   /// its segments hold.
-  int64_t floor_offset() const { return floor_offset_; }
-  void SetFloor(int64_t offset) { floor_offset_ = offset; }
+  Offset floor_offset() const { return floor_offset_; }
+  void SetFloor(Offset offset) { floor_offset_ = offset; }
   /// Where the log goes on after its last gap, or 0. See LogStore::SkipTo.
-  int64_t resume_offset() const { return resume_offset_; }
+  Offset resume_offset() const { return resume_offset_; }
   /// Where the log ended at its last repair, which may have left out batches.
-  int64_t repaired_offset() const;
+  Offset repaired_offset() const;
 
   /// The space that this node's copy takes. Measuring it does no I/O.
   struct Usage {
@@ -84,20 +84,20 @@ class BucketLog {
   Status StopTable(std::string_view finding) const;
   Status CheckNotStopped() const { return context_.stopped.Check(key_.table); }
   /// How far this node's own copy is durable, and where it ends.
-  int64_t held_offset() const { return durable_offset_; }
-  int64_t held_end_offset() const;
+  Offset held_offset() const { return durable_offset_; }
+  Offset held_end_offset() const;
   /// Learns the offsets of those logs that are served by other nodes. It may block.
   static Status Refresh(const std::vector<std::shared_ptr<BucketLog>>& logs);
 
   /// Whole batches from the one that holds `offset`: as many as fit `max_bytes`, and at least one.
   /// Empty at the durable offset; kOffsetOutOfRange past it, or before the earliest.
-  Result<std::string> Read(int64_t offset, size_t max_bytes) const;
+  Result<std::string> Read(Offset offset, size_t max_bytes) const;
   /// A shortcut for readers of a few columns, like Segment::VisitInParts. If it returns `offset`,
   /// whatever `visit` was given is void, and Read has the batches or the error.
-  int64_t VisitInParts(int64_t offset, const Segment::PartsVisit& visit) const;
+  Offset VisitInParts(Offset offset, const Segment::PartsVisit& visit) const;
 
   /// The offset of the first batch stamped at `timestamp` or later, or else the durable offset.
-  Result<int64_t> OffsetAt(int64_t timestamp) const;
+  Result<Offset> OffsetAt(int64_t timestamp) const;
   /// Whether a writer's batch is a duplicate. kOutOfOrderSequence if it is not the next one either.
   Result<bool> IsDuplicate(BatchView batch) const;
 
@@ -106,7 +106,7 @@ class BucketLog {
   friend class Offloader;
 
   struct Accepted {
-    int64_t base_offset;
+    Offset base_offset;
     BatchPtr batch;  ///< Null for a duplicate of an earlier batch.
   };
 
@@ -131,7 +131,7 @@ class BucketLog {
   /// is thrown away.
   Status Flush(uint64_t& moved);
   /// The segments on disk, from the one with this base offset on.
-  std::vector<Segment> Segments(int64_t from = 0) const;
+  std::vector<Segment> Segments(Offset from = {}) const;
   std::vector<Segment> Unsynced() const { return Segments(first_unsynced_); }
   /// Records that the segments have been synced as far as `synced` describes them.
   void MarkSynced(const StoredBucket& synced);
@@ -152,16 +152,16 @@ class BucketLog {
   uint64_t Replace(BucketCheckpoint checkpoint, Role role);
 
   /// The closed segments that are on disk alone, each with its end offset. Thread-safe.
-  std::vector<std::pair<Segment, int64_t>> AwaitingUpload() const;
+  std::vector<std::pair<Segment, Offset>> AwaitingUpload() const;
 
   /// As WriterTable::Check, and keeps the batches of a writer from before a gap in order.
-  Result<std::optional<int64_t>> CheckSequence(BatchView batch) const REQUIRES(mutex_);
+  Result<std::optional<Offset>> CheckSequence(BatchView batch) const REQUIRES(mutex_);
   void Push(const BatchPtr& batch) REQUIRES(mutex_);
   Segment SegmentOf(const SegmentInfo& info) const;
   Segment SegmentToExtend() const;
   bool IsClosed(const SegmentInfo& info) const;
-  Result<std::string> ReadHeld(int64_t offset, size_t max_bytes) const;
-  Result<int64_t> HeldOffsetAt(int64_t timestamp) const;
+  Result<std::string> ReadHeld(Offset offset, size_t max_bytes) const;
+  Result<Offset> HeldOffsetAt(int64_t timestamp) const;
   /// From the disk, or else from remote storage.
   Result<std::string> ReadSegment(SegmentInfo info, Segment::Target target, size_t max_bytes) const;
   /// Reads from the segments or the tail, whichever holds the target. Nothing if neither does.
@@ -169,23 +169,23 @@ class BucketLog {
 
   Context& context_;
   const BucketKey key_;
-  std::atomic<int64_t> durable_offset_;
-  std::atomic<int64_t> seen_durable_;
+  std::atomic<Offset> durable_offset_;
+  std::atomic<Offset> seen_durable_;
   std::atomic<Role> role_;
   std::atomic<uint64_t> replacements_ = 0;
   std::atomic<bool> dropped_ = false;
-  std::atomic<int64_t> floor_offset_ = 0;
-  std::atomic<int64_t> resume_offset_ = 0;
+  std::atomic<Offset> floor_offset_;
+  std::atomic<Offset> resume_offset_;
   int64_t last_old_writer_ = kNoWriter;  ///< The last writer whose sequences that gap forgets.
   bool sealed_ = false;
-  int64_t first_unsynced_ = INT64_MAX;  ///< The base offset of a segment.
-  int64_t swept_start_ = -1;  ///< Where the segments started when remote storage was last swept.
+  Offset first_unsynced_ = Offset::Max();  ///< The base offset of a segment.
+  Offset swept_start_{-1};  ///< Where the segments started when remote storage was last swept.
 
   mutable Mutex mutex_;
   LogExtent seen_ GUARDED_BY(mutex_);  ///< What the bucket's owner last reported.
   StoredBucket stored_ GUARDED_BY(mutex_);
   std::deque<BatchPtr> tail_ GUARDED_BY(mutex_);  ///< From stored_.end_offset to end_offset_.
-  int64_t end_offset_ GUARDED_BY(mutex_);
+  Offset end_offset_ GUARDED_BY(mutex_);
   int64_t last_timestamp_ GUARDED_BY(mutex_);
   /// As of end_offset_; stored_ has them as of its own end.
   WriterTable writers_ GUARDED_BY(mutex_);

@@ -12,7 +12,7 @@ constexpr uint8_t kClosedFlag = 1, kLocalFlag = 2, kRemoteFlag = 4;
 
 }  // namespace
 
-int64_t StoredBucket::remote_end() const {
+Offset StoredBucket::remote_end() const {
   const auto first = std::ranges::find(segments, false, &SegmentInfo::remote);
   return first == segments.end() ? end_offset : first->base_offset;
 }
@@ -34,10 +34,11 @@ void StoredBucket::Encode(std::string& out) const {
 }
 
 StoredBucket StoredBucket::Decode(ByteReader& reader) {
-  StoredBucket bucket{.end_offset = reader.Get<int64_t>(), .last_timestamp = reader.Get<int64_t>()};
+  StoredBucket bucket{.end_offset = Offset(reader.Get<int64_t>()),
+                      .last_timestamp = reader.Get<int64_t>()};
   for (auto count = reader.Get<uint32_t>(); count > 0 && reader.ok(); --count) {
-    SegmentInfo segment{reader.Get<int64_t>(), reader.Get<uint64_t>(), reader.Get<uint64_t>(),
-                        reader.Get<int64_t>()};
+    SegmentInfo segment{Offset(reader.Get<int64_t>()), reader.Get<uint64_t>(),
+                        reader.Get<uint64_t>(), reader.Get<int64_t>()};
     const auto flags = reader.Get<uint8_t>();
     segment.closed = (flags & kClosedFlag) != 0;
     segment.local = (flags & kLocalFlag) != 0;
@@ -45,7 +46,7 @@ StoredBucket StoredBucket::Decode(ByteReader& reader) {
     bucket.segments.push_back(segment);
   }
   bucket.writers = WriterTable::Decode(reader);
-  bucket.repaired_offset = reader.Get<int64_t>();
+  bucket.repaired_offset = Offset(reader.Get<int64_t>());
   return bucket;
 }
 

@@ -13,7 +13,7 @@ namespace tarn {
 
 /// The valid part of a segment and of its index. The files may be longer after a crash.
 struct SegmentInfo {
-  int64_t base_offset = 0;
+  Offset base_offset;
   uint64_t size = 0;
   uint64_t index_entries = 0;
   int64_t last_timestamp = 0;
@@ -25,17 +25,17 @@ struct SegmentInfo {
 /// What a bucket's segments hold.
 struct StoredBucket {
   std::vector<SegmentInfo> segments;
-  int64_t end_offset = 0;
+  Offset end_offset;
   int64_t last_timestamp = 0;
   WriterTable writers;
-  int64_t repaired_offset = 0;  ///< A repair may have left out batches before it.
+  Offset repaired_offset;  ///< A repair may have left out batches before it.
 
-  int64_t start_offset() const { return segments.empty() ? end_offset : segments[0].base_offset; }
-  int64_t EndOf(size_t segment) const {
+  Offset start_offset() const { return segments.empty() ? end_offset : segments[0].base_offset; }
+  Offset EndOf(size_t segment) const {
     return segment + 1 < segments.size() ? segments[segment + 1].base_offset : end_offset;
   }
   /// Every offset of the segments before this one is in remote storage.
-  int64_t remote_end() const;
+  Offset remote_end() const;
 
   void Encode(std::string& out) const;
   static StoredBucket Decode(ByteReader& reader);

@@ -10,10 +10,10 @@ class DamageTest : public LogTest {
   using Words = std::vector<std::string>;
 
   /// The body at each offset, with "" for a hole and "?" where the read fails.
-  Words Offsets(int32_t bucket = 0) {
+  Words Offsets(BucketNumber bucket = {}) {
     Words words;
     const auto opened = Bucket(bucket);
-    for (int64_t offset = opened->earliest_offset(); offset < opened->durable_offset(); ++offset) {
+    for (Offset offset = opened->earliest_offset(); offset < opened->durable_offset(); ++offset) {
       const auto bytes = opened->Read(offset, 0);
       EXPECT_TRUE(bytes.ok() || CodeOf(bytes.status()) == Code::kCorrupt) << bytes.status();
       words.emplace_back(bytes.ok() ? BatchView(*bytes).body() : "?");
@@ -34,7 +34,7 @@ class DamageTest : public LogTest {
   }
 
   /// Rebuilds one offset.
-  static LogStore::Rebuild Giving(int64_t offset, const std::string& body) {
+  static LogStore::Rebuild Giving(Offset offset, const std::string& body) {
     return [=](OffsetRange range) {
       std::string batch = OpaqueBatch(1, body);
       StampBatch(batch, offset, 0);
@@ -74,7 +74,7 @@ class DamageTest : public LogTest {
 
 TEST_F(DamageTest, InTheJournalItCostsAtMostTheBatchThatItIsIn) {
   Send(OpaqueBatch(1, "first", 7, 0));
-  Send(OpaqueBatch(1, "other"), 1);
+  Send(OpaqueBatch(1, "other"), BucketNumber(1));
   Must(Append(OpaqueBatch(1, "second", 7, 1)));
   const std::string path = OnlyFile("/journal", ".journal");
   const std::string file = GroupsOf(path) + std::string(20, '\0');
@@ -84,7 +84,7 @@ TEST_F(DamageTest, InTheJournalItCostsAtMostTheBatchThatItIsIn) {
     for (int start = 0; start < 2; ++start) {
       Must(Start());
       EXPECT_EQ(Offsets(), (Words{unless_hit("first"), unless_hit("second")}));
-      EXPECT_EQ(Offsets(1), Words{unless_hit("other")});
+      EXPECT_EQ(Offsets(BucketNumber(1)), Words{unless_hit("other")});
       EXPECT_EQ(Must(Append(OpaqueBatch(1, "second", 7, 1))), 1);
       Must(log->WriteCheckpointNow());
     }
@@ -184,7 +184,7 @@ TEST_F(DamageTest, ARepairThatIsCutShortCanBeRunAgain) {
   const std::string checkpoint = Must(ReadFile(disk, "/log/checkpoint"));
   // The repaired file is shorter than the old one, or longer.
   for (const std::string& rebuilt : Words{"", large}) {
-    const LogStore::Rebuild rebuild = rebuilt.empty() ? nullptr : Giving(1, rebuilt);
+    const LogStore::Rebuild rebuild = rebuilt.empty() ? nullptr : Giving(Offset(1), rebuilt);
     Status repaired = Error(Code::kStorage, "not yet");
     for (int changes = 0; !repaired.ok(); ++changes) {
       Must(ReplaceFile(disk, path, std::string(sound).replace(sound.find("damaged"), 1, "?")));
@@ -207,14 +207,14 @@ TEST_F(DamageTest, ARepairLeavesAHoleForWhatCannotBeRebuilt) {
   Must(log->WriteCheckpointNow());
   const std::string path = OnlyFile("/log/1", ".log");
   for (const char* word : {"second", "third"}) Flip(path, Must(ReadFile(disk, path)).find(word));
-  Repair(Giving(1, "rebuilt"));
+  Repair(Giving(Offset(1), "rebuilt"));
   EXPECT_EQ(Offsets(), (Words{"first", "rebuilt", "", "last"}));
 }
 
 TEST_F(DamageTest, InAnImageItCostsAtMostTheBatchThatItIsIn) {
   RemoteCheckpoint remote_checkpoint{5};
   const Words words{"first", "other"};
-  for (const int64_t table : {0, 1})
+  for (const TableId table : {TableId(0), TableId(1)})
     remote_checkpoint.buckets[{table, {}}].tail = {
         std::make_shared<std::string>(OpaqueBatch(1, words[table]))};
   const std::string file = remote_checkpoint.Encode();

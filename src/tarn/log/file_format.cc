@@ -22,7 +22,8 @@ void PutBucketKey(std::string& out, const BucketKey& key) {
 }
 
 BucketKey GetBucketKey(ByteReader& reader) {
-  return {reader.Get<int64_t>(), {reader.Get<int64_t>(), reader.Get<int32_t>()}};
+  return {TableId(reader.Get<int64_t>()),
+          {PartitionId(reader.Get<int64_t>()), BucketNumber(reader.Get<int32_t>())}};
 }
 
 std::string FileFormat::Header() const {

@@ -4,9 +4,9 @@
 
 namespace tarn {
 
-std::string MakeGap(int64_t from, int64_t to, int64_t last_old_writer, int64_t timestamp) {
+std::string MakeGap(Offset from, Offset to, int64_t last_old_writer, int64_t timestamp) {
   const int64_t last_delta = to - from - 1;
-  std::string gap = StartBatch(1, 0);
+  std::string gap = StartBatch(SchemaId(1), 0);
   Store(&gap[BatchView::kAttributesAt], BatchView::kGapAttributes);
   Store(&gap[BatchView::kLastDeltaAt], static_cast<int32_t>(last_delta & INT32_MAX));
   SetBatchWriter(gap, last_old_writer, static_cast<int32_t>(last_delta >> BatchView::kGapLowBits));
@@ -15,8 +15,8 @@ std::string MakeGap(int64_t from, int64_t to, int64_t last_old_writer, int64_t t
   return gap;
 }
 
-std::string EmptyBatchBefore(int64_t end, int64_t timestamp) {
-  std::string empty = StartBatch(1, 0);
+std::string EmptyBatchBefore(Offset end, int64_t timestamp) {
+  std::string empty = StartBatch(SchemaId(1), 0);
   FinishBatch(empty);
   StampBatch(empty, end - 1, timestamp);
   return empty;

@@ -9,10 +9,10 @@ namespace tarn {
 
 /// A gap from offset `from` up to `to`. With it the log forgets the sequences of the writers up to
 /// `last_old_writer`, as some of their batches may have been lost.
-std::string MakeGap(int64_t from, int64_t to, int64_t last_old_writer, int64_t timestamp);
+std::string MakeGap(Offset from, Offset to, int64_t last_old_writer, int64_t timestamp);
 
 /// A batch with no rows at the offset before `end`. It takes a reader to `end` from anywhere.
-std::string EmptyBatchBefore(int64_t end, int64_t timestamp);
+std::string EmptyBatchBefore(Offset end, int64_t timestamp);
 
 /// Replaces each gap among these whole batches with such an empty batch.
 void ShowGapsAsEmpty(std::string& batches);

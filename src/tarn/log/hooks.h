@@ -18,7 +18,7 @@ class RetentionHolds {
   /// A segment goes only if all of it is before both limits. By default nothing is.
   struct Limits {
     int64_t before_time_ms = INT64_MIN;
-    int64_t before_offset = 0;
+    Offset before_offset;
   };
 
   virtual ~RetentionHolds() = default;
@@ -30,12 +30,12 @@ class ColdReader {
  public:
   virtual ~ColdReader() = default;
   /// The earliest offset that Read can serve, given where the segments start. It does not block.
-  virtual int64_t EarliestOffset(const BucketKey& bucket, int64_t segments_start) const = 0;
+  virtual Offset EarliestOffset(const BucketKey& bucket, Offset segments_start) const = 0;
   /// As BucketLog::Read.
-  virtual Result<std::string> Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) = 0;
+  virtual Result<std::string> Read(const BucketKey& bucket, Offset offset, size_t max_bytes) = 0;
   /// The offset of the first row before `segments_start` that is stamped at `timestamp` or later.
-  virtual Result<std::optional<int64_t>> OffsetAt(const BucketKey& bucket, int64_t timestamp,
-                                                  int64_t segments_start) = 0;
+  virtual Result<std::optional<Offset>> OffsetAt(const BucketKey& bucket, int64_t timestamp,
+                                                 Offset segments_start) = 0;
 };
 
 /// Told when buckets of these tables have new durable rows, on the journal's thread. It must not
@@ -43,7 +43,7 @@ class ColdReader {
 class DurabilityListener {
  public:
   virtual ~DurabilityListener() = default;
-  virtual void OnDurable(const std::set<int64_t>& tables) = 0;
+  virtual void OnDurable(const std::set<TableId>& tables) = 0;
 };
 
 /// Each is optional, and outlives the log's background work.

@@ -5,7 +5,7 @@
 
 namespace tarn {
 
-Status StoppedTables::Stop(int64_t table, std::string_view finding) {
+Status StoppedTables::Stop(TableId table, std::string_view finding) {
   const MutexLock lock(mutex_);
   const auto [entry, is_new] = errors_.try_emplace(
       table, Error(Code::kInvariantBroken,
@@ -17,14 +17,14 @@ Status StoppedTables::Stop(int64_t table, std::string_view finding) {
   return entry->second;
 }
 
-Status StoppedTables::Check(int64_t table) const {
+Status StoppedTables::Check(TableId table) const {
   if (!has_any_) return Status::OK();
   const MutexLock lock(mutex_);
   const auto found = errors_.find(table);
   return found == errors_.end() ? Status::OK() : found->second;
 }
 
-std::string FindFaultInRead(std::string_view batches, int64_t offset, int64_t durable_offset) {
+std::string FindFaultInRead(std::string_view batches, Offset offset, Offset durable_offset) {
   while (!batches.empty()) {
     const BatchView batch(batches);
     if (batch.base_offset() > offset)

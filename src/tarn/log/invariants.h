@@ -17,19 +17,19 @@ namespace tarn {
 class StoppedTables {
  public:
   /// Logs what was found, and returns the error that Check gives from now on.
-  Status Stop(int64_t table, std::string_view finding);
+  Status Stop(TableId table, std::string_view finding);
   /// kInvariantBroken for a stopped table. It takes no lock while there is none.
-  Status Check(int64_t table) const;
+  Status Check(TableId table) const;
 
  private:
   std::atomic<bool> has_any_ = false;
   mutable Mutex mutex_;
-  std::map<int64_t, Status> errors_ GUARDED_BY(mutex_);
+  std::map<TableId, Status> errors_ GUARDED_BY(mutex_);
 };
 
 /// What is wrong with whole batches that are about to be served for a read from `offset`, or
 /// nothing. Clients pass over a hole in the offsets without a word, and must not see a row that a
 /// crash could take back.
-std::string FindFaultInRead(std::string_view batches, int64_t offset, int64_t durable_offset);
+std::string FindFaultInRead(std::string_view batches, Offset offset, Offset durable_offset);
 
 }  // namespace tarn

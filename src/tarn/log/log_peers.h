@@ -10,9 +10,9 @@
 namespace tarn {
 
 struct LogExtent {
-  int64_t start = 0;  ///< Where the segments start.
-  int64_t durable = 0;
-  int64_t end = 0;
+  Offset start;  ///< Where the segments start.
+  Offset durable;
+  Offset end;
 };
 
 /// The nodes of a cluster, as a log sees them. Thread-safe. Calls wait for a bucket that is between
@@ -24,8 +24,8 @@ class LogPeers {
   /// Whether it is certain that no node has taken this one's buckets. It does not block.
   virtual bool HasLease() const = 0;
   /// As BucketLog::Read, on the bucket's owner.
-  virtual Result<std::string> Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) = 0;
-  virtual Result<int64_t> OffsetAt(const BucketKey& bucket, int64_t timestamp) = 0;
+  virtual Result<std::string> Read(const BucketKey& bucket, Offset offset, size_t max_bytes) = 0;
+  virtual Result<Offset> OffsetAt(const BucketKey& bucket, int64_t timestamp) = 0;
   /// As of some moment during the call.
   virtual Result<std::map<BucketKey, LogExtent>> ExtentsOf(std::vector<BucketKey> buckets) = 0;
 };

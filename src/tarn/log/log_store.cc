@@ -16,12 +16,12 @@ LogStore::LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& b
       context_{
           {disk, options_.max_open_files}, options_.directory, options_.segment_bytes, remote} {}
 
-std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key, int64_t first_offset) {
+std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key, Offset first_offset) {
   const MutexLock lock(mutex_);
   return BucketLocked(key, first_offset);
 }
 
-std::shared_ptr<BucketLog>& LogStore::BucketLocked(const BucketKey& key, int64_t first_offset) {
+std::shared_ptr<BucketLog>& LogStore::BucketLocked(const BucketKey& key, Offset first_offset) {
   auto& log = buckets_[key];
   if (log == nullptr) {
     log = std::make_shared<BucketLog>(context_, key, StoredBucket{.end_offset = first_offset});
@@ -42,7 +42,7 @@ Status LogStore::CheckWritable() const {
                timers_ == nullptr ? "disk" : "object store");
 }
 
-Status LogStore::CheckTableWritable(int64_t table) const {
+Status LogStore::CheckTableWritable(TableId table) const {
   const auto failing = flush_errors_.find(table);
   return failing == flush_errors_.end()
              ? Status::OK()
@@ -139,7 +139,7 @@ void LogStore::OnJournaled(const Status& status) {
   }
 
   Group group = *std::exchange(in_flight_, std::nullopt);
-  std::set<int64_t> tables;
+  std::set<TableId> tables;
   for (size_t i = 0; i < group.logs.size(); ++i) {
     const JournalGroup::Entry& entry = group.record->entries[i];
     group.logs[i]->MarkDurable(BatchView(*entry.batch));
@@ -163,7 +163,7 @@ void LogStore::AddUnflushed(const std::shared_ptr<BucketLog>& log, uint64_t byte
 
 void LogStore::Answer(std::vector<Waiter> waiters, const Status& status) {
   for (Waiter& waiter : waiters) {
-    for (Result<int64_t>& result : waiter.results) {
+    for (Result<Offset>& result : waiter.results) {
       if (result.ok() && !status.ok()) result = status;
     }
     waiter.done(std::move(waiter.results));
@@ -175,7 +175,7 @@ void LogStore::SetSealed(BucketLog& log, bool sealed) {
   log.SetSealed(sealed);
 }
 
-void LogStore::SkipTo(const std::shared_ptr<BucketLog>& log, int64_t offset,
+void LogStore::SkipTo(const std::shared_ptr<BucketLog>& log, Offset offset,
                       int64_t last_old_writer) {
   const MutexLock lock(mutex_);
   log->resume_offset_ = offset;
@@ -192,9 +192,9 @@ void LogStore::QueueGap(const std::shared_ptr<BucketLog>& log) {
   StartNextGroup();
 }
 
-void LogStore::Drop(int64_t table, int64_t partition) {
+void LogStore::Drop(TableId table, PartitionId partition) {
   const MutexLock lock(mutex_);
-  const BucketKey first{table, {partition, 0}};
+  const BucketKey first{table, {partition, BucketNumber(0)}};
   auto at = buckets_.lower_bound(first);
   for (; at != buckets_.end() && at->first.owner() == first.owner(); at = buckets_.erase(at)) {
     at->second->MarkDropped();

@@ -45,7 +45,7 @@ class LogStore {
   };
 
   /// For each batch, its base offset or why it failed.
-  using AppendDone = std::function<void(std::vector<Result<int64_t>>)>;
+  using AppendDone = std::function<void(std::vector<Result<Offset>>)>;
 
   /// `background` flushes and checkpoints. With `remote`, an Offloader must run too.
   LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& background,
@@ -55,13 +55,13 @@ class LogStore {
   /// and partitions. The data of `dropped` ones is deleted; any other data must belong to a `live`
   /// one, or nothing is touched. `first_offsets` has the buckets that did not start at 0.
   Status Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped,
-                 const std::map<BucketKey, int64_t>& first_offsets = {}) NO_THREAD_SAFETY_ANALYSIS;
+                 const std::map<BucketKey, Offset>& first_offsets = {}) NO_THREAD_SAFETY_ANALYSIS;
 
   /// Starts the background work. Call it once, after Recover.
   void Start(const LogHooks& hooks);
 
   /// An empty log if the bucket is new. It costs nothing on disk until it is written.
-  std::shared_ptr<BucketLog> OpenBucket(const BucketKey& key, int64_t first_offset = 0);
+  std::shared_ptr<BucketLog> OpenBucket(const BucketKey& key, Offset first_offset = {});
 
   /// Gives the batches their offsets, in call order, without blocking. `done` runs once they are
   /// durable or, without `wait_for_sync`, perhaps at once, in this call.
@@ -78,11 +78,11 @@ class LogStore {
 
   /// Makes the log go on at `offset`, after a gap, unless it has come that far. In a cluster the
   /// gap is made by the node that serves the bucket, now or later. See MakeGap for the writer.
-  void SkipTo(const std::shared_ptr<BucketLog>& log, int64_t offset, int64_t last_old_writer);
+  void SkipTo(const std::shared_ptr<BucketLog>& log, Offset offset, int64_t last_old_writer);
 
   /// Refuses the appends of a table with no partitions, or of one partition, and deletes its data
   /// in the background. Until `Remembers` turns false, its id must be passed to Recover as dropped.
-  void Drop(int64_t table, int64_t partition = kNoPartition);
+  void Drop(TableId table, PartitionId partition = kNoPartition);
   bool Remembers(int64_t id) const;
 
   /// Returns once every later expiry will see the holds as they are now.
@@ -125,7 +125,7 @@ class LogStore {
   /// bucket is sound, and an empty list if a sound copy makes up for all damage.
   Result<std::optional<std::vector<OffsetRange>>> FindDamage(BucketLog& log);
   /// Makes the log reach `end`, with offsets that count as lost.
-  Status RestoreGap(const std::shared_ptr<BucketLog>& log, int64_t end);
+  Status RestoreGap(const std::shared_ptr<BucketLog>& log, Offset end);
   /// Durably replaces what is lost with the batches that `rebuild` gives, and the rest with holes
   /// (empty batches). Returns the holes. Call it before Start.
   Result<std::vector<OffsetRange>> Repair(BucketLog& log, const Rebuild& rebuild = nullptr);
@@ -134,7 +134,7 @@ class LogStore {
   friend class Offloader;
 
   struct Waiter {
-    std::vector<Result<int64_t>> results;
+    std::vector<Result<Offset>> results;
     AppendDone done;
   };
 
@@ -150,11 +150,11 @@ class LogStore {
 
   // log_store.cc: the way into the journal.
   Status CheckWritable() const REQUIRES(mutex_);
-  Status CheckTableWritable(int64_t table) const REQUIRES(mutex_);
+  Status CheckTableWritable(TableId table) const REQUIRES(mutex_);
   bool AreTailsFull() const REQUIRES(mutex_) {
     return unflushed_bytes_ >= 8 * options_.flush_bytes;
   }
-  std::shared_ptr<BucketLog>& BucketLocked(const BucketKey& key, int64_t first_offset = 0)
+  std::shared_ptr<BucketLog>& BucketLocked(const BucketKey& key, Offset first_offset = {})
       REQUIRES(mutex_);
   void QueueGap(const std::shared_ptr<BucketLog>& log) REQUIRES(mutex_);
   void StartNextGroup() REQUIRES(mutex_);
@@ -222,7 +222,7 @@ class LogStore {
   bool window_open_ GUARDED_BY(mutex_) = false;  ///< The next group is still collecting.
   Status journal_error_ GUARDED_BY(mutex_);      ///< While a group is being retried.
   /// By table, while its segments take no writes.
-  std::map<int64_t, Status> flush_errors_ GUARDED_BY(mutex_);
+  std::map<TableId, Status> flush_errors_ GUARDED_BY(mutex_);
   /// This error is permanent: after a failed sync only the journal can be trusted.
   Status sync_error_ GUARDED_BY(mutex_);
 };

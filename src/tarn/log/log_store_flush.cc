@@ -6,7 +6,7 @@
 namespace tarn {
 
 Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>& dropped,
-                         const std::map<BucketKey, int64_t>& first_offsets) {
+                         const std::map<BucketKey, Offset>& first_offsets) {
   const MutexLock flush_lock(flush_mutex_);
   const auto is_wanted = [&](int64_t id) -> Result<bool> {
     if (live.contains(id) || dropped.contains(id)) return live.contains(id);
@@ -156,7 +156,7 @@ Status LogStore::FlushTails() {
   auto logs = std::exchange(unflushed_, {});
   lock.unlock();
 
-  std::map<int64_t, Status> errors;
+  std::map<TableId, Status> errors;
   uint64_t moved = 0;
   std::erase_if(logs, [&](const auto& log) {
     const Status flushed = log->Flush(moved);

@@ -16,14 +16,14 @@ TEST_F(LogTest, ManyBucketsShareOneSync) {
   Send(OpaqueBatch(1, "in flight"));
   std::vector<Answer> answers(1000);
   for (int bucket = 0; bucket < 1000; ++bucket)
-    answers[bucket] = Send(OpaqueBatch(1, "queued"), bucket + 1);
+    answers[bucket] = Send(OpaqueBatch(1, "queued"), BucketNumber(bucket + 1));
   time.RunReady();
   EXPECT_EQ(syncs, 2);
   for (const Answer& answer : answers) EXPECT_EQ(Must(answer->value()), 0);
 }
 
 TEST_F(LogTest, NeitherReadersNorRepeatsSeeAWriteBeforeItsSync) {
-  const Answer early = Send(OpaqueBatch(2, "a", 7, 0), 0, false);
+  const Answer early = Send(OpaqueBatch(2, "a", 7, 0), BucketNumber(0), false);
   const Answer duplicate = Send(OpaqueBatch(2, "a", 7, 0));
   EXPECT_EQ(Must(early->value()), 0);
   EXPECT_FALSE(duplicate->has_value());
@@ -130,8 +130,8 @@ TEST_F(LogTest, ALostSegmentDoesNotStopItsBucketsWrites) {
   Must(Start());
   Must(Append(OpaqueBatch(1, "new")));
   Must(log->WriteCheckpointNow());
-  EXPECT_TRUE(Fails(Bucket()->Read(0, 1000), Code::kCorrupt, "a segment is missing"));
-  EXPECT_EQ(BatchView(Must(Bucket()->Read(1, 1000))).body(), "new");
+  EXPECT_TRUE(Fails(Bucket()->Read(Offset(), 1000), Code::kCorrupt, "a segment is missing"));
+  EXPECT_EQ(BatchView(Must(Bucket()->Read(Offset(1), 1000))).body(), "new");
 }
 
 TEST_F(LogTest, EveryOffsetAndTimeIsFoundWithOrWithoutASoundIndex) {
@@ -147,11 +147,11 @@ TEST_F(LogTest, EveryOffsetAndTimeIsFoundWithOrWithoutASoundIndex) {
   for (const bool damaged : {false, true}) {
     if (damaged) Flip("/log/1/0-00000000000000000000.index", 16 + 28 * 2 + 9);
     for (int64_t i = 0; i < kBatches; ++i) {
-      EXPECT_EQ(BatchView(Must(Bucket()->Read(3 * i + i % 3, 0))).base_offset(), 3 * i);
+      EXPECT_EQ(BatchView(Must(Bucket()->Read(Offset(3 * i + i % 3), 0))).base_offset(), 3 * i);
       EXPECT_EQ(Must(Bucket()->OffsetAt(start + i / 2 * 10 - i % 2)), i / 2 * 6);
     }
     EXPECT_EQ(Must(Bucket()->OffsetAt(INT64_MAX)), 3 * kBatches);
-    EXPECT_EQ(Must(Bodies(0, 7000)).size(), kBatches);
+    EXPECT_EQ(Must(Bodies(BucketNumber(0), 7000)).size(), kBatches);
   }
 }
 
@@ -168,7 +168,7 @@ TEST_F(LogTest, AnyPartOfALargeBatchIsReadAloneWhereverTheBatchStarts) {
   Must(Append(OpaqueBatch(1, "small")));
   Must(log->WriteCheckpointNow());
   const auto compare = [&](BatchView batch, const PartLoader& load) -> Result<bool> {
-    const std::string& body = bodies.at(batch.base_offset() / 2);
+    const std::string& body = bodies.at(batch.base_offset().value() / 2);
     for (int i = 0; i < 5; ++i) {
       const size_t start = random.Next() % body.size();
       const size_t size = i == 4 ? body.size() : random.Next() % 9000;
@@ -177,11 +177,11 @@ TEST_F(LogTest, AnyPartOfALargeBatchIsReadAloneWhereverTheBatchStarts) {
     }
     return true;
   };
-  for (int64_t offset = 0; offset <= 11; ++offset)
+  for (Offset offset{0}; offset <= 11; ++offset)
     EXPECT_EQ(Bucket()->VisitInParts(offset, compare), std::max<int64_t>(offset, 10));
 
   Flip(OnlyFile("/log/1", ".log"), 2 * 73'728 + 100);
-  EXPECT_EQ(Bucket()->VisitInParts(0, compare), 4);
+  EXPECT_EQ(Bucket()->VisitInParts(Offset(), compare), 4);
 }
 
 TEST_F(LogTest, WritesGoOnDuringACheckpointAndTheNextOneSyncsThem) {
@@ -219,7 +219,7 @@ TEST_F(LogTest, TimeNeverGoesBackEvenAcrossARestart) {
   time.Jump(Millis(-5000));
   Must(Start());
   Must(Append(OpaqueBatch(1, "b")));
-  EXPECT_EQ(BatchView(Must(Bucket()->Read(1, 0))).timestamp(), first);
+  EXPECT_EQ(BatchView(Must(Bucket()->Read(Offset(1), 0))).timestamp(), first);
 }
 
 TEST_F(LogTest, AfterAFailedSegmentSyncOnlyTheJournalIsTrusted) {
@@ -256,7 +256,7 @@ TEST_F(LogTest, OneTablesSegmentsDoNotStopAnothersWrites) {
       [](std::string_view, const std::string& path) { return path.starts_with("/log/2"); });
   const auto append_to_sick = [&] {
     Status status;
-    log->Append({{log->OpenBucket({2, {}}), OpaqueBatch(1, "sick")}}, true,
+    log->Append({{log->OpenBucket({TableId(2), {}}), OpaqueBatch(1, "sick")}}, true,
                 [&](const auto& results) { status = results[0].status(); });
     time.RunReady();
     return status;
@@ -270,13 +270,15 @@ TEST_F(LogTest, OneTablesSegmentsDoNotStopAnothersWrites) {
   disk.CutPower();
   Must(Start());
   EXPECT_THAT(Must(Bodies()), ElementsAre("a", "b"));
-  EXPECT_EQ(log->OpenBucket({2, {}})->durable_offset(), 1);
+  EXPECT_EQ(log->OpenBucket({TableId(2), {}})->durable_offset(), 1);
 }
 
 TEST_F(LogTest, ABacklogFirstSlowsWritersAndThenRefusesThem) {
   options.max_queued_bytes = 4000;
   Must(Start());
-  const auto send = [&] { return Send(OpaqueBatch(1, std::string(952, 'x')), 0, false); };
+  const auto send = [&] {
+    return Send(OpaqueBatch(1, std::string(952, 'x')), BucketNumber(0), false);
+  };
   EXPECT_TRUE(send()->has_value());  // In flight.
   EXPECT_TRUE(send()->has_value());
   for (int i = 0; i < 3; ++i) EXPECT_FALSE(send()->has_value());
@@ -299,10 +301,10 @@ TEST_F(LogTest, AnIdleWriterIsForgottenAndGoesOnCounting) {
 TEST_F(LogTest, RetentionNeedsBothLimitsAndKeepsOffsetsAndSequences) {
   struct Hooks final : RetentionHolds, ColdReader {
     Limits LimitsOf(const BucketKey&) const override { return limits; }
-    int64_t EarliestOffset(const BucketKey&, int64_t) const override { return 1; }
-    Result<std::string> Read(const BucketKey&, int64_t, size_t) override { return "cold"; }
-    Result<std::optional<int64_t>> OffsetAt(const BucketKey&, int64_t, int64_t) override {
-      return 1;
+    Offset EarliestOffset(const BucketKey&, Offset) const override { return Offset(1); }
+    Result<std::string> Read(const BucketKey&, Offset, size_t) override { return "cold"; }
+    Result<std::optional<Offset>> OffsetAt(const BucketKey&, int64_t, Offset) override {
+      return Offset(1);
     }
     Limits limits;
   } fake;
@@ -312,22 +314,27 @@ TEST_F(LogTest, RetentionNeedsBothLimitsAndKeepsOffsetsAndSequences) {
   const int64_t start = time.NowMs();
   for (int32_t sequence = 0; sequence < 3; ++sequence, time.Jump(Millis(10)))
     Must(Append(OpaqueBatch(1, "x", 7, sequence)));
-  for (const auto& [limits, earliest] : std::vector<std::pair<RetentionHolds::Limits, int64_t>>{
-           {{}, 0}, {{start + 10, 3}, 1}, {{INT64_MAX, 2}, 2}, {{INT64_MAX, 3}, 3}}) {
+  for (const auto& [limits, earliest] :
+       std::vector<std::pair<RetentionHolds::Limits, int64_t>>{{{}, 0},
+                                                               {{start + 10, Offset(3)}, 1},
+                                                               {{INT64_MAX, Offset(2)}, 2},
+                                                               {{INT64_MAX, Offset(3)}, 3}}) {
     fake.limits = limits;
     Must(log->WriteCheckpointNow());
     EXPECT_EQ(Bucket()->earliest_offset(), earliest);
   }
-  EXPECT_TRUE(Fails(Bucket()->Read(2, 100), Code::kOffsetOutOfRange, "holds offsets 3 to 3"));
+  EXPECT_TRUE(
+      Fails(Bucket()->Read(Offset(2), 100), Code::kOffsetOutOfRange, "holds offsets 3 to 3"));
 
   disk.CutPower();
   hooks.cold = &fake;
   Must(Start());
   EXPECT_THAT(Must(disk.List("/log/1")), IsEmpty());
   EXPECT_EQ(Must(Append(OpaqueBatch(1, "x", 7, 2))), 2);
-  EXPECT_EQ(Must(Bucket()->Read(2, 100)), "cold");
+  EXPECT_EQ(Must(Bucket()->Read(Offset(2), 100)), "cold");
   EXPECT_EQ(Must(Bucket()->OffsetAt(0)), 1);
-  EXPECT_TRUE(Fails(Bucket()->Read(0, 100), Code::kOffsetOutOfRange, "holds offsets 1 to 3"));
+  EXPECT_TRUE(
+      Fails(Bucket()->Read(Offset(), 100), Code::kOffsetOutOfRange, "holds offsets 1 to 3"));
   time.Clear();
 }
 
@@ -337,12 +344,12 @@ TEST_F(LogTest, ADroppedTableIsForgottenOnlyWhenNoReplayCanMentionIt) {
   const auto bucket = Bucket();
   Send(OpaqueBatch(1, "in flight"));
   Send(OpaqueBatch(1, "queued"));
-  log->Drop(1);
+  log->Drop(TableId(1));
   Must(log->WriteCheckpointNow());
   EXPECT_TRUE(log->Remembers(1));
   time.Advance(options.checkpoint_interval);
   EXPECT_FALSE(log->Remembers(1));
-  EXPECT_TRUE(Fails(bucket->Read(0, 100), Code::kUnknownTableOrBucket, "dropped"));
+  EXPECT_TRUE(Fails(bucket->Read(Offset(), 100), Code::kUnknownTableOrBucket, "dropped"));
 
   disk.CutPower();
   live.clear();
@@ -379,8 +386,9 @@ TEST(LogModelTest, NothingAcknowledgedOrReadIsLostOrDoubled) {
         for (int32_t sequence = next[bucket],
                      end = sequence + static_cast<int32_t>(random.Below(3));
              sequence < end; ++sequence) {
-          sent.emplace_back(bucket, sequence,
-                            rig.Send(OpaqueBatch(1, body(sequence), 7, sequence), bucket));
+          sent.emplace_back(
+              bucket, sequence,
+              rig.Send(OpaqueBatch(1, body(sequence), 7, sequence), BucketNumber(bucket)));
         }
       }
       rig.disk.FailWhen(nullptr);
@@ -392,17 +400,19 @@ TEST(LogModelTest, NothingAcknowledgedOrReadIsLostOrDoubled) {
         next[bucket] = std::max(next[bucket], sequence + 1);
       }
       for (int bucket = 0; bucket < kBuckets; ++bucket)
-        seen[bucket] = rig.Bucket(bucket)->durable_offset();
+        seen[bucket] = rig.Bucket(BucketNumber(bucket))->durable_offset();
       if (random.Below(6) > 0) continue;
 
       rig.disk.FailWhen(nullptr);
       if (random.Below(2) == 0) rig.disk.CutPower(&random);
       Must(rig.Start());
       for (int bucket = 0; bucket < kBuckets; ++bucket) {
-        const int64_t end = rig.Bucket(bucket)->durable_offset();
+        const Offset end = rig.Bucket(BucketNumber(bucket))->durable_offset();
         ASSERT_GE(end, std::max<int64_t>(next[bucket], seen[bucket]));
         for (int32_t offset = 0; offset < end; ++offset) {
-          ASSERT_TRUE(BatchView(Must(rig.Bucket(bucket)->Read(offset, 0))).body() == body(offset));
+          ASSERT_TRUE(
+              BatchView(Must(rig.Bucket(BucketNumber(bucket))->Read(Offset(offset), 0))).body() ==
+              body(offset));
         }
       }
     }

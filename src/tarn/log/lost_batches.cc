@@ -29,10 +29,10 @@ Status KeepUntilLost(std::string& batches, const BucketKey& bucket) {
   return Status::OK();
 }
 
-void AddHoles(int64_t from, int64_t to, int64_t timestamp, std::vector<BatchPtr>& out) {
+void AddHoles(Offset from, Offset to, int64_t timestamp, std::vector<BatchPtr>& out) {
   while (from < to) {
     const int64_t offsets = std::min<int64_t>(to - from, INT32_MAX);
-    std::string hole = StartBatch(1, 0);
+    std::string hole = StartBatch(SchemaId(1), 0);
     Store(&hole[BatchView::kLastDeltaAt], static_cast<int32_t>(offsets - 1));
 
     FinishBatch(hole);

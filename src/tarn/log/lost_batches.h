@@ -19,6 +19,6 @@ void MarkLost(std::string& batch);
 Status KeepUntilLost(std::string& batches, const BucketKey& bucket);
 
 /// Adds empty batches over the offsets from `from` up to `to`, which readers then pass over.
-void AddHoles(int64_t from, int64_t to, int64_t timestamp, std::vector<BatchPtr>& out);
+void AddHoles(Offset from, Offset to, int64_t timestamp, std::vector<BatchPtr>& out);
 
 }  // namespace tarn

@@ -14,7 +14,7 @@ Status BucketLog::CheckServed() const {
                key_.ToString());
 }
 
-int64_t BucketLog::held_end_offset() const {
+Offset BucketLog::held_end_offset() const {
   const MutexLock lock(mutex_);
   return end_offset_;
 }
@@ -44,7 +44,7 @@ uint64_t BucketLog::Replace(BucketCheckpoint checkpoint, Role role) {
   uint64_t old_bytes = 0;
   for (const BatchPtr& batch : std::exchange(tail_, {})) old_bytes += batch->size();
   seen_durable_ = durable_offset();
-  seen_.end = std::max<int64_t>(seen_.end, seen_durable_);
+  seen_.end = std::max<Offset>(seen_.end, seen_durable_);
   if (role_ != Role::kElsewhere) seen_.start = stored_.start_offset();
 
   stored_ = std::move(checkpoint.stored);
@@ -53,8 +53,8 @@ uint64_t BucketLog::Replace(BucketCheckpoint checkpoint, Role role) {
   writers_ = stored_.writers;
   for (const BatchPtr& batch : checkpoint.tail) Push(batch);
   durable_offset_ = end_offset_;
-  first_unsynced_ = INT64_MAX;
-  swept_start_ = -1;
+  first_unsynced_ = Offset::Max();
+  swept_start_ = Offset(-1);
   role_ = role;
   return old_bytes;
 }

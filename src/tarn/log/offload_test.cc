@@ -30,7 +30,7 @@ TEST(BlockCacheTest, AStoreThatHangsKeepsOneReaderForAWhileAndThenNone) {
 TEST(OffloadModelTest, EveryRetainedRowIsReadAndNoObjectIsLeft) {
   struct Holds final : RetentionHolds {
     Limits LimitsOf(const BucketKey&) const override { return {INT64_MAX, released}; }
-    int64_t released = 0;
+    Offset released;
   };
   for (uint64_t seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
@@ -48,7 +48,7 @@ TEST(OffloadModelTest, EveryRetainedRowIsReadAndNoObjectIsLeft) {
     const auto offload = [&] {
       return Offloader(*rig.log, [](const BucketKey&) { return Offloader::LocalLimits{1}; }).Run();
     };
-    const auto body = [](int64_t offset) { return std::string(offset * 977 % 30'000, 'x'); };
+    const auto body = [](Offset offset) { return std::string(offset.value() * 977 % 30'000, 'x'); };
     const auto flaky = [&](std::string_view action, const std::string&) {
       return action != "sync" && random.Below(12) == 0;
     };
@@ -56,8 +56,8 @@ TEST(OffloadModelTest, EveryRetainedRowIsReadAndNoObjectIsLeft) {
     int64_t end = 0;
     for (int step = 0; step < 40; ++step) {
       for (size_t i = random.Below(4); i > 0; --i, ++end)
-        ASSERT_EQ(Must(rig.Append(OpaqueBatch(1, body(end)))), end);
-      if (random.Below(8) == 0) holds.released = end / 2;
+        ASSERT_EQ(Must(rig.Append(OpaqueBatch(1, body(Offset(end))))), end);
+      if (random.Below(8) == 0) holds.released = Offset(end / 2);
       if (random.Below(2) == 0) Must(rig.log->WriteCheckpointNow());
       far.FailWhen(flaky);
       (void)offload();
@@ -67,7 +67,7 @@ TEST(OffloadModelTest, EveryRetainedRowIsReadAndNoObjectIsLeft) {
         Must(rig.Start());
       }
       ASSERT_LE(rig.Bucket()->earliest_offset(), holds.released);
-      for (int64_t offset = holds.released; offset < end; offset += 3)
+      for (Offset offset = holds.released; offset < end; offset += 3)
         ASSERT_TRUE(BatchView(Must(rig.Bucket()->Read(offset, 0))).body() == body(offset));
     }
     Must(rig.log->WriteCheckpointNow());
@@ -75,7 +75,7 @@ TEST(OffloadModelTest, EveryRetainedRowIsReadAndNoObjectIsLeft) {
     rig.time.RunReady();
     EXPECT_LE(Must(rig.disk.List("/log/1")).size(), 2U);  // One segment, and its index.
     EXPECT_GT(Must(store->List("/remote/1", "0-")).size(), 3U);
-    holds.released = end;
+    holds.released = Offset(end);
     Must(rig.log->WriteCheckpointNow());
     Must(offload());
     EXPECT_THAT(Must(store->List("/remote/1", "0-")), testing::IsEmpty());

@@ -59,7 +59,7 @@ Status Offloader::Upload(const Uploads& waiting) {
       const MutexLock lock(log_.mutex_);
       ++log_.remotely_dropped_[log->key().owner()];
     } else if (log->local_start_offset() >= end) {
-      log->swept_start_ = -1;
+      log->swept_start_ = Offset(-1);
     } else if (IsMissingOrDamaged(status)) {
       damage &= Recode(status, Code::kCorrupt, "a segment cannot be read");
     } else {

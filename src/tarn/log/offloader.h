@@ -15,9 +15,9 @@ class Offloader {
  public:
   /// When a segment that is in remote storage leaves the disk. By default none does.
   struct LocalLimits {
-    size_t segments = SIZE_MAX;          ///< If it is not among this many newest,
-    int64_t before_time_ms = INT64_MIN;  ///< or all of it is older than this;
-    int64_t before_offset = INT64_MAX;   ///< and in either case, if all of it is before this.
+    size_t segments = SIZE_MAX;            ///< If it is not among this many newest,
+    int64_t before_time_ms = INT64_MIN;    ///< or all of it is older than this;
+    Offset before_offset = Offset::Max();  ///< and in either case, if all of it is before this.
   };
   using Policy = std::function<LocalLimits(const BucketKey&)>;
 
@@ -46,7 +46,7 @@ class Offloader {
  private:
   using Logs = std::vector<std::shared_ptr<BucketLog>>;
   /// Each has its end offset.
-  using Uploads = std::vector<std::tuple<BucketLog*, Segment, int64_t>>;
+  using Uploads = std::vector<std::tuple<BucketLog*, Segment, Offset>>;
 
   static Uploads UploadsOf(const Logs& logs);
   Status Upload(const Uploads& waiting) REQUIRES(mutex_);

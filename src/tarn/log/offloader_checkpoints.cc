@@ -64,7 +64,7 @@ Result<RemoteCheckpoint> Offloader::TakeCheckpoint() {
 /// `stored` is from before the uploads, and says how far the checkpoint goes.
 Result<BucketCheckpoint> Offloader::CheckpointOf(const BucketLog& log, StoredBucket stored) {
   constexpr size_t kReadBytes = 4 << 20;
-  const int64_t end = stored.end_offset;
+  const Offset end = stored.end_offset;
   {
     const MutexLock lock(log.mutex_);
     stored.segments = log.stored().segments;

@@ -6,7 +6,7 @@
 
 namespace tarn {
 
-int64_t BucketCheckpoint::end_offset() const {
+Offset BucketCheckpoint::end_offset() const {
   return tail.empty() ? stored.end_offset : BatchView(*tail.back()).next_offset();
 }
 

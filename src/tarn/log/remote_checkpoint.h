@@ -15,7 +15,7 @@ struct BucketCheckpoint {
   StoredBucket stored;
   std::vector<BatchPtr> tail;  ///< From stored.end_offset on.
 
-  int64_t end_offset() const;
+  Offset end_offset() const;
   /// Adds a batch, unless the checkpoint has it. kCorrupt if that would leave a gap.
   Status Extend(const BucketKey& key, const BatchPtr& batch);
 };

@@ -51,7 +51,7 @@ BlockCache::Object RemoteSegments::ObjectOf(const Segment& segment) const {
           segment.info().size + segment.index_size()};
 }
 
-Status RemoteSegments::Upload(const Segment& segment, int64_t end_offset,
+Status RemoteSegments::Upload(const Segment& segment, Offset end_offset,
                               const std::atomic<bool>& stop) {
   const std::string uri = ObjectOf(segment).uri;
   if (uri.starts_with("file:")) {

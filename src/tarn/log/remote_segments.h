@@ -18,7 +18,7 @@ class RemoteSegments {
  public:
   /// Of a bucket's objects that start before `offset`, none but `kept` will ever be read again.
   struct Settled {
-    int64_t offset = 0;
+    Offset offset;
     std::set<std::string> kept;
   };
 
@@ -32,7 +32,7 @@ class RemoteSegments {
   /// is dropped.
   std::string DirectoryOf(int64_t owner) const { return fmt::format("{}/{}", root_, owner); }
 
-  Status Upload(const Segment& segment, int64_t end_offset, const std::atomic<bool>& stop);
+  Status Upload(const Segment& segment, Offset end_offset, const std::atomic<bool>& stop);
   /// As Segment::Read. An outage is kStorage.
   Result<std::string> Read(const Segment& segment, Segment::Target target, size_t max_bytes);
   /// The whole object, unchecked.

@@ -9,7 +9,7 @@
 namespace tarn {
 namespace {
 
-int64_t BaseOf(const BatchPtr& batch) { return BatchView(*batch).base_offset(); }
+Offset BaseOf(const BatchPtr& batch) { return BatchView(*batch).base_offset(); }
 
 /// Replaces holes with the batches that can be rebuilt for their offsets.
 Status FillHoles(Segment::Salvage& salvage, const LogStore::Rebuild& rebuild) {
@@ -18,7 +18,7 @@ Status FillHoles(Segment::Salvage& salvage, const LogStore::Rebuild& rebuild) {
     const auto first = std::ranges::lower_bound(salvage.batches, range.start, {}, BaseOf);
     const auto last = std::ranges::lower_bound(salvage.batches, range.end, {}, BaseOf);
     std::vector<BatchPtr> filling;
-    const auto lose_until = [&](int64_t end, const BatchPtr& neighbour) {
+    const auto lose_until = [&](Offset end, const BatchPtr& neighbour) {
       if (range.start < end) salvage.lost.push_back({range.start, end});
       AddHoles(range.start, end, BatchView(*neighbour).timestamp(), filling);
     };
@@ -46,7 +46,7 @@ std::vector<BatchPtr> SoundBatchesIn(const Segment::Salvage& salvage, OffsetRang
 
 }  // namespace
 
-int64_t BucketLog::repaired_offset() const {
+Offset BucketLog::repaired_offset() const {
   const MutexLock lock(mutex_);
   return stored_.repaired_offset;
 }
@@ -81,7 +81,7 @@ Result<std::optional<std::vector<OffsetRange>>> LogStore::FindDamage(BucketLog& 
   return damage;
 }
 
-Status LogStore::RestoreGap(const std::shared_ptr<BucketLog>& log, int64_t end) {
+Status LogStore::RestoreGap(const std::shared_ptr<BucketLog>& log, Offset end) {
   std::vector<BatchPtr> holes;
   {
     const MutexLock lock(log->mutex_);

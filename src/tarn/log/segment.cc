@@ -142,10 +142,9 @@ uint64_t Segment::index_size() const {
   return info_.index_entries == 0 ? 0 : IndexPosition(info_.index_entries);
 }
 
-Status Segment::Copy(int64_t end_offset,
-                     const std::function<Status(std::string_view)>& take) const {
+Status Segment::Copy(Offset end_offset, const std::function<Status(std::string_view)>& take) const {
   constexpr uint64_t kPieceBytes = 1 << 20;
-  for (int64_t offset = info_.base_offset; offset < end_offset;) {
+  for (Offset offset = info_.base_offset; offset < end_offset;) {
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, Read({offset}, kPieceBytes));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     offset = batches.back().next_offset();
@@ -171,7 +170,7 @@ Result<std::string> Segment::Read(Target target, size_t max_bytes) const {
   return ReadCopy(*data, index.get(), data_path(), target, max_bytes);
 }
 
-int64_t Segment::VisitInParts(int64_t offset, const PartsVisit& visit) const {
+Offset Segment::VisitInParts(Offset offset, const PartsVisit& visit) const {
   const auto checksums = files_->Open(checksums_path(), kBlockChecksumsFormat).ValueOr(nullptr);
   const auto data = checksums == nullptr ? nullptr : Open().ValueOr(nullptr);
   if (data == nullptr) return offset;
@@ -179,7 +178,7 @@ int64_t Segment::VisitInParts(int64_t offset, const PartsVisit& visit) const {
       Seek(files_->Open(index_path(), kIndexFormat).ValueOr(nullptr).get(), {offset});
   PartReader reader(*data, *checksums, ChecksumsSeed());
   const PartLoader load = std::bind_front(&PartReader::Load, &reader);
-  int64_t expected_offset = from.offset;
+  Offset expected_offset = from.offset;
   for (uint64_t at = from.position; reader.Start(at, info_.size).ok();
        at += reader.batch().size()) {
     const BatchView batch = reader.batch();
@@ -197,7 +196,7 @@ Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view 
                                       size_t max_bytes) const {
   const IndexEntry from = Seek(index, target);
   uint64_t position = from.position;  // The file position of the buffer's first byte.
-  int64_t expected_offset = from.offset;
+  Offset expected_offset = from.offset;
   std::string buffer;
   size_t begin = 0;  // The result so far is buffer[begin, end).
   size_t end = 0;
@@ -243,14 +242,14 @@ Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view 
   return buffer;
 }
 
-Result<Segment::Salvage> Segment::SalvageFrom(std::string bytes, int64_t end_offset,
+Result<Segment::Salvage> Segment::SalvageFrom(std::string bytes, Offset end_offset,
                                               std::string_view name) const {
   const Status header = kSegmentFormat.CheckHeader(bytes, name);
   if (CodeOf(header) == Code::kUnsupportedVersion) return header;
   Salvage salvage{.is_whole = header.ok() && bytes.size() >= info_.size};
   bytes.resize(std::min<uint64_t>(bytes.size(), info_.size));
-  int64_t offset = info_.base_offset;
-  const auto lose_until = [&](int64_t end, int64_t timestamp) {
+  Offset offset = info_.base_offset;
+  const auto lose_until = [&](Offset end, int64_t timestamp) {
     if (end == offset) return;
     AddHoles(offset, end, timestamp, salvage.batches);
     salvage.lost.push_back({offset, end});

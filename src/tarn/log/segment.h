@@ -12,8 +12,8 @@
 namespace tarn {
 
 struct OffsetRange {
-  int64_t start = 0;
-  int64_t end = 0;  ///< Not included.
+  Offset start;
+  Offset end;  ///< Not included.
 };
 
 /// One segment file, with its sparse index and its block checksums, as far as `info` says they are
@@ -26,7 +26,7 @@ class Segment {
   /// The position in a log that a scan starts from: the batch that holds `offset`, or the first
   /// batch after it whose time is `timestamp` or later.
   struct Target {
-    int64_t offset = 0;
+    Offset offset;
     int64_t timestamp = INT64_MIN;
 
     bool IsReachedBy(BatchView batch) const {
@@ -66,13 +66,13 @@ class Segment {
   using PartsVisit = std::function<Result<bool>(BatchView, const PartLoader&)>;
   /// Visits the batches from the one that holds `offset`, for as long as they are large and all
   /// goes well. Returns the offset after the last that `visit` took, or `offset`.
-  int64_t VisitInParts(int64_t offset, const PartsVisit& visit) const;
+  Offset VisitInParts(Offset offset, const PartsVisit& visit) const;
 
   /// The valid length of the index file, which is 0 if it has no entry.
   uint64_t index_size() const;
   /// Verifies the batches, which end at `end_offset`. Then gives `take` the valid part of the data
   /// file and of the index, piece by piece.
-  Status Copy(int64_t end_offset, const std::function<Status(std::string_view)>& take) const;
+  Status Copy(Offset end_offset, const std::function<Status(std::string_view)>& take) const;
 
   struct Salvage {
     std::vector<BatchPtr> batches;  ///< The sound ones, and holes for the rest.
@@ -80,11 +80,11 @@ class Segment {
     bool is_whole = true;
   };
   /// What is left in the bytes of a copy of the data file, whose batches ended at `end_offset`.
-  Result<Salvage> SalvageFrom(std::string bytes, int64_t end_offset, std::string_view name) const;
+  Result<Salvage> SalvageFrom(std::string bytes, Offset end_offset, std::string_view name) const;
 
  private:
   struct IndexEntry {
-    int64_t offset;
+    Offset offset;
     int64_t timestamp;
     uint64_t position;
   };
@@ -95,7 +95,9 @@ class Segment {
   Status AppendIndex(std::string_view entries, SegmentInfo& info) const;
   Status AppendChecksums(uint64_t position,
                          std::span<const std::string_view> heads_and_rests) const;
-  uint32_t ChecksumsSeed() const { return seal_seed_ + static_cast<uint32_t>(info_.base_offset); }
+  uint32_t ChecksumsSeed() const {
+    return seal_seed_ + static_cast<uint32_t>(info_.base_offset.value());
+  }
   /// Turns a batch's CRC field from its wire form into its stored form, or back.
   void ToggleSeal(char* header) const;
 

@@ -15,7 +15,7 @@ namespace tarn {
 /// Table 1 is live unless a test drops it. Nothing happens until the test runs `time`.
 struct LogRig {
   /// Empty until the append is answered.
-  using Answer = std::shared_ptr<std::optional<Result<int64_t>>>;
+  using Answer = std::shared_ptr<std::optional<Result<Offset>>>;
 
   /// Starts, or starts again as after a kill.
   Status Start() {
@@ -30,18 +30,18 @@ struct LogRig {
     return Status::OK();
   }
 
-  std::shared_ptr<BucketLog> Bucket(int32_t bucket = 0) {
-    return log->OpenBucket({1, {kNoPartition, bucket}});
+  std::shared_ptr<BucketLog> Bucket(BucketNumber bucket = {}) {
+    return log->OpenBucket({TableId(1), {kNoPartition, bucket}});
   }
 
-  Answer Send(std::string batch, int32_t bucket = 0, bool wait_for_sync = true) {
+  Answer Send(std::string batch, BucketNumber bucket = {}, bool wait_for_sync = true) {
     auto answer = std::make_shared<Answer::element_type>();
     log->Append({{Bucket(bucket), std::move(batch)}}, wait_for_sync,
-                [answer](const std::vector<Result<int64_t>>& results) { *answer = results[0]; });
+                [answer](const std::vector<Result<Offset>>& results) { *answer = results[0]; });
     return answer;
   }
 
-  Result<int64_t> Append(std::string batch, int32_t bucket = 0) {
+  Result<Offset> Append(std::string batch, BucketNumber bucket = {}) {
     const Answer answer = Send(std::move(batch), bucket);
     time.RunReady();
     return answer->value();
@@ -72,9 +72,9 @@ class LogTest : public testing::Test, public LogRig {
   }
 
   /// The body of each batch that a reader gets.
-  Result<std::vector<std::string>> Bodies(int32_t bucket = 0, size_t max_bytes = 1 << 20) {
+  Result<std::vector<std::string>> Bodies(BucketNumber bucket = {}, size_t max_bytes = 1 << 20) {
     std::vector<std::string> bodies;
-    for (int64_t offset = Bucket(bucket)->earliest_offset();;) {
+    for (Offset offset = Bucket(bucket)->earliest_offset();;) {
       ARROW_ASSIGN_OR_RAISE(const std::string bytes, Bucket(bucket)->Read(offset, max_bytes));
       if (bytes.empty()) return bodies;
       for (const BatchView batch : Must(SplitBatches(bytes))) {

@@ -4,7 +4,7 @@
 
 namespace tarn {
 
-Result<std::optional<int64_t>> WriterTable::Check(BatchView batch) const {
+Result<std::optional<Offset>> WriterTable::Check(BatchView batch) const {
   if (batch.writer() == kNoWriter) return std::nullopt;
   // A writer that has expired here continues with its own sequence numbers. Refusing it would lose
   // rows without a word, since some clients' flush does not report that. Ids rise, so no newer
@@ -73,7 +73,7 @@ WriterTable WriterTable::Decode(ByteReader& reader) {
     Writer& writer = table.writers_[reader.Get<int64_t>()];
     writer.last_time_ms = reader.Get<int64_t>();
     for (auto count = reader.Get<uint8_t>(); count > 0; --count) {
-      writer.recent.push_back({reader.Get<int32_t>(), reader.Get<int64_t>()});
+      writer.recent.push_back({reader.Get<int32_t>(), reader.Get<Offset>()});
     }
   }
   return table;

@@ -20,7 +20,7 @@ class WriterTable {
 
   /// The offset that the batch already has if it is a duplicate, or nothing if it is the next one.
   /// Any other sequence is kOutOfOrderSequence, unless the writer may have been forgotten.
-  Result<std::optional<int64_t>> Check(BatchView batch) const;
+  Result<std::optional<Offset>> Check(BatchView batch) const;
   bool Knows(int64_t writer) const { return writers_.contains(writer); }
   /// Remembers a stamped batch, unless the table has got past it.
   void Record(BatchView batch);
@@ -33,7 +33,7 @@ class WriterTable {
  private:
   struct Appended {
     int32_t sequence;
-    int64_t base_offset;
+    Offset base_offset;
   };
 
   struct Writer {

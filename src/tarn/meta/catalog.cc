@@ -25,16 +25,16 @@ std::string TableKey(const TablePath& path) {
   return fmt::format("{}{}/{}", kTablePrefix, path.database, path.table);
 }
 
-std::string PartitionPrefix(int64_t table) { return fmt::format("partition/{}/", table); }
-std::string PartitionKey(int64_t table, int64_t id) {
-  return PartitionPrefix(table) + std::to_string(id);
+std::string PartitionPrefix(TableId table) { return fmt::format("partition/{}/", table); }
+std::string PartitionKey(TableId table, PartitionId id) {
+  return PartitionPrefix(table) + fmt::to_string(id);
 }
-std::string RetiredKey(int64_t table, std::string_view name) {
+std::string RetiredKey(TableId table, std::string_view name) {
   return fmt::format("retired/{}/{}", table, name);
 }
 std::string TombstoneKey(int64_t id) { return fmt::format("{}{}", kTombstonePrefix, id); }
 
-std::string TieringKey(int64_t id) { return fmt::format("tiering/{}", id); }
+std::string TieringKey(TableId id) { return fmt::format("tiering/{}", id); }
 
 template <typename T>
 Result<T> DecodeEntry(const MetaStore::Entry& entry, Result<T> (*decode)(const Json&)) {
@@ -107,11 +107,11 @@ Result<TableRecord> DecodeTable(const Json& json) {
                       json.at("lake-retired-rows"), json.at("lake-reshaped"),
                       json.at("lake-last-seeded").is_null()
                           ? std::nullopt
-                          : std::optional(json.at("lake-last-seeded").get<int64_t>())}};
+                          : std::optional(json.at("lake-last-seeded").get<PartitionId>())}};
   record.lake_record.purged_rows = json.value("lake-purged-rows", int64_t{0});
   record.lake_record.next_uuid = json.value("lake-next-uuid", "");
   record.closing = json.value("closing", false);
-  record.resume_offset = json.value("resume-offset", int64_t{0});
+  record.resume_offset = json.value("resume-offset", Offset());
   const size_t width = record.info.descriptor.schema.columns.size();
   if (std::ssize(record.earlier_widths) + 1 != record.info.schema_id ||
       std::ranges::any_of(record.earlier_widths, [&](size_t each) { return each > width; }))
@@ -139,7 +139,7 @@ Result<PartitionRecord> DecodePartition(const Json& json) {
                          json.at("first-offsets"),
                          json.at("dropped"),
                          json.value("purged", false),
-                         json.value("floors", std::vector<int64_t>())};
+                         json.value("floors", std::vector<Offset>())};
   for (const Json& gap : json.value("gaps", Json::array()))
     record.gaps.push_back({gap.at("starts"), gap.at("ends")});
   return record;
@@ -151,7 +151,7 @@ std::string EncodeRetired(const RetiredPartition& retired) {
 
 /// Format 1 stores only the end offsets. The name is in the key.
 Result<RetiredPartition> DecodeRetired(const Json& json) {
-  if (json.is_array()) return RetiredPartition{.ends = json.get<std::vector<int64_t>>()};
+  if (json.is_array()) return RetiredPartition{.ends = json.get<std::vector<Offset>>()};
   return RetiredPartition{.ends = json.at("ends"), .id = json.at("id")};
 }
 
@@ -167,7 +167,7 @@ std::string EncodeTiering(const TieringRecord& record) {
       json[name] = {{"id", commit->id},
                     {"offsets", OffsetsToJson(commit->offsets)},
                     {"absent_rows", commit->absent_rows},
-                    {"set_aside_rows", commit->set_aside_rows}};
+                    {"set_aside_rows", commit->dead_letter_rows}};
     }
   }
   return DumpJson(json);
@@ -190,27 +190,27 @@ Result<TieringRecord> DecodeTiering(const Json& json) {
 
 }  // namespace
 
-Result<size_t> TableRecord::WidthOf(int schema_id) const {
+Result<size_t> TableRecord::WidthOf(SchemaId schema_id) const {
   if (schema_id == info.schema_id) return info.descriptor.schema.columns.size();
   if (schema_id >= 1 && schema_id < info.schema_id) return earlier_widths[schema_id - 1];
   return Error(Code::kSchemaNotExist, "table {} has no schema {}; its latest is {}",
                info.path.ToString(), schema_id, info.schema_id);
 }
 
-Result<Schema> TableRecord::SchemaOf(int schema_id) const {
+Result<Schema> TableRecord::SchemaOf(SchemaId schema_id) const {
   ARROW_ASSIGN_OR_RAISE(const size_t width, WidthOf(schema_id));
   Schema schema = info.descriptor.schema;
   schema.columns.resize(width);
   return schema;
 }
 
-int64_t PartitionRecord::ResumeOffset(int32_t bucket) const {
-  int64_t resume = 0;
+Offset PartitionRecord::ResumeOffset(BucketNumber bucket) const {
+  Offset resume;
   for (const OffsetGap& gap : gaps) resume = std::max(resume, gap.ends.at(bucket));
   return resume;
 }
 
-int64_t PartitionRecord::PastGaps(int32_t bucket, int64_t offset) const {
+Offset PartitionRecord::PastGaps(BucketNumber bucket, Offset offset) const {
   for (const OffsetGap& gap : gaps) {
     if (gap.starts.at(bucket) <= offset && offset < gap.ends.at(bucket))
       return PastGaps(bucket, gap.ends[bucket]);
@@ -218,15 +218,15 @@ int64_t PartitionRecord::PastGaps(int32_t bucket, int64_t offset) const {
   return offset;
 }
 
-int64_t PartitionRecord::OffsetsBetween(int32_t bucket, int64_t from, int64_t to) const {
+int64_t PartitionRecord::OffsetsBetween(BucketNumber bucket, Offset from, Offset to) const {
   int64_t count = 0;
   // Gaps may overlap, so this goes from the end of one to the nearest start.
   while ((from = PastGaps(bucket, from)) < to) {
-    int64_t end = to;
+    Offset end = to;
     for (const OffsetGap& gap : gaps) {
       if (gap.starts[bucket] > from) end = std::min(end, gap.starts[bucket]);
     }
-    count += end - std::exchange(from, int64_t{end});
+    count += end - std::exchange(from, Offset(end));
   }
   return count;
 }
@@ -294,9 +294,9 @@ Result<std::vector<DatabaseRecord>> Catalog::ListDatabases() {
 Result<TableRecord> Catalog::CreateTable(const TablePath& path, TableDescriptor descriptor,
                                          std::string uuid) {
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
-  ARROW_ASSIGN_OR_RAISE(const int64_t id, NewIds(1));
+  ARROW_ASSIGN_OR_RAISE(const TableId id, NewId<TableId>());
   const int64_t now = clock_.NowMs();
-  TableRecord record{{path, id, 1, std::move(descriptor), now, now}, std::move(uuid)};
+  TableRecord record{{path, id, kFirstSchema, std::move(descriptor), now, now}, std::move(uuid)};
   ARROW_RETURN_NOT_OK(AddTable(record, {}));
   return record;
 }
@@ -349,7 +349,7 @@ Status Catalog::DropTable(const TablePath& path) {
   return store_.Transact([&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(const auto entry, TableEntry(path));
     ARROW_ASSIGN_OR_RAISE(const TableRecord record, DecodeEntry(entry, DecodeTable));
-    const int64_t id = record.info.id;
+    const TableId id = record.info.id;
     return MetaStore::Transaction{{{entry.key, entry.revision}},
                                   {{entry.key}, {TieringKey(id)}, {TombstoneKey(id), ""}}};
   });
@@ -385,16 +385,16 @@ Result<std::map<TablePath, std::string>> Catalog::ListVersions() {
   return versions;
 }
 
-Status Catalog::CreatePartition(int64_t table_id, PartitionRecord partition) {
-  ARROW_ASSIGN_OR_RAISE(partition.id, NewIds(1));
+Status Catalog::CreatePartition(TableId table_id, PartitionRecord partition) {
+  ARROW_ASSIGN_OR_RAISE(partition.id, NewId<PartitionId>());
   return PutPartition(table_id, partition);
 }
 
-Status Catalog::PutPartition(int64_t table_id, const PartitionRecord& partition) {
+Status Catalog::PutPartition(TableId table_id, const PartitionRecord& partition) {
   return store_.Apply({PartitionKey(table_id, partition.id), EncodePartition(partition)});
 }
 
-Status Catalog::RemovePartition(const TableRecord& table, int64_t partition_id,
+Status Catalog::RemovePartition(const TableRecord& table, PartitionId partition_id,
                                 const RetiredPartition& retired) {
   return store_.Transact([&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(auto update, TableUpdate(table));
@@ -406,7 +406,7 @@ Status Catalog::RemovePartition(const TableRecord& table, int64_t partition_id,
   });
 }
 
-Result<std::vector<PartitionRecord>> Catalog::ListPartitions(int64_t table_id) {
+Result<std::vector<PartitionRecord>> Catalog::ListPartitions(TableId table_id) {
   ARROW_ASSIGN_OR_RAISE(auto partitions,
                         DecodeAll(store_, PartitionPrefix(table_id), DecodePartition));
   std::erase_if(partitions, [](const PartitionRecord& one) { return one.id == kNoPartition; });
@@ -421,7 +421,7 @@ Result<std::vector<PartitionRecord>> Catalog::PartitionsOf(const TableInfo& tabl
   return partitions;
 }
 
-Result<RetiredPartition> Catalog::GetRetired(int64_t table_id, const std::string& name) {
+Result<RetiredPartition> Catalog::GetRetired(TableId table_id, const std::string& name) {
   ARROW_ASSIGN_OR_RAISE(const auto entry, store_.Get(RetiredKey(table_id, name)));
   RetiredPartition retired;
   if (entry) ARROW_RETURN_NOT_OK(DecodeEntry(*entry, DecodeRetired).Value(&retired));
@@ -429,7 +429,7 @@ Result<RetiredPartition> Catalog::GetRetired(int64_t table_id, const std::string
   return retired;
 }
 
-Result<std::vector<RetiredPartition>> Catalog::ListRetired(int64_t table_id) {
+Result<std::vector<RetiredPartition>> Catalog::ListRetired(TableId table_id) {
   const std::string prefix = RetiredKey(table_id, "");
   ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(prefix));
   std::vector<RetiredPartition> all;
@@ -440,7 +440,7 @@ Result<std::vector<RetiredPartition>> Catalog::ListRetired(int64_t table_id) {
   return all;
 }
 
-Status Catalog::PutRetired(int64_t table_id, const RetiredPartition& retired) {
+Status Catalog::PutRetired(TableId table_id, const RetiredPartition& retired) {
   return store_.Apply({RetiredKey(table_id, retired.name), EncodeRetired(retired)});
 }
 
@@ -458,7 +458,8 @@ Result<std::set<int64_t>> Catalog::ListTombstones() {
 Status Catalog::ClearTombstone(int64_t id) {
   constexpr size_t kMostChanges = 100;  // etcd takes 128 in a transaction.
   MetaStore::Transaction clearing;
-  for (const std::string& prefix : {PartitionPrefix(id), RetiredKey(id, "")}) {
+  const TableId table(id);  // If it is a partition's id, there is nothing under it.
+  for (const std::string& prefix : {PartitionPrefix(table), RetiredKey(table, "")}) {
     ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(prefix));
     for (const MetaStore::Entry& entry : entries) {
       clearing.changes.push_back({entry.key});
@@ -466,17 +467,17 @@ Status Catalog::ClearTombstone(int64_t id) {
         ARROW_RETURN_NOT_OK(store_.Commit(std::exchange(clearing, {})));
     }
   }
-  clearing.changes.push_back({MetaStore::CounterKey(RowCounter(id))});
+  clearing.changes.push_back({MetaStore::CounterKey(RowCounter(table))});
   clearing.changes.push_back({TombstoneKey(id)});
   return store_.Commit(clearing).status();
 }
 
-Result<TieringRecord> Catalog::GetTiering(int64_t table_id) {
+Result<TieringRecord> Catalog::GetTiering(TableId table_id) {
   ARROW_ASSIGN_OR_RAISE(const auto entry, store_.Get(TieringKey(table_id)));
   return entry ? DecodeEntry(*entry, DecodeTiering) : TieringRecord{};
 }
 
-Status Catalog::PutTiering(int64_t table_id, const TieringRecord& record) {
+Status Catalog::PutTiering(TableId table_id, const TieringRecord& record) {
   return store_.Transact([&]() -> Result<MetaStore::Transaction> {
     ARROW_ASSIGN_OR_RAISE(const auto entry, store_.Get(TieringKey(table_id)));
     if (!entry) return Error(Code::kCancelled, "the table has been dropped");
@@ -498,9 +499,9 @@ Result<MetaStore::Entry> Catalog::TableEntry(const TablePath& path) {
   return *std::move(entry);
 }
 
-std::string Catalog::RowCounter(int64_t table_id) { return fmt::format("row/{}", table_id); }
+std::string Catalog::RowCounter(TableId table_id) { return fmt::format("row/{}", table_id); }
 
-Result<int64_t> Catalog::ReserveRowIds(int64_t table_id, int64_t count) {
+Result<int64_t> Catalog::ReserveRowIds(TableId table_id, int64_t count) {
   return store_.AllocateIds(RowCounter(table_id), count);
 }
 

@@ -31,7 +31,7 @@ struct LakeRecord {
   bool reshaped = false;
   /// Of a primary-key table whose lake was turned on later: the highest id that a partition had
   /// then, or kNoPartition. The buckets up to there start from their keys, not their changelog.
-  std::optional<int64_t> last_seeded;
+  std::optional<PartitionId> last_seeded;
   int64_t purged_rows = 0;  ///< Those of `retired_rows` that PURGE has deleted from the lake.
   /// Set while the table has yet to catch up from its lake, which it then takes over by this UUID.
   std::string next_uuid;
@@ -46,50 +46,50 @@ struct TableRecord {
   /// DROP TABLE is tiering its last rows, and it takes no more.
   bool closing = false;
   /// The offset at which its buckets resumed after the last recovery, or 0.
-  int64_t resume_offset = 0;
+  Offset resume_offset;
 
   /// kSchemaNotExist if the table never had this schema.
-  Result<size_t> WidthOf(int schema_id) const;
-  Result<Schema> SchemaOf(int schema_id) const;
+  Result<size_t> WidthOf(SchemaId schema_id) const;
+  Result<Schema> SchemaOf(SchemaId schema_id) const;
 };
 
 /// Offsets that a partition's buckets have passed over on purpose, by bucket.
 struct OffsetGap {
-  std::vector<int64_t> starts, ends;
+  std::vector<Offset> starts, ends;
 };
 
 /// A table without partition keys has one too, with no id and no name.
 struct PartitionRecord {
-  int64_t id = kNoPartition;
+  PartitionId id = kNoPartition;
   std::string name;
   /// By bucket, or none for zeros. They follow those of an earlier partition of this name.
-  std::vector<int64_t> first_offsets;
+  std::vector<Offset> first_offsets;
   /// Clients no longer see it. Its log stays until the lake has its rows.
   bool dropped = false;
   /// It is dropped, and its rows are to be deleted from the lake.
   bool purged = false;
   /// By bucket, or none for zeros. What came before these offsets is in the lake alone, and a
   /// primary-key table's keys start from there.
-  std::vector<int64_t> floors;
+  std::vector<Offset> floors;
   std::vector<OffsetGap> gaps;  ///< The oldest first.
 
-  int64_t FirstOffset(int32_t bucket) const {
-    return first_offsets.empty() ? 0 : first_offsets.at(bucket);
+  Offset FirstOffset(BucketNumber bucket) const {
+    return first_offsets.empty() ? Offset() : first_offsets.at(bucket);
   }
-  int64_t Floor(int32_t bucket) const { return floors.empty() ? 0 : floors.at(bucket); }
+  Offset Floor(BucketNumber bucket) const { return floors.empty() ? Offset() : floors.at(bucket); }
   /// Where the last gap ends, or 0.
-  int64_t ResumeOffset(int32_t bucket) const;
+  Offset ResumeOffset(BucketNumber bucket) const;
   /// The end of the gaps that hold `offset`, or else `offset`.
-  int64_t PastGaps(int32_t bucket, int64_t offset) const;
+  Offset PastGaps(BucketNumber bucket, Offset offset) const;
   /// How many of the offsets from `from` up to `to` lie in no gap.
-  int64_t OffsetsBetween(int32_t bucket, int64_t from, int64_t to) const;
+  int64_t OffsetsBetween(BucketNumber bucket, Offset from, Offset to) const;
 };
 
 /// What is remembered of the last partition of a name, once its log has been deleted.
 struct RetiredPartition {
   std::string name;
-  std::vector<int64_t> ends;  ///< By bucket.
-  int64_t id = kNoPartition;  ///< Set if the partition's readers can continue in the lake.
+  std::vector<Offset> ends;       ///< By bucket.
+  PartitionId id = kNoPartition;  ///< Set if the partition's readers can continue in the lake.
 };
 
 /// How far a table has been tiered. The lake is the truth; this copy proves progress when another
@@ -98,8 +98,8 @@ struct TieringRecord {
   struct Commit {
     int64_t id = 0;
     BucketOffsets offsets;
-    int64_t absent_rows = 0;     ///< See CommittedOffsets.
-    int64_t set_aside_rows = 0;  ///< The number of dead-letter rows when they were last counted.
+    int64_t absent_rows = 0;       ///< See CommittedOffsets.
+    int64_t dead_letter_rows = 0;  ///< The number of dead-letter rows when they were last counted.
 
     bool operator==(const Commit&) const = default;
   };
@@ -156,37 +156,41 @@ class Catalog {
   Result<std::map<TablePath, std::string>> ListVersions();
 
   /// Gives the partition its id.
-  Status CreatePartition(int64_t table_id, PartitionRecord partition);
-  Status PutPartition(int64_t table_id, const PartitionRecord& partition);
+  Status CreatePartition(TableId table_id, PartitionRecord partition);
+  Status PutPartition(TableId table_id, const PartitionRecord& partition);
   /// Leaves a tombstone, and replaces the table's record. `retired` is kept if it has any ends.
-  Status RemovePartition(const TableRecord& table, int64_t partition_id,
+  Status RemovePartition(const TableRecord& table, PartitionId partition_id,
                          const RetiredPartition& retired);
   /// Those of a dropped table are listed until its tombstone is cleared.
-  Result<std::vector<PartitionRecord>> ListPartitions(int64_t table_id);
+  Result<std::vector<PartitionRecord>> ListPartitions(TableId table_id);
   /// Likewise, or the one of a table without partition keys.
   Result<std::vector<PartitionRecord>> PartitionsOf(const TableInfo& table);
   /// It has no ends if no partition of this name is remembered.
-  Result<RetiredPartition> GetRetired(int64_t table_id, const std::string& name);
-  Result<std::vector<RetiredPartition>> ListRetired(int64_t table_id);
-  Status PutRetired(int64_t table_id, const RetiredPartition& retired);
+  Result<RetiredPartition> GetRetired(TableId table_id, const std::string& name);
+  Result<std::vector<RetiredPartition>> ListRetired(TableId table_id);
+  Status PutRetired(TableId table_id, const RetiredPartition& retired);
 
   /// The ids of dropped tables and partitions whose data may still be on disk.
   Result<std::set<int64_t>> ListTombstones();
   Status ClearTombstone(int64_t id);
 
   /// The first of `count` numbers, from 0, that the table has never been given.
-  Result<int64_t> ReserveRowIds(int64_t table_id, int64_t count);
+  Result<int64_t> ReserveRowIds(TableId table_id, int64_t count);
 
   // catalog_ids.cc: what a recovery does about the ids that a lost server may have given out.
 
   /// The first of `count` new ids for tables and partitions.
   Result<int64_t> NewIds(int64_t count) { return store_.AllocateIds("table", count); }
+  template <class Id>
+  Result<Id> NewId() {
+    return NewIds(1).Map([](int64_t id) { return Id(id); });
+  }
   /// Passes over so many ids that clients of the lost server cannot mistake a new table for theirs.
   Status SkipIds();
   /// Takes all of these ids for tables and partitions, or none if one has been used here.
   Result<bool> TakeIds(const std::set<int64_t>& ids);
   /// Later values of the table's auto-increment column are above `value`.
-  Status SkipRowIds(int64_t table_id, int64_t value);
+  Status SkipRowIds(TableId table_id, int64_t value);
   /// Makes later writers' ids higher than those of any earlier server. Call it at the start.
   Status SkipWriterIds();
   /// The highest id of a writer from before that call.
@@ -196,9 +200,9 @@ class Catalog {
   Result<bool> IsRestored();
   Status ClearRestored();
 
-  Result<TieringRecord> GetTiering(int64_t table_id);
+  Result<TieringRecord> GetTiering(TableId table_id);
   /// kCancelled if the table has been dropped.
-  Status PutTiering(int64_t table_id, const TieringRecord& record);
+  Status PutTiering(TableId table_id, const TieringRecord& record);
 
  private:
   Result<MetaStore::Entry> DatabaseEntry(const std::string& name);
@@ -207,7 +211,7 @@ class Catalog {
                                              const TieringRecord& tiering = {});
   /// Returns the number that the counter gives next.
   Result<int64_t> RaiseCounter(const std::string& counter, int64_t at_least);
-  static std::string RowCounter(int64_t table_id);
+  static std::string RowCounter(TableId table_id);
 
   MetaStore& store_;
   const Clock& clock_;

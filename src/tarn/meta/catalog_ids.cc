@@ -71,7 +71,7 @@ Result<int64_t> Catalog::RaiseCounter(const std::string& counter, int64_t at_lea
   return first + at_least - next;
 }
 
-Status Catalog::SkipRowIds(int64_t table_id, int64_t value) {
+Status Catalog::SkipRowIds(TableId table_id, int64_t value) {
   return RaiseCounter(RowCounter(table_id), value).status();
 }
 

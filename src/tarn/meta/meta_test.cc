@@ -90,10 +90,10 @@ TEST_F(MetaTest, WatchersSeeLeasedKeysComeAndGo) {
 }
 
 TEST_F(MetaTest, ADroppedTableLeavesATombstoneAndTakesNoMoreProgress) {
-  const int64_t id = Must(Create({"fluss", "t"})).info.id;
-  Must(catalog->PutTiering(id, {.pending = {{5, {{{kNoPartition, 1}, 9}}}}}));
+  const TableId id = Must(Create({"fluss", "t"})).info.id;
+  Must(catalog->PutTiering(id, {.pending = {{5, {{{kNoPartition, BucketNumber(1)}, Offset(9)}}}}}));
   Reopen();
-  EXPECT_EQ(Must(catalog->GetTiering(id)).pending->offsets.at({kNoPartition, 1}), 9);
+  EXPECT_EQ(Must(catalog->GetTiering(id)).pending->offsets.at({kNoPartition, BucketNumber(1)}), 9);
   Must(catalog->DropTable({"fluss", "t"}));
   Reopen();
   EXPECT_THAT(Must(catalog->ListTombstones()), ElementsAre(id));

@@ -23,7 +23,7 @@ Result<ProducerOffsets::Record> DecodeProducer(const MetaStore::Entry& entry) {
 }  // namespace
 
 Result<bool> ProducerOffsets::Register(const std::string& producer,
-                                       const std::map<BucketKey, int64_t>& offsets, Millis ttl) {
+                                       const std::map<BucketKey, Offset>& offsets, Millis ttl) {
   constexpr Millis kLongest = std::chrono::years(100);
   const int64_t now = clock_.NowMs();
   ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(kProducerPrefix));

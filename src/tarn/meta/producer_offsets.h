@@ -16,13 +16,13 @@ class ProducerOffsets {
  public:
   struct Record {
     int64_t expires_ms = 0;
-    std::map<BucketKey, int64_t> offsets;
+    std::map<BucketKey, Offset> offsets;
   };
 
   ProducerOffsets(MetaStore& store, const Clock& clock) : store_(store), clock_(clock) {}
 
   /// False, with nothing changed, if the producer has offsets already.
-  Result<bool> Register(const std::string& producer, const std::map<BucketKey, int64_t>& offsets,
+  Result<bool> Register(const std::string& producer, const std::map<BucketKey, Offset>& offsets,
                         Millis ttl);
   Result<std::optional<Record>> Find(const std::string& producer);
   Status Delete(const std::string& producer);

@@ -27,8 +27,8 @@ bool IsOfTheSchema(std::string_view key) {
 }
 
 Status CheckNamesNoLocation(const std::string& key, const std::string& value) {
-  const bool is_place = key == "location" || key == "path" || key == "warehouse";
-  return is_place && value.find('/') != std::string::npos
+  const bool is_location = key == "location" || key == "path" || key == "warehouse";
+  return is_location && value.find('/') != std::string::npos
              ? NoEffect(key, "the server's settings say where tables are stored")
              : Status::OK();
 }

@@ -41,7 +41,8 @@ TEST(TableJsonTest, NumbersFieldsDepthFirstAndKeepsAClientsOwnIds) {
 }
 
 TEST(TableJsonTest, OffsetsLeaveOutBucketsAtZero) {
-  const BucketOffsets offsets{{{kNoPartition, 2}, INT64_MAX}, {{7, 0}, 5}};
+  const BucketOffsets offsets{{{kNoPartition, BucketNumber(2)}, Offset::Max()},
+                              {{PartitionId(7), BucketNumber(0)}, Offset(5)}};
   EXPECT_EQ(OffsetsToJson(offsets), R"({"-1":[0,0,9223372036854775807],"7":[5]})");
   EXPECT_EQ(Must(OffsetsFromJson(OffsetsToJson(offsets))), offsets);
   EXPECT_TRUE(Fails(OffsetsFromJson(R"({"x":[1]})"), Code::kCorrupt, "bucket offsets"));

@@ -102,9 +102,9 @@ std::string BucketKey::ToString() const {
   return fmt::format("{} of table {}", id.ToString(), table);
 }
 
-int64_t OffsetOf(const BucketOffsets& offsets, BucketId bucket) {
+Offset OffsetOf(const BucketOffsets& offsets, BucketId bucket) {
   const auto found = offsets.find(bucket);
-  return found == offsets.end() ? 0 : found->second;
+  return found == offsets.end() ? Offset() : found->second;
 }
 
 Status ValidateName(std::string_view name, std::string_view what, Code code) {

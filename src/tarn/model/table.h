@@ -8,6 +8,7 @@
 
 #include "tarn/base/options.h"
 #include "tarn/model/data_type.h"
+#include "tarn/model/ids.h"
 
 namespace tarn {
 
@@ -61,19 +62,17 @@ struct DatabaseDescriptor {
 /// A table as a client knows it.
 struct TableInfo {
   TablePath path;
-  int64_t id = -1;
-  int schema_id = 1;
+  TableId id = kNoTable;
+  SchemaId schema_id = kFirstSchema;
   TableDescriptor descriptor;
   int64_t created_ms = 0;
   int64_t modified_ms = 0;
 };
 
-inline constexpr int64_t kNoPartition = -1;
-
 /// A bucket within a table.
 struct BucketId {
-  int64_t partition = kNoPartition;
-  int32_t bucket = 0;
+  PartitionId partition = kNoPartition;
+  BucketNumber bucket;
 
   std::string ToString() const;
   auto operator<=>(const BucketId&) const = default;
@@ -81,20 +80,22 @@ struct BucketId {
 
 /// A bucket within a server: one log.
 struct BucketKey {
-  int64_t table = 0;
+  TableId table;
   BucketId id;
 
   /// What the log is dropped with: its partition, or else its table. The two share one range of
   /// ids.
-  int64_t owner() const { return id.partition == kNoPartition ? table : id.partition; }
+  int64_t owner() const {
+    return id.partition == kNoPartition ? table.value() : id.partition.value();
+  }
   std::string ToString() const;
   auto operator<=>(const BucketKey&) const = default;
 };
 
 /// For each bucket, the offset after the last row. A bucket that is absent is at 0.
-using BucketOffsets = std::map<BucketId, int64_t>;
+using BucketOffsets = std::map<BucketId, Offset>;
 
-int64_t OffsetOf(const BucketOffsets& offsets, BucketId bucket);
+Offset OffsetOf(const BucketOffsets& offsets, BucketId bucket);
 
 /// Names become directories, so they hold ASCII letters, digits, '_' and '-' only.
 Status ValidateName(std::string_view name, std::string_view what, Code code);

@@ -225,8 +225,8 @@ Result<DatabaseDescriptor> DatabaseFromJson(std::string_view text) {
 std::string OffsetsToJson(const BucketOffsets& offsets) {
   Json json = Json::object();
   for (const auto& [id, offset] : offsets) {
-    Json& list = json[std::to_string(id.partition)];
-    while (std::cmp_less(list.size(), id.bucket)) list.push_back(0);
+    Json& list = json[fmt::to_string(id.partition)];
+    while (list.size() < id.bucket) list.push_back(0);
     list.push_back(offset);
   }
   return DumpJson(json);
@@ -236,8 +236,8 @@ Result<BucketOffsets> OffsetsFromJson(std::string_view text) {
   return Decode<BucketOffsets>(text, Code::kCorrupt, "the bucket offsets", [](const Json& json) {
     BucketOffsets offsets;
     for (const auto& [partition, list] : json.get_ref<const Json::object_t&>()) {
-      BucketId id{std::stoll(partition), 0};
-      for (const int64_t offset : list.get<std::vector<int64_t>>()) {
+      BucketId id{PartitionId(std::stoll(partition))};
+      for (const Offset offset : list.get<std::vector<Offset>>()) {
         if (offset > 0) offsets[id] = offset;
         ++id.bucket;
       }

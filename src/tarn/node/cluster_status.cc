@@ -15,7 +15,7 @@ void DescribeOwners(const Tables& tables, const Placement& placement, ClusterSta
   const TablePtr table = tables.Find(placement.table).ValueOr(nullptr);
   if (table == nullptr) return;
   const auto partition = table->partitions.find(placement.partition);
-  for (int32_t bucket = 0; const Slot& slot : placement.slots) {
+  for (BucketNumber bucket{0}; const Slot& slot : placement.slots) {
     ClusterStatus::Owner& owner = out.owners.emplace_back();
     owner.table = table->info.path.ToString();
     if (placement.partition != kNoPartition && partition != table->partitions.end())

@@ -42,7 +42,7 @@ struct DataDirectory {
   std::string scratch() const { return root + "/scratch"; }
   std::string spill() const { return root + "/spill"; }
   std::string remote() const { return root + "/remote"; }
-  std::string set_aside() const { return root + "/set-aside"; }
+  std::string dead_letters() const { return root + "/set-aside"; }
   std::string warehouse() const { return root + "/warehouse"; }
 };
 

@@ -90,7 +90,7 @@ struct Node::Parts {
         .ownership = *ownership,
         .describe_cluster = describe_cluster,
         .backup = {storage.tables(), storage.meta(), host.disk(), storage.remote(), directory.root,
-                   directory.warehouse(), directory.set_aside(), directory.spill()},
+                   directory.warehouse(), directory.dead_letters(), directory.spill()},
         .workers = threads.workers,
         .ddl = threads.ddl,
         .scans = threads.scans,

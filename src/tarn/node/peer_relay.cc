@@ -28,7 +28,7 @@ Result<TableTiering::State> TieringStateOf(const pb::PeerTieringResponse& respon
   TableTiering::State state;
   ARROW_RETURN_NOT_OK(OffsetsFromJson(response.offsets()).Value(&state.progress.offsets));
   if (response.has_snapshot_id()) state.progress.snapshot_id = response.snapshot_id();
-  state.progress.set_aside_rows = response.set_aside_rows();
+  state.progress.dead_letter_rows = response.set_aside_rows();
   state.progress.absent_rows = response.absent_rows();
   state.checked = response.checked();
   state.error = StatusOfMessage(response.error());
@@ -86,7 +86,7 @@ void PeerRelay::Answer(const std::shared_ptr<TableTiering>& tiering, const std::
     PutError(status, response.mutable_failure());
     if (state.progress.snapshot_id) response.set_snapshot_id(*state.progress.snapshot_id);
     response.set_offsets(OffsetsToJson(state.progress.offsets));
-    response.set_set_aside_rows(state.progress.set_aside_rows);
+    response.set_set_aside_rows(state.progress.dead_letter_rows);
     response.set_absent_rows(state.progress.absent_rows);
     response.set_checked(state.checked);
     PutError(state.error, response.mutable_error());

@@ -76,9 +76,9 @@ Result<HostedBucket> PeerServer::Served(const pb::PbBucketKey& key) const {
 Status PeerServer::Fill(const pb::PeerReadRequest& request, pb::PeerReadResponse& response) {
   ARROW_ASSIGN_OR_RAISE(const HostedBucket bucket, Served(request.bucket()));
   if (!request.has_timestamp())
-    return bucket.log->Read(request.offset(), request.max_bytes())
+    return bucket.log->Read(Offset(request.offset()), request.max_bytes())
         .Value(response.mutable_batches());
-  ARROW_ASSIGN_OR_RAISE(const int64_t offset, bucket.log->OffsetAt(request.timestamp()));
+  ARROW_ASSIGN_OR_RAISE(const Offset offset, bucket.log->OffsetAt(request.timestamp()));
   response.set_offset(offset);
   return Status::OK();
 }
@@ -126,7 +126,7 @@ Status PeerServer::Fill(const pb::PeerCorrectKeysRequest& request, pb::PeerCorre
     std::optional<std::string>& value = values[std::string(correction.key())];
     if (correction.has_value()) value = correction.value();
   }
-  return bucket.keys->CorrectOwn(bucket.key_table, request.since(), std::move(values));
+  return bucket.keys->CorrectOwn(bucket.key_table, Offset(request.since()), std::move(values));
 }
 
 Status PeerServer::Fill(const pb::PeerLookupRequest& request, pb::PeerLookupResponse& response) {
@@ -160,7 +160,7 @@ void PeerServer::AskTiering(const RequestFrame& frame, const Call& call) {
   pb::PeerTieringRequest request;
   if (const Status parsed = ParseMessage(frame.body, request); !parsed.ok())
     return call.Fail(parsed);
-  const TablePtr table = deps_.tables.Find(request.table()).ValueOr(nullptr);
+  const TablePtr table = deps_.tables.Find(TableId(request.table())).ValueOr(nullptr);
   if (table == nullptr || !table->lake || !table->lake->tiering->is_here())
     return call.Fail(Error(Code::kNotLeader, "its tiering has stopped or is moving"));
   PeerRelay::Answer(table->lake->tiering, table->uuid, request,

@@ -7,8 +7,8 @@ void SharedTables::Attach(Tables& tables, Reload reload) {
   reload_ = std::move(reload);
 }
 
-Status SharedTables::Reconcile(bool catalog_changed, const std::set<int64_t>& tiered,
-                               int64_t held_table) {
+Status SharedTables::Reconcile(bool catalog_changed, const std::set<TableId>& tiered,
+                               TableId held_table) {
   {
     const MutexLock lock(mutex_);
     tiered_ = tiered;
@@ -40,7 +40,7 @@ Status SharedTables::Reconcile(bool catalog_changed, const std::set<int64_t>& ti
   return Status::OK();
 }
 
-bool SharedTables::IsTieringIdle(int64_t table) {
+bool SharedTables::IsTieringIdle(TableId table) {
   const TablePtr found = tables_->Find(table).ValueOr(nullptr);
   return found == nullptr || tables_->AwaitStoppedRounds(found->info.path, Millis(0));
 }
@@ -62,7 +62,7 @@ std::optional<HostedBucket> SharedTables::Find(const BucketKey& bucket) const {
   const TablePtr table = tables_->Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr) return std::nullopt;
   const auto found = table->partitions.find(bucket.id.partition);
-  const int32_t index = bucket.id.bucket;
+  const BucketNumber index = bucket.id.bucket;
   if (found == table->partitions.end() || index < 0 || index >= std::ssize(found->second.logs))
     return std::nullopt;
   const Partition& partition = found->second;
@@ -83,7 +83,7 @@ Status SharedTables::AwaitLastRound(const TablePath& path) {
   return Status::OK();
 }
 
-TieringOwner SharedTables::TieringOwnerOf(int64_t table) {
+TieringOwner SharedTables::TieringOwnerOf(TableId table) {
   const MutexLock lock(mutex_);
   return {&relay_, tiered_.contains(table)};
 }

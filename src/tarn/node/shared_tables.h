@@ -27,19 +27,19 @@ class SharedTables final : public ClusterHost, public TableSharing {
   void Attach(Tables& tables, Reload reload);
   void Stop() { lock_.Stop(); }
 
-  Status Reconcile(bool catalog_changed, const std::set<int64_t>& tiered,
-                   int64_t held_table) override;
-  bool IsTieringIdle(int64_t table) override;
+  Status Reconcile(bool catalog_changed, const std::set<TableId>& tiered,
+                   TableId held_table) override;
+  bool IsTieringIdle(TableId table) override;
   std::vector<Placement> Wanted() const override { return PlacementsOf(*tables_); }
   std::optional<HostedBucket> Find(const BucketKey& bucket) const override;
 
   Status Lock() override { return lock_.Lock(); }
   void Unlock() override { lock_.Unlock(); }
   Status Announce() override { return lock_.Announce(); }
-  Status HoldLog(int64_t table) override { return lock_.HoldLog(table); }
+  Status HoldLog(TableId table) override { return lock_.HoldLog(table); }
   Status AwaitLastRound(const TablePath& path) override;
   bool Leads() const override { return view_.Get()->leader() == session_.id(); }
-  TieringOwner TieringOwnerOf(int64_t table) override;
+  TieringOwner TieringOwnerOf(TableId table) override;
   Status CheckLease() const override;
 
   /// All that needs a node, with empty slots.
@@ -57,7 +57,7 @@ class SharedTables final : public ClusterHost, public TableSharing {
   std::map<TablePath, std::string> versions_;
 
   Mutex mutex_;
-  std::set<int64_t> tiered_ GUARDED_BY(mutex_);
+  std::set<TableId> tiered_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

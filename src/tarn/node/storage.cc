@@ -114,7 +114,7 @@ Status Storage::OpenKeys(const OpenOptions& options) {
 
 Status Storage::OpenLakes() {
   lakes_.emplace(iceberg::Dependencies{env_.objects, env_.clock, env_.random, key_index_.get()},
-                 env_.disk, directory_.warehouse(), directory_.set_aside(),
+                 env_.disk, directory_.warehouse(), directory_.dead_letters(),
                  directory_.spill() + "/merges");
   if (cluster_ != nullptr) lakes_->Share(config_.remote_log.root, *remote_, config_.remote);
   return dynamic_config_.emplace(config_.given, *meta_, *catalog_, *lakes_).Load();

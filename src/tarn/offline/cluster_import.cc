@@ -100,11 +100,11 @@ Status CheckImportable(const ServerConfig& config, Disk& disk, const DataDirecto
           "store, and drop it",
           path.ToString());
     }
-    const std::string set_aside =
-        fmt::format("{}/{}/{}.{}", directory.set_aside(), path.database, path.table, table.info.id);
-    if (const auto names = disk.List(set_aside); names.ok() && !names->empty()) {
-      return Error(Code::kInvalidConfig, "rows are set aside in {}; fix or delete them first",
-                   set_aside);
+    const std::string dead_letters = fmt::format("{}/{}/{}.{}", directory.dead_letters(),
+                                                 path.database, path.table, table.info.id);
+    if (const auto names = disk.List(dead_letters); names.ok() && !names->empty()) {
+      return Error(Code::kInvalidConfig, "there are dead letters in {}; fix or delete them first",
+                   dead_letters);
     }
   }
   return Status::OK();

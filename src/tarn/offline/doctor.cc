@@ -128,11 +128,12 @@ class Doctor {
     ARROW_RETURN_NOT_OK(table->Refresh());
     ARROW_ASSIGN_OR_RAISE(const auto writer, table->NewWriter(1, stop));
     TaskWriter& task = writer->task(0);
-    ARROW_RETURN_NOT_OK(task.StartBucket("", 0, false));
+    ARROW_RETURN_NOT_OK(task.StartBucket("", BucketNumber(0), false));
     ARROW_RETURN_NOT_OK(task.Write({row}));
     ARROW_RETURN_NOT_OK(task.End());
     ARROW_RETURN_NOT_OK(writer->Finish());
-    ARROW_ASSIGN_OR_RAISE(const auto result, writer->Commit({random_.NextId(), {{BucketId(), 1}}}));
+    ARROW_ASSIGN_OR_RAISE(const auto result,
+                          writer->Commit({random_.NextId(), {{BucketId(), Offset(1)}}}));
     if (result.outcome == CommitOutcome::kCommitted) return Status::OK();
     return result.cause & Error(Code::kStorage, "the catalog reports a conflict");
   }

@@ -12,7 +12,7 @@ namespace {
 
 struct BucketOrigin {
   std::string partition;
-  int64_t first_offset = 0;
+  Offset first_offset;
 };
 
 using NamedBuckets = std::map<BucketKey, BucketOrigin>;
@@ -23,7 +23,7 @@ Result<NamedBuckets> BucketsOf(Catalog& catalog, const TableInfo& table) {
     ARROW_RETURN_NOT_OK(catalog.ListPartitions(table.id).Value(&partitions));
   NamedBuckets buckets;
   for (const PartitionRecord& partition : partitions) {
-    for (int32_t bucket = 0; bucket < table.descriptor.bucket_count; ++bucket)
+    for (BucketNumber bucket{0}; bucket < table.descriptor.bucket_count; ++bucket)
       buckets[{table.id, {partition.id, bucket}}] = {partition.name, partition.FirstOffset(bucket)};
   }
   return buckets;
@@ -55,7 +55,7 @@ class TableRepair {
 
   /// Offsets that the lake, the keys or a snapshot of them have seen must not be given out again.
   Status RestoreEnd(const BucketKey& key) const {
-    ARROW_ASSIGN_OR_RAISE(const int64_t applied, AppliedOffset(key));
+    ARROW_ASSIGN_OR_RAISE(const Offset applied, AppliedOffset(key));
     return deps_.log.RestoreGap(
         deps_.log.OpenBucket(key),
         std::max({applied, OffsetOf(tiering_.sent, key.id), deps_.snapshots.FurthestOffset(key)}));
@@ -88,15 +88,15 @@ class TableRepair {
 
   bool has_key() const { return !info().descriptor.schema.primary_key.empty(); }
 
-  Result<int64_t> AppliedOffset(const BucketKey& key) const {
-    return has_key() ? deps_.keys.StoredOffset(key) : Result<int64_t>(0);
+  Result<Offset> AppliedOffset(const BucketKey& key) const {
+    return has_key() ? deps_.keys.StoredOffset(key) : Result<Offset>(Offset());
   }
 
-  Result<std::string> RepairChangelog(const std::shared_ptr<BucketLog>& log, int64_t first_offset,
+  Result<std::string> RepairChangelog(const std::shared_ptr<BucketLog>& log, Offset first_offset,
                                       const std::optional<std::vector<OffsetRange>>& damage) const {
-    ARROW_ASSIGN_OR_RAISE(const int64_t stored, AppliedOffset(log->key()));
-    const int64_t applied = std::max(stored, first_offset);
-    const int64_t repaired = log->repaired_offset();
+    ARROW_ASSIGN_OR_RAISE(const Offset stored, AppliedOffset(log->key()));
+    const Offset applied = std::max(stored, first_offset);
+    const Offset repaired = log->repaired_offset();
     const bool replays_holes = applied >= log->local_start_offset() && applied < repaired;
     if (!damage && !replays_holes) return "";
     const auto lost = damage.value_or(std::vector<OffsetRange>());
@@ -125,7 +125,7 @@ class TableRepair {
                   std::vector<BatchPtr>& batches) {
     constexpr size_t kReadBytes = 1 << 20;
     if (!tiering_.confirmed || tiering_.confirmed->absent_rows < 0) return Status::OK();
-    const int64_t end = std::min(range.end, OffsetOf(tiering_.confirmed->offsets, id));
+    const Offset end = std::min(range.end, OffsetOf(tiering_.confirmed->offsets, id));
     if (range.start < end && !replay_) ARROW_RETURN_NOT_OK(OpenReplay());
     while (replay_ && range.start < end) {
       const PartitionBucket stream_bucket{partition, id.bucket};
@@ -199,7 +199,7 @@ Status RepairKeys(Catalog& catalog, RocksContext& rocks, const std::string& path
                   const CheckReport& report) {
   ARROW_ASSIGN_OR_RAISE(const auto tables, catalog.ListTables());
   std::vector<BucketKey> buckets;
-  std::map<int64_t, TablePath> paths;
+  std::map<TableId, TablePath> paths;
   for (const TableRecord& table : tables) {
     ARROW_ASSIGN_OR_RAISE(const NamedBuckets named, BucketsOf(catalog, table.info));
     for (const auto& [key, origin] : named) buckets.push_back(key);

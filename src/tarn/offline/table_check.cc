@@ -128,7 +128,7 @@ class TableChecker {
  private:
   /// The offsets of a bucket that both the log and the lake have.
   struct Shared {
-    int64_t start, end;
+    Offset start, end;
     BucketId id;
   };
 

@@ -26,7 +26,7 @@ class AppendTaskWriter final : public TaskWriter {
                {.memory_bytes = TaskMemoryBytes(tasks), .file_bytes = table_.TargetFileBytes()},
                table_.source.writer_pool.scratch) {}
 
-  Status StartBucket(const std::string&, int32_t, bool) override {
+  Status StartBucket(const std::string&, BucketNumber, bool) override {
     const Layout& layout = table_.layout;
     return layout.described.mirrored && layout.mode == Mode::kQueue ? files_.EndFiles()
                                                                     : Status::OK();

@@ -31,8 +31,8 @@ Result<FoundLake> Find(const Folder& folder) {
   ARROW_ASSIGN_OR_RAISE(LakeHistory history, folder.HistoryFrom(std::move(head), ids, owners));
   found.committed = std::move(history.committed);
   if (!found.committed) return found;
-  ARROW_ASSIGN_OR_RAISE(const Snapshot marked, folder.ReadSnapshot(history.snapshots.back()));
-  found.marked_ms = marked.time_ms;
+  ARROW_ASSIGN_OR_RAISE(const Snapshot committed, folder.ReadSnapshot(history.snapshots.back()));
+  found.committed_ms = committed.time_ms;
   // Offsets past the lake's last bucket show that the stream had buckets of its own.
   const auto is_beyond = [&](const auto& offset) {
     return offset.first.bucket >= found.described.bucket_count;

@@ -36,7 +36,7 @@ class PaimonCatalogTest : public testing::Test, public MemoryWarehouse {
           {id, std::string(id % 2 == 0 ? "a" : "b"), Int128{id / 4}, int64_t{0}, id, int64_t{0}}));
     }
     auto writer = Must(table->NewWriter(1, stop));
-    if (replaces) Must(writer->task(0).StartBucket("", 0, true));
+    if (replaces) Must(writer->task(0).StartBucket("", BucketNumber(0), true));
     if (!ids.empty()) Must(writer->task(0).Write({Must(builder->Finish())}));
     Must(writer->task(0).End());
     Must(writer->Finish());
@@ -94,7 +94,7 @@ TEST_F(PaimonCatalogTest, AFormerOwnerCommitsNothingAndItsSnapshotsStayReadable)
   const FoundLake found = Must(catalog->Inspect(source.path));
   EXPECT_EQ(found.definition, "first");
 
-  source = {source.path, "heir", found.described, 9, {}, "second"};
+  source = {source.path, "heir", found.described, TableId(9), {}, "second"};
   source.descriptor.schema.columns.push_back({"more"});
   EXPECT_TRUE(Fails(catalog->TakeOver(source, "uuid"), Code::kInvalidTable, "its columns are"));
   source.descriptor = found.described;

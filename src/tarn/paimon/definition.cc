@@ -56,9 +56,9 @@ std::vector<Field> VersionFields() {
           {.name = "_VALUE_KIND", .type = {TypeKind::kTinyInt, false}, .id = INT32_MAX - 2}};
 }
 
-Definition::Definition(Folder place, LakeSource stream, Layout planned, int64_t schema,
+Definition::Definition(Folder location, LakeSource stream, Layout planned, int64_t schema,
                        Properties stored_options)
-    : folder(std::move(place)),
+    : folder(std::move(location)),
       source(std::move(stream)),
       layout(std::move(planned)),
       schema_id(schema),

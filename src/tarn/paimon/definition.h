@@ -28,7 +28,7 @@ std::vector<Field> VersionFields();
 /// A lake table as of one schema. It never changes, so threads share it.
 struct Definition {
   /// `stored_options` have passed paimon_option::CheckStored.
-  Definition(Folder place, LakeSource stream, Layout planned, int64_t schema,
+  Definition(Folder location, LakeSource stream, Layout planned, int64_t schema,
              Properties stored_options);
 
   std::vector<Field> FieldsAt(const std::vector<int>& columns) const;

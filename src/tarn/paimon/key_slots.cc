@@ -94,10 +94,10 @@ Result<bool> KeySlots::CatchUp(const std::string& position, const std::atomic<bo
 }
 
 Status KeySlots::Enter(const Entries& files, const std::atomic<bool>& stop) {
-  const std::string place = SlotBytes(files[0].slot);
+  const std::string slot_bytes = SlotBytes(files[0].slot);
   const int64_t now_ms = state_.definition->folder.deps.clock.NowMs();
   return ForEachKey(state_.definition, files, stop, [&](const auto& keys, const int8_t* kinds) {
-    return index_.Enter(place, keys, [&](size_t key) { return Retracts(kinds[key]); }, now_ms);
+    return index_.Enter(slot_bytes, keys, [&](size_t key) { return Retracts(kinds[key]); }, now_ms);
   });
 }
 
@@ -121,8 +121,9 @@ Status KeySlots::Find(std::span<const std::string> keys, Slots& key_slots) {
     const auto some = keys.subspan(start, std::min(kKeysAtOnce, keys.size() - start));
     ARROW_ASSIGN_OR_RAISE(const auto found, index_.Find(some));
     for (size_t i = 0; i < some.size(); ++i) {
-      if (const auto& place = found[i])
-        key_slots[some[i]] = {place->substr(sizeof(int32_t)), Load<int32_t>(place->data())};
+      if (const auto& slot_bytes = found[i])
+        key_slots[some[i]] = {slot_bytes->substr(sizeof(int32_t)),
+                              Load<int32_t>(slot_bytes->data())};
     }
   }
   return Status::OK();

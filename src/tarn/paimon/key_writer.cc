@@ -47,7 +47,7 @@ class KeyTaskWriter final : public TaskWriter {
         capacity_(paimon_option::kMemory.Number(table_.options) / 3 / static_cast<int64_t>(tasks)),
         logs_changes_(paimon_option::kChangelog.Text(table_.options) == "input") {}
 
-  Status StartBucket(const std::string& partition, int32_t bucket, bool replaces) override {
+  Status StartBucket(const std::string& partition, BucketNumber bucket, bool replaces) override {
     // Where each bucket has a slot of its own, to hold more would not make the files any fewer.
     if (table_.layout.described.mirrored && !is_full_) ARROW_RETURN_NOT_OK(Flush());
     replacing_ = replaces;
@@ -91,18 +91,19 @@ class KeyTaskWriter final : public TaskWriter {
 
  private:
   /// Deletes what the slot holds of one bucket of the stream.
-  Status DeleteRowsOf(const std::string& partition, int32_t bucket, const Slot& slot) {
-    const PartitionBucket place{partition, bucket};
+  Status DeleteRowsOf(const std::string& partition, BucketNumber bucket, const Slot& slot) {
+    const PartitionBucket stream_bucket{partition, bucket};
     const Entries files = round_.state.contents.FilesOf(slot);
-    if (!MayHoldRowsOf(table_, files, place)) return Status::OK();
+    if (!MayHoldRowsOf(table_, files, stream_bucket)) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const RowSource live, MergeFiles(round_.state.definition, files,
                                                            table_.fields, {}, round_.stop));
     FileWriter data(round_.pending_commit, {slot}, entries);
     FileWriter changelog(round_.pending_commit, {slot, "changelog"}, changelog_entries);
     const auto retract = [&](const RowsPtr& rows) -> Status {
       ARROW_ASSIGN_OR_RAISE(const RowBuckets where, RowBuckets::Of(*rows, BucketFieldsOf(table_)));
-      ARROW_ASSIGN_OR_RAISE(const RowsPtr gone,
-                            KeepRows(rows, [&](int64_t row) { return where[row] == place; }));
+      ARROW_ASSIGN_OR_RAISE(const RowsPtr gone, KeepRows(rows, [&](int64_t row) {
+                              return where[row] == stream_bucket;
+                            }));
       if (gone->num_rows() == 0) return Status::OK();
       std::vector<int64_t> sequences(gone->num_rows());
       std::iota(sequences.begin(), sequences.end(), round_.TakeSequences(slot, gone->num_rows()));

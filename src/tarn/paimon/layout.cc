@@ -60,10 +60,10 @@ Result<int> DeriveColumn(const PartitionTerm& term, int source, Layout& layout) 
   }
   layout.columns.push_back(std::move(column));
   layout.derived.push_back({term.transform, source});
-  const int place = static_cast<int>(layout.columns.size()) - 1;
+  const int position = static_cast<int>(layout.columns.size()) - 1;
   // A value that follows from the key never changes, so its rows need no index to be found.
-  if (Has(layout.primary_key, source)) layout.primary_key.push_back(place);
-  return place;
+  if (Has(layout.primary_key, source)) layout.primary_key.push_back(position);
+  return position;
 }
 
 Result<std::vector<PartitionTerm>> PlanPartitions(const TableDescriptor& table, Layout& layout) {
@@ -214,10 +214,10 @@ std::vector<Field> Layout::MainColumns() const {
   return kept;
 }
 
-std::vector<std::string> Layout::NamesAt(const std::vector<int>& places) const {
+std::vector<std::string> Layout::NamesAt(const std::vector<int>& positions) const {
   std::vector<std::string> names;
-  names.reserve(places.size());
-  for (const int place : places) names.push_back(columns[place].name);
+  names.reserve(positions.size());
+  for (const int position : positions) names.push_back(columns[position].name);
   return names;
 }
 

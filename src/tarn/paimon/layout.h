@@ -25,7 +25,7 @@ struct Layout {
   bool HasKeys() const { return !key.empty(); }
   /// Those that the lake table cannot be without: all but the fractions'.
   std::vector<Field> MainColumns() const;
-  std::vector<std::string> NamesAt(const std::vector<int>& places) const;
+  std::vector<std::string> NamesAt(const std::vector<int>& positions) const;
 
   Mode mode = Mode::kScalable;
   LakeLayout described;

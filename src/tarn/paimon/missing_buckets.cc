@@ -39,9 +39,8 @@ Result<RowsPtr> FillBuckets(const TableDescriptor& table, const arrow::RecordBat
     std::optional<int32_t> bucket = stored[row];
     if (!bucket) {
       for (const auto& [column, array] : key_columns) values[column] = DatumAt(*array, row);
-      ARROW_ASSIGN_OR_RAISE(const uint32_t hashed, hash.BucketOf(values));
+      ARROW_ASSIGN_OR_RAISE(const BucketNumber home, hash.BucketOf(values));
       ARROW_RETURN_NOT_OK(encoder.Encode(values, key));
-      const auto home = static_cast<int32_t>(hashed);
       if (!disputes || !disputes->OfBucketKey(key, home)) bucket = home;
     }
     ARROW_RETURN_NOT_OK(bucket ? buckets.Append(*bucket) : buckets.AppendNull());

@@ -44,7 +44,7 @@ Status AppendArrowMessage(const arrow::RecordBatch& rows,
   return arrow::ipc::WriteIpcPayload(payload, options, &stream, &metadata_size);
 }
 
-Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_id,
+Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, SchemaId schema_id,
                                      const std::shared_ptr<arrow::util::Codec>& codec) {
   std::string batch = StartBatch(schema_id, static_cast<int32_t>(rows.num_rows()));
   ARROW_RETURN_NOT_OK(AppendArrowMessage(rows, codec, batch));

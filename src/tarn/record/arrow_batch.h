@@ -19,7 +19,7 @@ Status AppendArrowMessage(const arrow::RecordBatch& rows,
                           const std::shared_ptr<arrow::util::Codec>& codec, std::string& out);
 
 /// An append-only batch of such a message, with no writer.
-Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, int schema_id,
+Result<std::string> EncodeArrowBatch(const arrow::RecordBatch& rows, SchemaId schema_id,
                                      const std::shared_ptr<arrow::util::Codec>& codec);
 
 /// Decompresses a batch and validates every value, so the result is safe to use whoever wrote it.

@@ -34,7 +34,7 @@ TEST(DecodeArrowMessageTest, RefusesTextThatIsCutInsideACharacter) {
                                   arrow::Buffer::FromString("é"));
   const auto rows =
       arrow::RecordBatch::Make(arrow::schema({{"s", arrow::binary()}}), 2, {halves.data()});
-  const std::string batch = Must(EncodeArrowBatch(*rows, 1, nullptr));
+  const std::string batch = Must(EncodeArrowBatch(*rows, SchemaId(1), nullptr));
   Must(DecodeArrowBatch(BatchView(batch), rows->schema()));
   EXPECT_TRUE(Fails(DecodeArrowBatch(BatchView(batch), arrow::schema({{"s", arrow::utf8()}})),
                     Code::kCorrupt, "column 's': Invalid UTF8"));

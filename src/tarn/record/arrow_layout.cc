@@ -121,7 +121,8 @@ Result<std::string> ArrowLayout::NullBatch(std::span<const int32_t> columns, int
     ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(),
                           arrow::MakeArrayOfNull(fields.back()->type(), rows));
   }
-  return EncodeArrowBatch(*arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays), 0, codec);
+  return EncodeArrowBatch(*arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays),
+                          SchemaId(0), codec);
 }
 
 Status ArrowLayout::Project(BatchView batch, size_t width, std::span<const int32_t> columns,

@@ -57,9 +57,9 @@ Result<std::string> AcceptBatch(std::string batch) {
   return batch;
 }
 
-std::string StartBatch(int schema_id, int32_t count) {
+std::string StartBatch(SchemaId schema_id, int32_t count) {
   std::string batch(BatchView::kHeaderSize, '\0');
-  Store(&batch[BatchView::kSchemaIdAt], static_cast<int16_t>(schema_id));
+  Store(&batch[BatchView::kSchemaIdAt], static_cast<int16_t>(schema_id.value()));
   batch[BatchView::kAttributesAt] = 1;
   Store(&batch[BatchView::kLastDeltaAt], std::max(count - 1, 0));
   Store(&batch[BatchView::kCountAt], count);
@@ -79,7 +79,7 @@ void SetBatchWriter(std::string& batch, int64_t writer, int32_t sequence) {
   Store(&batch[BatchView::kSequenceAt], sequence);
 }
 
-void StampBatch(std::string& batch, int64_t base_offset, int64_t timestamp) {
+void StampBatch(std::string& batch, Offset base_offset, int64_t timestamp) {
   Store(&batch[BatchView::kBaseOffsetAt], base_offset);
   Store(&batch[BatchView::kTimestampAt], timestamp);
 }

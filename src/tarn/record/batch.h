@@ -10,6 +10,7 @@
 
 #include "tarn/base/bytes.h"
 #include "tarn/base/status.h"
+#include "tarn/model/ids.h"
 
 namespace tarn {
 
@@ -40,11 +41,11 @@ class BatchView {
 
   explicit BatchView(std::string_view bytes) : bytes_(bytes) {}
 
-  int64_t base_offset() const { return At<int64_t>(kBaseOffsetAt); }
+  Offset base_offset() const { return At<Offset>(kBaseOffsetAt); }
   /// A batch with no rows still uses up one offset. In a damaged header the sum may wrap.
-  int64_t next_offset() const {
+  Offset next_offset() const {
     const uint64_t high = is_gap() ? uint64_t{At<uint32_t>(kSequenceAt)} << kGapLowBits : 0;
-    return static_cast<int64_t>(At<uint64_t>(kBaseOffsetAt) + high + last_delta() + 1);
+    return Offset(static_cast<int64_t>(At<uint64_t>(kBaseOffsetAt) + high + last_delta() + 1));
   }
   /// A gap is a batch of the server's own, which stands for more offsets than the protocol can give
   /// one batch. Its sequence holds the high bits of its last delta. No client sends or is sent one.
@@ -54,7 +55,7 @@ class BatchView {
   int magic() const { return At<uint8_t>(kMagicAt); }
   int64_t timestamp() const { return At<int64_t>(kTimestampAt); }
   uint32_t crc() const { return At<uint32_t>(kCrcAt); }
-  int schema_id() const { return At<int16_t>(kSchemaIdAt); }
+  SchemaId schema_id() const { return SchemaId(At<int16_t>(kSchemaIdAt)); }
   bool append_only() const { return (At<uint8_t>(kAttributesAt) & 1) != 0; }
   int32_t last_delta() const { return At<int32_t>(kLastDeltaAt); }
   int64_t writer() const { return At<int64_t>(kWriterAt); }
@@ -93,7 +94,7 @@ Result<std::string> AcceptBatch(std::string batch);
 Status DropStatistics(std::string& batch);
 
 /// The header of an append-only batch. Append the body, then call FinishBatch.
-std::string StartBatch(int schema_id, int32_t count);
+std::string StartBatch(SchemaId schema_id, int32_t count);
 
 /// Sets the length and the CRC of the batch that runs from `start` to the end.
 void FinishBatch(std::string& bytes, size_t start = 0);
@@ -102,7 +103,7 @@ void FinishBatch(std::string& bytes, size_t start = 0);
 void SetBatchWriter(std::string& batch, int64_t writer, int32_t sequence);
 
 /// Sets what the server assigns. The CRC stays right.
-void StampBatch(std::string& batch, int64_t base_offset, int64_t timestamp);
+void StampBatch(std::string& batch, Offset base_offset, int64_t timestamp);
 
 /// Sequences count batches, and wrap to 0.
 constexpr int32_t NextSequence(int32_t sequence) {

@@ -38,9 +38,10 @@ Result<uint32_t> KeyHash::OfRow(std::span<const Datum> row, std::string& scratch
   return NativeBucketOf(hash, buckets_);
 }
 
-Result<uint32_t> KeyHash::BucketOf(const std::vector<Datum>& row) const {
+Result<BucketNumber> KeyHash::BucketOf(const std::vector<Datum>& row) const {
   std::string scratch;
-  return OfRow(row, scratch);
+  ARROW_ASSIGN_OR_RAISE(const uint32_t bucket, OfRow(row, scratch));
+  return BucketNumber(static_cast<int32_t>(bucket));
 }
 
 Result<std::vector<uint32_t>> KeyHash::BucketsOf(const arrow::RecordBatch& rows) const {

@@ -22,7 +22,7 @@ class KeyHash {
   static Result<KeyHash> For(const TableDescriptor& table);
 
   /// These take all of the table's columns, and fail with kInvalid if a part of the key is null.
-  Result<uint32_t> BucketOf(const std::vector<Datum>& row) const;
+  Result<BucketNumber> BucketOf(const std::vector<Datum>& row) const;
   Result<std::vector<uint32_t>> BucketsOf(const arrow::RecordBatch& rows) const;
 
  private:

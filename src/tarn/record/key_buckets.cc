@@ -7,10 +7,10 @@
 
 namespace tarn {
 
-int32_t NativeBucketOf(uint32_t hash, int32_t buckets) {
+BucketNumber NativeBucketOf(uint32_t hash, int32_t buckets) {
   const auto mixed =
       static_cast<int32_t>(Murmur3({reinterpret_cast<const char*>(&hash), sizeof hash}));
-  return mixed == INT32_MIN ? 0 : std::abs(mixed) % buckets;
+  return BucketNumber(mixed == INT32_MIN ? 0 : std::abs(mixed) % buckets);
 }
 
 std::optional<KeyBuckets> KeyBuckets::For(const TableDescriptor& table) {
@@ -28,7 +28,8 @@ std::optional<KeyBuckets> KeyBuckets::For(const TableDescriptor& table) {
   return keys;
 }
 
-std::optional<DisputedBuckets> KeyBuckets::OfBucketKey(std::string_view key, int32_t bucket) const {
+std::optional<DisputedBuckets> KeyBuckets::OfBucketKey(std::string_view key,
+                                                       BucketNumber bucket) const {
   const std::string_view last_bytes = key.substr(key.size() - key.size() % 4);
   if (std::ranges::all_of(last_bytes, [](uint8_t byte) { return byte < 0x80; }))
     return std::nullopt;
@@ -38,7 +39,8 @@ std::optional<DisputedBuckets> KeyBuckets::OfBucketKey(std::string_view key, int
   return both;
 }
 
-std::optional<DisputedBuckets> KeyBuckets::OfStoredKey(std::string_view key, int32_t bucket) const {
+std::optional<DisputedBuckets> KeyBuckets::OfStoredKey(std::string_view key,
+                                                       BucketNumber bucket) const {
   if (bucket_key_.columns() == stored_key_.columns()) return OfBucketKey(key, bucket);
   std::vector<Datum> row(columns_);
   std::string bucket_key;

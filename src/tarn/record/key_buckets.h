@@ -13,14 +13,14 @@ namespace tarn {
 enum class ClientHash { kJava, kRust };
 
 /// The bucket for a key's hash, in a table that has no lake format.
-int32_t NativeBucketOf(uint32_t hash, int32_t buckets);
+BucketNumber NativeBucketOf(uint32_t hash, int32_t buckets);
 
 /// The two buckets of a key on which clients disagree.
 struct DisputedBuckets {
-  int32_t java = 0;
-  int32_t rust = 0;
+  BucketNumber java;
+  BucketNumber rust;
 
-  int32_t By(ClientHash hash) const { return hash == ClientHash::kJava ? java : rust; }
+  BucketNumber By(ClientHash hash) const { return hash == ClientHash::kJava ? java : rust; }
 };
 
 /// Finds the disputed keys of one primary-key table. Thread-safe.
@@ -32,8 +32,8 @@ class KeyBuckets {
   /// These take a bucket key or a stored key that was found in `bucket`, or was sent to it. They
   /// give nothing if clients agree on it, if it is malformed, or if no client would choose
   /// `bucket`.
-  std::optional<DisputedBuckets> OfBucketKey(std::string_view key, int32_t bucket) const;
-  std::optional<DisputedBuckets> OfStoredKey(std::string_view key, int32_t bucket) const;
+  std::optional<DisputedBuckets> OfBucketKey(std::string_view key, BucketNumber bucket) const;
+  std::optional<DisputedBuckets> OfStoredKey(std::string_view key, BucketNumber bucket) const;
 
  private:
   KeyEncoder bucket_key_, stored_key_;

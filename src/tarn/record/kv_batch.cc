@@ -60,7 +60,7 @@ Result<KvBatch> KvBatch::Parse(std::string_view bytes) {
   ByteReader reader(bytes);
   const bool starts_well = SkipBatchStart(reader);
   const auto crc = reader.Get<uint32_t>();
-  KvBatch batch{reader.Get<int16_t>()};
+  KvBatch batch{SchemaId(reader.Get<int16_t>())};
   reader.Get<uint8_t>();
   batch.writer = reader.Get<int64_t>();
   batch.sequence = reader.Get<int32_t>();
@@ -93,9 +93,9 @@ void PutKvRecord(const KvBatch::Record& record, std::string& out) {
   Store(&out[start], static_cast<uint32_t>(out.size() - start - sizeof(uint32_t)));
 }
 
-std::string MakeKvBatch(int schema_id, int32_t count, std::string_view records) {
+std::string MakeKvBatch(SchemaId schema_id, int32_t count, std::string_view records) {
   std::string batch(kKvSequenceAt + sizeof(int32_t), '\0');
-  Store(&batch[kKvSchemaIdAt], static_cast<int16_t>(schema_id));
+  Store(&batch[kKvSchemaIdAt], static_cast<int16_t>(schema_id.value()));
   Put(batch, count);
   batch += records;
   SetBatchLength(batch);
@@ -112,13 +112,13 @@ void SetKvBatchWriter(std::string& batch, int64_t writer, int32_t sequence) {
 Result<KvValue> KvValue::Parse(std::string_view bytes) {
   if (bytes.size() < sizeof(int16_t))
     return Error(Code::kCorrupt, "a key's value has no schema id");
-  return KvValue{Load<int16_t>(&bytes[0]), bytes.substr(sizeof(int16_t))};
+  return KvValue{SchemaId(Load<int16_t>(&bytes[0])), bytes.substr(sizeof(int16_t))};
 }
 
 std::string KvValue::ToString() const {
   std::string bytes;
   bytes.reserve(sizeof(int16_t) + row.size());
-  Put(bytes, static_cast<int16_t>(schema_id));
+  Put(bytes, static_cast<int16_t>(schema_id.value()));
   bytes += row;
   return bytes;
 }

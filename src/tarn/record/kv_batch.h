@@ -30,7 +30,7 @@ struct KvBatch {
   /// Checks the CRC (kBadChecksum) and the lengths (kInvalid), but not the rows.
   static Result<KvBatch> Parse(std::string_view bytes);
 
-  int schema_id = 0;
+  SchemaId schema_id;
   int64_t writer = kNoWriter;
   int32_t sequence = -1;
   std::vector<Record> records;
@@ -38,7 +38,7 @@ struct KvBatch {
 
 void PutKvRecord(const KvBatch::Record& record, std::string& out);
 /// A batch with no writer, from `count` records that PutKvRecord made.
-std::string MakeKvBatch(int schema_id, int32_t count, std::string_view records);
+std::string MakeKvBatch(SchemaId schema_id, int32_t count, std::string_view records);
 void SetKvBatchWriter(std::string& batch, int64_t writer, int32_t sequence);
 
 /// A key's value is the id of a schema, and a row in it.
@@ -46,7 +46,7 @@ struct KvValue {
   static Result<KvValue> Parse(std::string_view bytes);
   std::string ToString() const;
 
-  int schema_id = 0;
+  SchemaId schema_id;
   std::string_view row;
 };
 

@@ -32,7 +32,7 @@ class BatchEncoder {
 
  private:
   std::vector<Field> columns_;
-  int schema_id_ = 0;
+  SchemaId schema_id_;
   std::optional<RowFormat> row_format_;
   std::shared_ptr<arrow::util::Codec> codec_;
 };

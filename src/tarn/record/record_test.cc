@@ -18,7 +18,7 @@ RowsPtr SampleRows() {
 }
 
 std::string Encoded(const RowsPtr& rows, arrow::Compression::type compression) {
-  return Must(EncodeArrowBatch(*rows, 1, Must(arrow::util::Codec::Create(compression))));
+  return Must(EncodeArrowBatch(*rows, SchemaId(1), Must(arrow::util::Codec::Create(compression))));
 }
 
 std::shared_ptr<arrow::Array> Values(const std::shared_ptr<arrow::DataType>& type,
@@ -74,7 +74,7 @@ TEST(ArrowLayoutTest, AChangedByteIsRefusedOrElseIsSafeToProjectAndDecode) {
 
 TEST(BatchTest, StampingKeepsTheCrcAndAnEmptyBatchTakesAnOffset) {
   std::string batch = OpaqueBatch(0, "");
-  StampBatch(batch, 7, 99);
+  StampBatch(batch, Offset(7), 99);
   EXPECT_EQ(Must(AcceptBatch(batch)), batch);
   EXPECT_EQ(BatchView(batch).next_offset(), 8);
   EXPECT_EQ(NextSequence(INT32_MAX), 0);

@@ -51,9 +51,9 @@ std::string PlainBytesOf(const Datum& value) {
 /// `bytes` is for a value that is a run of them.
 void FillSlot(const DataType& type, const Datum& value, std::string_view bytes, size_t slot,
               std::string& out) {
-  const uint64_t place = uint64_t{out.size()} << 32;
+  const uint64_t position = uint64_t{out.size()} << 32;
   if (row_slots::HasNanos(type)) {
-    Store(&out[slot], place | NanosOf(type, value));
+    Store(&out[slot], position | NanosOf(type, value));
     Put(out, BitsOf(type, value));
   } else if (!row_slots::IsBytes(type)) {
     const uint64_t bits = BitsOf(type, value);
@@ -62,7 +62,7 @@ void FillSlot(const DataType& type, const Datum& value, std::string_view bytes, 
     bytes.copy(&out[slot], bytes.size());
     out[slot + 7] = static_cast<char>(0x80 | bytes.size());
   } else {
-    Store(&out[slot], place | bytes.size());
+    Store(&out[slot], position | bytes.size());
     const size_t capacity =
         row_slots::IsWideDecimal(type) ? sizeof(Int128) : WholeWords(bytes.size());
     out.append(bytes).append(capacity - bytes.size(), '\0');
@@ -164,7 +164,7 @@ void PutCompacted(const DataType& type, const Datum& value, std::string& out) {
 void PutPaimonRow(std::span<const Field> columns, std::span<const Datum> row, std::string& out) {
   // A byte for the kind of change, then the null bits.
   const size_t header = WholeWords(1 + (columns.size() + 7) / 8);
-  // Offsets count from the row's start, so it is made in place only if nothing precedes it.
+  // Offsets count from the row's start, so it is made in position only if nothing precedes it.
   std::string apart;
   std::string& slots = out.empty() ? out : apart;
   slots.assign(header + 8 * columns.size(), '\0');

@@ -22,7 +22,7 @@ inline RowsPtr RowsOf(const std::shared_ptr<arrow::Schema>& schema, const std::s
 /// A batch of `count` rows whose body is opaque, for code that never decodes it.
 inline std::string OpaqueBatch(int32_t count, std::string_view body, int64_t writer = kNoWriter,
                                int32_t sequence = -1) {
-  std::string batch = StartBatch(1, count).append(body);
+  std::string batch = StartBatch(SchemaId(1), count).append(body);
   SetBatchWriter(batch, writer, sequence);
   FinishBatch(batch);
   return batch;

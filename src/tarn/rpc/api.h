@@ -130,7 +130,8 @@ enum class ConfigOperation { kSet, kUnset };
 /// For the messages that name a bucket.
 template <typename Message>
 BucketId BucketOf(const Message& message) {
-  return {message.has_partition_id() ? message.partition_id() : kNoPartition, message.bucket_id()};
+  return {message.has_partition_id() ? PartitionId(message.partition_id()) : kNoPartition,
+          BucketNumber(message.bucket_id())};
 }
 
 template <typename Message>

@@ -61,11 +61,11 @@ Status SortedPart::Append(File& file, const TableDescriptor& table, const RowsPt
     const auto end = std::find_if(first, first + std::min(chunk_rows, order.end() - first),
                                   [&](int64_t row) { return where.of_row[row] != stream_bucket; });
     ARROW_ASSIGN_OR_RAISE(const RowsPtr chunk, TakeRows(rows, {first, end}));
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, EncodeArrowBatch(*chunk, 0, codec));
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, EncodeArrowBatch(*chunk, SchemaId(0), codec));
     ARROW_RETURN_NOT_OK(file.Write(size_, bytes));
     chunks_[where.stream_buckets[stream_bucket]].push_back(
-        {offsets[*first], offsets[end[-1]], times[*first], times[end[-1]], chunk->num_rows(),
-         BytesOf(*chunk), size_, bytes.size()});
+        {Offset(offsets[*first]), Offset(offsets[end[-1]]), times[*first], times[end[-1]],
+         chunk->num_rows(), BytesOf(*chunk), size_, bytes.size()});
     size_ += bytes.size();
     weight_ += std::max<uint64_t>(bytes.size(), kWeightPerChunk);
     first = end;

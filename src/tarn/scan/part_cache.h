@@ -20,7 +20,8 @@ class SortedPart {
  public:
   /// Rows of one bucket, in order of offset. Times are in microseconds.
   struct Chunk {
-    int64_t first_offset, last_offset, first_time, last_time;
+    Offset first_offset, last_offset;
+    int64_t first_time, last_time;
     int64_t rows, decoded_bytes;
     uint64_t position, size;
   };

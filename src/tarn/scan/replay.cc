@@ -101,7 +101,7 @@ Status Replay::VisitSplit(const LakeSplit& split, const Range& range, const Visi
   return Status::OK();
 }
 
-Result<int64_t> Replay::FirstOffsetIn(Range range) {
+Result<Offset> Replay::FirstOffsetIn(Range range) {
   // Times never fall within a bucket, so the best row so far bounds both.
   ARROW_RETURN_NOT_OK(
       VisitChunks(range, [&](const SortedPartPtr& part, const auto& chunk) -> Status {
@@ -110,7 +110,7 @@ Result<int64_t> Replay::FirstOffsetIn(Range range) {
         const int64_t* times = NumbersOf(*rows, system_.timestamp);
         for (int64_t row = 0; row < rows->num_rows() && offsets[row] < range.end; ++row) {
           if (offsets[row] < range.start || times[row] < range.earliest_time) continue;
-          range.end = offsets[row];
+          range.end = Offset(offsets[row]);
           range.latest_time = times[row];
         }
         return Status::OK();
@@ -124,7 +124,7 @@ Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
   const int64_t wanted =
       std::clamp<int64_t>(static_cast<int64_t>(max_bytes) / bytes_per_row_, 1, kMostRows);
   range.end = std::min(range.end, range.start + wanted);
-  std::multimap<int64_t, std::pair<SortedPartPtr, SortedPart::Chunk>> chunks;
+  std::multimap<Offset, std::pair<SortedPartPtr, SortedPart::Chunk>> chunks;
   ARROW_RETURN_NOT_OK(VisitChunks(range, [&](const SortedPartPtr& part, const auto& chunk) {
     chunks.emplace(chunk.first_offset, std::pair(part, chunk));
     return Status::OK();
@@ -155,7 +155,7 @@ Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
   return TakeRows(rows, std::move(order));
 }
 
-Status Replay::CheckHole(const PartitionBucket& stream_bucket, int64_t from, int64_t to) {
+Status Replay::CheckHole(const PartitionBucket& stream_bucket, Offset from, Offset to) {
   if (from == to) return Status::OK();
   if (source_.has_holes && !rows_) {
     ARROW_ASSIGN_OR_RAISE(const auto* splits, SplitsOf(""));
@@ -189,14 +189,15 @@ Result<std::string> Replay::Encode(const PartitionBucket& stream_bucket, const R
   int64_t first = 0;
   // What is wrong after a sound batch is reported by the read that starts there.
   while (first < count && !is_doubled(first) &&
-         (first == 0 || CheckHole(stream_bucket, offsets[first - 1] + 1, offsets[first]).ok())) {
+         (first == 0 ||
+          CheckHole(stream_bucket, Offset(offsets[first - 1]) + 1, Offset(offsets[first])).ok())) {
     int64_t end = first + 1;
     while (end < count && offsets[end] == offsets[end - 1] + 1 && times[end] == times[first] &&
            !is_doubled(end))
       ++end;
     ARROW_ASSIGN_OR_RAISE(std::string batch, encoder.Encode(*values->Slice(first, end - first)));
     if (first > 0 && batches.size() + batch.size() > max_bytes) break;
-    StampBatch(batch, offsets[first], FloorDiv<int64_t>(times[first], 1000));
+    StampBatch(batch, Offset(offsets[first]), FloorDiv<int64_t>(times[first], 1000));
     batches += batch;
     first = end;
   }
@@ -204,22 +205,22 @@ Result<std::string> Replay::Encode(const PartitionBucket& stream_bucket, const R
   return batches;
 }
 
-Result<std::string> Replay::Read(const PartitionBucket& stream_bucket, int64_t offset, int64_t end,
+Result<std::string> Replay::Read(const PartitionBucket& stream_bucket, Offset offset, Offset end,
                                  size_t max_bytes) {
-  ARROW_ASSIGN_OR_RAISE(const int64_t first, FirstOffsetIn({stream_bucket, offset, end}));
+  ARROW_ASSIGN_OR_RAISE(const Offset first, FirstOffsetIn({stream_bucket, offset, end}));
   ARROW_RETURN_NOT_OK(CheckHole(stream_bucket, offset, first));
   if (first == end) return std::string();
   ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, RowsFrom({stream_bucket, first, end}, max_bytes));
   return Encode(stream_bucket, rows, max_bytes);
 }
 
-Result<std::optional<int64_t>> Replay::OffsetAt(const PartitionBucket& stream_bucket,
-                                                int64_t time_ms, int64_t start, int64_t end) {
+Result<std::optional<Offset>> Replay::OffsetAt(const PartitionBucket& stream_bucket,
+                                               int64_t time_ms, Offset start, Offset end) {
   const int64_t time = std::clamp(time_ms, INT64_MIN / 1000, INT64_MAX / 1000) * 1000;
-  ARROW_ASSIGN_OR_RAISE(const int64_t found, FirstOffsetIn({stream_bucket, start, end, time}));
+  ARROW_ASSIGN_OR_RAISE(const Offset found, FirstOffsetIn({stream_bucket, start, end, time}));
   // Rows that are lost just before it may have been stamped late enough too.
   if (found > start) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t before, FirstOffsetIn({stream_bucket, found - 1, found}));
+    ARROW_ASSIGN_OR_RAISE(const Offset before, FirstOffsetIn({stream_bucket, found - 1, found}));
     ARROW_RETURN_NOT_OK(CheckHole(stream_bucket, found - 1, before));
   }
   return found == end ? std::nullopt : std::optional(found);

@@ -35,21 +35,21 @@ class Replay {
 
   /// Batches from the first row at or after `offset`, and before `end`: as many as fit `max_bytes`,
   /// and at least one. Empty if there is no such row.
-  Result<std::string> Read(const PartitionBucket& stream_bucket, int64_t offset, int64_t end,
+  Result<std::string> Read(const PartitionBucket& stream_bucket, Offset offset, Offset end,
                            size_t max_bytes);
   /// The first row from `start` and before `end`, whatever is missing before it; or else `end`.
-  Result<int64_t> NextOffset(const PartitionBucket& stream_bucket, int64_t start, int64_t end) {
+  Result<Offset> NextOffset(const PartitionBucket& stream_bucket, Offset start, Offset end) {
     return FirstOffsetIn({stream_bucket, start, end});
   }
   /// The first row from `start` and before `end` that was stamped at `time_ms` or later.
-  Result<std::optional<int64_t>> OffsetAt(const PartitionBucket& stream_bucket, int64_t time_ms,
-                                          int64_t start, int64_t end);
+  Result<std::optional<Offset>> OffsetAt(const PartitionBucket& stream_bucket, int64_t time_ms,
+                                         Offset start, Offset end);
 
  private:
   /// The rows of one bucket within offsets and times. A visit may lower `end`.
   struct Range {
     PartitionBucket stream_bucket;
-    int64_t start, end;
+    Offset start, end;
     int64_t earliest_time = INT64_MIN;
     int64_t latest_time = INT64_MAX;
   };
@@ -67,12 +67,12 @@ class Replay {
   Status VisitChunks(const Range& range, const Visit& visit);
   Status VisitSplit(const LakeSplit& split, const Range& range, const Visit& visit);
   /// `range.end` if there is none.
-  Result<int64_t> FirstOffsetIn(Range range);
+  Result<Offset> FirstOffsetIn(Range range);
   /// In order. There is a row at `range.start`.
   Result<RowsPtr> RowsFrom(Range range, size_t max_bytes);
   Result<std::string> Encode(const PartitionBucket& stream_bucket, const RowsPtr& rows,
                              size_t max_bytes);
-  Status CheckHole(const PartitionBucket& stream_bucket, int64_t from, int64_t to);
+  Status CheckHole(const PartitionBucket& stream_bucket, Offset from, Offset to);
 
   const Source source_;
   PartCache& cache_;

@@ -46,19 +46,19 @@ class UnionReader {
   }
 
  private:
-  using OffsetRun = std::pair<int64_t, int64_t>;  ///< From the first, and before the second.
+  using OffsetRun = std::pair<Offset, Offset>;  ///< From the first, and before the second.
 
-  static constexpr int64_t kDeleted = -1;
+  static constexpr Offset kDeleted{-1};
 
-  int64_t OffsetAt(const arrow::RecordBatch& rows, int64_t row) const {
-    return rows.column_data(system_.offset)->GetValues<int64_t>(1)[row];
+  Offset OffsetAt(const arrow::RecordBatch& rows, int64_t row) const {
+    return Offset(rows.column_data(system_.offset)->GetValues<int64_t>(1)[row]);
   }
 
   /// Learns which keys the log has changed, or else falls back to reading the bucket's current
   /// rows.
   Status NoteChanges(HotBucket& bucket) {
     constexpr int64_t kBytesPerKey = 96;
-    std::unordered_map<std::string, int64_t> last;
+    std::unordered_map<std::string, Offset> last;
     int64_t bytes = 0;
     const ChangeSource changes =
         bucket.changes && !scan_.splits.empty() ? bucket.changes() : nullptr;
@@ -94,7 +94,7 @@ class UnionReader {
       return found;
     };
     auto keys_at = positions(!last_offsets_.empty(), key_columns_);
-    auto place_at = positions(!replaced_.empty(), BucketColumnsOf(scan_.table));
+    auto bucket_at = positions(!replaced_.empty(), BucketColumnsOf(scan_.table));
     auto logged_at = positions(scan_.prefers_log, {system_.bucket, system_.offset});
     ARROW_ASSIGN_OR_RAISE(auto reader, split.open());
     if (scan_.prefers_log) {
@@ -103,16 +103,17 @@ class UnionReader {
           [this, at = std::move(logged_at)](const RowsPtr& rows) { return NotInLog(rows, at); });
     }
     return MapRows(ReadParts(std::move(reader), std::move(read), scan_.filter),
-                   [this, keys_at = std::move(keys_at), place_at = std::move(place_at)](
-                       const RowsPtr& rows) { return Current(rows, keys_at, place_at); });
+                   [this, keys_at = std::move(keys_at), bucket_at = std::move(bucket_at)](
+                       const RowsPtr& rows) { return Current(rows, keys_at, bucket_at); });
   }
 
   /// Notes the offsets of rows of one bucket's log.
   void NoteLogged(const arrow::RecordBatch& rows) {
-    const int32_t bucket = rows.column_data(system_.bucket)->GetValues<int32_t>(1)[0];
+    const BucketNumber bucket =
+        BucketNumber(rows.column_data(system_.bucket)->GetValues<int32_t>(1)[0]);
     auto& runs = logged_[bucket];
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
-      const int64_t offset = OffsetAt(rows, row);
+      const Offset offset = OffsetAt(rows, row);
       if (runs.empty() || runs.back().second != offset) runs.emplace_back(offset, offset);
       ++runs.back().second;
     }
@@ -128,7 +129,7 @@ class UnionReader {
     return KeepRows(wanted, [&](int64_t row) {
       if (buckets.IsNull(row) || offsets.IsNull(row)) return true;
       const auto& runs = logged_[buckets.GetValues<int32_t>(1)[row]];
-      const int64_t offset = offsets.GetValues<int64_t>(1)[row];
+      const Offset offset = Offset(offsets.GetValues<int64_t>(1)[row]);
       const auto run = std::ranges::upper_bound(runs, offset, {}, &OffsetRun::second);
       return run == runs.end() || offset < run->first;
     });
@@ -136,19 +137,19 @@ class UnionReader {
 
   /// The lake's rows that the log has not outdated, with the scan's columns.
   Result<RowsPtr> Current(const RowsPtr& rows, const std::vector<int>& keys_at,
-                          const std::vector<int>& place_at) const {
-    if (keys_at.empty() && place_at.empty()) return rows;
+                          const std::vector<int>& bucket_at) const {
+    if (keys_at.empty() && bucket_at.empty()) return rows;
     std::vector<std::string> keys;
     if (!keys_at.empty()) ARROW_RETURN_NOT_OK(KeysByColumns(keys_at)(*rows).Value(&keys));
     RowBuckets where;
-    if (!place_at.empty()) ARROW_RETURN_NOT_OK(RowBuckets::Of(*rows, place_at).Value(&where));
+    if (!bucket_at.empty()) ARROW_RETURN_NOT_OK(RowBuckets::Of(*rows, bucket_at).Value(&where));
     ARROW_RETURN_NOT_OK(where.CheckAllHaveBuckets());
 
     ARROW_ASSIGN_OR_RAISE(const RowsPtr wanted,
                           rows->SelectColumns(FirstColumns(scan_.columns.size())));
     return KeepRows(wanted, [&](int64_t row) {
       return (keys.empty() || !last_offsets_.contains(keys[row])) &&
-             (place_at.empty() || !replaced_.contains(where[row]));
+             (bucket_at.empty() || !replaced_.contains(where[row]));
     });
   }
 
@@ -172,7 +173,7 @@ class UnionReader {
   std::vector<int> key_columns_;  ///< None for a log table.
   bool has_begun_ = false;
   size_t next_split_ = 0, next_bucket_ = 0;
-  std::unordered_map<std::string, int64_t> last_offsets_;  ///< Of the keys that the log changed.
+  std::unordered_map<std::string, Offset> last_offsets_;  ///< Of the keys that the log changed.
   /// The buckets that are read from their key store.
   std::set<PartitionBucket> replaced_;
   std::map<int32_t, std::vector<OffsetRun>> logged_;  ///< By bucket, if the log is preferred.

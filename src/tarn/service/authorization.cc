@@ -2,7 +2,7 @@
 
 namespace tarn::service {
 
-Status AuthorizeById(const Context& context, Operation operation, int64_t table_id) {
+Status AuthorizeById(const Context& context, Operation operation, TableId table_id) {
   if (context.backend.access.IsUnrestricted(context.who)) return Status::OK();
   return AuthorizedTable(context, operation, table_id).status();
 }
@@ -13,7 +13,7 @@ Result<TablePtr> AuthorizedTable(const Context& context, Operation operation,
   return context.backend.tables.Find(path);
 }
 
-Result<TablePtr> AuthorizedTable(const Context& context, Operation operation, int64_t table_id) {
+Result<TablePtr> AuthorizedTable(const Context& context, Operation operation, TableId table_id) {
   ARROW_ASSIGN_OR_RAISE(TablePtr table, context.backend.tables.Find(table_id));
   // This is on the path of every write, so the table's name is not put together in vain.
   if (!context.backend.access.IsUnrestricted(context.who))

@@ -17,12 +17,12 @@ inline Status Authorize(const Context& context, Operation operation, const Table
 
 /// Rules name tables by their paths. So for a caller who needs a rule, this also fails if there is
 /// no such table.
-Status AuthorizeById(const Context& context, Operation operation, int64_t table_id);
+Status AuthorizeById(const Context& context, Operation operation, TableId table_id);
 
 /// The table, if the caller has the right to it.
 Result<TablePtr> AuthorizedTable(const Context& context, Operation operation,
                                  const TablePath& path);
-Result<TablePtr> AuthorizedTable(const Context& context, Operation operation, int64_t table_id);
+Result<TablePtr> AuthorizedTable(const Context& context, Operation operation, TableId table_id);
 
 /// Whether the caller may know of the table. Operations that list things leave out the others.
 inline bool IsVisible(const Context& context, const TablePath& path) {

@@ -21,7 +21,7 @@ Result<Topology> GetTopology(const Context& context, const TopologyRequest& requ
   const Ownership& ownership = context.backend.ownership;
   ARROW_RETURN_NOT_OK(ownership.CheckCurrent());
   Topology topology{ownership.Self(), ownership.Nodes()};
-  std::set<int64_t> seen_tables;
+  std::set<TableId> seen_tables;
   for (const TablePath& path : request.tables) {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table,
                           AuthorizedTable(context, Operation::kDescribe, path));
@@ -31,7 +31,7 @@ Result<Topology> GetTopology(const Context& context, const TopologyRequest& requ
                                    ? Topology::Owners()
                                    : OwnersOf(table->partitions.at(kNoPartition), ownership)});
   }
-  std::set<std::pair<int64_t, std::string>> seen_partitions;
+  std::set<std::pair<PartitionId, std::string>> seen_partitions;
   const auto add = [&](const Table& table, const Partition& partition, const std::string& name) {
     if (!seen_partitions.emplace(partition.id, name).second) return;
     topology.partitions.push_back(
@@ -45,7 +45,7 @@ Result<Topology> GetTopology(const Context& context, const TopologyRequest& requ
                           table->FindPartition(StoredPartitionName(*table, *name)));
     add(*table, *partition, *name);
   }
-  for (const int64_t id : request.partition_ids) {
+  for (const PartitionId id : request.partition_ids) {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table, context.backend.tables.FindByPartition(id));
     ARROW_RETURN_NOT_OK(Authorize(context, Operation::kDescribe, table->info.path));
     const Partition& partition = table->partitions.at(id);

@@ -19,7 +19,7 @@ struct TopologyRequest {
 
   std::vector<TablePath> tables;
   std::vector<NamedPartition> partitions;
-  std::vector<int64_t> partition_ids;
+  std::vector<PartitionId> partition_ids;
 };
 
 struct Topology {
@@ -32,8 +32,8 @@ struct Topology {
   };
 
   struct OfPartition {
-    int64_t table_id = 0;
-    int64_t id = 0;
+    TableId table_id;
+    PartitionId id;
     std::string name;  ///< As the request has spelled it, if it gave a name.
     Owners owners;
   };
@@ -63,7 +63,7 @@ struct ClusterStatus {
   struct Owner {
     std::string table;
     std::optional<std::string> partition;
-    std::optional<int32_t> bucket;  ///< Nothing for the table's tiering.
+    std::optional<BucketNumber> bucket;  ///< Nothing for the table's tiering.
     int32_t node = 0, epoch = 0;
     std::optional<int32_t> moving_to;
   };

@@ -6,12 +6,12 @@ namespace tarn::service {
 namespace {
 
 /// Passes over a table that is gone, as it may be in what was stored earlier.
-Status AuthorizeIfPresent(const Context& context, Operation operation, int64_t table_id) {
+Status AuthorizeIfPresent(const Context& context, Operation operation, TableId table_id) {
   return IgnoreIf(true, Code::kUnknownTableOrBucket, AuthorizeById(context, operation, table_id));
 }
 
 Status AuthorizeLease(const Context& context, const std::string& lease) {
-  for (const int64_t table : context.backend.storage.snapshots.TablesOf(lease))
+  for (const TableId table : context.backend.storage.snapshots.TablesOf(lease))
     ARROW_RETURN_NOT_OK(AuthorizeIfPresent(context, Operation::kRead, table));
   return Status::OK();
 }
@@ -36,7 +36,7 @@ Result<LatestSnapshots> LatestSnapshotsOf(const Context& context, const TablePat
     latest.partition_id = found->id;
   }
   ARROW_RETURN_NOT_OK(table->Refresh());
-  for (int32_t bucket = 0; bucket < table->info.descriptor.bucket_count; ++bucket) {
+  for (BucketNumber bucket{0}; bucket < table->info.descriptor.bucket_count; ++bucket) {
     ARROW_ASSIGN_OR_RAISE(const auto keys, table->KeysOf({latest.partition_id, bucket}));
     ARROW_ASSIGN_OR_RAISE(const auto log, table->LogOf({latest.partition_id, bucket}));
     ARROW_ASSIGN_OR_RAISE(const auto snapshot,
@@ -93,7 +93,7 @@ Job<Status> DropLease(const Context& context, const std::string& lease) {
 }
 
 Job<Result<bool>> RegisterProducerOffsets(const Context& context, const std::string& producer,
-                                          std::map<BucketKey, int64_t> offsets, Millis ttl) {
+                                          std::map<BucketKey, Offset> offsets, Millis ttl) {
   return {context, context.backend.workers,
           [=, offsets = std::move(offsets)](const Context& c) -> Result<bool> {
             if (offsets.empty()) ARROW_RETURN_NOT_OK(Authorize(c, Operation::kWrite));

@@ -15,11 +15,11 @@ namespace tarn::service {
 struct LatestSnapshots {
   struct Snapshot {
     int64_t id = 0;
-    int64_t offset = 0;  ///< Where the changelog goes on from it.
+    Offset offset;  ///< Where the changelog goes on from it.
   };
 
-  int64_t table_id = 0;
-  int64_t partition_id = kNoPartition;
+  TableId table_id;
+  PartitionId partition_id = kNoPartition;
   std::vector<std::optional<Snapshot>> buckets;  ///< Nothing for one that was never written.
 };
 
@@ -28,7 +28,7 @@ Job<Result<LatestSnapshots>> GetLatestSnapshots(const Context& context, const Ta
                                                 const std::optional<std::string>& partition);
 
 struct SnapshotFiles {
-  int64_t offset = 0;
+  Offset offset;
   std::string folder;  ///< A URI.
   std::vector<std::string> names;
 };
@@ -48,7 +48,7 @@ Job<Status> DropLease(const Context& context, const std::string& lease);
 
 /// False, with nothing changed, if the producer has offsets already.
 Job<Result<bool>> RegisterProducerOffsets(const Context& context, const std::string& producer,
-                                          std::map<BucketKey, int64_t> offsets, Millis ttl);
+                                          std::map<BucketKey, Offset> offsets, Millis ttl);
 Job<Result<std::optional<ProducerOffsets::Record>>> GetProducerOffsets(const Context& context,
                                                                        const std::string& producer);
 Job<Status> DeleteProducerOffsets(const Context& context, const std::string& producer);

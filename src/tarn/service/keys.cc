@@ -15,7 +15,7 @@ std::shared_ptr<PerBucket<T>> Gather(size_t buckets, std::function<void(PerBucke
           }};
 }
 
-Result<TablePtr> KeyTableOf(const Context& context, Operation operation, int64_t table_id,
+Result<TablePtr> KeyTableOf(const Context& context, Operation operation, TableId table_id,
                             int key_version) {
   ARROW_ASSIGN_OR_RAISE(TablePtr table, AuthorizedTable(context, operation, table_id));
   ARROW_RETURN_NOT_OK(CheckKeyVersion(*table, key_version));
@@ -40,7 +40,7 @@ Status LookUpBucket(KeyStore& store, const TablePtr& table,
   }
   ARROW_ASSIGN_OR_RAISE(auto insertion, InsertionOf(*table, asked->id, missing));
   group->Put(asked->id.bucket, table->key_table, std::move(insertion.first),
-             std::move(insertion.second), [group, table, asked, out](const Result<int64_t>& put) {
+             std::move(insertion.second), [group, table, asked, out](const Result<Offset>& put) {
                size_t most = kMaxLookupBytes;
                *out = put.ok() ? group->Get(asked->id.bucket, table->key_table, asked->keys, most)
                                : put.status();
@@ -60,16 +60,16 @@ Result<RowsByPrefix> LookUpPrefixes(KeyStore& store, const Table& table,
 
 }  // namespace
 
-void Put(const Context& context, PutRequest request, std::function<void(PerBucket<int64_t>)> done) {
+void Put(const Context& context, PutRequest request, std::function<void(PerBucket<Offset>)> done) {
   const Result<TablePtr> table =
       KeyTableOf(context, Operation::kWrite, request.table_id, request.key_version);
-  if (!table.ok()) return done(PerBucket<int64_t>(request.buckets.size(), table.status()));
+  if (!table.ok()) return done(PerBucket<Offset>(request.buckets.size(), table.status()));
   const auto ends = Gather(request.buckets.size(), std::move(done));
   const PutMode mode{std::move(request.targets), request.overwrites};
   for (size_t i = 0; i < request.buckets.size(); ++i) {
     BucketRecords& sent = request.buckets[i];
     auto finish = [ends, i, &refused = context.backend.refused,
-                   table = *table](const Result<int64_t>& end) {
+                   table = *table](const Result<Offset>& end) {
       refused.Note(table->info, end.status());
       (*ends)[i] = end;
     };

@@ -15,7 +15,7 @@
 namespace tarn::service {
 
 struct PutRequest {
-  int64_t table_id = 0;
+  TableId table_id;
   int key_version = 0;           ///< Of the client's encoding of keys, which must be the table's.
   std::vector<int32_t> targets;  ///< The columns of a partial update.
   bool overwrites = false;       ///< As the default merge engine would, whichever the table has.
@@ -24,7 +24,7 @@ struct PutRequest {
 
 /// Applies upserts and deletes, in the order of the calls. `done` gets the end of each bucket's
 /// changelog once that is synced, since only then do lookups show the rows. It does not block.
-void Put(const Context& context, PutRequest request, std::function<void(PerBucket<int64_t>)> done);
+void Put(const Context& context, PutRequest request, std::function<void(PerBucket<Offset>)> done);
 
 struct LookupRequest {
   struct Bucket {
@@ -32,7 +32,7 @@ struct LookupRequest {
     std::vector<std::string_view> keys;
   };
 
-  int64_t table_id = 0;
+  TableId table_id;
   int key_version = 0;
   std::vector<Bucket> buckets;
   std::shared_ptr<const void> key_storage;  ///< Holds the bytes that `keys` point to.
@@ -66,9 +66,9 @@ struct KeyScanRequest {
 
 struct KeyScanPage {
   std::string scan_id;
-  std::optional<int64_t> log_offset;  ///< On the first page: where the changelog goes on.
-  std::string records;                ///< A batch of rows, or nothing.
-  bool has_more = false;              ///< Otherwise the scan has been closed.
+  std::optional<Offset> log_offset;  ///< On the first page: where the changelog goes on.
+  std::string records;               ///< A batch of rows, or nothing.
+  bool has_more = false;             ///< Otherwise the scan has been closed.
 };
 
 /// Reads all rows of a bucket as of one moment, a page at a time.

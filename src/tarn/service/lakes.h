@@ -21,7 +21,7 @@ struct LakeReport {
   std::optional<int64_t> snapshot_id;
   int64_t lag_rows = 0;           ///< Durable, but not in the lake yet.
   int64_t rows_only_in_lake = 0;  ///< Expired from the log, or dropped with their partition.
-  int64_t set_aside_rows = 0;
+  int64_t dead_letter_rows = 0;
   Status error;  ///< Why tiering is stuck, or else that there are dead letters.
   std::string warning;
 };
@@ -58,10 +58,10 @@ struct ConnectorSnapshot {
   struct Bucket {
     BucketId id;
     std::string partition_name;
-    int64_t offset = 0;
+    Offset offset;
   };
 
-  int64_t table_id = 0;
+  TableId table_id;
   int64_t snapshot_id = 0;
   std::vector<Bucket> buckets;
 };

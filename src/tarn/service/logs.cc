@@ -8,7 +8,7 @@
 namespace tarn::service {
 namespace {
 
-Result<int64_t> FindOffset(const Table& table, BucketId bucket, OffsetSpec spec, int64_t now_ms) {
+Result<Offset> FindOffset(const Table& table, BucketId bucket, OffsetSpec spec, int64_t now_ms) {
   ARROW_ASSIGN_OR_RAISE(const auto log, table.ServedLogOf(bucket));
   if (spec.kind == OffsetSpec::Kind::kEarliest) return log->earliest_offset();
   if (spec.kind == OffsetSpec::Kind::kLatest) return log->durable_offset();
@@ -27,7 +27,7 @@ Result<int64_t> CountRowsOf(const Table& table, BucketId bucket) {
     return cursor.rows();
   }
   ARROW_RETURN_NOT_OK(table.CheckCaughtUp());
-  const int64_t earliest = log->earliest_offset();
+  const Offset earliest = log->earliest_offset();
   if (earliest < table.partitions.at(bucket.partition).ResumeOffset(bucket.bucket) ||
       (earliest < log->local_start_offset() && table.lake &&
        table.lake->tiering->state().progress.absent_rows != 0)) {
@@ -40,15 +40,16 @@ Result<int64_t> CountRowsOf(const Table& table, BucketId bucket) {
 }
 
 /// A job that finds a number for each bucket. A missing table is each bucket's failure.
-Job<Result<PerBucket<int64_t>>> ForEachBucket(
-    const Context& context, Operation operation, int64_t table_id, std::vector<BucketId> buckets,
-    std::function<Result<int64_t>(const Table&, BucketId)> find) {
+template <class Number>
+Job<Result<PerBucket<Number>>> ForEachBucket(
+    const Context& context, Operation operation, TableId table_id, std::vector<BucketId> buckets,
+    std::function<Result<Number>(const Table&, BucketId)> find) {
   return {context, context.backend.workers,
           [=, buckets = std::move(buckets),
-           find = std::move(find)](const Context& c) -> Result<PerBucket<int64_t>> {
+           find = std::move(find)](const Context& c) -> Result<PerBucket<Number>> {
             const Result<TablePtr> table = AuthorizedTable(c, operation, table_id);
             if (CodeOf(table.status()) == Code::kAuthorization) return table.status();
-            PerBucket<int64_t> found;
+            PerBucket<Number> found;
             found.reserve(buckets.size());
             for (const BucketId bucket : buckets)
               found.push_back(table.ok() ? find(**table, bucket) : table.status());
@@ -72,14 +73,14 @@ Job<Result<int64_t>> NewWriterId(const Context& context, std::vector<TablePath> 
           }};
 }
 
-void Append(const Context& context, int64_t table_id, std::vector<BucketRecords> buckets,
-            bool wait_for_sync, std::function<void(PerBucket<int64_t>)> done) {
+void Append(const Context& context, TableId table_id, std::vector<BucketRecords> buckets,
+            bool wait_for_sync, std::function<void(PerBucket<Offset>)> done) {
   const Result<TablePtr> table = AuthorizedTable(context, Operation::kWrite, table_id);
-  if (!table.ok()) return done(PerBucket<int64_t>(buckets.size(), table.status()));
+  if (!table.ok()) return done(PerBucket<Offset>(buckets.size(), table.status()));
   AppendRecords(context.backend.storage.log, **table, std::move(buckets), wait_for_sync,
                 [&refused = context.backend.refused, table = *table,
-                 done = std::move(done)](PerBucket<int64_t> offsets) {
-                  for (const Result<int64_t>& offset : offsets)
+                 done = std::move(done)](PerBucket<Offset> offsets) {
+                  for (const Result<Offset>& offset : offsets)
                     refused.Note(table->info, offset.status());
                   done(std::move(offsets));
                 });
@@ -97,21 +98,22 @@ void Fetch(const Context& context, FetchRequest request, std::function<void(Fetc
   context.backend.fetches.Fetch(std::move(request), std::move(done));
 }
 
-Job<Result<PerBucket<int64_t>>> ListOffsets(const Context& context, int64_t table_id,
-                                            std::vector<BucketId> buckets, OffsetSpec spec) {
-  return ForEachBucket(
+Job<Result<PerBucket<Offset>>> ListOffsets(const Context& context, TableId table_id,
+                                           std::vector<BucketId> buckets, OffsetSpec spec) {
+  return ForEachBucket<Offset>(
       context, Operation::kDescribe, table_id, std::move(buckets),
       [spec, &clock = context.backend.storage.clock](const Table& table, BucketId bucket) {
         return FindOffset(table, bucket, spec, clock.NowMs());
       });
 }
 
-Job<Result<PerBucket<int64_t>>> CountRows(const Context& context, int64_t table_id,
+Job<Result<PerBucket<int64_t>>> CountRows(const Context& context, TableId table_id,
                                           std::vector<BucketId> buckets) {
-  return ForEachBucket(context, Operation::kRead, table_id, std::move(buckets), CountRowsOf);
+  return ForEachBucket<int64_t>(context, Operation::kRead, table_id, std::move(buckets),
+                                CountRowsOf);
 }
 
-Job<Result<BucketSample>> SampleBucket(const Context& context, int64_t table_id, BucketId bucket,
+Job<Result<BucketSample>> SampleBucket(const Context& context, TableId table_id, BucketId bucket,
                                        int64_t rows) {
   return {
       context, context.backend.workers, [=](const Context& c) -> Result<BucketSample> {

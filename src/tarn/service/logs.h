@@ -17,8 +17,8 @@ Job<Result<int64_t>> NewWriterId(const Context& context, std::vector<TablePath> 
 
 /// Appends to a log table, in the order of the calls. `done` gets each bucket's first offset. It
 /// does not block.
-void Append(const Context& context, int64_t table_id, std::vector<BucketRecords> buckets,
-            bool wait_for_sync, std::function<void(PerBucket<int64_t>)> done);
+void Append(const Context& context, TableId table_id, std::vector<BucketRecords> buckets,
+            bool wait_for_sync, std::function<void(PerBucket<Offset>)> done);
 
 /// Reads batches, and may wait for some to come. It does not block.
 void Fetch(const Context& context, FetchRequest request, std::function<void(FetchResults)> done);
@@ -30,11 +30,11 @@ struct OffsetSpec {
   int64_t time_ms = 0;
 };
 
-Job<Result<PerBucket<int64_t>>> ListOffsets(const Context& context, int64_t table_id,
-                                            std::vector<BucketId> buckets, OffsetSpec spec);
+Job<Result<PerBucket<Offset>>> ListOffsets(const Context& context, TableId table_id,
+                                           std::vector<BucketId> buckets, OffsetSpec spec);
 
 /// The rows of each bucket, as far as they can be counted without reading them.
-Job<Result<PerBucket<int64_t>>> CountRows(const Context& context, int64_t table_id,
+Job<Result<PerBucket<int64_t>>> CountRows(const Context& context, TableId table_id,
                                           std::vector<BucketId> buckets);
 
 struct BucketSample {
@@ -42,7 +42,7 @@ struct BucketSample {
   std::string records;  ///< A log's last batches, or a batch with the rows of the first keys.
 };
 
-Job<Result<BucketSample>> SampleBucket(const Context& context, int64_t table_id, BucketId bucket,
+Job<Result<BucketSample>> SampleBucket(const Context& context, TableId table_id, BucketId bucket,
                                        int64_t rows);
 
 }  // namespace tarn::service

@@ -51,7 +51,7 @@ void ReadTable(const TableFigures& figures, Readings& out) {
   out.Add("tarn_lake_stuck", lake.is_stuck, labels, "1 if the last round of tiering failed.");
   out.Add("tarn_lake_commit_failures_total", lake.failed_rounds, labels,
           "Rounds of tiering that ended without their commit.");
-  out.Add("tarn_lake_set_aside_rows", lake.set_aside_rows, labels,
+  out.Add("tarn_lake_set_aside_rows", lake.dead_letter_rows, labels,
           "Rows kept in files, because the lake cannot take them.");
 }
 

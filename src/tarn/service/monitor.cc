@@ -22,7 +22,7 @@ LakeReport LakeReportOf(const Table& table) {
           .snapshot_id = status.snapshot_id,
           .lag_rows = status.lag_rows,
           .rows_only_in_lake = status.rows_only_in_lake,
-          .set_aside_rows = status.set_aside_rows,
+          .dead_letter_rows = status.dead_letter_rows,
           .error = std::move(status.error),
           .warning = std::move(status.warning)};
 }
@@ -45,7 +45,7 @@ double Monitor::LagSecondsOf(const Table& table, const BucketOffsets& tiered) {
   const int64_t now = clock_.NowMs();
   int64_t oldest = now;
   for (const auto& [id, bucket] : table.lake->stream->buckets) {
-    const int64_t next = std::max(bucket.Next(tiered), bucket.log->local_start_offset());
+    const Offset next = std::max(bucket.Next(tiered), bucket.log->local_start_offset());
     if (next >= bucket.log->durable_offset()) continue;
     if (const auto found = known.find(id); found != known.end() && found->second.first == next) {
       waiting[id] = found->second;
@@ -67,7 +67,8 @@ TableFigures Monitor::Measure(const TablePtr& table, size_t samples) {
   for (const auto& [id, partition] : table->partitions) {
     for (const auto& log : partition.logs) {
       const BucketLog::Usage usage = log->usage();
-      figures.offsets += partition.OffsetsBetween(log->key().id.bucket, 0, log->durable_offset());
+      figures.offsets +=
+          partition.OffsetsBetween(log->key().id.bucket, Offset(), log->durable_offset());
       figures.log_bytes += usage.bytes;
       figures.held_bytes += usage.held_bytes;
     }

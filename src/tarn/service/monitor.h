@@ -48,7 +48,7 @@ class Monitor {
   const std::string data_directory_;
   const int64_t started_ms_;
   mutable Mutex mutex_;
-  std::map<int64_t, Past> pasts_ GUARDED_BY(mutex_);
+  std::map<TableId, Past> pasts_ GUARDED_BY(mutex_);
   ThreadPool thread_{"monitor", 1, ThreadPool::Priority::kLow};
 };
 

@@ -51,7 +51,7 @@ std::string_view RemedyOf(const Status& error) {
   const auto says = [&](std::string_view words) {
     return error.message().find(words) != std::string::npos;
   };
-  if (says("set aside"))
+  if (says("dead letters"))
     return "Fix the rows in those files and append them again, or let them go; then delete the "
            "files.";
   if (says("No space left")) return "Free space on that disk. Tiering goes on by itself.";

@@ -11,7 +11,7 @@
 namespace tarn::service {
 
 struct PartitionSummary {
-  int64_t id = 0;
+  PartitionId id;
   std::vector<std::pair<std::string, std::string>> values;  ///< In the order of the table's keys.
 };
 

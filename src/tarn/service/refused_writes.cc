@@ -42,7 +42,7 @@ void RefusedWrites::Note(const TableInfo& table, const Status& outcome) {
   }
 }
 
-RefusedWrites::Counts RefusedWrites::CountsOf(int64_t table_id) const {
+RefusedWrites::Counts RefusedWrites::CountsOf(TableId table_id) const {
   const MutexLock lock(mutex_);
   const auto found = counts_.find(table_id);
   return found == counts_.end() ? Counts() : found->second;

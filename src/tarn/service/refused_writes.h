@@ -24,12 +24,12 @@ class RefusedWrites {
 
   /// It passes over success, and over errors after which clients send the batch again.
   void Note(const TableInfo& table, const Status& outcome);
-  Counts CountsOf(int64_t table_id) const;
+  Counts CountsOf(TableId table_id) const;
 
  private:
   const Clock& clock_;
   mutable Mutex mutex_;
-  std::map<int64_t, Counts> counts_ GUARDED_BY(mutex_);  ///< By table id.
+  std::map<TableId, Counts> counts_ GUARDED_BY(mutex_);  ///< By table id.
 };
 
 }  // namespace tarn

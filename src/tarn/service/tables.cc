@@ -43,7 +43,7 @@ Job<Result<TableDefinition>> GetTable(const Context& context, const TablePath& p
 }
 
 Job<Result<VersionedSchema>> GetSchema(const Context& context, const TablePath& path,
-                                       std::optional<int> id) {
+                                       std::optional<SchemaId> id) {
   return Describing(context, [=](const Context& c) -> Result<VersionedSchema> {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table, AuthorizedTable(c, Operation::kDescribe, path));
     VersionedSchema found{id.value_or(table->info.schema_id)};

@@ -19,7 +19,7 @@ struct TableDefinition {
 };
 
 struct VersionedSchema {
-  int id = 0;
+  SchemaId id;
   Schema schema;
 };
 
@@ -32,7 +32,7 @@ Job<Status> DropTable(const Context& context, const TablePath& path, bool if_exi
 Job<Result<TableDefinition>> GetTable(const Context& context, const TablePath& path);
 /// Without an id, the latest.
 Job<Result<VersionedSchema>> GetSchema(const Context& context, const TablePath& path,
-                                       std::optional<int> id);
+                                       std::optional<SchemaId> id);
 /// To these two, a table that the caller may not describe does not exist.
 Job<Result<std::vector<std::string>>> ListTables(const Context& context,
                                                  const std::string& database);

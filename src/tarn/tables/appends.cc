@@ -58,8 +58,8 @@ void AppendRecords(LogStore& log, const Table& table, std::vector<BucketRecords>
   }
   log.Append(std::move(batches), wait_for_sync,
              [batch_counts = std::move(batch_counts),
-              done = std::move(done)](std::vector<Result<int64_t>> appended) {
-               std::vector<Result<int64_t>> results;
+              done = std::move(done)](std::vector<Result<Offset>> appended) {
+               std::vector<Result<Offset>> results;
                auto next = appended.begin();
                for (const Result<size_t>& count : batch_counts) {
                  if (!count.ok()) {
@@ -67,7 +67,7 @@ void AppendRecords(LogStore& log, const Table& table, std::vector<BucketRecords>
                    continue;
                  }
                  const std::span own(next, *count);
-                 const auto failed = std::ranges::find_if_not(own, &Result<int64_t>::ok);
+                 const auto failed = std::ranges::find_if_not(own, &Result<Offset>::ok);
                  results.push_back(failed == own.end() ? own.front() : *failed);
                  next += std::ssize(own);
                }

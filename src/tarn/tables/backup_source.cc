@@ -158,7 +158,7 @@ Status BackupSource::ListBuckets(const std::vector<TablePtr>& tables, pb::PbBack
 }
 
 Status BackupSource::ListDeadLetters(const std::vector<TablePtr>& tables, pb::PbBackup& list) {
-  const std::string& own = deps_.set_aside;
+  const std::string& own = deps_.dead_letters;
   ARROW_ASSIGN_OR_RAISE(const auto paths, backup::FilesUnder(deps_.disk, own));
   for (const std::string& path : paths)
     ARROW_RETURN_NOT_OK(AddFile("set-aside/" + path, fmt::format("{}/{}", own, path), list));
@@ -167,12 +167,12 @@ Status BackupSource::ListDeadLetters(const std::vector<TablePtr>& tables, pb::Pb
   for (const TablePtr& table : tables) {
     if (!Lakes::HasLakeTable(table->info.descriptor)) continue;
     const std::string folder = deps_.tables.deps().lakes.DeadLettersOf(table->info).directory();
-    const std::string_view place = std::string_view(folder).substr(folder.rfind(
+    const std::string_view parent = std::string_view(folder).substr(folder.rfind(
         fmt::format("set-aside/{}/{}.", table->info.path.database, table->info.path.table)));
     ARROW_ASSIGN_OR_RAISE(const auto names, deps_.store.List(folder, ""));
     for (const std::string& name : names) {
       ARROW_RETURN_NOT_OK(
-          AddFile(fmt::format("{}/{}", place, name), fmt::format("{}/{}", folder, name), list));
+          AddFile(fmt::format("{}/{}", parent, name), fmt::format("{}/{}", folder, name), list));
     }
   }
   return Status::OK();
@@ -213,10 +213,10 @@ Result<BackupPage> BackupSource::ReadLog(const Bucket& bucket, const BackupRead&
   if (request.until > log.durable_offset()) ARROW_RETURN_NOT_OK(BucketLog::Refresh({bucket.log}));
   Result<std::string> bytes = std::string();
   if (request.from >= log.local_start_offset())
-    bytes = log.Read(request.from, request.one_batch ? 0 : backup::kPieceBytes);
+    bytes = log.Read(Offset(request.from), request.one_batch ? 0 : backup::kPieceBytes);
   // Offsets that expired before the read were served from the lake, as other batches.
   ARROW_RETURN_NOT_OK(BucketLog::Refresh({bucket.log}));
-  if (const int64_t start = log.local_start_offset(); request.from < start)
+  if (const Offset start = log.local_start_offset(); request.from < start)
     return BackupPage{.log_start = start};
   ARROW_RETURN_NOT_OK(bytes);
   ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(*bytes));

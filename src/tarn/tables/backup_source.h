@@ -28,7 +28,7 @@ class BackupSource {
     Disk& disk;
     ObjectStore& store;  ///< Takes local paths too.
     // The data directory, and those of its folders that a backup uses.
-    std::string root, warehouse, set_aside, spill;
+    std::string root, warehouse, dead_letters, spill;
   };
 
   /// It holds up DDL while it makes the manifest, and no write. `manifest` gets a PbBackup's bytes.
@@ -41,7 +41,7 @@ class BackupSource {
   struct Bucket {
     std::shared_ptr<BucketLog> log;
     std::shared_ptr<KeyBucket> keys;
-    int schema_id = 0;
+    SchemaId schema_id;
     Mutex mutex;
     std::optional<KeyCursor> cursor GUARDED_BY(mutex);
     int64_t next_page GUARDED_BY(mutex) = 0;

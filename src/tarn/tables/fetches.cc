@@ -81,7 +81,7 @@ class FetchPass {
     ARROW_RETURN_NOT_OK(log->CheckServed());
     FetchedBucket fetched{log->earliest_offset(), log->durable_offset()};
     seen_.emplace_back(log, fetched.durable_offset);
-    int64_t offset = bucket.offset.value_or(fetched.earliest_offset);
+    Offset offset = bucket.offset.value_or(fetched.earliest_offset);
     if (offset >= log->end_offset() || !Lakes::HasLakeTable(table.info.descriptor))
       ARROW_RETURN_NOT_OK(table.LogOf(bucket.id));
     if (budget_ > 0) {
@@ -101,7 +101,7 @@ class FetchPass {
 
   Result<FetchedBucket> ReadRetired(const Table& table, const FetchRequest::TablePart& part,
                                     const FetchRequest::Bucket& bucket) {
-    int64_t offset = bucket.offset.value_or(-1);
+    Offset offset = bucket.offset.value_or(Offset(-1));
     ARROW_ASSIGN_OR_RAISE(auto read, cold_.ReadRetired(table, bucket.id, offset, MostOf(bucket)));
     if (!read) return table.LogOf(bucket.id).status();
     FetchedBucket fetched{offset, read->end_offset};
@@ -122,7 +122,7 @@ class FetchPass {
   /// Moves `offset` past the batches, as ReadColumns does.
   Result<std::string> ReadWhole(const Table& table, const BucketLog& log,
                                 const std::optional<std::vector<int32_t>>& columns, size_t most,
-                                int64_t& offset) {
+                                Offset& offset) {
     ARROW_ASSIGN_OR_RAISE(std::string records, log.Read(offset, most));
     // Some clients make no progress on batches without rows, so what follows a gap comes with it.
     while (offset < log.resume_offset()) {
@@ -138,7 +138,7 @@ class FetchPass {
 
   /// Takes whole batches off the budget, moves `offset` past them, and projects them.
   Result<std::string> Take(const Table& table, std::string records,
-                           const std::optional<std::vector<int32_t>>& columns, int64_t& offset) {
+                           const std::optional<std::vector<int32_t>>& columns, Offset& offset) {
     budget_ -= std::ssize(records);
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(records));
     if (!batches.empty()) offset = batches.back().next_offset();
@@ -151,11 +151,11 @@ class FetchPass {
 
   /// Reads only what it needs of large batches. False if there is none to start with.
   bool ReadColumns(const Table& table, const BucketLog& log, const std::vector<int32_t>& columns,
-                   size_t most, int64_t& offset, std::string& out) {
+                   size_t most, Offset& offset, std::string& out) {
     // However little of a batch is wanted, about so much is read.
     constexpr size_t kLeastCost = 8 << 10;
     size_t least_cost = 0;
-    const int64_t next =
+    const Offset next =
         log.VisitInParts(offset, [&](BatchView batch, const PartLoader& load) -> Result<bool> {
           const size_t before = out.size();
           ARROW_RETURN_NOT_OK(Project(table, batch, columns, out, load));
@@ -180,29 +180,29 @@ class FetchPass {
   int64_t bytes_ = 0;
   bool left_rows_ = false;
   FetchResults results_;
-  std::vector<std::pair<std::shared_ptr<BucketLog>, int64_t>> seen_;
+  std::vector<std::pair<std::shared_ptr<BucketLog>, Offset>> seen_;
 };
 
 }  // namespace
 
 Result<std::string> ReadLastRows(const Table& table, const BucketLog& log, int64_t rows) {
   if (rows < 0) return Error(Code::kInvalid, "the limit cannot be {}", rows);
-  const int64_t end = log.durable_offset();
+  const Offset end = log.durable_offset();
   ARROW_RETURN_NOT_OK(table.CheckCaughtUp());
   const BucketId id = log.key().id;
   const Partition& partition = table.partitions.at(id.partition);
   // The last offset that has so many after it, since those in gaps do not count.
-  const auto offsets = std::views::iota(std::min(log.earliest_offset(), end), end);
+  const auto offsets = std::views::iota(std::min(log.earliest_offset(), end).value(), end.value());
   const auto too_late = std::ranges::partition_point(offsets, [&](int64_t offset) {
-    return partition.OffsetsBetween(id.bucket, offset, end) >= rows;
+    return partition.OffsetsBetween(id.bucket, Offset(offset), end) >= rows;
   });
-  const int64_t start =
+  const Offset start =
       offsets.empty() || rows == 0
           ? end
-          : offsets.front() +
+          : Offset(offsets.front()) +
                 std::max<int64_t>(static_cast<int64_t>(too_late - offsets.begin()) - 1, 0);
   std::string records;
-  for (int64_t offset = start; offset < end;) {
+  for (Offset offset = start; offset < end;) {
     if (records.size() >= kMaxFetchBytes) {
       return Error(Code::kTooLarge,
                    "the last {} rows take over {} MiB; ask for fewer, or subscribe", rows,
@@ -263,9 +263,9 @@ void Fetches::Wake(const PendingPtr& pending) {
   readers_.Post([this, pending] { Dispatch(pending); });
 }
 
-void Fetches::OnDurable(const std::set<int64_t>& tables) {
+void Fetches::OnDurable(const std::set<TableId>& tables) {
   const MutexLock lock(mutex_);
-  for (const int64_t table : tables) {
+  for (const TableId table : tables) {
     if (const auto waiting = parked_.extract(table)) {
       for (const PendingPtr& pending : waiting.mapped()) Wake(pending);
     }

@@ -31,7 +31,7 @@ class Fetches final : public DurabilityListener {
   /// The first bucket with rows gives at least one batch, whatever the limits. It does not block.
   void Fetch(FetchRequest request, std::function<void(FetchResults)> done);
 
-  void OnDurable(const std::set<int64_t>& tables) override;
+  void OnDurable(const std::set<TableId>& tables) override;
 
  private:
   struct Pending {
@@ -53,7 +53,7 @@ class Fetches final : public DurabilityListener {
   Executor& readers_;
   Executor& cold_readers_;
   Mutex mutex_;
-  std::map<int64_t, std::set<PendingPtr>> parked_ GUARDED_BY(mutex_);  ///< By table.
+  std::map<TableId, std::set<PendingPtr>> parked_ GUARDED_BY(mutex_);  ///< By table.
 };
 
 }  // namespace tarn

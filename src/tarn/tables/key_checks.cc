@@ -21,7 +21,7 @@ Status ExaminePartition(Tables& tables, const Table& table, const Partition& par
 }
 
 /// The id of a table or partition, and its floors. Those change when keys come from the lake.
-using ExaminedKeys = std::set<std::pair<int64_t, std::vector<int64_t>>>;
+using ExaminedKeys = std::set<std::pair<int64_t, std::vector<Offset>>>;
 
 /// `done` has the partitions that need not be examined again.
 void ExamineAll(Tables& tables, Executor& executor, const ExaminedKeys& done) {

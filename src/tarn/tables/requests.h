@@ -24,12 +24,12 @@ struct BucketRecords {
 struct FetchRequest {
   struct Bucket {
     BucketId id;
-    std::optional<int64_t> offset;  ///< Nothing for the earliest.
+    std::optional<Offset> offset;  ///< Nothing for the earliest.
     int64_t max_bytes = 0;
   };
 
   struct TablePart {
-    int64_t table_id = 0;
+    TableId table_id;
     std::optional<std::vector<int32_t>> projection;
     std::vector<Bucket> buckets;
   };
@@ -43,8 +43,8 @@ struct FetchRequest {
 };
 
 struct FetchedBucket {
-  int64_t earliest_offset = 0;
-  int64_t durable_offset = 0;
+  Offset earliest_offset;
+  Offset durable_offset;
   std::string records;
 };
 
@@ -79,8 +79,8 @@ struct Attachment {
   std::string outcome;  ///< For people to read.
   /// The table has every row that was acknowledged before this time.
   std::optional<int64_t> complete_ms;
-  std::optional<int64_t> resume_offset;  ///< Where its buckets go on, if their offsets have a gap.
-  std::optional<TablePath> kept;         ///< Has the rows that the lake lacked.
+  std::optional<Offset> resume_offset;  ///< Where its buckets go on, if their offsets have a gap.
+  std::optional<TablePath> kept;        ///< Has the rows that the lake lacked.
   /// After a failure for want of a definition: what the lake itself tells of the table.
   std::optional<TableDescriptor> described;
 };
@@ -98,7 +98,7 @@ struct BackupRead {
 
 struct BackupPage {
   struct Keys {
-    int64_t offset = 0;  ///< Of the changelog, as of which the keys are read.
+    Offset offset;  ///< Of the changelog, as of which the keys are read.
     int64_t rows = 0;
     bool at_end = false;
     bool has_newer_schema = false;  ///< The keys may have columns that the manifest lacks.
@@ -106,7 +106,7 @@ struct BackupPage {
 
   std::string data;
   /// Set instead of data: the offsets before this one have expired.
-  std::optional<int64_t> log_start;
+  std::optional<Offset> log_start;
   std::optional<Keys> keys;
 };
 

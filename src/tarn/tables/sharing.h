@@ -16,12 +16,12 @@ class TableSharing {
   /// Waits until all nodes have loaded the catalog again.
   virtual Status Announce() = 0;
   /// As those of Tables::DdlTransaction, on every node.
-  virtual Status HoldLog(int64_t table) = 0;
+  virtual Status HoldLog(TableId table) = 0;
   virtual Status AwaitLastRound(const TablePath& path) = 0;
 
   /// Whether this is the node that does the chores which one node is enough for.
   virtual bool Leads() const = 0;
-  virtual TieringOwner TieringOwnerOf(int64_t table) = 0;
+  virtual TieringOwner TieringOwnerOf(TableId table) = 0;
   /// Fails if another node may have taken this one's work.
   virtual Status CheckLease() const = 0;
 };

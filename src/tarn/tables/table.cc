@@ -88,7 +88,7 @@ Result<std::shared_ptr<KeyBucket>> Table::KeysOf(BucketId bucket) const {
   return partitions.at(bucket.partition).keys[bucket.bucket];
 }
 
-int64_t Table::LakeOriginOf(const Partition& partition, int32_t bucket) const {
+Offset Table::LakeOriginOf(const Partition& partition, BucketNumber bucket) const {
   return std::max(partition.FirstOffset(bucket),
                   OffsetOf(lake_record.origin, {partition.id, bucket}));
 }
@@ -127,15 +127,15 @@ int64_t UntieredRowsOf(const Table& table) {
 LakeStatus LakeStatusOf(const Table& table) {
   const TableTiering::State state = table.lake->tiering->state();
   LakeStatus status{.snapshot_id = state.progress.snapshot_id,
-                    .set_aside_rows = state.progress.set_aside_rows,
+                    .dead_letter_rows = state.progress.dead_letter_rows,
                     .error = state.error,
                     .warning = state.warning};
-  if (status.error.ok() && status.set_aside_rows > 0) {
-    status.error = Error(
-        Code::kStorage,
-        "rows that the lake cannot take are set aside in {} ({} of them); the others are tiered. "
-        "Correct and append them if you want them, then delete the files",
-        table.lake->dead_letter_directory, status.set_aside_rows);
+  if (status.error.ok() && status.dead_letter_rows > 0) {
+    status.error = Error(Code::kStorage,
+                         "rows that the lake cannot take are dead letters in {} ({} of them); the "
+                         "others are tiered. "
+                         "Correct and append them if you want them, then delete the files",
+                         table.lake->dead_letter_directory, status.dead_letter_rows);
   }
   const auto awaits_lake = [](const auto& entry) {
     return entry.second.keys != nullptr && entry.second.keys->AwaitsLake();
@@ -149,11 +149,11 @@ LakeStatus LakeStatusOf(const Table& table) {
                                  ? record.retired_rows - record.purged_rows
                                  : record.retired_rows - state.progress.absent_rows;
   for (const auto& [id, bucket] : table.lake->stream->buckets) {
-    const int64_t tiered = bucket.Next(state.progress.offsets);
+    const Offset tiered = bucket.Next(state.progress.offsets);
     const bool dropped = bucket.record->dropped;
     status.lag_rows += bucket.Lag(state.progress.offsets, bucket.log->durable_offset());
     if (table.HasPrimaryKey() && !dropped) continue;
-    const int64_t start =
+    const Offset start =
         std::max(dropped ? tiered : bucket.log->local_start_offset(), bucket.origin);
     status.rows_only_in_lake +=
         tiered - bucket.origin - bucket.record->OffsetsBetween(id.bucket, start, tiered);
@@ -173,9 +173,9 @@ Result<LakeProgress> SnapshotForConnectors(const Table& table) {
     return table.LogOf(id).ok() && bucket.log->end_offset() > 0 &&
            stream.NeedsSeed(id, state.progress.offsets);
   });
-  const char* obstacle = !table.lake->layout.mirrored        ? "its lake is laid out independently"
-                         : state.progress.set_aside_rows > 0 ? "some of its rows are set aside"
-                         : !state.progress.snapshot_id       ? "nothing has been tiered yet"
+  const char* obstacle = !table.lake->layout.mirrored ? "its lake is laid out independently"
+                         : state.progress.dead_letter_rows > 0 ? "some of its rows are dead letters"
+                         : !state.progress.snapshot_id         ? "nothing has been tiered yet"
                          : lacks_keys ? "the keys of a bucket have yet to be tiered"
                                       : nullptr;
   if (obstacle == nullptr) {

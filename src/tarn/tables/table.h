@@ -41,9 +41,9 @@ struct Table : TableRecord {
   std::optional<AutoPartitioning> auto_partitioning;
   KeyTablePtr key_table;  ///< Null for a log table.
   /// By id, with the dropped ones whose rows are not all tiered yet.
-  std::map<int64_t, Partition> partitions;
+  std::map<PartitionId, Partition> partitions;
   /// By name, those that clients see.
-  std::map<std::string, int64_t, std::less<>> partition_ids;
+  std::map<std::string, PartitionId, std::less<>> partition_ids;
   /// While the table is tiered.
   std::optional<Lake> lake;
 
@@ -74,7 +74,7 @@ struct Table : TableRecord {
   /// As LogOf, or kNoPrimaryKey.
   Result<std::shared_ptr<KeyBucket>> KeysOf(BucketId bucket) const;
   /// The first offset of a bucket that is to be tiered.
-  int64_t LakeOriginOf(const Partition& partition, int32_t bucket) const;
+  Offset LakeOriginOf(const Partition& partition, BucketNumber bucket) const;
 };
 
 /// The buckets that tiering and scans read.
@@ -90,7 +90,7 @@ struct LakeStatus {
   std::optional<int64_t> snapshot_id;
   int64_t lag_rows = 0;           ///< Durable, but not in the lake yet.
   int64_t rows_only_in_lake = 0;  ///< Expired from the log, or dropped with their partition.
-  int64_t set_aside_rows = 0;
+  int64_t dead_letter_rows = 0;
   Status error;  ///< Why tiering is stuck, or else that there are dead letters.
   std::string warning;
 };

@@ -18,7 +18,7 @@ TablePath KeptPathOf(const TableInfo& table) {
 
 void Tables::RecoverWith(RecoveryQueue& recovery) {
   recovery_ = &recovery;
-  deps_.keys.OnWantsLake([&recovery](int64_t table) { recovery.LoadKeys(table); });
+  deps_.keys.OnWantsLake([&recovery](TableId table) { recovery.LoadKeys(table); });
 }
 
 Status Tables::Open(DurabilityListener& listener, ColdReader& cold,
@@ -28,19 +28,19 @@ Status Tables::Open(DurabilityListener& listener, ColdReader& cold,
   ARROW_ASSIGN_OR_RAISE(const auto tombstones, deps_.catalog.ListTombstones());
   std::set<int64_t> live;
   std::set<int64_t> dropped = tombstones;
-  std::map<BucketKey, int64_t> first_offsets;
+  std::map<BucketKey, Offset> first_offsets;
   for (const TableRecord& record : records) {
     live.insert(record.info.id);
     ARROW_ASSIGN_OR_RAISE(const auto partitions, deps_.catalog.PartitionsOf(record.info));
     for (const PartitionRecord& partition : partitions) {
       if (partition.id != kNoPartition) live.insert(partition.id);
-      for (int32_t bucket = 0; bucket < std::ssize(partition.first_offsets); ++bucket) {
+      for (BucketNumber bucket{0}; bucket < std::ssize(partition.first_offsets); ++bucket) {
         first_offsets[{record.info.id, {partition.id, bucket}}] = partition.FirstOffset(bucket);
       }
     }
   }
   for (const int64_t id : tombstones) {
-    ARROW_ASSIGN_OR_RAISE(const auto partitions, deps_.catalog.ListPartitions(id));
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, deps_.catalog.ListPartitions(TableId(id)));
     for (const PartitionRecord& partition : partitions) dropped.insert(partition.id);
   }
   ARROW_RETURN_NOT_OK(deps_.log.Recover(live, dropped, first_offsets));
@@ -81,8 +81,8 @@ Result<std::shared_ptr<Table>> Tables::Load(const TableRecord& record) {
   for (const PartitionRecord& stored : partitions) {
     Partition& partition = table->partitions[stored.id] = {stored};
     if (!stored.dropped) table->partition_ids[stored.name] = stored.id;
-    for (int32_t bucket = 0; bucket < descriptor.bucket_count; ++bucket) {
-      const int64_t first = stored.FirstOffset(bucket), floor = stored.Floor(bucket);
+    for (BucketNumber bucket{0}; bucket < descriptor.bucket_count; ++bucket) {
+      const Offset first = stored.FirstOffset(bucket), floor = stored.Floor(bucket);
       const auto& log = partition.logs.emplace_back(
           deps_.log.OpenBucket({record.info.id, {stored.id, bucket}}, first));
       log->SetFloor(floor);
@@ -177,7 +177,7 @@ void Tables::Replace(const TablePtr& before, const TablePtr& after) {
     deps_.lakes.DropIndexOf(before->info.id);
 }
 
-void Tables::HoldForCluster(int64_t table) {
+void Tables::HoldForCluster(TableId table) {
   if (held_for_cluster_.exchange(table) != table && table >= 0) deps_.log.AwaitRetention();
 }
 
@@ -198,13 +198,13 @@ Result<TablePtr> Tables::Find(const TablePath& path) const {
   return Error(Code::kTableNotExist, "table {} does not exist", Excerpt(path.ToString()));
 }
 
-Result<TablePtr> Tables::Find(int64_t id) const {
+Result<TablePtr> Tables::Find(TableId id) const {
   const ReaderLock lock(mutex_);
   if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second;
   return Error(Code::kUnknownTableOrBucket, "there is no table with id {}", id);
 }
 
-Result<TablePtr> Tables::FindByPartition(int64_t partition_id) const {
+Result<TablePtr> Tables::FindByPartition(PartitionId partition_id) const {
   const ReaderLock lock(mutex_);
   const auto found = table_of_partition_.find(partition_id);
   if (found != table_of_partition_.end()) return by_id_.at(found->second);
@@ -224,7 +224,7 @@ RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
   const TablePtr table = Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr || !table->partitions.contains(bucket.id.partition)) return {};
   const int64_t now = deps_.clock.NowMs();
-  int64_t released = table->lake ? table->lake->tiering->ReleasedOffset(bucket.id) : INT64_MAX;
+  Offset released = table->lake ? table->lake->tiering->ReleasedOffset(bucket.id) : Offset::Max();
   if (table->key_table) {
     // In this order: a snapshot that is begun in between stands at or after the flushed offset.
     released = std::min(

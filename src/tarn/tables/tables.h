@@ -23,9 +23,9 @@ class RecoveryQueue {
  public:
   virtual ~RecoveryQueue() = default;
   /// For a table with buckets whose keys await its lake.
-  virtual void LoadKeys(int64_t table) = 0;
+  virtual void LoadKeys(TableId table) = 0;
   /// For a table that is older than its lake. It returns why the table has not caught up yet.
-  virtual Status CatchUp(int64_t table) = 0;
+  virtual Status CatchUp(TableId table) = 0;
 };
 
 /// The name under which an attach keeps a table that it replaces.
@@ -115,16 +115,16 @@ class Tables final : public RetentionHolds {
   /// kTableNotExist if there is none.
   Result<TablePtr> Find(const TablePath& path) const;
   /// kUnknownTableOrBucket if there is none, upon which clients refresh their metadata.
-  Result<TablePtr> Find(int64_t id) const;
+  Result<TablePtr> Find(TableId id) const;
   /// The table that has this partition. kPartitionNotExist if clients cannot see it.
-  Result<TablePtr> FindByPartition(int64_t partition_id) const;
+  Result<TablePtr> FindByPartition(PartitionId partition_id) const;
   /// In order of name.
   std::vector<TablePtr> All() const;
 
   Limits LimitsOf(const BucketKey& bucket) const override;
   /// As DdlTransaction::HoldLog, for a DDL transaction on any node, until the next call. -1 is no
   /// table.
-  void HoldForCluster(int64_t table);
+  void HoldForCluster(TableId table);
   /// Tells whether the rounds that this node has stopped for a table end in time.
   bool AwaitStoppedRounds(const TablePath& path, Millis timeout);
 
@@ -142,14 +142,14 @@ class Tables final : public RetentionHolds {
 
   Mutex edit_mutex_;
   std::set<TablePath> unaligned_ GUARDED_BY(edit_mutex_);  ///< Where the last Align failed.
-  std::atomic<int64_t> held_ = -1;  ///< The table of DdlTransaction::HoldLog.
-  std::atomic<int64_t> held_for_cluster_ = -1;
+  std::atomic<TableId> held_ = kNoTable;  ///< The table of DdlTransaction::HoldLog.
+  std::atomic<TableId> held_for_cluster_ = kNoTable;
 
   mutable SharedMutex mutex_;
   std::multimap<TablePath, std::weak_ptr<TableTiering>> stopped_ GUARDED_BY(mutex_);
   std::map<TablePath, TablePtr> by_path_ GUARDED_BY(mutex_);
-  std::map<int64_t, TablePtr> by_id_ GUARDED_BY(mutex_);
-  std::map<int64_t, int64_t> table_of_partition_ GUARDED_BY(mutex_);
+  std::map<TableId, TablePtr> by_id_ GUARDED_BY(mutex_);
+  std::map<PartitionId, TableId> table_of_partition_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

@@ -233,8 +233,8 @@ LazyRowText BatchRows::Source() const {
 Status BatchRows::Refuse(const Status& why) {
   Status error = WithContext(why, fmt::format("row {}", rows_ + 1));
   if (CodeOf(why) != Code::kInvalid) return error;
-  failed_at_row_ = !options_.set_aside;
-  return failed_at_row_ ? error : options_.set_aside("", Source()().text, error);
+  failed_at_row_ = !options_.dead_letter;
+  return failed_at_row_ ? error : options_.dead_letter("", Source()().text, error);
 }
 
 }  // namespace tarn

@@ -88,18 +88,18 @@ RowHooks ChangeReader::MakeHooks() {
 
 /// Without the row after it, a -U row would delete its key.
 InputOptions ChangeReader::Guarded(InputOptions options) {
-  if (!options.set_aside) return options;
-  options.set_aside = [this, set_aside = options.set_aside](
-                          std::string_view header, std::string_view text, const Status& why) {
-    return before_ && target_.take ? WithContext(why, "half of an update cannot be set aside")
-                                   : set_aside(header, text, why);
+  if (!options.dead_letter) return options;
+  options.dead_letter = [this, dead_letter = options.dead_letter](
+                            std::string_view header, std::string_view text, const Status& why) {
+    return before_ && target_.take ? WithContext(why, "half of an update cannot be a dead letter")
+                                   : dead_letter(header, text, why);
   };
   return options;
 }
 
 std::unique_ptr<ChangeReader> ChangeReader::Fork() const {
   InputOptions options = options_;
-  options.set_aside = [](auto&&...) { return Status::OK(); };
+  options.dead_letter = [](auto&&...) { return Status::OK(); };
   auto fork = std::make_unique<ChangeReader>(table_, options, Target());
   fork->reader_.ContinueFrom(reader_);
   fork->batches_.ContinueFrom(batches_);

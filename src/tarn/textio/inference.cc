@@ -324,7 +324,7 @@ Result<std::vector<Field>> InferColumns(std::string_view sample, bool is_whole,
 
   // What would stop the load is better said before there is a table.
   InputOptions trial_options = options;
-  if (options.set_aside) trial_options.set_aside = [](auto&&...) { return Status::OK(); };
+  if (options.dead_letter) trial_options.dead_letter = [](auto&&...) { return Status::OK(); };
   std::vector<Field> with_meta = table.schema.columns;
   std::ranges::copy(MarkerColumns(), std::back_inserter(with_meta));
   RowReader trial(with_meta, trial_options, {MarkerColumns().size()});

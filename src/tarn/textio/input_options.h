@@ -43,7 +43,7 @@ struct InputOptions {
   std::optional<bool> month_first;
   std::optional<int> epoch_digits;  ///< Timestamps may be counts of 10^-digits seconds since 1970.
   std::optional<std::string> null_text;
-  DeadLetters set_aside;  ///< Without it, a bad row ends the input.
+  DeadLetters dead_letter;  ///< Without it, a bad row ends the input.
 };
 
 /// The flags that describe an input, which are also the parameters of the HTTP route.

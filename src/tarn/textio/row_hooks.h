@@ -28,7 +28,7 @@ struct RowHooks {
 /// A row as a file of bad rows holds it; see InputOptions::DeadLetters.
 struct RowText {
   std::string header, text;
-  std::string place;  ///< Such as "line 7".
+  std::string location;  ///< Such as "line 7".
 };
 
 /// Gives a row's text, also after its reader has moved on.

@@ -165,10 +165,10 @@ LazyRowText RowReader::Source() const {
 Status RowReader::Refuse(const Status& why) {
   Status error = WithContext(why, fmt::format("line {}", line_));
   if (CodeOf(why) != Code::kInvalid) return error;
-  failed_at_row_ = !options_.set_aside;
+  failed_at_row_ = !options_.dead_letter;
   if (failed_at_row_) return error;
   const RowText row = Source()();
-  return options_.set_aside(row.header, row.text, error);
+  return options_.dead_letter(row.header, row.text, error);
 }
 
 std::vector<std::string> RowReader::Notes() const {

@@ -9,8 +9,7 @@ namespace {
 
 class ChangeReader {
  public:
-  ChangeReader(std::shared_ptr<const TieredStream> stream, BucketId bucket, int64_t from,
-               int64_t to)
+  ChangeReader(std::shared_ptr<const TieredStream> stream, BucketId bucket, Offset from, Offset to)
       : stream_(std::move(stream)),
         decoder_(stream_->table),
         bucket_(bucket),
@@ -52,8 +51,8 @@ class ChangeReader {
   const std::shared_ptr<const TieredStream> stream_;
   LogRowDecoder decoder_;
   const BucketId bucket_;
-  int64_t offset_;
-  const int64_t end_;
+  Offset offset_;
+  const Offset end_;
   std::string bytes_;
   std::vector<BatchView> batches_;
   size_t next_ = 0;
@@ -63,7 +62,7 @@ class ChangeReader {
 }  // namespace
 
 std::function<Result<LakeRows>()> ReadChanges(std::shared_ptr<const TieredStream> stream,
-                                              BucketId bucket, int64_t from, int64_t to) {
+                                              BucketId bucket, Offset from, Offset to) {
   return [reader = std::make_shared<ChangeReader>(std::move(stream), bucket, from, to)] {
     return reader->Next();
   };

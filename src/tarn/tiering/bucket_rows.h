@@ -12,7 +12,7 @@ namespace tarn {
 /// The log from offset `from` to `to`, piece by piece, and null rows after the last. A piece's
 /// change types last until the next call.
 std::function<Result<LakeRows>()> ReadChanges(std::shared_ptr<const TieredStream> stream,
-                                              BucketId bucket, int64_t from, int64_t to);
+                                              BucketId bucket, Offset from, Offset to);
 
 /// The rows that a primary-key table's bucket holds now, stamped with `now_ms`.
 Result<RowSource> ReadKeys(std::shared_ptr<const TieredStream> stream, BucketId bucket,

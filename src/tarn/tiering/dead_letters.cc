@@ -12,19 +12,20 @@
 
 namespace tarn {
 
-Status DeadLetters::Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from,
+Status DeadLetters::Save(const TableRecord& table, BucketId bucket, BatchView batch, Offset from,
                          const Status& cause) {
   ARROW_ASSIGN_OR_RAISE(const Schema schema, table.SchemaOf(batch.schema_id()));
   std::string body(batch.body());
   // Records in a row format were checked when they came, so they can be turned into Arrow.
   if (const auto format = LogRowFormatOf(table.info.descriptor)) {
     ARROW_ASSIGN_OR_RAISE(const auto decoded, BatchDecoder(format, schema.columns).Decode(batch));
-    ARROW_ASSIGN_OR_RAISE(const auto encoded, EncodeArrowBatch(*decoded.rows, 0, nullptr));
+    ARROW_ASSIGN_OR_RAISE(const auto encoded,
+                          EncodeArrowBatch(*decoded.rows, SchemaId(0), nullptr));
     body = BatchView(encoded).body();
   }
   const auto metadata =
       arrow::key_value_metadata({"tarn.version", "tarn.base-offset", "tarn.cause"},
-                                {"1", std::to_string(batch.base_offset()), cause.message()});
+                                {"1", fmt::to_string(batch.base_offset()), cause.message()});
   ARROW_ASSIGN_OR_RAISE(
       const auto header,
       arrow::ipc::SerializeSchema(*ToArrowSchema(schema.columns)->WithMetadata(metadata)));

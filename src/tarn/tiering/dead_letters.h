@@ -21,7 +21,7 @@ class DeadLetters {
 
   /// Durably stores the whole batch, whose rows from offset `from` on will not reach the lake, as
   /// an Arrow IPC stream with `cause` in its schema's metadata. Doing it again changes nothing.
-  Status Save(const TableRecord& table, BucketId bucket, BatchView batch, int64_t from,
+  Status Save(const TableRecord& table, BucketId bucket, BatchView batch, Offset from,
               const Status& cause);
 
   /// How many rows the dead letters hold now.

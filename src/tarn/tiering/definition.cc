@@ -58,23 +58,23 @@ Result<LakeDefinition> LakeDefinition::Decode(std::string_view text) {
   });
 }
 
-MarkedStream MarkedStream::Of(const TieredStream& stream, int64_t complete_ms) {
-  MarkedStream marked{.retired_rows = stream.table.lake_record.retired_rows,
-                      .purged_rows = stream.table.lake_record.purged_rows,
-                      .complete_ms = complete_ms};
+CommittedStream CommittedStream::Of(const TieredStream& stream, int64_t complete_ms) {
+  CommittedStream committed{.retired_rows = stream.table.lake_record.retired_rows,
+                            .purged_rows = stream.table.lake_record.purged_rows,
+                            .complete_ms = complete_ms};
   for (const auto& [id, bucket] : stream.buckets) {
-    if (bucket.origin > 0) marked.origins[id] = bucket.origin;
+    if (bucket.origin > 0) committed.origins[id] = bucket.origin;
     if (id.bucket > 0 || id.partition == kNoPartition) continue;
-    marked.partitions.push_back(
+    committed.partitions.push_back(
         {.id = id.partition, .name = bucket.record->name, .dropped = bucket.record->dropped});
   }
-  return marked;
+  return committed;
 }
 
-std::string MarkedStream::Encode() const {
+std::string CommittedStream::Encode() const {
   Json json{{"complete", complete_ms}};
   for (const PartitionRecord& partition : partitions)
-    json[partition.dropped ? "dropped" : "partitions"][std::to_string(partition.id)] =
+    json[partition.dropped ? "dropped" : "partitions"][fmt::to_string(partition.id)] =
         partition.name;
   if (!origins.empty()) json["origins"] = Json::parse(OffsetsToJson(origins));
   if (retired_rows > 0) json["retired-rows"] = retired_rows;
@@ -82,28 +82,29 @@ std::string MarkedStream::Encode() const {
   return DumpJson(json);
 }
 
-Result<MarkedStream> MarkedStream::Decode(std::string_view text) {
+Result<CommittedStream> CommittedStream::Decode(std::string_view text) {
   constexpr std::string_view kWhat = "the description of the stream in the lake's snapshot";
   ARROW_ASSIGN_OR_RAISE(const Json json, ParseJson(text, Code::kCorrupt, kWhat));
-  return Catching(Code::kCorrupt, kWhat, [&]() -> Result<MarkedStream> {
-    MarkedStream marked{.retired_rows = json.value("retired-rows", int64_t{0}),
-                        .purged_rows = json.value("purged-rows", int64_t{0}),
-                        .complete_ms = json.at("complete")};
+  return Catching(Code::kCorrupt, kWhat, [&]() -> Result<CommittedStream> {
+    CommittedStream committed{.retired_rows = json.value("retired-rows", int64_t{0}),
+                              .purged_rows = json.value("purged-rows", int64_t{0}),
+                              .complete_ms = json.at("complete")};
     for (const bool dropped : {false, true}) {
       const Json names = json.value(dropped ? "dropped" : "partitions", Json::object());
       for (const auto& [id, name] : names.items())
-        marked.partitions.push_back({.id = std::stoll(id), .name = name, .dropped = dropped});
+        committed.partitions.push_back(
+            {.id = PartitionId(std::stoll(id)), .name = name, .dropped = dropped});
     }
-    std::ranges::sort(marked.partitions, {}, &PartitionRecord::id);
+    std::ranges::sort(committed.partitions, {}, &PartitionRecord::id);
     if (json.contains("origins"))
-      ARROW_RETURN_NOT_OK(OffsetsFromJson(DumpJson(json["origins"])).Value(&marked.origins));
-    return marked;
+      ARROW_RETURN_NOT_OK(OffsetsFromJson(DumpJson(json["origins"])).Value(&committed.origins));
+    return committed;
   });
 }
 
 int64_t SumOf(const BucketOffsets& offsets) {
   int64_t sum = 0;
-  for (const auto& [id, offset] : offsets) sum += offset;
+  for (const auto& [id, offset] : offsets) sum += offset.value();
   return sum;
 }
 

@@ -24,7 +24,7 @@ struct LakeDefinition {
 };
 
 /// What a commit's offsets refer to. Each commit carries it.
-struct MarkedStream {
+struct CommittedStream {
   /// With their ids, their names and whether they are dropped, and nothing else.
   std::vector<PartitionRecord> partitions;
   BucketOffsets origins;  ///< The first offset of each bucket that was to be tiered.
@@ -32,9 +32,9 @@ struct MarkedStream {
   /// The lake has every row that was acknowledged before this time. 0 if that is not known.
   int64_t complete_ms = 0;
 
-  static MarkedStream Of(const TieredStream& stream, int64_t complete_ms);
+  static CommittedStream Of(const TieredStream& stream, int64_t complete_ms);
   std::string Encode() const;
-  static Result<MarkedStream> Decode(std::string_view text);
+  static Result<CommittedStream> Decode(std::string_view text);
 };
 
 int64_t SumOf(const BucketOffsets& offsets);

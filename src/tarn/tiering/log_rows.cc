@@ -38,8 +38,8 @@ Result<DecodedBatch> LogRowDecoder::Decode(BatchView batch) {
   return decoded;
 }
 
-Result<LakeRows> LogRowDecoder::Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket,
-                                      int64_t from) const {
+Result<LakeRows> LogRowDecoder::Piece(BatchView batch, const DecodedBatch& decoded,
+                                      BucketNumber bucket, Offset from) const {
   const RowsPtr& rows = decoded.rows;
 
   constexpr int64_t kSystemBytesPerRow = 20;
@@ -60,8 +60,8 @@ Result<LakeRows> LogRowDecoder::Piece(BatchView batch, const DecodedBatch& decod
                   changes.empty() ? changes : changes.substr(start, count)};
 }
 
-Result<LakeRows> LogRowDecoder::NextKeys(KeyCursor& cursor, const KeyTable& keys, int32_t bucket,
-                                         int64_t now_ms) const {
+Result<LakeRows> LogRowDecoder::NextKeys(KeyCursor& cursor, const KeyTable& keys,
+                                         BucketNumber bucket, int64_t now_ms) const {
   ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(log_schema_));
   int64_t bytes = 0;
   Status status;
@@ -91,7 +91,7 @@ bool LogRowDecoder::AreAllIn(const arrow::RecordBatch& rows, std::string_view pa
   return namer_.OfKey(key).ValueOr("$") == partition;
 }
 
-RowsPtr LogRowDecoder::WithSystemColumns(const arrow::RecordBatch& rows, int32_t bucket,
+RowsPtr LogRowDecoder::WithSystemColumns(const arrow::RecordBatch& rows, BucketNumber bucket,
                                          std::vector<int64_t> offsets, int64_t time_ms) const {
   const int64_t count = rows.num_rows();
   arrow::ArrayDataVector columns = rows.column_data();

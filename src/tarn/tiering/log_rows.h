@@ -20,17 +20,17 @@ class LogRowDecoder {
   Result<DecodedBatch> Decode(BatchView batch);
 
   /// A few megabytes of the batch's decoded rows, from offset `from` on, with the system columns.
-  Result<LakeRows> Piece(BatchView batch, const DecodedBatch& decoded, int32_t bucket,
-                         int64_t from) const;
+  Result<LakeRows> Piece(BatchView batch, const DecodedBatch& decoded, BucketNumber bucket,
+                         Offset from) const;
   /// The next few megabytes of a bucket's keys. They have the offset just before the cursor's.
-  Result<LakeRows> NextKeys(KeyCursor& cursor, const KeyTable& keys, int32_t bucket,
+  Result<LakeRows> NextKeys(KeyCursor& cursor, const KeyTable& keys, BucketNumber bucket,
                             int64_t now_ms) const;
 
   /// Whether each row's values name this partition.
   bool AreAllIn(const arrow::RecordBatch& rows, std::string_view partition) const;
 
  private:
-  RowsPtr WithSystemColumns(const arrow::RecordBatch& rows, int32_t bucket,
+  RowsPtr WithSystemColumns(const arrow::RecordBatch& rows, BucketNumber bucket,
                             std::vector<int64_t> offsets, int64_t time_ms) const;
   const TableRecord& table_;
   const PartitionNamer namer_{table_.info.descriptor};

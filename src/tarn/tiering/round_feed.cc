@@ -109,7 +109,7 @@ Status RoundFeed::WriteRange(TaskWriter& task, LogRowDecoder& decoder, BucketRan
   ARROW_RETURN_NOT_OK(
       task.StartBucket(bucket.partition, range.id.bucket, has_keys && (range.seeds || purges)));
   if (range.seeds && !purges) return WriteKeys(task, decoder, range);
-  const int64_t first = purges ? range.target : bucket.NextInLog(committed_.offsets);
+  const Offset first = purges ? range.target : bucket.NextInLog(committed_.offsets);
   if (!has_keys) range.absent_rows += first - range.offset;
   range.offset = first;
   const auto goes_on = [&] { return range.offset < range.target && !task.IsFull(); };
@@ -170,7 +170,7 @@ Status RoundFeed::NameRefusedKey(TaskWriter& task, const arrow::RecordBatch& row
 
 Status RoundFeed::WriteBatch(TaskWriter& task, LogRowDecoder& decoder, BatchView batch,
                              BucketRange& range) {
-  int64_t& offset = range.offset;
+  Offset& offset = range.offset;
   const auto write = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const DecodedBatch decoded, decoder.Decode(batch));
     while (offset < batch.next_offset() && !task.IsFull()) {
@@ -189,7 +189,7 @@ Status RoundFeed::WriteBatch(TaskWriter& task, LogRowDecoder& decoder, BatchView
     // Leaving out a change would leave its key wrong in the lake.
     if (CodeOf(status) != Code::kInvalid || stream_.key_table) return status;
     ARROW_RETURN_NOT_OK(dead_letters_.Save(stream_.table, range.id, batch, offset, status));
-    LogWarning("offsets {} to {} of {} of {} cannot go to the lake, and are set aside in {}: {}",
+    LogWarning("offsets {} to {} of {} of {} cannot go to the lake, and are dead letters in {}: {}",
                offset, batch.next_offset() - 1, stream_.NameOf(range.id),
                stream_.table.info.path.ToString(), dead_letters_.directory(), status.message());
   }

@@ -40,7 +40,7 @@ class RoundFeed {
   /// One bucket's part of the round.
   struct BucketRange {
     BucketId id;
-    int64_t offset, target;
+    Offset offset, target;
     bool seeds;
     uint64_t share = 0, used = 0;  ///< The bytes of log that it may read, and that it has read.
     int64_t absent_rows = 0;

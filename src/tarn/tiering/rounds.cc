@@ -30,11 +30,11 @@ Status TieringRounds::Load() {
   ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
   if (record_.confirmed)
     progress_ = {record_.confirmed->id, record_.confirmed->offsets,
-                 record_.confirmed->set_aside_rows, record_.confirmed->absent_rows};
+                 record_.confirmed->dead_letter_rows, record_.confirmed->absent_rows};
   // A cluster's log has no backup of its own, and its store may be slow to answer.
   if (stream().IsShared()) return Status::OK();
   // If this fails, so does the first round, which reports it.
-  progress_.set_aside_rows = source_.dead_letters.CountRows().ValueOr(progress_.set_aside_rows);
+  progress_.dead_letter_rows = source_.dead_letters.CountRows().ValueOr(progress_.dead_letter_rows);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
   // from passing for tiered once the log has grown past the lake again.
   const BucketOffsets before = record_.sent;
@@ -61,7 +61,7 @@ void TieringRounds::UpdateTable(std::shared_ptr<const TieredStream> stream) {
 BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) const {
   BucketOffsets ends;
   for (const auto& [id, bucket] : stream().buckets) {
-    const int64_t durable = bucket.record->purged ? bucket.End() : bucket.log->durable_offset();
+    const Offset durable = bucket.record->purged ? bucket.End() : bucket.log->durable_offset();
     if (durable > bucket.Next(offsets)) ends[id] = durable;
   }
   return ends;
@@ -86,10 +86,10 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop, const Purge& purg
   // The lake learns of partitions that have come or gone from a commit, which may have no rows.
   // Such a commit also replaces committed offsets that lack the stream's description, which would
   // have the keys compared with the lake at every start.
-  const bool may_have_news =
-      !table().descriptor.partition_keys.empty() || (stream().key_table && marked_stream_.empty());
+  const bool may_have_news = !table().descriptor.partition_keys.empty() ||
+                             (stream().key_table && committed_stream_.empty());
   const bool has_news = progress_.snapshot_id && may_have_news &&
-                        MarkedStream::Of(stream(), complete_ms_).Encode() != marked_stream_;
+                        CommittedStream::Of(stream(), complete_ms_).Encode() != committed_stream_;
   if (!targets.empty() || has_news) {
     ARROW_ASSIGN_OR_RAISE(const bool has_more, Tier(targets, started_ms, stop));
     if (has_more) return true;
@@ -162,7 +162,7 @@ Result<bool> TieringRounds::Tier(const BucketOffsets& targets, int64_t started_m
   const bool has_more = std::ranges::any_of(targets, [&](const auto& target) {
     return OffsetOf(committed.offsets, target.first) < target.second;
   });
-  committed.stream = MarkedStream::Of(stream(), has_more ? complete_ms_ : started_ms).Encode();
+  committed.stream = CommittedStream::Of(stream(), has_more ? complete_ms_ : started_ms).Encode();
   if (status.ok() && (targets.empty() || committed.offsets != progress_.offsets))
     status = Commit(*writer, committed, started_ms);
   constexpr int kMostStaleRounds = 5;
@@ -200,15 +200,15 @@ Status TieringRounds::Look() {
     ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
     may_have_defaults_ = false;
   }
-  ARROW_ASSIGN_OR_RAISE(const CommittedOffsets proven, ProveMark(history, record_));
+  ARROW_ASSIGN_OR_RAISE(const CommittedOffsets proven, ProveOffsets(history, record_));
   BucketOffsets offsets = stream().Folded(proven.offsets);
   ARROW_RETURN_NOT_OK(CheckAgainstLog(offsets));
   has_agreed_ = true;
   if (std::exchange(record_.own_since_ms, std::nullopt))
     ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
-  if (proven.stream != marked_stream_) {
-    complete_ms_ = MarkedStream::Decode(proven.stream).ValueOr(MarkedStream()).complete_ms;
-    marked_stream_ = proven.stream;
+  if (proven.stream != committed_stream_) {
+    complete_ms_ = CommittedStream::Decode(proven.stream).ValueOr(CommittedStream()).complete_ms;
+    committed_stream_ = proven.stream;
   }
 
   ARROW_ASSIGN_OR_RAISE(const int64_t dead_letters, source_.dead_letters.CountRows());
@@ -225,8 +225,9 @@ Status TieringRounds::Look() {
                  table().path.ToString());
     }
     const auto is_head = [&](const auto& commit) { return commit && commit->id == confirmed->id; };
-    const bool has_mark_at_head = history.committed && history.snapshots.size() == 1;
-    if (confirmed && !has_mark_at_head && !is_head(record_.confirmed) && !is_head(record_.pending))
+    const bool has_offsets_at_head = history.committed && history.snapshots.size() == 1;
+    if (confirmed && !has_offsets_at_head && !is_head(record_.confirmed) &&
+        !is_head(record_.pending))
       record_.changed_by_others = true;
     record_.confirmed = confirmed;
     ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
@@ -237,8 +238,8 @@ Status TieringRounds::Look() {
   return Status::OK();
 }
 
-Result<CommittedOffsets> TieringRounds::ProveMark(const LakeHistory& history,
-                                                  const TieringRecord& record) {
+Result<CommittedOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
+                                                     const TieringRecord& record) {
   if (history.committed) return *history.committed;
   if (history.snapshots.empty()) return CommittedOffsets();
   // Another engine has expired our snapshots. One that we know may still be named as an ancestor.
@@ -289,18 +290,18 @@ Status TieringRounds::CheckAgainstLog(const BucketOffsets& offsets) {
         sign, path);
   };
   const int64_t lacking =
-      stream().table.lake_record.retired_offsets - OffsetOf(offsets, kRetiredBuckets);
+      stream().table.lake_record.retired_offsets - OffsetOf(offsets, kRetiredBuckets).value();
   if (lacking < 0)
     return lake_is_ahead("the lake holds rows of partitions that this log never had");
   for (const auto& [id, bucket] : stream().buckets) {
-    if (const int64_t tiered = OffsetOf(offsets, id); tiered > OffsetOf(record_.sent, id)) {
+    if (const Offset tiered = OffsetOf(offsets, id); tiered > OffsetOf(record_.sent, id)) {
       return lake_is_ahead(
           fmt::format("the lake holds {} up to offset {}, but this log has sent it only {}",
                       stream().NameOf(id), tiered, OffsetOf(record_.sent, id)));
     }
   }
   for (const auto& [id, bucket] : stream().buckets) {
-    const int64_t next = bucket.NextInLog(offsets), start = bucket.log->local_start_offset();
+    const Offset next = bucket.NextInLog(offsets), start = bucket.log->local_start_offset();
     if (next < start && bucket.keys == nullptr && !bucket.record->purged) {
       return lake_is_behind(
           fmt::format("the lake lacks offsets {} to {} of {}, which have left the log", next,
@@ -318,7 +319,7 @@ Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t start
   }
   return Commit(compaction,
                 {NewId(), progress_.offsets, progress_.absent_rows + compaction.dropped_rows(),
-                 MarkedStream::Of(stream(), complete_ms_).Encode()},
+                 CommittedStream::Of(stream(), complete_ms_).Encode()},
                 started_ms);
 }
 
@@ -340,7 +341,7 @@ Status TieringRounds::Commit(Files& files, const CommittedOffsets& committed, in
   };
 
   for (const auto& [id, bucket] : stream().buckets) {
-    const int64_t from = OffsetOf(start, id), to = OffsetOf(committed.offsets, id);
+    const Offset from = OffsetOf(start, id), to = OffsetOf(committed.offsets, id);
     // The rows between would reach the lake a second time.
     if (to < from) {
       return give_up(bucket.log->StopTable(

@@ -21,7 +21,7 @@ namespace tarn {
 struct LakeProgress {
   std::optional<int64_t> snapshot_id;
   BucketOffsets offsets;
-  int64_t set_aside_rows = 0;
+  int64_t dead_letter_rows = 0;
   /// See CommittedOffsets. It is below zero for good once a row has come in another partition than
   /// its values name, since the lake then cannot tell which bucket a row is from.
   int64_t absent_rows = 0;
@@ -112,7 +112,7 @@ class TieringRounds {
   Status Look();
   /// The committed offsets that the lake's head has, or would have if nobody had expired their
   /// snapshot.
-  Result<CommittedOffsets> ProveMark(const LakeHistory& history, const TieringRecord& record);
+  Result<CommittedOffsets> ProveOffsets(const LakeHistory& history, const TieringRecord& record);
   Status CheckAgainstLog(const BucketOffsets& offsets);
   /// `files` is a LakeWriter or a LakeCompaction.
   template <typename Files>
@@ -131,7 +131,7 @@ class TieringRounds {
   bool may_have_defaults_ = false;  ///< The lake may have values of a column that the keys lack.
   std::string definition_;          ///< The definition that the lake is known to have.
   /// The stream's description in Tarn's newest commit that the lake has shown.
-  std::string marked_stream_;
+  std::string committed_stream_;
   int64_t complete_ms_ = 0;  ///< The completeness time of that commit.
   bool has_agreed_ = false;  ///< Whether the lake and the log have been seen to fit each other.
   std::atomic<bool> has_looked_ = false;

@@ -2,9 +2,9 @@
 
 namespace tarn {
 
-int64_t TieredStream::Bucket::NextInLog(const BucketOffsets& offsets) const {
-  const int64_t next = Next(offsets);
-  const int64_t start = log->local_start_offset();
+Offset TieredStream::Bucket::NextInLog(const BucketOffsets& offsets) const {
+  const Offset next = Next(offsets);
+  const Offset start = log->local_start_offset();
   return next >= start ? next : std::min(start, record->PastGaps(log->key().id.bucket, next));
 }
 
@@ -19,7 +19,7 @@ Status TieredStream::Refresh() const {
 BucketOffsets TieredStream::Folded(const BucketOffsets& offsets) const {
   BucketOffsets folded;
   for (const auto& [id, offset] : offsets)
-    folded[buckets.contains(id) ? id : kRetiredBuckets] += offset;
+    folded[buckets.contains(id) ? id : kRetiredBuckets] += offset.value();
   return folded;
 }
 
@@ -30,7 +30,7 @@ BucketOffsets TieredStream::OffsetsOf(const NamedOffsets& scanned) const {
     if (found != scanned.end() && found->second > bucket.origin) offsets[id] = found->second;
   }
   if (const int64_t retired = table.lake_record.retired_offsets; retired > 0)
-    offsets[kRetiredBuckets] = retired;
+    offsets[kRetiredBuckets] = Offset(retired);
   return offsets;
 }
 

@@ -13,28 +13,28 @@ namespace tarn {
 
 /// The entry in a commit's offsets where those of all deleted buckets are summed up. So commits do
 /// not grow with each partition that was ever dropped, and still show that its rows are there.
-inline constexpr BucketId kRetiredBuckets{-2, 0};
+inline constexpr BucketId kRetiredBuckets{PartitionId(-2), BucketNumber(0)};
 
 /// What tiering knows of a table at one moment. DDL replaces it.
 struct TieredStream {
   struct Bucket {
     std::shared_ptr<BucketLog> log;
     std::string partition;            ///< Its name.
-    int64_t origin = 0;               ///< The first offset that is to be tiered.
+    Offset origin;                    ///< The first offset that is to be tiered.
     std::shared_ptr<KeyBucket> keys;  ///< Of a primary-key table.
     std::shared_ptr<const PartitionRecord> record = std::make_shared<PartitionRecord>();
 
     /// Where tiering goes on, for a lake that is at `offsets`.
-    int64_t Next(const BucketOffsets& offsets) const {
+    Offset Next(const BucketOffsets& offsets) const {
       return std::max(origin, OffsetOf(offsets, log->key().id));
     }
     /// Where the log is read from for such a lake: past a recorded gap that has left the log.
-    int64_t NextInLog(const BucketOffsets& offsets) const;
+    Offset NextInLog(const BucketOffsets& offsets) const;
     /// Where the lake will be once it has all of the bucket. A purge counts as one more offset, so
     /// that the lake's offsets tell whether it has been done.
-    int64_t End() const { return log->end_offset() + (record->purged ? 1 : 0); }
+    Offset End() const { return log->end_offset() + (record->purged ? 1 : 0); }
     /// How many rows, or changes of keys, such a lake lacks before the offset `end`.
-    int64_t Lag(const BucketOffsets& offsets, int64_t end) const {
+    int64_t Lag(const BucketOffsets& offsets, Offset end) const {
       return record->OffsetsBetween(log->key().id.bucket, Next(offsets), end);
     }
   };

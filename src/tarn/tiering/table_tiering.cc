@@ -45,7 +45,7 @@ BucketOffsets TableTiering::Ends() const {
   BucketOffsets ends;
   for (const auto& [id, bucket] : stream_->buckets) {
     // Not the durable offset: with acks=1 a row is acknowledged before it is synced.
-    if (const int64_t end = bucket.End(); end > bucket.origin) ends[id] = end;
+    if (const Offset end = bucket.End(); end > bucket.origin) ends[id] = end;
   }
   return ends;
 }
@@ -96,10 +96,10 @@ TableTiering::State TableTiering::state() const {
   return state_;
 }
 
-int64_t TableTiering::ReleasedOffset(BucketId bucket) const {
+Offset TableTiering::ReleasedOffset(BucketId bucket) const {
   const MutexLock lock(mutex_);
-  if (!state_.checked || !state_.error.ok()) return 0;
-  int64_t released = OffsetOf(state_.progress.offsets, bucket);
+  if (!state_.checked || !state_.error.ok()) return Offset();
+  Offset released = OffsetOf(state_.progress.offsets, bucket);
   for (const Pinned& pin : pins_) {
     if (const auto progress = pin.progress.lock(); progress != nullptr && pin.holds_log)
       released = std::min(released, OffsetOf(progress->offsets, bucket));

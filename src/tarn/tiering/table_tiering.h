@@ -81,7 +81,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   State state() const;
 
   /// The offset below which the log may let rows go: 0 unless the last round went well.
-  int64_t ReleasedOffset(BucketId bucket) const;
+  Offset ReleasedOffset(BucketId bucket) const;
 
  private:
   struct Waiter {

@@ -80,7 +80,8 @@ class TieringTest : public testing::Test, public LogRig {
             std::make_shared<TieredStream>(
                 TieredStream{{table, "uuid"},
                              nullptr,
-                             {{{kNoPartition, 0}, {Bucket(0)}}, {{kNoPartition, 1}, {Bucket(1)}}}}),
+                             {{{kNoPartition, BucketNumber(0)}, {Bucket(BucketNumber(0))}},
+                              {{kNoPartition, BucketNumber(1)}, {Bucket(BucketNumber(1))}}}}),
             lakes->Open({table.path, "uuid", table.descriptor}),
             {store, "/set-aside"},
             [] { return Status::OK(); },
@@ -96,11 +97,12 @@ class TieringTest : public testing::Test, public LogRig {
     const auto rows = RowsOf(ToArrowSchema(table.descriptor.schema.columns),
                              fmt::format("[[{}], [{}]]", written, written + 1));
     written += 2;
-    return Must(EncodeArrowBatch(*rows, 1, nullptr));
+    return Must(EncodeArrowBatch(*rows, SchemaId(1), nullptr));
   }
 
   void Write(int batches = 1) {
-    while (batches-- > 0) Must(Append(NextBatch(), static_cast<int32_t>(random.Below(2))));
+    while (batches-- > 0)
+      Must(Append(NextBatch(), BucketNumber(static_cast<int32_t>(random.Below(2)))));
   }
 
   Result<bool> Round() { return rounds->Run(stop); }
@@ -172,7 +174,7 @@ class TieringTest : public testing::Test, public LogRig {
 };
 
 TEST_F(TieringTest, OnlyDurableRowsAreTiered) {
-  Send(NextBatch(), 0, false);
+  Send(NextBatch(), BucketNumber(0), false);
   Must(Round());
   EXPECT_TRUE(Metadata()["snapshots"].empty());
   time.RunReady();
@@ -292,7 +294,8 @@ TEST_F(TieringTest, AnExpiredAncestorProvesProgressWithoutReadingRows) {
   Restart();
   Must(Round());
   EXPECT_EQ(Metadata()["snapshots"].size(), 1U);
-  EXPECT_EQ(OffsetOf(rounds->progress().offsets, {kNoPartition, 0}), Bucket(0)->durable_offset());
+  EXPECT_EQ(OffsetOf(rounds->progress().offsets, {kNoPartition, BucketNumber(0)}),
+            Bucket(BucketNumber(0))->durable_offset());
 }
 
 TEST_F(TieringTest, ABacklogIsTakenInRoundsThatMoveEveryBucket) {

@@ -48,7 +48,7 @@ Status ChunkSender::Send(Mark mark) {
   bool is_plain = true;
   for (const Write& write : chunk.writes) {
     deletes.push_back(write.deletes);
-    is_plain = is_plain && write.columns.empty() && !write.set_aside;
+    is_plain = is_plain && write.columns.empty() && !write.dead_letter;
   }
   const bool has_deletes_to_count = counts_deletes_ && std::ranges::count(deletes, true) > 0;
   if (has_deletes_to_count || !is_plain) ARROW_RETURN_NOT_OK(Flush());
@@ -138,10 +138,10 @@ Status ChunkSender::WriteRows(const Chunk& chunk, std::span<const int64_t> rows)
     results.push_back(std::move(result));
   }
   refusal = FromPublic(writer->Flush()) & refusal;
-  if (refusal.ok() || !first.set_aside || !IsAboutRows(refusal)) return refusal;
+  if (refusal.ok() || !first.dead_letter || !IsAboutRows(refusal)) return refusal;
   if (rows.size() == 1) {
     ++refused_;
-    return first.set_aside(refusal);
+    return first.dead_letter(refusal);
   }
   std::vector<int64_t> failed;
   for (size_t i = 0; i < rows.size(); ++i) {

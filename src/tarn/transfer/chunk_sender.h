@@ -28,7 +28,7 @@ class ChunkSender {
     bool deletes = false;
     std::vector<bool> columns;  ///< Of a partial update. Empty for a whole row.
     /// If it is set, it takes the server's refusal of this row, and the other rows are written.
-    std::function<Status(const Status& why)> set_aside;
+    std::function<Status(const Status& why)> dead_letter;
   };
 
   explicit ChunkSender(int64_t skip = 0) : sent_{skip, skip}, durable_{skip, skip} {}

@@ -36,11 +36,11 @@ Result<std::unique_ptr<Loader>> Loader::Open(fluss::Connection& connection,
   ARROW_RETURN_NOT_OK(self.UseTable(std::move(table)));
   ARROW_RETURN_NOT_OK(CheckTakesInput(client::FromPublic(path), self.table(), options));
   InputOptions counting = options;
-  if (options.set_aside) {
-    counting.set_aside = [&self](std::string_view header, std::string_view text,
-                                 const Status& why) {
-      ++self.set_aside_;
-      return self.options_.set_aside(header, text, why);
+  if (options.dead_letter) {
+    counting.dead_letter = [&self](std::string_view header, std::string_view text,
+                                   const Status& why) {
+      ++self.dead_letters_;
+      return self.options_.dead_letter(header, text, why);
     };
   }
   const auto check = [&self](const Row& row) {
@@ -167,7 +167,7 @@ Status Loader::Finish(const Status& fed) {
 }
 
 Status Loader::Send() {
-  ARROW_RETURN_NOT_OK(sender_.Send({reader_->settled_rows(), options_.skip + set_aside_}));
+  ARROW_RETURN_NOT_OK(sender_.Send({reader_->settled_rows(), options_.skip + dead_letters_}));
   partitions_->Forget();
   constexpr size_t kMostUnflushedKeys = 1 << 16;
   if (!unflushed_keys_ || unflushed_keys_->size() < kMostUnflushedKeys) return Status::OK();
@@ -196,10 +196,10 @@ Status Loader::AddWrite(const Row& row, bool deletes, const std::vector<bool>& c
     unflushed_keys_->insert(std::move(id));
   }
   ChunkSender::Write write{deletes, columns};
-  if (options_.set_aside && table_->HasPrimaryKey()) {
-    write.set_aside = [this, source = reader_->Source()](const Status& why) {
+  if (options_.dead_letter && table_->HasPrimaryKey()) {
+    write.dead_letter = [this, source = reader_->Source()](const Status& why) {
       const RowText text = source();
-      return options_.set_aside(text.header, text.text, WithContext(why, text.place));
+      return options_.dead_letter(text.header, text.text, WithContext(why, text.location));
     };
   }
   return Fatal(sender_.Add(row, std::move(write)));

@@ -87,8 +87,8 @@ class Loader {
   ChunkSender sender_;
   std::unique_ptr<ChangeReader> reader_;
   Status failure_;
-  bool may_reload_ = false;  ///< Once for each piece, as it may have been written after an ALTER.
-  int64_t set_aside_ = 0;    ///< The dead letters that the reader has found.
+  bool may_reload_ = false;   ///< Once for each piece, as it may have been written after an ALTER.
+  int64_t dead_letters_ = 0;  ///< The dead letters that the reader has found.
   int64_t deletes_ = 0, deletes_without_partition_ = 0;
   /// The keys of writes that may not be durable. It is kept from the first call of FindStored on.
   std::optional<std::unordered_set<std::string>> unflushed_keys_;

@@ -18,7 +18,7 @@ PartitionChecks::PartitionChecks(fluss::Admin admin,
 
 Result<bool> PartitionChecks::Exists(const std::string& name) {
   const auto id = client::Retrying(table_->session().request_timeout(), INT64_MAX,
-                                   [&] { return table_->PartitionId(name, false); });
+                                   [&] { return table_->IdOfPartition(name, false); });
   if (CodeOf(id.status()) == Code::kPartitionNotExist) return false;
   ARROW_RETURN_NOT_OK(id);
   return true;
@@ -53,7 +53,7 @@ Status PartitionChecks::Restore(const Row& row) {
   if (!may_have_rows || !table_->IsPartitioned()) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const std::string name, namer_.OfRow(row));
   return client::Retrying(table_->session().request_timeout(), INT64_MAX,
-                          [&] { return table_->PartitionId(name, true); })
+                          [&] { return table_->IdOfPartition(name, true); })
       .status();
 }
 

@@ -20,7 +20,7 @@ Status TailScanner::OpenScanner() {
   return client::FromPublic(table_.NewScan().ProjectByName(columns_).CreateLogScanner(scanner_));
 }
 
-Status TailScanner::Subscribe(BucketId bucket, int64_t start, int64_t end) {
+Status TailScanner::Subscribe(BucketId bucket, Offset start, Offset end) {
   return Access::Peek(scanner_)->Subscribe(bucket, start, end);
 }
 
@@ -28,8 +28,8 @@ Status TailScanner::Unsubscribe(BucketId bucket) {
   return Access::Peek(scanner_)->Unsubscribe(bucket);
 }
 
-std::optional<int64_t> TailScanner::Position(BucketId bucket) const {
-  const Result<int64_t> position = Access::Peek(scanner_)->Position(bucket);
+std::optional<Offset> TailScanner::Position(BucketId bucket) const {
+  const Result<Offset> position = Access::Peek(scanner_)->Position(bucket);
   return position.ok() ? std::optional(*position) : std::nullopt;
 }
 
@@ -55,8 +55,9 @@ Status TailScanner::Poll(int64_t timeout_ms, fluss::ArrowRecordBatches& out) {
   // These rows were cut down to the old columns, so they are fetched again.
   auto ranges = scanner->Ranges();
   for (const auto& batch : std::exchange(out.batches, {})) {
-    int64_t& position = ranges.at({batch->GetPartitionId(), batch->GetBucketId()}).first;
-    position = std::min(position, batch->GetBaseOffset());
+    Offset& position =
+        ranges.at(client::FromPublic(batch->GetPartitionId(), batch->GetBucketId())).first;
+    position = std::min(position, Offset(batch->GetBaseOffset()));
   }
   table_ = *std::move(wider);
   ARROW_RETURN_NOT_OK(OpenScanner());

@@ -21,10 +21,10 @@ class TailScanner {
   Status Open(fluss::Table table, std::vector<std::string> columns);
 
   /// `end` is where the bucket is known to reach.
-  Status Subscribe(BucketId bucket, int64_t start, int64_t end);
+  Status Subscribe(BucketId bucket, Offset start, Offset end);
   Status Unsubscribe(BucketId bucket);
   /// Nothing once its partition has been dropped, and read to its end.
-  std::optional<int64_t> Position(BucketId bucket) const;
+  std::optional<Offset> Position(BucketId bucket) const;
 
   /// kPartitionNotExist is no failure: a partition was dropped, and all of its rows have been
   /// given.

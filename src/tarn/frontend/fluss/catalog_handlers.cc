@@ -140,7 +140,7 @@ void OnGetTableSchema(const Context& context, const pb::GetTableSchemaRequest& r
   Answer<pb::GetTableSchemaResponse>(
       call,
       service::GetSchema(context, FromMessage(request.table_path()),
-                         IfSet(request.has_schema_id(), request.schema_id())),
+                         IfSet(request.has_schema_id(), SchemaId(request.schema_id()))),
       [](const service::VersionedSchema& found, auto& response) {
         response.set_schema_id(found.id);
         response.set_schema_json(SchemaToJson(found.schema));

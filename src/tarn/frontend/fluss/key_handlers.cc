@@ -8,17 +8,16 @@ namespace {
 
 // Whatever the acks, the answer waits for the sync.
 void OnPutKv(const Context& context, pb::PutKvRequest& request, const Call& call) {
-  auto reply = [call,
-                buckets = BucketsOf(request.buckets_req())](service::PerBucket<int64_t> ends) {
+  auto reply = [call, buckets = BucketsOf(request.buckets_req())](service::PerBucket<Offset> ends) {
     pb::PutKvResponse response;
     EncodeBuckets(buckets, ends, response,
-                  [](int64_t end, auto& out) { out.set_log_end_offset(end); });
+                  [](Offset end, auto& out) { out.set_log_end_offset(end); });
     call.Reply(response);
   };
   if (const Status valid = CheckAcks(request.acks()); !valid.ok())
-    return reply(service::PerBucket<int64_t>(request.buckets_req_size(), valid));
+    return reply(service::PerBucket<Offset>(request.buckets_req_size(), valid));
   service::Put(context,
-               {.table_id = request.table_id(),
+               {.table_id = TableId(request.table_id()),
                 .key_version = call.version(),
                 .targets = {request.target_columns().begin(), request.target_columns().end()},
                 .overwrites = request.agg_mode() == 1,
@@ -29,7 +28,7 @@ void OnPutKv(const Context& context, pb::PutKvRequest& request, const Call& call
 template <typename Request>
 service::LookupRequest LookupRequestOf(const std::shared_ptr<const Request>& request,
                                        const Call& call) {
-  service::LookupRequest asked{request->table_id(), call.version(), {}, request};
+  service::LookupRequest asked{TableId(request->table_id()), call.version(), {}, request};
   for (const auto& part : request->buckets_req())
     asked.buckets.push_back({BucketOf(part), {part.keys().begin(), part.keys().end()}});
   return asked;
@@ -97,7 +96,7 @@ void OnScanKv(const Context& context, const pb::ScanKvRequest& request, const Ca
   if (request.has_batch_size_bytes()) asked.max_bytes = request.batch_size_bytes();
   if (request.has_bucket_scan_req()) {
     const pb::PbScanReqForBucket& start = request.bucket_scan_req();
-    asked.start = {{start.table_id(), BucketOf(start)},
+    asked.start = {{TableId(start.table_id()), BucketOf(start)},
                    start.limit() > 0 ? start.limit() : INT64_MAX};
   }
   service::ScanKeys(context, asked).Start([call](Result<service::KeyScanPage> page) {

@@ -53,7 +53,7 @@ void EncodeLakeReports(const std::vector<service::LakeReport>& lakes,
     if (lake.snapshot_id) out.set_snapshot_id(*lake.snapshot_id);
     out.set_lag_rows(lake.lag_rows);
     out.set_rows_only_in_lake(lake.rows_only_in_lake);
-    out.set_set_aside_rows(lake.set_aside_rows);
+    out.set_set_aside_rows(lake.dead_letter_rows);
     out.set_mode(lake.mode);
     out.set_warning(lake.warning);
     if (!lake.error.ok()) out.set_error(lake.error.message());

@@ -16,15 +16,15 @@ void OnInitWriter(const Context& context, const pb::InitWriterRequest& request, 
 
 void OnProduceLog(const Context& context, pb::ProduceLogRequest& request, const Call& call) {
   auto reply = [call,
-                buckets = BucketsOf(request.buckets_req())](service::PerBucket<int64_t> offsets) {
+                buckets = BucketsOf(request.buckets_req())](service::PerBucket<Offset> offsets) {
     pb::ProduceLogResponse response;
     EncodeBuckets(buckets, offsets, response,
-                  [](int64_t offset, auto& out) { out.set_base_offset(offset); });
+                  [](Offset offset, auto& out) { out.set_base_offset(offset); });
     call.Reply(response);
   };
   if (const Status valid = CheckAcks(request.acks()); !valid.ok())
-    return reply(service::PerBucket<int64_t>(request.buckets_req_size(), valid));
-  service::Append(context, request.table_id(), TakeRecords(*request.mutable_buckets_req()),
+    return reply(service::PerBucket<Offset>(request.buckets_req_size(), valid));
+  service::Append(context, TableId(request.table_id()), TakeRecords(*request.mutable_buckets_req()),
                   request.acks() == -1, std::move(reply));
 }
 
@@ -34,14 +34,14 @@ void OnFetchLog(const Context& context, const pb::FetchLogRequest& request, cons
                      .max_wait = Millis(request.max_wait_ms())};
   const auto response = std::make_shared<pb::FetchLogResponse>();
   for (const pb::PbFetchLogReqForTable& table : request.tables_req()) {
-    FetchRequest::TablePart& part = fetch.tables.emplace_back(table.table_id());
+    FetchRequest::TablePart& part = fetch.tables.emplace_back(TableId(table.table_id()));
     if (table.projection_pushdown_enabled()) {
       part.projection.emplace(table.projected_fields().begin(), table.projected_fields().end());
     }
     pb::PbFetchLogRespForTable& out = *response->add_tables_resp();
     out.set_table_id(table.table_id());
     for (const pb::PbFetchLogReqForBucket& bucket : table.buckets_req()) {
-      const int64_t offset = bucket.fetch_offset();
+      const Offset offset = Offset(bucket.fetch_offset());
       part.buckets.push_back(
           {BucketOf(bucket), IfSet(offset != kEarliestOffset, offset), bucket.max_fetch_bytes()});
       SetBucket(*out.add_buckets_resp(), BucketOf(bucket));
@@ -78,9 +78,11 @@ void OnListOffsets(const Context& context, const pb::ListOffsetsRequest& request
                    const Call& call) {
   std::vector<BucketId> buckets;
   for (const int32_t bucket : request.bucket_id())
-    buckets.push_back({request.has_partition_id() ? request.partition_id() : kNoPartition, bucket});
+    buckets.push_back(
+        {request.has_partition_id() ? PartitionId(request.partition_id()) : kNoPartition,
+         BucketNumber(bucket)});
   // These entries name no partition.
-  const auto encode = [buckets](const service::PerBucket<int64_t>& offsets, auto& response) {
+  const auto encode = [buckets](const service::PerBucket<Offset>& offsets, auto& response) {
     for (size_t i = 0; i < buckets.size(); ++i) {
       pb::PbListOffsetsRespForBucket& out = *response.add_buckets_resp();
       out.set_bucket_id(buckets[i].bucket);
@@ -90,15 +92,16 @@ void OnListOffsets(const Context& context, const pb::ListOffsetsRequest& request
   const Result<service::OffsetSpec> spec = OffsetSpecOf(request);
   if (!spec.ok()) {
     pb::ListOffsetsResponse response;
-    encode(service::PerBucket<int64_t>(buckets.size(), spec.status()), response);
+    encode(service::PerBucket<Offset>(buckets.size(), spec.status()), response);
     return call.Reply(response);
   }
   Answer<pb::ListOffsetsResponse>(
-      call, service::ListOffsets(context, request.table_id(), std::move(buckets), *spec), encode);
+      call, service::ListOffsets(context, TableId(request.table_id()), std::move(buckets), *spec),
+      encode);
 }
 
 void OnLimitScan(const Context& context, const pb::LimitScanRequest& request, const Call& call) {
-  service::SampleBucket(context, request.table_id(), BucketOf(request), request.limit())
+  service::SampleBucket(context, TableId(request.table_id()), BucketOf(request), request.limit())
       .Start([call](Result<service::BucketSample> sample) {
         if (!sample.ok()) return ReplyWithError<pb::LimitScanResponse>(call, sample.status());
         pb::LimitScanResponse response;
@@ -111,12 +114,12 @@ void OnLimitScan(const Context& context, const pb::LimitScanRequest& request, co
 void OnGetTableStats(const Context& context, const pb::GetTableStatsRequest& request,
                      const Call& call) {
   const std::vector<BucketId> buckets = BucketsOf(request.buckets_req());
-  Answer<pb::GetTableStatsResponse>(call, service::CountRows(context, request.table_id(), buckets),
-                                    [buckets](service::PerBucket<int64_t>& counts, auto& response) {
-                                      EncodeBuckets(
-                                          buckets, counts, response,
-                                          [](int64_t rows, auto& out) { out.set_row_count(rows); });
-                                    });
+  Answer<pb::GetTableStatsResponse>(
+      call, service::CountRows(context, TableId(request.table_id()), buckets),
+      [buckets](service::PerBucket<int64_t>& counts, auto& response) {
+        EncodeBuckets(buckets, counts, response,
+                      [](int64_t rows, auto& out) { out.set_row_count(rows); });
+      });
 }
 
 }  // namespace

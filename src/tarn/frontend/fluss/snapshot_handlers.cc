@@ -8,7 +8,7 @@ namespace {
 
 /// The item of a list that is for this table, where the buckets come table by table.
 template <typename Item>
-Item& LastItemFor(int64_t table_id, google::protobuf::RepeatedPtrField<Item>& tables) {
+Item& LastItemFor(TableId table_id, google::protobuf::RepeatedPtrField<Item>& tables) {
   if (tables.empty() || tables.rbegin()->table_id() != table_id)
     tables.Add()->set_table_id(table_id);
   return *tables.rbegin();
@@ -23,7 +23,7 @@ void OnGetLatestKvSnapshots(const Context& context, const pb::GetLatestKvSnapsho
       [](const service::LatestSnapshots& latest, auto& response) {
         response.set_table_id(latest.table_id);
         if (latest.partition_id != kNoPartition) response.set_partition_id(latest.partition_id);
-        for (int32_t bucket = 0; const auto& snapshot : latest.buckets) {
+        for (BucketNumber bucket{0}; const auto& snapshot : latest.buckets) {
           pb::PbKvSnapshot& out = *response.add_latest_snapshots();
           out.set_bucket_id(bucket++);
           if (!snapshot) continue;
@@ -37,7 +37,7 @@ void OnGetKvSnapshotMetadata(const Context& context,
                              const pb::GetKvSnapshotMetadataRequest& request, const Call& call) {
   Answer<pb::GetKvSnapshotMetadataResponse>(
       call,
-      service::GetSnapshotFiles(context, {request.table_id(), BucketOf(request)},
+      service::GetSnapshotFiles(context, {TableId(request.table_id()), BucketOf(request)},
                                 request.snapshot_id()),
       [](const service::SnapshotFiles& files, auto& response) {
         response.set_log_offset(files.offset);
@@ -54,7 +54,7 @@ void OnAcquireKvSnapshotLease(const Context& context,
   service::SnapshotIds wanted;
   for (const pb::PbKvSnapshotLeaseForTable& table : request.snapshots_to_lease()) {
     for (const auto& bucket : table.bucket_snapshots())
-      wanted[{table.table_id(), BucketOf(bucket)}] = bucket.snapshot_id();
+      wanted[{TableId(table.table_id()), BucketOf(bucket)}] = bucket.snapshot_id();
   }
   Answer<pb::AcquireKvSnapshotLeaseResponse>(
       call,
@@ -74,7 +74,7 @@ void OnReleaseKvSnapshotLease(const Context& context,
                               const pb::ReleaseKvSnapshotLeaseRequest& request, const Call& call) {
   std::vector<BucketKey> buckets;
   for (const pb::PbTableBucket& bucket : request.buckets_to_release())
-    buckets.push_back({bucket.table_id(), BucketOf(bucket)});
+    buckets.push_back({TableId(bucket.table_id()), BucketOf(bucket)});
   Answer<pb::ReleaseKvSnapshotLeaseResponse>(
       call, service::ReleaseLease(context, request.lease_id(), std::move(buckets)));
 }
@@ -87,10 +87,10 @@ void OnDropKvSnapshotLease(const Context& context, const pb::DropKvSnapshotLease
 void OnRegisterProducerOffsets(const Context& context,
                                const pb::RegisterProducerOffsetsRequest& request,
                                const Call& call) {
-  std::map<BucketKey, int64_t> offsets;
+  std::map<BucketKey, Offset> offsets;
   for (const pb::PbProducerTableOffsets& table : request.table_offsets()) {
     for (const pb::PbBucketOffset& bucket : table.bucket_offsets())
-      offsets[{table.table_id(), BucketOf(bucket)}] = bucket.log_end_offset();
+      offsets[{TableId(table.table_id()), BucketOf(bucket)}] = Offset(bucket.log_end_offset());
   }
   const Millis ttl = request.has_ttl_ms() ? Millis(request.ttl_ms()) : std::chrono::days(1);
   Answer<pb::RegisterProducerOffsetsResponse>(

@@ -29,7 +29,7 @@ Json LakeSummary(const TableInfo& table, const service::TableFigures::Lake& figu
       {"lag_rows", figures.lag_rows},
       {"lag_seconds", figures.lag_seconds},
       {"rows_only_in_lake", figures.rows_only_in_lake},
-      {"set_aside_rows", figures.set_aside_rows},
+      {"set_aside_rows", figures.dead_letter_rows},
       {"failed_rounds", figures.failed_rounds},
       {"warning", figures.warning},
       {"last_error", nullptr}};

@@ -59,7 +59,8 @@ class Tail {
       ARROW_RETURN_NOT_OK(client::FromPublic(
           admin_.ListPartitionOffsets(info_.table_path, name, buckets, from, starts)));
       for (const auto& [bucket, start] : starts)
-        ARROW_RETURN_NOT_OK(scanner_.Subscribe({id, bucket}, start, start));
+        ARROW_RETURN_NOT_OK(
+            scanner_.Subscribe(client::FromPublic(id, bucket), Offset(start), Offset(start)));
     }
     return Status::OK();
   }

@@ -12,7 +12,7 @@ constexpr size_t kEnteredBytes = sizeof(uint32_t);
 
 }  // namespace
 
-BucketIndex::BucketIndex(RocksDatabase& database, int64_t table_id)
+BucketIndex::BucketIndex(RocksDatabase& database, TableId table_id)
     : database_(database),
       root_(OrderedId(table_id)),
       position_key_(root_ + 'P'),
@@ -51,31 +51,31 @@ Result<std::vector<std::optional<std::string>>> BucketIndex::Find(
     std::span<const std::string> keys) {
   const std::vector<std::string_view> views(keys.begin(), keys.end());
   size_t capacity = SIZE_MAX;
-  auto places = database_.GetAll(key_prefix_, views, capacity);
-  ARROW_RETURN_NOT_OK(Noting(places.status()));
-  for (auto& place : *places) {
-    if (place) place->erase(0, kEnteredBytes);
+  auto buckets = database_.GetAll(key_prefix_, views, capacity);
+  ARROW_RETURN_NOT_OK(Noting(buckets.status()));
+  for (auto& bucket : *buckets) {
+    if (bucket) bucket->erase(0, kEnteredBytes);
   }
-  return places;
+  return buckets;
 }
 
-Status BucketIndex::Enter(const std::string& place, std::span<const std::string> keys,
+Status BucketIndex::Enter(const std::string& bucket, std::span<const std::string> keys,
                           const std::function<bool(size_t)>& has_left, int64_t now_ms) {
   ARROW_ASSIGN_OR_RAISE(const auto before, Find(keys));
   std::string value;
   Put(value, static_cast<uint32_t>(now_ms / 1000));
-  value += place;
+  value += bucket;
   RocksDatabase::Batch batch;
   std::map<std::string, int64_t> gains;
   for (size_t i = 0; i < keys.size(); ++i) {
     const std::optional<std::string>& was = before[i];
-    if (has_left(i) && was != place) continue;
+    if (has_left(i) && was != bucket) continue;
     if (was) --gains[*was];
     if (has_left(i)) {
       batch.Delete(key_prefix_, keys[i]);
     } else {
       batch.Put(key_prefix_, keys[i], value);
-      ++gains[place];
+      ++gains[bucket];
     }
   }
   for (const auto& [changed, gain] : gains) {
@@ -88,8 +88,8 @@ Status BucketIndex::Enter(const std::string& place, std::span<const std::string>
   return Noting(database_.Write(batch));
 }
 
-Result<int64_t> BucketIndex::CountOf(const std::string& place) {
-  const auto count = database_.Get(count_prefix_ + place);
+Result<int64_t> BucketIndex::CountOf(const std::string& bucket) {
+  const auto count = database_.Get(count_prefix_ + bucket);
   ARROW_RETURN_NOT_OK(Noting(count.status()));
   return static_cast<int64_t>(ByteReader(count->value_or("")).GetVarint());
 }

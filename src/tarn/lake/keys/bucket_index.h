@@ -11,12 +11,12 @@
 
 namespace tarn {
 
-/// Which part of a lake table each key is in, on disk. A `place` names that part, such as a
-/// partition and a bucket. Keys and places are bytes of the format's choosing. It is derived from
+/// Which part of a lake table each key is in, on disk. A `bucket` names that part, such as a
+/// partition and a bucket. Keys and buckets are bytes of the format's choosing. It is derived from
 /// the lake's files, so it may be lost at any time. For one thread at a time.
 class BucketIndex {
  public:
-  BucketIndex(RocksDatabase& database, int64_t table_id);
+  BucketIndex(RocksDatabase& database, TableId table_id);
 
   /// What SetPosition last said, or "" if the index must be cleared and built again.
   Result<std::string> Position();
@@ -24,12 +24,12 @@ class BucketIndex {
   Status Clear();
 
   Result<std::vector<std::optional<std::string>>> Find(std::span<const std::string> keys);
-  /// Each key, given once, has come to the place, or else left it. Leaving a place that it is not
-  /// in changes nothing, so the places of one commit can be entered in any order, and twice.
-  Status Enter(const std::string& place, std::span<const std::string> keys,
+  /// Each key, given once, has come to the bucket, or else left it. Leaving a bucket that it is not
+  /// in changes nothing, so the buckets of one commit can be entered in any order, and twice.
+  Status Enter(const std::string& bucket, std::span<const std::string> keys,
                const std::function<bool(size_t key)>& has_left, int64_t now_ms);
-  /// How many keys are in the place. One that was evicted and entered again counts twice.
-  Result<int64_t> CountOf(const std::string& place);
+  /// How many keys are in the bucket. One that was evicted and entered again counts twice.
+  Result<int64_t> CountOf(const std::string& bucket);
   /// Forgets the keys that were last entered before that time, and returns how many.
   Result<int64_t> Evict(int64_t before_ms, const std::function<bool()>& stops);
 

@@ -18,7 +18,7 @@ KeyIndex::Position ParsePosition(std::string_view bytes) {
 
 }  // namespace
 
-KeyIndex::KeyIndex(RocksDatabase& database, int64_t table_id)
+KeyIndex::KeyIndex(RocksDatabase& database, TableId table_id)
     : database_(database),
       root_(OrderedId(table_id)),
       state_key_(root_ + 's'),

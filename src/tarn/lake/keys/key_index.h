@@ -27,7 +27,7 @@ class KeyIndex {
     bool whole = false;   ///< All of its rows have been entered.
   };
 
-  KeyIndex(RocksDatabase& database, int64_t table_id);
+  KeyIndex(RocksDatabase& database, TableId table_id);
 
   /// Reads what is on disk, unless that is known. A damaged index is emptied.
   Status Load();

@@ -20,7 +20,7 @@ RowKeys::RowKeys(const TableDescriptor& table)
     partition_kinds_.push_back(table.schema.columns[columns_[1 + i]].type.kind);
 }
 
-std::string RowKeys::PrefixOf(std::string_view partition, int32_t bucket) {
+std::string RowKeys::PrefixOf(std::string_view partition, BucketNumber bucket) {
   std::string prefix(partition);
   prefix += '\0';
   PutVarint(prefix, bucket);
@@ -52,7 +52,7 @@ Status RowKeys::Append(const arrow::RecordBatch& key_columns, KeyList& keys) con
       ++column;
     }
     if (row == 0 || column > 1 || buckets[row] != buckets[row - 1]) {
-      key = PrefixOf(partition, buckets[row]);
+      key = PrefixOf(partition, BucketNumber(buckets[row]));
       prefix_size = key.size();
     }
     key.resize(prefix_size);

@@ -20,7 +20,7 @@ class RowKeys {
   /// Adds each row's key to `keys`.
   Status Append(const arrow::RecordBatch& key_columns, KeyList& keys) const;
   /// What the keys of one bucket start with.
-  static std::string PrefixOf(std::string_view partition, int32_t bucket);
+  static std::string PrefixOf(std::string_view partition, BucketNumber bucket);
 
  private:
   std::vector<int> columns_;  ///< The bucket, the partition keys, and the rest of the key.

@@ -72,8 +72,8 @@ Status RaiseOffsets(const RowSource& source, NamedOffsets& offsets) {
     const auto& positions = static_cast<const arrow::Int64Array&>(*rows->columns().back());
     for (int64_t row = 0; row < rows->num_rows(); ++row) {
       if (where[row].second == RowBuckets::kNoBucket || positions.IsNull(row)) continue;
-      int64_t& end = offsets[where[row]];
-      end = std::max(end, positions.Value(row) + 1);
+      Offset& end = offsets[where[row]];
+      end = std::max(end, Offset(positions.Value(row)) + 1);
     }
     return Status::OK();
   });

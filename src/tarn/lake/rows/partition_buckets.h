@@ -12,7 +12,7 @@
 namespace tarn {
 
 /// A partition's name, which is empty in a table with none, and a bucket.
-using PartitionBucket = std::pair<std::string, int32_t>;
+using PartitionBucket = std::pair<std::string, BucketNumber>;
 
 /// Where the system columns are among a table's LakeColumns.
 struct SystemColumns {
@@ -37,7 +37,7 @@ std::string PartitionNameOf(std::span<const DataType> types, std::span<const Dat
 
 struct RowBuckets {
   /// Of a row that another engine has added with none.
-  static constexpr int32_t kNoBucket = -1;
+  static constexpr BucketNumber kNoBucket{-1};
 
   /// `at` says where the columns of BucketColumnsOf are in `rows`.
   static Result<RowBuckets> Of(const arrow::RecordBatch& rows, std::span<const int> at);

@@ -19,7 +19,7 @@ NamedOffsets EndsOfRows(const DataType& key, const std::vector<std::vector<Datum
 }
 
 TEST(PartitionBucketsTest, ATimeNamesOnePartitionInAnyUnit) {
-  const NamedOffsets expected{{{"1970-01-01-00-00-01_5", 2}, 8}};
+  const NamedOffsets expected{{{"1970-01-01-00-00-01_5", BucketNumber(2)}, Offset(8)}};
   for (const auto& [precision, count] : {std::pair(3, int64_t{1500}), {6, 1'500'000}}) {
     const DataType type{TypeKind::kTimestamp, true, precision};
     EXPECT_EQ(EndsOfRows(type, {{int64_t{2}, count, int64_t{7}}}), expected);
@@ -27,7 +27,8 @@ TEST(PartitionBucketsTest, ATimeNamesOnePartitionInAnyUnit) {
 }
 
 TEST(PartitionBucketsTest, ZerosOfEitherSignStayApartAndRowsWithNoPlaceDoNotCount) {
-  const NamedOffsets expected{{{"0_0", 0}, 4}, {{"-0_0", 0}, 2}};
+  const NamedOffsets expected{{{"0_0", BucketNumber(0)}, Offset(4)},
+                              {{"-0_0", BucketNumber(0)}, Offset(2)}};
   EXPECT_EQ(EndsOfRows({TypeKind::kDouble}, {{int64_t{0}, 0.0, int64_t{3}},
                                              {int64_t{0}, -0.0, int64_t{1}},
                                              {Datum(), 0.0, int64_t{9}},

@@ -19,12 +19,12 @@ std::vector<int> PositionsByName(const arrow::DataType& stored, const arrow::Dat
   if (stored.id() != arrow::Type::STRUCT) return {};
   for (const bool is_spelled : {false, true}) {
     std::set<std::string> taken;
-    std::vector<int> places;
+    std::vector<int> positions;
     for (const auto& field : wanted.fields()) {
-      places.push_back(static_cast<const arrow::StructType&>(stored).GetFieldIndex(
+      positions.push_back(static_cast<const arrow::StructType&>(stored).GetFieldIndex(
           is_spelled ? avro::LegalName(field->name(), taken) : field->name()));
     }
-    if (std::ranges::count(places, -1) == 0) return places;
+    if (std::ranges::count(positions, -1) == 0) return positions;
   }
   return {};
 }
@@ -68,17 +68,17 @@ Result<std::shared_ptr<arrow::ArrayData>> Retyped(std::shared_ptr<arrow::ArrayDa
   }
   if (data->type->id() == arrow::Type::LARGE_LIST)
     ARROW_RETURN_NOT_OK(cast(arrow::list(data->type->field(0))));
-  const std::vector<int> places =
+  const std::vector<int> positions =
       match == FieldMatch::kByName ? PositionsByName(*data->type, *type) : std::vector<int>();
   // Another engine may have added fields to a struct, which are left out.
   if (data->type->id() != type->id() ||
-      (places.empty() && data->type->num_fields() != type->num_fields()))
+      (positions.empty() && data->type->num_fields() != type->num_fields()))
     return Error(Code::kCorrupt, "it is {}, not {}", data->type->ToString(), type->ToString());
   auto retyped = data->Copy();
   retyped->child_data.resize(type->num_fields());
   retyped->type = type;
   for (int i = 0; i < type->num_fields(); ++i) {
-    const auto& child = data->child_data[places.empty() ? i : places[i]];
+    const auto& child = data->child_data[positions.empty() ? i : positions[i]];
     ARROW_RETURN_NOT_OK(
         Retyped(child, type->field(i)->type(), match).Value(&retyped->child_data[i]));
   }

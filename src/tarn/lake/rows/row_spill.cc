@@ -30,9 +30,9 @@ Result<SpillTicket> SpillTicket::Pack(const arrow::RecordBatch& rows,
 
 Result<RowsPtr> SpillTicket::Unpack(std::shared_ptr<arrow::Buffer> bytes,
                                     const std::shared_ptr<arrow::Schema>& schema,
-                                    std::string_view place) const {
+                                    std::string_view path) const {
   if (bytes->size() != size || Crc32c(std::string_view(*bytes)) != crc)
-    return Error(Code::kCorrupt, "rows that were spilled to {} came back damaged", place);
+    return Error(Code::kCorrupt, "rows that were spilled to {} came back damaged", path);
   auto options = arrow::ipc::IpcReadOptions::Defaults();
   options.use_threads = false;
   options.max_recursion_depth = kArrowMessageDepth;

@@ -27,10 +27,9 @@ struct SpillTicket {
   static Result<SpillTicket> Pack(const arrow::RecordBatch& rows,
                                   const std::shared_ptr<arrow::util::Codec>& codec,
                                   uint64_t position, std::string& out);
-  /// kCorrupt, naming `place`, unless these are the bytes that were packed.
+  /// kCorrupt, naming `path`, unless these are the bytes that were packed.
   Result<RowsPtr> Unpack(std::shared_ptr<arrow::Buffer> bytes,
-                         const std::shared_ptr<arrow::Schema>& schema,
-                         std::string_view place) const;
+                         const std::shared_ptr<arrow::Schema>& schema, std::string_view path) const;
 };
 
 /// Batches of one schema, spilled to disk to be read back in any order. Its file has no name, is

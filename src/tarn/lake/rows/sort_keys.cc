@@ -85,9 +85,10 @@ Result<SortKeys> KeysByZOrder(std::vector<int> columns, const arrow::RecordBatch
         const size_t rank = std::min((below << kRankBits) / std::max<size_t>(ladder.size(), 1),
                                      (size_t{1} << kRankBits) - 1);
         for (size_t bit = 0; bit < kRankBits; ++bit) {
-          const size_t place = bit * columns.size() + i;
-          char& byte = keys[row][place / 8];
-          byte = static_cast<char>(byte | (rank >> (kRankBits - 1 - bit) & 1) << (7 - place % 8));
+          const size_t position = bit * columns.size() + i;
+          char& byte = keys[row][position / 8];
+          byte =
+              static_cast<char>(byte | (rank >> (kRankBits - 1 - bit) & 1) << (7 - position % 8));
         }
       }
     }

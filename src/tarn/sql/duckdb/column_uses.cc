@@ -55,7 +55,7 @@ ColumnUses::ColumnUses(const duckdb::InsertStatement& insert, const std::vector<
   const auto note = [&](const duckdb::unique_ptr<duckdb::ParsedExpression>& expression) {
     if (expression != nullptr) computations_ += expression->ToString() + " ";
   };
-  bool places_are_known = true;
+  bool positions_are_known = true;
   for (const auto& expression : select.select_list) {
     Item item{.alias = expression->GetAlias()};
     const auto* star = dynamic_cast<const duckdb::StarExpression*>(expression.get());
@@ -71,23 +71,23 @@ ColumnUses::ColumnUses(const duckdb::InsertStatement& insert, const std::vector<
         computations_ += name + " ";
         note(replacement);
       }
-      places_are_known =
-          places_are_known && select.from_table->type != duckdb::TableReferenceType::JOIN;
+      positions_are_known =
+          positions_are_known && select.from_table->type != duckdb::TableReferenceType::JOIN;
     } else {
       note(expression);
       // These may stand for several columns.
       const std::string text = ToLower(expression->ToString());
-      places_are_known = places_are_known && star == nullptr &&
-                         text.find("columns(") == std::string::npos &&
-                         text.find("unnest(") == std::string::npos;
+      positions_are_known = positions_are_known && star == nullptr &&
+                            text.find("columns(") == std::string::npos &&
+                            text.find("unnest(") == std::string::npos;
     }
-    if (places_are_known) items_.push_back(std::move(item));
+    if (positions_are_known) items_.push_back(std::move(item));
   }
   note(select.where_clause);
   note(select.having);
   note(select.qualify);
   // These may name a column by its position, or take all.
-  computes_all_ = !places_are_known || !select.groups.group_expressions.empty() ||
+  computes_all_ = !positions_are_known || !select.groups.group_expressions.empty() ||
                   select.aggregate_handling != duckdb::AggregateHandling::STANDARD_HANDLING;
   for (const auto& modifier : select.modifiers) {
     if (modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER) computes_all_ = true;

@@ -13,7 +13,7 @@ Tables::DdlTransaction::DdlTransaction(Tables& tables, Scope scope)
 }
 
 Tables::DdlTransaction::~DdlTransaction() {
-  tables_.held_ = -1;
+  tables_.held_ = TableId(-1);
   if (sharing_ == nullptr) return;
   // This announces changes that are not to a table. If it fails, the other nodes still learn of
   // them, only later.
@@ -104,7 +104,7 @@ Status Tables::DdlTransaction::ClearTombstones() {
   const auto remembered = [&](int64_t id) { return tables_.deps_.log.Remembers(id); };
   ARROW_ASSIGN_OR_RAISE(const auto dropped, catalog.ListTombstones());
   for (const int64_t id : dropped) {
-    ARROW_ASSIGN_OR_RAISE(const auto partitions, catalog.ListPartitions(id));
+    ARROW_ASSIGN_OR_RAISE(const auto partitions, catalog.ListPartitions(TableId(id)));
     if (!remembered(id) && std::ranges::none_of(partitions, remembered, &PartitionRecord::id)) {
       ARROW_RETURN_NOT_OK(catalog.ClearTombstone(id));
     }

@@ -18,7 +18,7 @@ bool HasLakeRows(const Table& table, const Partition& partition) {
 }
 
 /// Where a bucket ends in the lake. See TieredStream::Bucket::End.
-int64_t EndInLake(const Partition& partition, int32_t bucket) {
+Offset EndInLake(const Partition& partition, BucketNumber bucket) {
   return partition.logs[bucket]->end_offset() + (partition.purged ? 1 : 0);
 }
 
@@ -31,9 +31,9 @@ Result<bool> OwesLakeRows(const Tables& tables, const Table& table, const Partit
     ARROW_RETURN_NOT_OK(tables.deps().catalog.GetTiering(table.info.id).Value(&paused));
   return std::ranges::any_of(partition.logs, [&](const auto& log) {
     const BucketId id = log->key().id;
-    const int64_t tiered = table.lake         ? table.lake->tiering->ReleasedOffset(id)
-                           : paused.confirmed ? OffsetOf(paused.confirmed->offsets, id)
-                                              : 0;
+    const Offset tiered = table.lake         ? table.lake->tiering->ReleasedOffset(id)
+                          : paused.confirmed ? OffsetOf(paused.confirmed->offsets, id)
+                                             : Offset();
     return EndInLake(partition, id.bucket) >
            std::max(table.LakeOriginOf(partition, id.bucket), tiered);
   });
@@ -50,15 +50,15 @@ bool HasExpired(const Tables& tables, const Table& table, std::string_view name)
 }
 
 /// After the offsets of all earlier partitions of this name, or none if those are all 0.
-Result<std::vector<int64_t>> OffsetsAfter(Catalog& catalog, const Table& table,
-                                          const std::string& name) {
-  if (!Lakes::HasLakeTable(table.info.descriptor)) return std::vector<int64_t>();
+Result<std::vector<Offset>> OffsetsAfter(Catalog& catalog, const Table& table,
+                                         const std::string& name) {
+  if (!Lakes::HasLakeTable(table.info.descriptor)) return std::vector<Offset>();
   ARROW_ASSIGN_OR_RAISE(RetiredPartition retired, catalog.GetRetired(table.info.id, name));
-  std::vector<int64_t> ends = std::move(retired.ends);
+  std::vector<Offset> ends = std::move(retired.ends);
   ends.resize(table.info.descriptor.bucket_count);
   for (const auto& [id, partition] : table.partitions) {
     if (!partition.dropped || table.NameInLake(partition) != name) continue;
-    for (int32_t i = 0; i < std::ssize(ends); ++i)
+    for (BucketNumber i{0}; i < std::ssize(ends); ++i)
       ends[i] = std::max(ends[i], EndInLake(partition, i));
   }
   if (std::ranges::max(ends) == 0) ends.clear();
@@ -154,9 +154,9 @@ Status RemoveDropped(const Tables& tables, const Table& table, bool& changed) {
     if (owes_rows) continue;
     for (const auto& log : partition.logs) {
       const BucketId bucket = log->key().id;
-      const int64_t end = EndInLake(partition, bucket.bucket);
+      const Offset end = EndInLake(partition, bucket.bucket);
       if (const int64_t rows = end - table.LakeOriginOf(partition, bucket.bucket); rows > 0) {
-        record.lake_record.retired_offsets += end;
+        record.lake_record.retired_offsets += end.value();
         record.lake_record.retired_rows += rows;
         if (partition.purged) record.lake_record.purged_rows += rows;
       }

@@ -102,9 +102,9 @@ Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
     next.lake_record.last_seeded = table.partitions.rbegin()->first;
   for (const auto& [id, partition] : table.partitions) {
     for (const auto& log : partition.logs) {
-      const int64_t start = partition.dropped ? log->end_offset()
-                            : table.key_table ? 0
-                                              : log->local_start_offset();
+      const Offset start = partition.dropped ? log->end_offset()
+                           : table.key_table ? Offset()
+                                             : log->local_start_offset();
       if (start > 0) next.lake_record.origin[log->key().id] = start;
     }
   }
@@ -224,9 +224,9 @@ Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descri
   if (tables.Find(path).ok())
     return Error(Code::kTableExists, "table {} already exists", path.ToString());
   // The lake comes first. After a crash between the two, it is empty and is taken over.
-  ARROW_ASSIGN_OR_RAISE(const int64_t id, deps.catalog.NewIds(1));
+  ARROW_ASSIGN_OR_RAISE(const TableId id, deps.catalog.NewId<TableId>());
   const int64_t now = deps.clock.NowMs();
-  const TableRecord record{{path, id, 1, descriptor, now, now}, deps.random.NextUuid()};
+  const TableRecord record{{path, id, SchemaId(1), descriptor, now, now}, deps.random.NextUuid()};
   if (Lakes::HasLakeTable(descriptor)) {
     ARROW_RETURN_NOT_OK(deps.lakes.CatalogOf(descriptor)
                             ->Create({.path = path,

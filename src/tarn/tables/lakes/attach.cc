@@ -21,17 +21,17 @@ namespace {
 
 /// A lake table, and the options that name its catalog.
 struct LocatedLake {
-  Properties location_options;
+  Properties stream_bucket;
   LakeContents contents;
 };
 
 Result<LocatedLake> FindLake(const Lakes& lakes, const TablePath& path, const Table* existing) {
   Status missing;
-  for (const Properties& location_options :
+  for (const Properties& stream_bucket :
        existing != nullptr ? std::vector{Lakes::LocationOptionsOf(existing->info.descriptor)}
                            : lakes.DefaultLocations()) {
-    auto contents = LakeContents::Read(*lakes.CatalogAt(location_options), path);
-    if (contents.ok()) return LocatedLake{location_options, *std::move(contents)};
+    auto contents = LakeContents::Read(*lakes.CatalogAt(stream_bucket), path);
+    if (contents.ok()) return LocatedLake{stream_bucket, *std::move(contents)};
     if (CodeOf(contents.status()) != Code::kTableNotExist) return contents.status();
     missing &= contents.status();
   }
@@ -68,11 +68,11 @@ Status CheckBuckets(const TableDescriptor& table, LakeReader& lake, const LakeCo
     ARROW_ASSIGN_OR_RAISE(const RowsPtr sample,
                           ReadParts(std::move(reader), FirstColumns(column + 1))());
     if (sample == nullptr) continue;
-    ARROW_ASSIGN_OR_RAISE(const RowBuckets locations, RowBuckets::Of(*sample, {&column, 1}));
+    ARROW_ASSIGN_OR_RAISE(const RowBuckets stream_buckets, RowBuckets::Of(*sample, {&column, 1}));
     ARROW_ASSIGN_OR_RAISE(const auto buckets, hash.BucketsOf(*sample));
     for (int64_t row = 0; row < sample->num_rows(); ++row) {
-      const int32_t stored = locations[row].second;
-      if (std::cmp_equal(stored, buckets[row])) continue;
+      const BucketNumber stored = stream_buckets[row].second;
+      if (stored == buckets[row]) continue;
       for (const int part : encoder.columns()) values[part] = DatumAt(*sample->column(part), row);
       ARROW_RETURN_NOT_OK(encoder.Encode(values, key));
       if (!disputes || !disputes->OfBucketKey(key, stored)) return mismatch();
@@ -122,15 +122,15 @@ Result<TableRecord> DefineTable(const Tables& tables, const TablePath& path,
     const bool lacks_format =
         Lakes::HasLakeTable(descriptor) && !table_option::kLakeFormat.IsSet(descriptor.properties);
     Lakes::Unbind(descriptor);
-    const TableDescriptor placed{.properties = lake.location_options};
+    const TableDescriptor placed{.properties = lake.stream_bucket};
     descriptor.properties.emplace(table_option::kLakeFormat.key, Lakes::FormatOf(placed));
     ARROW_RETURN_NOT_OK(CompleteNewTable(tables, descriptor));
     if (lacks_format) descriptor.properties.erase(std::string(table_option::kLakeFormat.key));
     table.info.created_ms = table.info.modified_ms =
-        contents.committed ? contents.marked_ms : tables.deps().clock.NowMs();
+        contents.committed ? contents.committed_ms : tables.deps().clock.NowMs();
   }
   Lakes::Unbind(descriptor);
-  descriptor.properties.merge(Properties(lake.location_options));
+  descriptor.properties.merge(Properties(lake.stream_bucket));
   table.uuid = tables.deps().random.NextUuid();
   return table;
 }
@@ -147,7 +147,7 @@ struct Recovered {
 /// count as deleted.
 Status RecoverFromMark(const LakeContents& lake, LakeTable& opened, TableRecord& table,
                        Recovered& out) {
-  const MarkedStream& stream = *lake.stream;
+  const CommittedStream& stream = *lake.stream;
   out = {stream.partitions, *lake.committed, stream.origins};
   std::erase_if(out.partitions, [](const PartitionRecord& one) { return one.dropped; });
   if (table.info.descriptor.partition_keys.empty()) out.partitions.resize(1);
@@ -158,7 +158,7 @@ Status RecoverFromMark(const LakeContents& lake, LakeTable& opened, TableRecord&
     const auto& [id, offset] = entry;
     if (std::ranges::binary_search(out.partitions, id.partition, {}, &PartitionRecord::id))
       return false;
-    counts.retired_offsets += offset;
+    counts.retired_offsets += offset.value();
     if (id != kRetiredBuckets) counts.retired_rows += offset - OffsetOf(stream.origins, id);
     return true;
   });
@@ -176,14 +176,14 @@ Status RecoverFromRows(const LakeContents& lake, LakeTable& opened, LakeReader& 
     out.committed.offsets = lake.committed->offsets;
   } else if (lake.snapshot_id) {
     ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, opened.ScanOffsets());
-    for (const auto& [location_options, end] : scanned) {
-      if (location_options.second >= descriptor.bucket_count)
+    for (const auto& [stream_bucket, end] : scanned) {
+      if (stream_bucket.second >= descriptor.bucket_count)
         return Error(Code::kInvalidTable,
                      "the lake has rows of bucket {}, and the definition has {} buckets",
-                     location_options.second, descriptor.bucket_count);
-      if (out.partitions.empty() || out.partitions.back().name != location_options.first)
-        out.partitions.push_back({std::ssize(out.partitions), location_options.first});
-      out.committed.offsets[{out.partitions.back().id, location_options.second}] = end;
+                     stream_bucket.second, descriptor.bucket_count);
+      if (out.partitions.empty() || out.partitions.back().name != stream_bucket.first)
+        out.partitions.push_back({PartitionId(std::ssize(out.partitions)), stream_bucket.first});
+      out.committed.offsets[{out.partitions.back().id, stream_bucket.second}] = end;
     }
   }
   if (!descriptor.schema.primary_key.empty() || !lake.snapshot_id) return Status::OK();
@@ -205,9 +205,9 @@ Status AssignIds(Catalog& catalog, const LakeContents& lake, TableRecord& table,
   ARROW_RETURN_NOT_OK(catalog.SkipIds());
   ARROW_ASSIGN_OR_RAISE(const bool keeps, catalog.TakeIds(known));
   ARROW_ASSIGN_OR_RAISE(int64_t next, catalog.NewIds(1 + std::ssize(out.partitions)));
-  if (!keeps || !lake.defined) table.info.id = next++;
+  if (!keeps || !lake.defined) table.info.id = TableId(next++);
   if (keeps && lake.stream) return Status::OK();
-  std::map<int64_t, int64_t> ids{{kNoPartition, kNoPartition}};
+  std::map<PartitionId, PartitionId> ids{{kNoPartition, kNoPartition}};
   for (PartitionRecord& partition : out.partitions)
     partition.id = ids.try_emplace(partition.id, next++).first->second;
   for (BucketOffsets* offsets : {&out.committed.offsets, &out.origins}) {
@@ -272,7 +272,7 @@ Status MakeFromLake(Tables& tables, const TablePath& path, const LocatedLake& fo
   ARROW_ASSIGN_OR_RAISE(TableRecord table, DefineTable(tables, path, found, given, result));
   const TableDescriptor& descriptor = table.info.descriptor;
   ARROW_RETURN_NOT_OK(deps.lakes.CheckWritable(descriptor));
-  const auto catalog = deps.lakes.CatalogAt(found.location_options);
+  const auto catalog = deps.lakes.CatalogAt(found.stream_bucket);
   if (!found.contents.defined) {
     ARROW_RETURN_NOT_OK(CheckBuckets(
         descriptor, *catalog->OpenReader({path, found.contents.uuid, descriptor}), found.contents));
@@ -295,7 +295,7 @@ Status MakeFromLake(Tables& tables, const TablePath& path, const LocatedLake& fo
   ARROW_RETURN_NOT_OK(AssignIds(deps.catalog, lake, table, recovered));
   CommittedOffsets& committed = recovered.committed;
   if (!lake.IsFinal()) {
-    int64_t highest = 0;
+    Offset highest;
     for (const auto& [id, offset] : committed.offsets) highest = std::max(highest, offset);
     result.resume_offset = table.resume_offset =
         ResumeOffsetFor(table, highest, deps.clock.NowMs());
@@ -303,9 +303,10 @@ Status MakeFromLake(Tables& tables, const TablePath& path, const LocatedLake& fo
   if (lake.CompleteUntil() > 0) result.complete_ms = lake.CompleteUntil();
 
   const LakeRecord& counts = table.lake_record;
-  if (counts.retired_offsets > 0) committed.offsets[kRetiredBuckets] = counts.retired_offsets;
-  MarkedStream stream{recovered.partitions, recovered.origins, counts.retired_rows,
-                      counts.purged_rows, lake.CompleteUntil()};
+  if (counts.retired_offsets > 0)
+    committed.offsets[kRetiredBuckets] = Offset(counts.retired_offsets);
+  CommittedStream stream{recovered.partitions, recovered.origins, counts.retired_rows,
+                         counts.purged_rows, lake.CompleteUntil()};
   if (descriptor.partition_keys.empty()) stream.partitions.clear();
   committed.commit_id = deps.random.NextId();
   committed.stream = stream.Encode();
@@ -321,8 +322,9 @@ Status MakeFromLake(Tables& tables, const TablePath& path, const LocatedLake& fo
   if (CodeOf(database) != Code::kDatabaseExists) ARROW_RETURN_NOT_OK(database);
   for (const PartitionRecord& partition : recovered.partitions) {
     ARROW_RETURN_NOT_OK(deps.catalog.PutPartition(
-        table.info.id, PartitionFromLake(partition, descriptor.bucket_count, recovered.origins,
-                                         committed.offsets, result.resume_offset.value_or(0))));
+        table.info.id,
+        PartitionFromLake(partition, descriptor.bucket_count, recovered.origins, committed.offsets,
+                          result.resume_offset.value_or(Offset()))));
   }
   ARROW_RETURN_NOT_OK(
       RetireOtherPartitions(deps.catalog, table.info, recovered.scanned, recovered.partitions));
@@ -361,9 +363,8 @@ Result<bool> AgreeInPlace(Tables& tables, const Table& table, const LakeContents
 
 Result<std::vector<TablePath>> ListLakes(const Tables& tables) {
   std::set<TablePath> paths;
-  for (const Properties& location_options : tables.deps().lakes.DefaultLocations()) {
-    ARROW_ASSIGN_OR_RAISE(const auto listed,
-                          tables.deps().lakes.CatalogAt(location_options)->List());
+  for (const Properties& stream_bucket : tables.deps().lakes.DefaultLocations()) {
+    ARROW_ASSIGN_OR_RAISE(const auto listed, tables.deps().lakes.CatalogAt(stream_bucket)->List());
     paths.insert(listed.begin(), listed.end());
   }
   return std::vector(paths.begin(), paths.end());

@@ -11,27 +11,27 @@ namespace {
 
 /// Where a log diverges from the history that its lake has.
 struct Fork {
-  int64_t shared_end = 0;  ///< The end of what the log took before the lake's last commit.
+  Offset shared_end;  ///< The end of what the log took before the lake's last commit.
   /// The first row that it took afterwards, which cannot be in the lake.
-  std::optional<int64_t> first_own;
+  std::optional<Offset> first_own;
 };
 
 /// The log is read from `confirmed`, as the lake was seen to have all before that.
 Result<Fork> FindFork(const TieredStream::Bucket& bucket, const BucketOffsets& confirmed,
-                      int64_t marked_ms) {
+                      int64_t committed_ms) {
   constexpr size_t kReadBytes = 1 << 20;
   const BucketLog& log = *bucket.log;
   Fork fork{std::max(bucket.Next(confirmed), log.local_start_offset())};
-  for (int64_t offset = fork.shared_end; offset < log.durable_offset();) {
+  for (Offset offset = fork.shared_end; offset < log.durable_offset();) {
     ARROW_ASSIGN_OR_RAISE(const std::string bytes, log.Read(offset, kReadBytes));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     for (const BatchView batch : batches) {
-      if (batch.timestamp() > marked_ms && batch.count() > 0) {
+      if (batch.timestamp() > committed_ms && batch.count() > 0) {
         fork.first_own = batch.base_offset();
         return fork;
       }
       offset = batch.next_offset();
-      if (batch.timestamp() <= marked_ms) fork.shared_end = offset;
+      if (batch.timestamp() <= committed_ms) fork.shared_end = offset;
     }
   }
   return fork;
@@ -48,7 +48,7 @@ Result<std::map<BucketId, Fork>> FindForks(const Tables& tables, const Table& ta
     const bool is_unknown =
         table.IsPartitioned() && lake.stream &&
         std::ranges::count(lake.stream->partitions, id.partition, &PartitionRecord::id) == 0;
-    const int64_t shared_ms = std::min(is_unknown ? lake.CompleteUntil() - 1 : lake.marked_ms,
+    const int64_t shared_ms = std::min(is_unknown ? lake.CompleteUntil() - 1 : lake.committed_ms,
                                        tiering.own_since_ms.value_or(INT64_MAX) - 1);
     ARROW_RETURN_NOT_OK(FindFork(bucket, confirmed, shared_ms).Value(&forks[id]));
   }
@@ -75,7 +75,7 @@ bool StartsWithColumns(const Schema& schema, const Schema& start) {
 struct CatchUpPlan {
   TableRecord table;
   std::vector<PartitionRecord> partitions;  ///< All that the table then has.
-  std::set<int64_t> added, removed;         ///< The ids of partitions.
+  std::set<PartitionId> added, removed;
 };
 
 /// The newer of the two definitions wins, and the lake stays where the table has it.
@@ -101,9 +101,9 @@ Status MergeDefinition(const Table& table, const LakeContents& lake, TableRecord
 Status MergeOffsets(const Table& table, const std::map<BucketId, Fork>& forks,
                     const BucketOffsets& tiered, PartitionRecord& partition) {
   const int32_t buckets = table.info.descriptor.bucket_count;
-  for (int32_t bucket = 0; bucket < buckets; ++bucket) {
+  for (BucketNumber bucket{0}; bucket < buckets; ++bucket) {
     const Fork& fork = forks.at({partition.id, bucket});
-    const int64_t offset = OffsetOf(tiered, {partition.id, bucket});
+    const Offset offset = OffsetOf(tiered, {partition.id, bucket});
     if (offset <= fork.shared_end) continue;
     // A log table's rows past a gap are sound. A key's new value may rest on an outdated one.
     if (fork.first_own && (table.HasPrimaryKey() || *fork.first_own < offset))
@@ -120,9 +120,9 @@ Status MergeOffsets(const Table& table, const std::map<BucketId, Fork>& forks,
 Status MergePartitions(const Table& table, const std::map<BucketId, Fork>& forks,
                        const LakeContents& lake, CatchUpPlan& plan) {
   const int32_t buckets = table.info.descriptor.bucket_count;
-  const MarkedStream& stream = *lake.stream;
-  const auto has_own_rows = [&](int64_t partition) {
-    return std::any_of(forks.lower_bound({partition, 0}), forks.lower_bound({partition, buckets}),
+  const CommittedStream& stream = *lake.stream;
+  const auto has_own_rows = [&](PartitionId partition) {
+    return std::any_of(forks.lower_bound({partition}), forks.lower_bound({partition + 1}),
                        [](const auto& entry) { return entry.second.first_own.has_value(); });
   };
   // Otherwise a partition that the lake does not know may have been dropped, with all of its rows.
@@ -186,9 +186,11 @@ Result<CatchUpPlan> PlanCatchUp(const Tables& tables, const Table& table,
 Status StoreCatchUp(Tables& tables, const Table& table, CatchUpPlan plan,
                     const NamedOffsets& scanned, const TieringRecord& tiering) {
   Catalog& catalog = tables.deps().catalog;
-  ARROW_ASSIGN_OR_RAISE(const bool has_ids, catalog.TakeIds(plan.added));
+  ARROW_ASSIGN_OR_RAISE(const bool has_ids,
+                        catalog.TakeIds({plan.added.begin(), plan.added.end()}));
   if (!has_ids) return GoneOwnWay(table, "the ids of the lake's partitions have been used here");
-  for (const int64_t id : plan.removed) ARROW_RETURN_NOT_OK(catalog.RemovePartition(table, id, {}));
+  for (const PartitionId id : plan.removed)
+    ARROW_RETURN_NOT_OK(catalog.RemovePartition(table, id, {}));
   for (const PartitionRecord& partition : plan.partitions)
     ARROW_RETURN_NOT_OK(catalog.PutPartition(table.info.id, partition));
   ARROW_RETURN_NOT_OK(RetireOtherPartitions(catalog, table.info, scanned, plan.partitions));
@@ -213,7 +215,7 @@ Status GiveUpCatchUp(Tables& tables, const TablePath& path) {
 Status BeginRecovery(Tables& tables, Tables::DdlTransaction& ddl, const TablePath& path) {
   const Tables::Dependencies& deps = tables.deps();
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, ddl.Current(path));
-  int64_t highest = 0;
+  Offset highest;
   for (const auto stream = StreamOf(*table); const auto& [id, bucket] : stream->buckets)
     highest = std::max(highest, bucket.End());
   TableRecord record = *table;
@@ -349,7 +351,7 @@ Result<int64_t> GoOnWithoutExpiredRows(Tables& tables, const TablePath& path,
   TableRecord record = *table;
   LakeRecord& counts = record.lake_record;
   const int64_t lacking =
-      std::max<int64_t>(counts.retired_offsets - OffsetOf(tiered, kRetiredBuckets), 0);
+      std::max<int64_t>(counts.retired_offsets - OffsetOf(tiered, kRetiredBuckets).value(), 0);
   counts.retired_offsets -= lacking;
   int64_t rows = std::min(lacking, counts.retired_rows - counts.purged_rows);
   counts.retired_rows -= rows;
@@ -358,8 +360,8 @@ Result<int64_t> GoOnWithoutExpiredRows(Tables& tables, const TablePath& path,
     if (table->HasPrimaryKey() || partition.purged) continue;
     OffsetGap gap;
     for (const auto& log : partition.logs) {
-      const int64_t next = stream->buckets.at(log->key().id).NextInLog(tiered);
-      const int64_t start = std::max(next, log->local_start_offset());
+      const Offset next = stream->buckets.at(log->key().id).NextInLog(tiered);
+      const Offset start = std::max(next, log->local_start_offset());
       rows += partition.OffsetsBetween(log->key().id.bucket, next, start);
       gap.starts.push_back(next);
       gap.ends.push_back(start);

@@ -4,8 +4,8 @@
 
 namespace tarn {
 
-int64_t ColdTier::EarliestOffset(const BucketKey& bucket, int64_t segments_start) const {
-  if (segments_start == 0) return 0;
+Offset ColdTier::EarliestOffset(const BucketKey& bucket, Offset segments_start) const {
+  if (segments_start == 0) return Offset();
   const TablePtr table = tables_.Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr || !table->lake || !table->lake->replays) return segments_start;
   const auto found = table->lake->stream->buckets.find(bucket.id);
@@ -81,8 +81,8 @@ auto ColdTier::WithReplay(const Table& table, const Covers& covers, const std::s
 }
 
 template <typename Body>
-auto ColdTier::WithBucket(const BucketKey& bucket, int64_t end, const Body& body) {
-  using Answer = decltype(body(std::declval<Replay&>(), PartitionBucket(), int64_t()));
+auto ColdTier::WithBucket(const BucketKey& bucket, Offset end, const Body& body) {
+  using Answer = decltype(body(std::declval<Replay&>(), PartitionBucket(), Offset()));
   const TablePtr table = tables_.Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr) return Answer(tables_.Find(bucket.table).status());
   if (!table->lake || !table->lake->replays || !table->lake->stream->buckets.contains(bucket.id))
@@ -97,10 +97,10 @@ auto ColdTier::WithBucket(const BucketKey& bucket, int64_t end, const Body& body
       });
 }
 
-Result<std::string> ColdTier::Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) {
+Result<std::string> ColdTier::Read(const BucketKey& bucket, Offset offset, size_t max_bytes) {
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, tables_.Find(bucket.table));
   ARROW_ASSIGN_OR_RAISE(const auto log, table->ReadableLogOf(bucket.id));
-  const int64_t end = log->local_start_offset();
+  const Offset end = log->local_start_offset();
   ARROW_ASSIGN_OR_RAISE(
       std::string batches,
       WithBucket(bucket, end, [&](Replay& replay, const PartitionBucket& stream_bucket, int64_t) {
@@ -112,13 +112,13 @@ Result<std::string> ColdTier::Read(const BucketKey& bucket, int64_t offset, size
 }
 
 Result<std::optional<RetiredBatches>> ColdTier::ReadRetired(const Table& table, BucketId bucket,
-                                                            int64_t offset, size_t max_bytes) {
+                                                            Offset offset, size_t max_bytes) {
   if (!table.lake || !table.lake->replays || bucket.partition == kNoPartition) return std::nullopt;
   ARROW_ASSIGN_OR_RAISE(const auto all, tables_.deps().catalog.ListRetired(table.info.id));
   const auto retired = std::ranges::find(all, bucket.partition, &RetiredPartition::id);
   if (retired == all.end() || bucket.bucket < 0 || bucket.bucket >= std::ssize(retired->ends))
     return std::nullopt;
-  const int64_t end = retired->ends[bucket.bucket];
+  const Offset end = retired->ends[bucket.bucket];
   if (offset < 0 || offset >= end) return std::nullopt;
   const auto covers = [&](const LakeProgress& lake) {
     return OffsetOf(table.lake->stream->Folded(lake.offsets), kRetiredBuckets) >=
@@ -134,10 +134,10 @@ Result<std::optional<RetiredBatches>> ColdTier::ReadRetired(const Table& table, 
   return RetiredBatches{std::move(batches), end};
 }
 
-Result<std::optional<int64_t>> ColdTier::OffsetAt(const BucketKey& bucket, int64_t timestamp,
-                                                  int64_t segments_start) {
+Result<std::optional<Offset>> ColdTier::OffsetAt(const BucketKey& bucket, int64_t timestamp,
+                                                 Offset segments_start) {
   return WithBucket(bucket, segments_start,
-                    [&](Replay& replay, const PartitionBucket& stream_bucket, int64_t origin) {
+                    [&](Replay& replay, const PartitionBucket& stream_bucket, Offset origin) {
                       return replay.OffsetAt(stream_bucket, timestamp, origin, segments_start);
                     });
 }

@@ -12,7 +12,7 @@ namespace tarn {
 
 struct RetiredBatches {
   std::string batches;
-  int64_t end_offset = 0;  ///< Of the bucket.
+  Offset end_offset;  ///< Of the bucket.
 };
 
 /// Serves the offsets of log tables that have left the segments, from their lakes. Thread-safe.
@@ -22,15 +22,15 @@ class ColdTier final : public ColdReader {
   ColdTier(const Tables& tables, PartCache& cache, Executor& timers)
       : tables_(tables), cache_(cache), timers_(timers) {}
 
-  int64_t EarliestOffset(const BucketKey& bucket, int64_t segments_start) const override;
-  Result<std::string> Read(const BucketKey& bucket, int64_t offset, size_t max_bytes) override;
-  Result<std::optional<int64_t>> OffsetAt(const BucketKey& bucket, int64_t timestamp,
-                                          int64_t segments_start) override;
+  Offset EarliestOffset(const BucketKey& bucket, Offset segments_start) const override;
+  Result<std::string> Read(const BucketKey& bucket, Offset offset, size_t max_bytes) override;
+  Result<std::optional<Offset>> OffsetAt(const BucketKey& bucket, int64_t timestamp,
+                                         Offset segments_start) override;
 
   /// As Read, for a partition whose log has been deleted. Nothing if the lake cannot replay it, or
   /// has no more of it.
   Result<std::optional<RetiredBatches>> ReadRetired(const Table& table, BucketId bucket,
-                                                    int64_t offset, size_t max_bytes);
+                                                    Offset offset, size_t max_bytes);
 
  private:
   /// A table's replay, which stays with one snapshot for as long as that will do.
@@ -52,7 +52,7 @@ class ColdTier final : public ColdReader {
                   const Body& body);
   /// Runs `body` on a replay that has the bucket's offsets before `end`.
   template <typename Body>
-  auto WithBucket(const BucketKey& bucket, int64_t end, const Body& body);
+  auto WithBucket(const BucketKey& bucket, Offset end, const Body& body);
   std::shared_ptr<Session> SessionOf(const Table& table);
   Status Prepare(Session& session, const Table& table, const Covers& covers,
                  const std::string& what) const REQUIRES(session.mutex);

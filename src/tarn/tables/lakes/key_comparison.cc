@@ -63,7 +63,7 @@ class KeyComparison {
   }
 
   /// For one bucket after another. The lake stands at the offset `since`.
-  Status Correct(int64_t number, const TieredStream::Bucket& bucket, int64_t since,
+  Status Correct(int64_t number, const TieredStream::Bucket& bucket, Offset since,
                  const std::atomic<bool>& stop) {
     constexpr size_t kBytesAtOnce = 4 << 20;
     const auto flush = [&] {
@@ -123,9 +123,8 @@ class KeyComparison {
     const TableDescriptor& table = table_->info().descriptor;
     if (!hash_) ARROW_RETURN_NOT_OK(KeyHash::For(table).Value(&hash_.emplace()));
     ARROW_ASSIGN_OR_RAISE(const Row row, table_->ParseStored(head_.value()));
-    ARROW_ASSIGN_OR_RAISE(const uint32_t home, hash_->BucketOf(row));
-    if (std::cmp_not_equal(home, bucket_) &&
-        !(disputes_ && disputes_->OfStoredKey(head_.key(), bucket_))) {
+    ARROW_ASSIGN_OR_RAISE(const BucketNumber home, hash_->BucketOf(row));
+    if (home != bucket_ && !(disputes_ && disputes_->OfStoredKey(head_.key(), bucket_))) {
       return Error(Code::kInvalidTable,
                    "a row that was added has {} = {}, and its key belongs in bucket {}; delete it "
                    "from the lake, and write it through Tarn",
@@ -191,7 +190,7 @@ class KeyComparison {
   const PartitionNamer namer_{table_->info().descriptor};
   std::optional<KeyHash> hash_;
   std::string partition_;
-  int32_t bucket_ = 0;
+  BucketNumber bucket_;
   int64_t number_ = 0;
   KeyValues found_;
   size_t bytes_ = 0;

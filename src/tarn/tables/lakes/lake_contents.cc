@@ -16,33 +16,33 @@ Result<LakeContents> LakeContents::Read(LakeCatalog& catalog, const TablePath& p
     lake.defined->table.info.path = path;
   }
   if (lake.committed && !lake.committed->stream.empty()) {
-    ARROW_ASSIGN_OR_RAISE(lake.stream, MarkedStream::Decode(lake.committed->stream));
+    ARROW_ASSIGN_OR_RAISE(lake.stream, CommittedStream::Decode(lake.committed->stream));
   }
   return lake;
 }
 
-int64_t LakeContents::CompleteUntil() const { return stream ? stream->complete_ms : marked_ms; }
+int64_t LakeContents::CompleteUntil() const { return stream ? stream->complete_ms : committed_ms; }
 
 bool LakeContents::IsFinal() const {
   return defined && defined->final_offsets == (committed ? SumOf(committed->offsets) : 0);
 }
 
-int64_t ResumeOffsetFor(const TableRecord& table, int64_t highest_offset, int64_t now_ms) {
+Offset ResumeOffsetFor(const TableRecord& table, Offset highest_offset, int64_t now_ms) {
   // No bucket takes ten million rows a second for long. The least gap is for clocks that differ.
   constexpr int64_t kMostRowsPerMs = 10'000;
   constexpr int64_t kLeastGap = 10'000'000'000;
   constexpr int64_t kRound = 1'000'000;
   const int64_t elapsed_ms = std::max<int64_t>(now_ms - table.info.modified_ms, 0);
-  const int64_t offset =
+  const Offset offset =
       std::max(highest_offset, table.resume_offset) + kLeastGap + elapsed_ms * kMostRowsPerMs;
-  return offset / kRound * kRound;
+  return Offset(offset.value() / kRound * kRound);
 }
 
 PartitionRecord PartitionFromLake(PartitionRecord known, int32_t buckets,
                                   const BucketOffsets& origins, const BucketOffsets& offsets,
-                                  int64_t resume_offset) {
-  for (int32_t bucket = 0; bucket < buckets; ++bucket) {
-    const int64_t origin = known.first_offsets.emplace_back(OffsetOf(origins, {known.id, bucket}));
+                                  Offset resume_offset) {
+  for (BucketNumber bucket{0}; bucket < buckets; ++bucket) {
+    const Offset origin = known.first_offsets.emplace_back(OffsetOf(origins, {known.id, bucket}));
     known.floors.push_back(std::max(origin, OffsetOf(offsets, {known.id, bucket})));
   }
   if (resume_offset > 0) known.gaps = {{known.floors, std::vector(buckets, resume_offset)}};
@@ -51,7 +51,7 @@ PartitionRecord PartitionFromLake(PartitionRecord known, int32_t buckets,
 
 Status RetireOtherPartitions(Catalog& catalog, const TableInfo& table, const NamedOffsets& scanned,
                              const std::vector<PartitionRecord>& kept) {
-  std::map<std::string, std::vector<int64_t>> ends;
+  std::map<std::string, std::vector<Offset>> ends;
   for (const auto& [location_options, end] : scanned) {
     if (location_options.second >= table.descriptor.bucket_count) continue;
     ends.try_emplace(location_options.first, table.descriptor.bucket_count)
@@ -71,11 +71,11 @@ Status SkipRowIdsOfLake(Catalog& catalog, const TableInfo& table, LakeReader& la
   ARROW_ASSIGN_OR_RAISE(scan.columns,
                         FindFields(schema.columns, schema.auto_increment, Code::kInvalidTable));
   if (snapshot_id) ARROW_RETURN_NOT_OK(lake.Plan(*snapshot_id, {}).Value(&scan.splits));
-  int64_t highest = 0;
+  Offset highest;
   ARROW_RETURN_NOT_OK(ForEachBatch(ReadUnion(std::move(scan)), [&](const RowsPtr& rows) {
     for (int64_t row = 0; row < rows->num_rows(); ++row) {
       const Datum value = DatumAt(*rows->column(0), row);
-      if (!value.IsNull()) highest = std::max(highest, std::get<int64_t>(value));
+      if (!value.IsNull()) highest = std::max(highest, Offset(std::get<int64_t>(value)));
     }
     return Status::OK();
   }));

@@ -22,18 +22,18 @@ struct LakeContents : FoundLake {
 
   std::optional<LakeDefinition> defined;  ///< Format version 1 stored no definition.
   /// From Tarn's newest commit. Format version 1 stored none.
-  std::optional<MarkedStream> stream;
+  std::optional<CommittedStream> stream;
 };
 
 /// The offset at which all of a table's buckets go on after a recovery. It is past any that the
 /// lost server can have given out, and past those of an earlier recovery from the same state.
-int64_t ResumeOffsetFor(const TableRecord& table, int64_t highest_offset, int64_t now_ms);
+Offset ResumeOffsetFor(const TableRecord& table, Offset highest_offset, int64_t now_ms);
 
 /// A partition that only the lake knows, whose log starts where the lake ends. With a
 /// `resume_offset` above 0 it goes on there, after a gap.
 PartitionRecord PartitionFromLake(PartitionRecord known, int32_t buckets,
                                   const BucketOffsets& origins, const BucketOffsets& offsets,
-                                  int64_t resume_offset);
+                                  Offset resume_offset);
 
 /// Remembers where each partition ends that has rows in the lake and is not among `kept`, so that a
 /// later one of its name goes on from there. `scanned` is from LakeTable::ScanOffsets.

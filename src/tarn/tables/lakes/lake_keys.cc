@@ -27,7 +27,7 @@ Status AwaitBucket(KeyBucket& keys, std::chrono::steady_clock::time_point deadli
 /// that, the lake may lack a key that nobody has deleted. See KeepExaminingKeys.
 Status CheckKeysAreSettled(KeyStore& store, const TieredStream& stream) {
   const TableDescriptor& table = stream.table.info.descriptor;
-  std::map<int64_t, KeyGroup::Buckets> partitions;
+  std::map<PartitionId, KeyGroup::Buckets> partitions;
   for (const auto& [id, bucket] : stream.buckets) {
     if (!bucket.record->dropped) partitions[id.partition].push_back(bucket.keys);
   }
@@ -93,7 +93,7 @@ Status LoadKeysFromLake(const Tables& tables, const Table& table, const std::ato
   }));
   for (const auto& [bucket, unloads] : loads) {
     // The gap that takes a new log to the lake's offset is on its way to the journal.
-    const int64_t offset = bucket->Next(progress->offsets);
+    const Offset offset = bucket->Next(progress->offsets);
     for (int tries = 0; tries < 500 && bucket->log->held_offset() < offset && !stop; ++tries)
       std::this_thread::sleep_for(Millis(10));
     ARROW_RETURN_NOT_OK(bucket->keys->EndLoadFromLake(offset, table.key_table, unloads));

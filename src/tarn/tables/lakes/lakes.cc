@@ -284,6 +284,6 @@ void Lakes::KeepOnlyIndexesOf(const std::set<int64_t>& tables) const {
   (void)KeepOnlyIds(*deps_.key_index, tables);
 }
 
-void Lakes::DropIndexOf(int64_t table) const { (void)KeyIndex(*deps_.key_index, table).Clear(); }
+void Lakes::DropIndexOf(TableId table) const { (void)KeyIndex(*deps_.key_index, table).Clear(); }
 
 }  // namespace tarn

@@ -64,7 +64,7 @@ class Lakes {
 
   // These free the key index's space. What they leave after a failure does no harm.
   void KeepOnlyIndexesOf(const std::set<int64_t>& tables) const;
-  void DropIndexOf(int64_t table) const;
+  void DropIndexOf(TableId table) const;
 
  private:
   /// A new table has next to nothing `before`.

@@ -33,7 +33,7 @@ Status Recovery::Start() {
   {
     const MutexLock lock(mutex_);
     started_ = true;
-    for (const int64_t id : catching_up_) executor_.Post([this, id] { RunCatchUp(id); });
+    for (const TableId id : catching_up_) executor_.Post([this, id] { RunCatchUp(id); });
   }
   AwaitCondition(kLookTimeout, [&] {
     std::erase_if(tiered, [](const TablePtr& table) { return table->lake->tiering->has_looked(); });
@@ -61,14 +61,14 @@ Status Recovery::MakeUpForRestore() {
   return catalog.ClearRestored();
 }
 
-void Recovery::LoadKeys(int64_t table) {
+void Recovery::LoadKeys(TableId table) {
   const MutexLock lock(mutex_);
   const auto [load, is_new] = loading_.try_emplace(table);
   load->second = !is_new;
   if (is_new) executor_.Post([this, table] { RunLoad(table, Millis(0)); });
 }
 
-void Recovery::RunLoad(int64_t id, Millis pause) {
+void Recovery::RunLoad(TableId id, Millis pause) {
   const TablePtr table = tables_.Find(id).ValueOr(nullptr);
   const Status status =
       table == nullptr || stop_ ? Status::OK() : Catching(Code::kUnknown, "it failed", [&] {
@@ -91,7 +91,7 @@ void Recovery::RunLoad(int64_t id, Millis pause) {
   executor_.PostAfter(pause, [this, id, pause] { RunLoad(id, pause); });
 }
 
-Status Recovery::CatchUp(int64_t table) {
+Status Recovery::CatchUp(TableId table) {
   const MutexLock lock(mutex_);
   if (catching_up_.insert(table).second && started_)
     executor_.Post([this, table] { RunCatchUp(table); });
@@ -100,7 +100,7 @@ Status Recovery::CatchUp(int64_t table) {
   return Error(Code::kStorage, "the table is catching up from its lake");
 }
 
-void Recovery::RunCatchUp(int64_t id) {
+void Recovery::RunCatchUp(TableId id) {
   Status status;
   {
     const MutexLock takeover_lock(takeover_mutex_);
@@ -137,7 +137,7 @@ Status Recovery::Attach(const TablePath& path, const std::optional<TableDescript
   return Status::OK();
 }
 
-Status Recovery::AwaitLoad(const Partition& partition, int64_t table) {
+Status Recovery::AwaitLoad(const Partition& partition, TableId table) {
   while (true) {
     Status status = AwaitKeys(partition, std::chrono::seconds(1));
     if (CodeOf(status) != Code::kTimeout || stop_) return status;

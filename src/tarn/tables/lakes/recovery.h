@@ -21,8 +21,8 @@ class Recovery final : public RecoveryQueue {
   Status Start();
   void Stop() { stop_ = true; }
 
-  void LoadKeys(int64_t table) override;
-  Status CatchUp(int64_t table) override;
+  void LoadKeys(TableId table) override;
+  Status CatchUp(TableId table) override;
 
   /// AttachLake, for one table at a time. It then waits until the table serves.
   Status Attach(const TablePath& path, const std::optional<TableDescriptor>& given,
@@ -30,9 +30,9 @@ class Recovery final : public RecoveryQueue {
 
  private:
   Status MakeUpForRestore();
-  Status AwaitLoad(const Partition& partition, int64_t table);
-  void RunLoad(int64_t id, Millis pause);
-  void RunCatchUp(int64_t id);
+  Status AwaitLoad(const Partition& partition, TableId table);
+  void RunLoad(TableId id, Millis pause);
+  void RunCatchUp(TableId id);
 
   Tables& tables_;
   Executor& executor_;
@@ -42,11 +42,11 @@ class Recovery final : public RecoveryQueue {
   Mutex mutex_;
   bool started_ GUARDED_BY(mutex_) = false;
   /// True if the table has asked again since its load began.
-  std::map<int64_t, bool> loading_ GUARDED_BY(mutex_);
+  std::map<TableId, bool> loading_ GUARDED_BY(mutex_);
   /// Of the loads that have failed several times.
-  std::map<int64_t, Status> load_failures_ GUARDED_BY(mutex_);
-  std::set<int64_t> catching_up_ GUARDED_BY(mutex_);
-  std::map<int64_t, Status> failures_ GUARDED_BY(mutex_);  ///< Of the last attempt to catch up.
+  std::map<TableId, Status> load_failures_ GUARDED_BY(mutex_);
+  std::set<TableId> catching_up_ GUARDED_BY(mutex_);
+  std::map<TableId, Status> failures_ GUARDED_BY(mutex_);  ///< Of the last attempt to catch up.
 };
 
 }  // namespace tarn

@@ -13,11 +13,11 @@ namespace {
 
 Result<RowsPtr> AsStoredRows(const KeyTable& table, const WantedBuckets& wanted,
                              const arrow::RecordBatch& rows) {
-  ARROW_ASSIGN_OR_RAISE(const RowBuckets places,
+  ARROW_ASSIGN_OR_RAISE(const RowBuckets buckets,
                         RowBuckets::Of(rows, BucketColumnsOf(table.info().descriptor)));
-  if (const Status placed = places.CheckAllHaveBuckets(); !placed.ok()) {
+  if (const Status checked = buckets.CheckAllHaveBuckets(); !checked.ok()) {
     return Error(Code::kInvalidTable, "{}; delete it from the lake, and write it through Tarn",
-                 placed.message());
+                 checked.message());
   }
   ARROW_ASSIGN_OR_RAISE(const RowsPtr own,
                         rows.SelectColumns(FirstColumns(table.columns().size())));
@@ -26,7 +26,7 @@ Result<RowsPtr> AsStoredRows(const KeyTable& table, const WantedBuckets& wanted,
   Row row;
   std::string key;
   for (int64_t i = 0; i < rows.num_rows(); ++i) {
-    const auto found = wanted.find(places[i]);
+    const auto found = wanted.find(buckets[i]);
     if (found == wanted.end()) continue;
     table.ReadRow(*own, i, row);
     ARROW_RETURN_NOT_OK(table.key().Encode(row, key));

@@ -122,7 +122,7 @@ std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
     const bool has_lake = Lakes::HasLakeTable(read.table->info.descriptor);
     if (bucket.record->purged || (bucket.record->dropped && !has_lake)) continue;
     HotBucket hot{{bucket.partition, id.bucket}};
-    const std::optional<int64_t> from =
+    const std::optional<Offset> from =
         tiered != nullptr ? std::optional(bucket.NextInLog(*tiered)) : std::nullopt;
     // In a log with no lake, rows that expire before the scan reaches them are no longer part of
     // the table.
@@ -130,7 +130,7 @@ std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
     hot.changes = [stream, id, from, expires, prefers_log, to = bucket.log->durable_offset()] {
       const TieredStream::Bucket& now = stream->buckets.at(id);
       if (from && prefers_log) {
-        const int64_t first = std::max(now.origin, now.log->local_start_offset());
+        const Offset first = std::max(now.origin, now.log->local_start_offset());
         return ReadChanges(stream, id, std::min(first, *from), to);
       }
       return ReadChanges(stream, id,
@@ -168,8 +168,8 @@ Result<RowSource> ReadTableView(const ViewRead& read) {
     if (usable.ok() && IsWholeWithoutLake(read, *stream) && ReadsRoundedColumn(read))
       usable = Error(Code::kStale, "the stream has digits that the lake lacks");
     auto planned = usable.ok() ? PlanLake(*table.lake, read.filter, true) : usable;
-    if (planned.ok() && planned->progress->set_aside_rows > 0)
-      planned = LakeStatusOf(table).error & Error(Code::kStorage, "rows are set aside");
+    if (planned.ok() && planned->progress->dead_letter_rows > 0)
+      planned = LakeStatusOf(table).error & Error(Code::kStorage, "some rows are dead letters");
     if (planned.ok())
       pinned = *std::move(planned);
     else if (!IsWholeWithoutLake(read, *stream))
