@@ -343,20 +343,36 @@ void BucketLog::MarkSynced(const StoredBucket& synced) {
   }
 }
 
+size_t BucketLog::CountExpired() const {
+  const RetentionHolds::Limits limits = context_.hooks.holds->LimitsOf(key_);
+  const auto& segments = stored().segments;
+  size_t count = 0;
+  while (count < segments.size() && stored().EndOf(count) <= limits.before_offset &&
+         segments[count].last_timestamp < limits.before_time_ms)
+    ++count;
+  return count;
+}
+
 std::vector<Segment> BucketLog::TakeExpired() {
-  std::vector<Segment> expired;
   if (context_.hooks.holds == nullptr || stored().segments.empty() || role_ != Role::kServed ||
       !CheckNotStopped().ok())
-    return expired;
-  const RetentionHolds::Limits limits = context_.hooks.holds->LimitsOf(key_);
+    return {};
+  const size_t count = CountExpired();
+  if (count == 0) return {};
+  const Offset start = stored().EndOf(count - 1);
+  if (const auto holder = context_.hooks.holds->WhoNeeds(key_, start); !holder.empty()) {
+    // If the limits have fallen meanwhile, as when a lake is rolled back, it is no fault.
+    if (CountExpired() >= count) {
+      (void)StopTable(fmt::format("retention would delete offsets before {}, which {} still needs",
+                                  start, holder));
+    }
+    return {};
+  }
   const MutexLock lock(mutex_);
   auto& segments = stored_.segments;
-  for (size_t i = 0; i < segments.size(); ++i) {
-    if (stored_.EndOf(i) > limits.before_offset ||
-        segments[i].last_timestamp >= limits.before_time_ms)
-      break;
-    expired.push_back(SegmentOf(segments[i]));
-  }
+  std::vector<Segment> expired;
+  expired.reserve(count);
+  for (size_t i = 0; i < count; ++i) expired.push_back(SegmentOf(segments[i]));
   segments.erase(segments.begin(), segments.begin() + std::ssize(expired));
   return expired;
 }

@@ -135,6 +135,8 @@ class BucketLog {
   std::vector<Segment> Unsynced() const { return Segments(first_unsynced_); }
   /// Records that the segments have been synced as far as `synced` describes them.
   void MarkSynced(const StoredBucket& synced);
+  /// How many of the first segments are within the limits of retention.
+  size_t CountExpired() const;
   /// Takes out the segments that retention lets go. Their files are the caller's to remove.
   std::vector<Segment> TakeExpired();
   bool ExpireWriters(int64_t time_ms);

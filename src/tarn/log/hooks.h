@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "tarn/base/status.h"
 #include "tarn/model/table.h"
@@ -23,6 +24,11 @@ class RetentionHolds {
 
   virtual ~RetentionHolds() = default;
   virtual Limits LimitsOf(const BucketKey& bucket) const = 0;
+  /// Asked just before the log lets go of all before `start`, as a check on the limits and on their
+  /// use. Names who still needs some of that, such as "its lake", or nobody.
+  virtual std::string_view WhoNeeds(const BucketKey& /*bucket*/, Offset /*start*/) const {
+    return {};
+  }
 };
 
 /// Serves offsets that have left the segments. Thread-safe.

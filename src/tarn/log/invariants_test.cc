@@ -39,5 +39,40 @@ TEST_F(LogTest, AStoppedTableTakesAndServesNothingUntilARestartAndHarmsNoOther) 
   EXPECT_THAT(Must(Bucket()->Read(Offset(), 0)), testing::HasSubstr("kept"));
 }
 
+TEST_F(LogTest, RetentionThatWouldDeleteWhatIsStillNeededStopsTheTableAndDeletesNothing) {
+  struct WrongLimits final : RetentionHolds {
+    Limits LimitsOf(const BucketKey&) const override { return {INT64_MAX, released}; }
+    std::string_view WhoNeeds(const BucketKey&, Offset start) const override {
+      if (falls_meanwhile) released = Offset(1);
+      return start > 1 ? "its lake" : "";
+    }
+    mutable Offset released;
+    bool falls_meanwhile = false;
+  } holds;
+  options.segment_bytes = 1;
+  hooks.holds = &holds;
+  Must(Start());
+  for (const char* body : {"tiered", "needed", "needed too"}) Must(Append(OpaqueBatch(1, body)));
+
+  holds.released = Offset(3);
+  holds.falls_meanwhile = true;
+  for (int run = 0; run < 2; ++run) Must(log->WriteCheckpointNow());
+  EXPECT_THAT(Must(Bodies()), testing::ElementsAre("needed", "needed too"));
+
+  holds.released = Offset(3);
+  holds.falls_meanwhile = false;
+  Must(log->WriteCheckpointNow());
+  EXPECT_TRUE(Fails(Bucket()->Read(Offset(1), 0), Code::kInvariantBroken, "its lake still needs"));
+  hooks.holds = nullptr;
+  Must(Start());
+  EXPECT_THAT(Must(Bodies()), testing::ElementsAre("needed", "needed too"));
+}
+
+TEST_F(LogTest, ATableUnderTheIdOfADroppedOneTakesNoWrite) {
+  Must(Append(OpaqueBatch(1, "dropped")));
+  log->Drop(TableId(1));
+  EXPECT_TRUE(Fails(Append(OpaqueBatch(1, "new")), Code::kInvariantBroken, "in use again"));
+}
+
 }  // namespace
 }  // namespace tarn

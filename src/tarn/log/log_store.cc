@@ -18,7 +18,11 @@ LogStore::LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& b
 
 std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key, Offset first_offset) {
   const MutexLock lock(mutex_);
-  return BucketLocked(key, first_offset);
+  auto log = BucketLocked(key, first_offset);
+  // The files of a dropped table or partition are deleted by its id, in the background.
+  if (dropped_.contains(key.owner()) || remotely_dropped_.contains(key.owner()))
+    (void)log->StopTable("the id of a dropped table or partition is in use again");
+  return log;
 }
 
 std::shared_ptr<BucketLog>& LogStore::BucketLocked(const BucketKey& key, Offset first_offset) {

@@ -243,4 +243,16 @@ RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
   return ttl == Millis(0) ? Limits{} : Limits{now - ttl.count(), released};
 }
 
+std::string_view Tables::WhoNeeds(const BucketKey& bucket, Offset start) const {
+  const TablePtr table = Find(bucket.table).ValueOr(nullptr);
+  if (table == nullptr) return {};
+  if (table_option::kLakeEnabled.Flag(table->info.descriptor.properties) &&
+      (!table->lake || table->lake->tiering->ReleasedOffset(bucket.id) < start))
+    return "its lake or a scan";
+  const auto partition = table->partitions.find(bucket.id.partition);
+  if (!table->HasPrimaryKey() || partition == table->partitions.end()) return {};
+  if (partition->second.keys[bucket.id.bucket]->flushed_offset() < start) return "its key store";
+  return deps_.snapshots.HeldOffset(bucket) < start ? "a key snapshot" : "";
+}
+
 }  // namespace tarn

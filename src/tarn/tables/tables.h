@@ -122,8 +122,9 @@ class Tables final : public RetentionHolds {
   std::vector<TablePtr> All() const;
 
   Limits LimitsOf(const BucketKey& bucket) const override;
-  /// As DdlTransaction::HoldLog, for a DDL transaction on any node, until the next call. -1 is no
-  /// table.
+  std::string_view WhoNeeds(const BucketKey& bucket, Offset start) const override;
+  /// As DdlTransaction::HoldLog, for a DDL transaction on any node, until the next call. It may be
+  /// kNoTable.
   void HoldForCluster(TableId table);
   /// Tells whether the rounds that this node has stopped for a table end in time.
   bool AwaitStoppedRounds(const TablePath& path, Millis timeout);
