@@ -1,12 +1,13 @@
 """Stock Flink, with Fluss's connector and its lake readers, on a mini-cluster."""
 
+import tarfile
 import time
 
 import pytest
 from drivers import Client, flink_command
 from java_programs import ClientError, Driver
 from local_server import LocalServer
-from support import cli
+from support import cli, fixtures, queries
 
 EXPIRING = {"table.log.ttl": "1ms"}
 FORMATS = ["iceberg", "paimon"]
@@ -300,3 +301,21 @@ def test_a_checkpointed_job_sums_into_keys_whose_lake_has_vectors(flink, server,
     assert sorted(flink.inserts(2)) == [[1, "z", 10], [2, "y", 4]]
     flink.stream(f"SELECT _change_type, n FROM {name}$changelog WHERE id = 2")
     assert flink.inserts(3) == [["insert", 2], ["update_before", 2], ["update_after", 4]]
+
+
+def test_a_mirror_that_starts_again_after_keys_have_moved_has_each_key_once(
+    flink_driver, tmp_path, monkeypatch
+):
+    """tests/fixtures/make_doubled_keys.py made the archive, and says what it holds."""
+    with tarfile.open(fixtures.FOLDER / "doubled-keys.tar.xz") as tar:
+        tar.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    upgraded, keys = fixtures.node(tmp_path), range(120, 160)
+    upgraded.settings["remote.data.dir"] = str(tmp_path / "remote")  # Flink opens it too.
+    with upgraded, Flink(flink_driver, upgraded) as flink:
+        cli.eventually(lambda: queries.values(upgraded, "SELECT count(*) FROM sums") == [len(keys)])
+        flink.stream("SELECT * FROM sums")
+        assert sorted(flink.inserts(len(keys))) == [[key, 3] for key in keys]
+        cli.produce(upgraded, "sums", [{"k": key, "n": 1} for key in keys])
+        changes = sorted(flink.take(count=2 * len(keys)))
+        assert changes == [[change, key, n] for change, n in (("+U", 4), ("-U", 3)) for key in keys]

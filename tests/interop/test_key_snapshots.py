@@ -164,3 +164,16 @@ def test_a_snapshot_goes_when_it_is_released_or_its_lease_is_dropped_or_runs_out
     for table in ("released", "dropped", "lapsed"):
         wait_until_gone(hasty, table, snapshots[table])
     assert read(hasty, "renewed", snapshots["renewed"]) == numbered(range(3))
+
+
+def test_a_young_snapshot_is_given_out_again_until_a_restart(driver, server):
+    with Client(driver, server) as java:
+        java.create_table("t", columns=COLUMNS, key=["id"])
+        java.write("t", rows=numbered(range(10)))
+        first = java.key_snapshots("t")
+        java.write("t", rows=numbered(range(20), "new"))
+        assert java.key_snapshots("t") == first
+        server.stop()
+        server.start()
+        java.reconnect()
+        assert read(java, "t", java.key_snapshots("t")) == numbered(range(20), "new")

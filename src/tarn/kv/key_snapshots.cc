@@ -107,9 +107,12 @@ Result<std::optional<KeySnapshot>> KeySnapshots::Latest(const TablePath& table,
     for (auto at = snapshots_.lower_bound({bucket, 0});
          !recent && at != snapshots_.end() && at->first.first == bucket; ++at) {
       const KeySnapshot& old = at->second;
+      // A start may move keys between buckets, which a reader of an earlier snapshot would have
+      // to follow in the right order across their changelogs.
+      const bool is_young =
+          old.made_ms >= started_ms_ && deps_.clock.Since(old.made_ms) < options_.reuse_time;
       if (!old.files.empty() && old.offset >= std::max(log.repaired_offset(), log.floor_offset()) &&
-          (old.offset >= log.durable_offset() ||
-           deps_.clock.Since(old.made_ms) < options_.reuse_time))
+          (old.offset >= log.durable_offset() || is_young))
         recent = at->first;
     }
   }

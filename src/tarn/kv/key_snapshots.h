@@ -104,6 +104,7 @@ class KeySnapshots {
 
   const Dependencies deps_;
   const Options options_;
+  const int64_t started_ms_ = deps_.clock.NowMs();
   std::atomic<bool> stop_ = false;
 
   Mutex lease_mutex_;
