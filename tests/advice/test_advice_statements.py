@@ -10,7 +10,7 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import cli, lake, queries
+from support import cli, lake, queries, wire
 
 LAKE = "'table.datalake.enabled' = 'true'"
 PAIMON = f"{LAKE}, 'table.datalake.format' = 'paimon'"
@@ -232,3 +232,21 @@ def test_a_table_without_a_key_is_read_with_the_command_that_lookup_names(shared
     cli.produce(shared, name, rows := cli.ids(0, 3))
     assert "read it with tarn consume" in cli.failure(shared, "lookup", name, "id=1")
     assert cli.consume(shared, name) == rows
+
+
+def test_keys_that_an_old_client_would_misspell_are_found_by_a_newer_one(shared, name):
+    columns = "a INT, b INT, PRIMARY KEY (a, b) NOT ENFORCED"
+    by_prefix = "DISTRIBUTED BY (a) INTO 1 BUCKETS"
+    cli.create(shared, name, columns, None, by_prefix, table_datalake_format="paimon")
+    cli.produce(shared, name, [{"a": 1, "b": 2}])
+    with wire.Wire(shared) as client:
+        keys = wire.encode((2, 0), (3, b"\x01\x02"))
+        asked = wire.encode((1, client.table_id(name)), (2, keys))
+
+        def look_up(version):
+            answer = client.call(wire.LOOKUP, asked, version)
+            return wire.checked(wire.decode(answer[1][0]), 3)[5]
+
+        with pytest.raises(wire.Refused, match=r"use Fluss 0\.9 or later"):
+            look_up(version=0)
+        assert [bool(wire.decode(value)[1]) for value in look_up(version=1)] == [True]

@@ -117,6 +117,60 @@ TEST_F(KeyClientTest, OneColumnThatWasAddedIsUpdatedAlone) {
   EXPECT_THAT(changes, ElementsAre("1a-", "2a-", "3ac", "1-c"));
 }
 
+TEST_F(KeyClientTest, TheCallThatARefusalNamesWorks) {
+  OpenKeyed(1);
+  Must(upserts.Upsert(Row(1, "a")));
+  Must(upserts.Flush());
+  EXPECT_THAT(table.NewScan().CreateRecordBatchLogScanner(scanner).error_message,
+              HasSubstr("use CreateLogScanner"));
+  Must(table.NewScan().CreateLogScanner(scanner));
+  Must(scanner.Subscribe(0, 0));
+  EXPECT_EQ(Records(scanner, 1).at(0).row.GetString("v"), "a");
+
+  Must(admin.DropTable(path));
+  Open(1);
+  fluss::GenericRow no_value(2);
+  no_value.SetInt32(0, 7);
+  Must(writer.Append(no_value));
+  Must(writer.Flush());
+  const fluss::TableBucket bucket{table.GetTableInfo().table_id, 0};
+  fluss::BatchScanner scan;
+  EXPECT_THAT(table.NewScan().CreateBucketBatchScanner(bucket, scan).error_message,
+              HasSubstr("use a log scanner"));
+  Must(table.NewScan().CreateLogScanner(scanner));
+  Must(scanner.Subscribe(0, 0));
+  const auto row = Records(scanner, 1).at(0).row;
+  EXPECT_THAT([&] { row.GetString("v"); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("ask IsNull first")));
+  EXPECT_TRUE(row.IsNull("v"));
+
+  EXPECT_THAT(table.NewScan().Limit(1).CreateLogScanner(scanner).error_message,
+              HasSubstr("use CreateBucketBatchScanner"));
+  Must(table.NewScan().Limit(1).CreateBucketBatchScanner(bucket, scan));
+  fluss::ArrowRecordBatches batches;
+  Must(scan.CollectAllBatches(batches));
+  std::vector<std::string> keys;
+  AddFirstColumn(batches, keys);
+  EXPECT_THAT(keys, ElementsAre("7"));
+}
+
+TEST_F(KeyClientTest, ATableThatWasCreatedAgainTakesWritesOnceItIsOpenedAgain) {
+  OpenKeyed(1);
+  fluss::TableDescriptor descriptor = Described(1);
+  descriptor.schema.primary_keys = {"k"};
+  Must(admin.DropTable(path));
+  Must(admin.CreateTable(path, descriptor));
+  fluss::LookupResult found;
+  EXPECT_THAT(lookuper.Lookup(Row(1, ""), found).error_message, HasSubstr("open it again"));
+
+  Must(connection.GetTable(path, table));
+  Must(table.NewUpsert().CreateWriter(upserts));
+  Must(table.NewLookup().CreateLookuper(lookuper));
+  Must(upserts.Upsert(Row(1, "a")));
+  Must(upserts.Flush());
+  EXPECT_EQ(ValueOf(1), "a");
+}
+
 TEST_F(KeyClientTest, EachKindOfTableRefusesTheOthersCalls) {
   OpenKeyed(1);
   EXPECT_THAT(table.NewAppend().CreateWriter(writer).error_message, HasSubstr("takes upserts"));

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 from samples import NESTED, SCALARS, exact, table_of
-from support import cli
+from support import cli, queries
 from support.key_model import LAYOUTS, KeyModel, by_key
 
 
@@ -171,7 +171,7 @@ def test_java_sees_the_same_row_ids_after_a_compaction(server, java_lake):
     assert java_lake.call("lineage") == before
 
 
-def test_java_s_equality_deletes_are_refused_by_name(server, java_lake):
+def test_java_s_equality_deletes_are_refused_until_it_has_compacted_them(server, java_lake):
     cli.create(server, "t", "id INT", "")
     for start in (0, 4):
         cli.tier(server, "t", cli.ids(start, start + 4))
@@ -180,3 +180,23 @@ def test_java_s_equality_deletes_are_refused_by_name(server, java_lake):
     cli.tier(server, "t", cli.ids(8, 9))
     assert sorted(row["id"] for row in java_lake.read()) == [0, 1, 3, 4, 5, 6, 7, 8]
     assert "equality deletes" in cli.failure(server, "sql", "-e", "SELECT * FROM t$lake")
+
+    java_lake.call("compact")
+    cli.tier(server, "t", cli.ids(9, 10))
+    server.run("lake", "compact", "t")
+    assert queries.values(server, "SELECT id FROM t ORDER BY id") == [0, 1, *range(3, 10)]
+
+
+def test_keys_are_tiered_again_once_java_has_compacted_its_equality_deletes(server, java_lake):
+    cli.create(server, "t", "id INT PRIMARY KEY NOT ENFORCED", "")
+    cli.tier(server, "t", cli.ids(0, 4))
+    java_lake.call("deleteEqual", id=2)
+    cli.produce(server, "t", cli.ids(3, 6))
+    assert "have it compact them away" in cli.failure(server, "lake", "sync", "t")
+
+    java_lake.call("compact")
+    cli.tier(server, "t")
+    kept = [0, 1, 3, 4, 5]
+    assert sorted(row["id"] for row in java_lake.read()) == kept
+    assert queries.values(server, "SELECT id FROM t ORDER BY id") == kept
+    cli.eventually(lambda: cli.lookup(server, "t", "id=2") == [])

@@ -1,7 +1,9 @@
 """Paimon's Java library as a reader, a writer and a compactor of Tarn's tables."""
 
 import functools
+import os
 
+import pyarrow as pa
 import pytest
 from drivers import java_command
 from java_programs import Driver
@@ -188,3 +190,26 @@ def test_nested_values_and_an_added_column(library, shared, name):
         ([], [[], []], None),
         ([None, {"x": None}], [["k"], [[None]]], {"t": "2026-01-01T00:00:01"}),
     ]
+
+
+@pytest.mark.timeout(600)
+def test_a_bucket_of_over_a_gigabyte_is_copied_to_a_lake_with_more_buckets(server):
+    count, columns = 1050, "id INT, v BYTES"
+    for table, buckets in (("t", 1), ("wider", 4)):
+        paimon.create(server, table, columns, {"bucket": buckets, "bucket-key": "id"})
+    upload = server.data_dir.parent / "rows.arrows"
+    with pa.ipc.new_stream(upload, pa.schema({"id": pa.int32(), "v": pa.binary()})) as out:
+        for n in range(count):
+            out.write(pa.record_batch({"id": pa.array([n], pa.int32()), "v": [os.urandom(10**6)]}))
+    server.run("produce", "t", str(upload))
+    upload.unlink()
+    cli.tier(server, "t")
+    cli.eventually(lambda: "more buckets in 'paimon.bucket'" in str(cli.status(server, "t")))
+
+    server.sql("INSERT INTO wider FROM t")
+    cli.tier(server, "wider")
+    assert "more buckets" not in str(cli.status(server, "wider"))
+    summed = "SELECT count(*) AS n, bit_xor(hash(id, v)) AS digest FROM "
+    [copied] = queries.select(server, summed + "wider$lake")
+    assert [copied] == queries.select(server, summed + "t")
+    assert copied["n"] == count

@@ -45,6 +45,32 @@ def test_request_size(node, client):
         client.receive()
 
 
+def test_a_request_that_is_too_large_is_taken_under_the_setting_that_is_named(tmp_path):
+    setting, rows = "netty.server.max-request-size", ints(*range(500_000))
+    with LocalServer(tmp_path, {setting: "1mb"}) as server:
+        cli.create(server, "t", "n INT", lake=False)
+        with Wire(server) as client, pytest.raises(Refused, match=setting):
+            client.socket.sendall(struct.pack(">ihhi", rows.nbytes, wire.PRODUCE, 0, 1))
+            client.receive()
+        server.stop()
+        server.settings[setting] = "4mb"
+        with Wire(server.start()) as client:
+            assert client.produce(client.table_id("t"), batch(rows)) == 0
+
+
+def test_a_request_that_lists_too_many_buckets_is_answered_in_parts(node, client, name):
+    cli.create(node, name, "n INT", lake=False)
+    cli.produce(node, name, [{"n": 1}])
+
+    def latest_offsets(count):
+        asked = wire.encode((1, -1), (2, 1), (3, client.table_id(name)), (5, bytes(count)))
+        return [wire.decode(each)[4][0] for each in client.call(wire.LIST_OFFSETS, asked)[1]]
+
+    with pytest.raises(Refused, match="lists too many buckets, partitions or columns; split it"):
+        latest_offsets(9_000_000)
+    assert latest_offsets(1000) == [1] * 1000
+
+
 def test_fields_of_a_request(client):
     """Parsed, the first would take 3 GB."""
     with pytest.raises(Refused, match="13: the request has over 1048576 fields"):
@@ -226,7 +252,7 @@ def test_buckets_and_partitions(tmp_path):
 
 @pytest.mark.parametrize("kind", ["stream", "file", "parquet"])
 def test_decompressed_size_of_an_upload(node, name, kind):
-    """The size that the input claims is refused before any of it is set aside."""
+    """The size that the input claims is refused before any memory is taken for it."""
     cli.create(node, name, "b BYTES", lake=False)
     size, claim = 0x12345678, 0x7A345678
     rows = pa.table({"b": [bytes(size)]})
@@ -290,6 +316,23 @@ def test_an_upload_is_taken_in_smaller_batches(node, name):
     assert "write smaller ones" in http.error(upload(2**25), 400)["message"]
     assert upload(2, 3).ok
     assert cli.consume(node, name) == [{"v": None}] * 5
+
+
+def test_an_upload_that_decompresses_to_too_much_is_taken_in_smaller_batches(node, name):
+    cli.create(node, name, "v STRING", lake=False)
+
+    def upload(*sizes):
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(
+            sink, pa.schema({"v": pa.dictionary(pa.int64(), pa.string())})
+        ) as out:
+            for size in sizes:
+                texts = pa.DictionaryArray.from_arrays(pa.repeat(0, size), ["x" * 2**20])
+                out.write(pa.record_batch({"v": texts}))
+        return http.call("POST", http.table_url(node, name), data=sink.getvalue().to_pybytes())
+
+    assert "write smaller batches" in http.error(upload(1100), 400)["message"]
+    assert upload(*[20] * 55).json()["rows_written"] == 1100
 
 
 def test_connections(tmp_path):

@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include "tarn/backup/lake_links.h"
 #include "tarn/backup/path_mover.h"
+#include "tarn/base/testing.h"
+#include "tarn/store/memory_disk.h"
 
 namespace tarn::backup {
 
@@ -20,6 +23,24 @@ TEST(PathMoverTest, FindsAnOldPlaceThatJsonHasEscaped) {
   paths.AddOldPath("/a\"\xc3\xa9");
   EXPECT_EQ(paths.Moved(R"({"p":"/a\"\u00e9/x"})"), R"({"p":"/new/x"})");
   EXPECT_EQ(paths.Moved("\"{\\\"p\\\":\\\"/a\\\\\\\"\xc3\xa9\\\"}\""), R"("{\"p\":\"/new\"}")");
+}
+
+TEST(LakeLinksTest, ALakeThatCommitsDuringEveryListingIsFrozenOnceItCommitsLessOften) {
+  MemoryDisk disk;
+  Must(MakeDirectories(disk, "/lake/snapshot"));
+  LakeLinks links(disk, "/links");
+  int commits = 0, listings = 0;
+  const auto commit_every = [&](int period) {
+    return [&, period] {
+      if (++listings % period != 0) return Status::OK();
+      return WriteFile(disk, fmt::format("/lake/snapshot/snapshot-{}", ++commits), "{}");
+    };
+  };
+  EXPECT_TRUE(Fails(links.Freeze("/lake", commit_every(1)), Code::kTimeout,
+                    "raise its 'table.datalake.freshness'"));
+  listings = 1;
+  EXPECT_THAT(Must(links.Freeze("/lake", commit_every(2))), testing::SizeIs(21));
+  EXPECT_EQ(commits, 21);
 }
 
 }  // namespace tarn::backup
