@@ -19,7 +19,7 @@ class KeyTable {
  public:
   /// The options are Paimon's, as KEY=VALUE.
   KeyTable(const std::string& directory, std::span<const std::string> options)
-      : scratch_(directory + "/scratch"),
+      : scratch_{disk_.get(), directory + "/scratch"},
         catalog_(paimon::MakeCatalog({*store_, clock_, random_, nullptr, scratch_}, directory)) {
     source_.descriptor.schema = {
         {{"id", {TypeKind::kBigInt, false}}, {"payload", {TypeKind::kBytes}}}, {"id"}};
@@ -82,7 +82,7 @@ class KeyTable {
   SystemRandom random_;
   const std::unique_ptr<Disk> disk_ = MakePosixDisk();
   const std::unique_ptr<ObjectStore> store_ = MakeLocalObjectStore(*disk_, random_);
-  const std::string scratch_;
+  const Scratch scratch_;
   const std::unique_ptr<LakeCatalog> catalog_;
   LakeSource source_{{"fluss", "t"}, "bench"};
   std::unique_ptr<LakeTable> table_;

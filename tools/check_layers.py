@@ -9,6 +9,7 @@ from pathlib import Path
 ROWS = [
     ["base"],
     ["model", "store"],
+    ["serde"],
     ["record", "rpc", "rocks", "textio"],
     ["meta", "client"],
     ["log", "lake", "loadgen"],
@@ -26,7 +27,7 @@ MODULES = [module for row in ROWS for module in row]
 
 # Narrower than their rows: the client ships without the server's libraries, a lake format knows
 # nothing of the log, and connections know nothing of tables.
-FORMAT_USES = {"base", "model", "store", "record", "lake"}
+FORMAT_USES = {"base", "model", "store", "serde", "record", "lake"}
 CLIENT_USES = {"base", "model", "record", "rpc"}
 ONLY = {
     "client": CLIENT_USES,

@@ -101,7 +101,8 @@ class OpenLake {
         store_(MakeLocalObjectStore(disk, random_)),
         catalog_(
             is_paimon
-                ? paimon::MakeCatalog({*store_, time_, random_, index_.get(), "/scratch"}, "/lake")
+                ? paimon::MakeCatalog({*store_, time_, random_, index_.get(), {&disk, "/scratch"}},
+                                      "/lake")
                 : iceberg::MakeHadoopCatalog({*store_, time_, random_, index_.get()}, "/lake")),
         source_{{"fluss", "t"}, "uuid", descriptor},
         table_(catalog_->Open(source_)) {}
@@ -168,8 +169,9 @@ class OpenLake {
 
   Status Compact() {
     ARROW_ASSIGN_OR_RAISE(const CommittedOffsets committed, NextMark());
-    ARROW_ASSIGN_OR_RAISE(const auto compaction,
-                          table_->PlanCompaction({.full = true, .scratch = "/scratch"}));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto compaction,
+        table_->PlanCompaction({.full = true, .scratch = {&index_disk_, "/scratch"}}));
     if (compaction == nullptr) return Status::OK();
     ARROW_RETURN_NOT_OK(compaction->Rewrite(stop_));
     return compaction->Commit(committed).status();

@@ -99,7 +99,6 @@ class SimulatedNode {
                    {.disk = m_.disk,
                     .rocks_disk = *rocks_disk_,
                     .objects = m_.store,
-                    .spill_objects = *m_.local,
                     .clock = m_.time,
                     .random = m_.ids,
                     .workers = m_.time,

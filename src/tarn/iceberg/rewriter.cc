@@ -219,7 +219,7 @@ Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomi
   RowSource source = RowsOf(result.inputs, FirstColumns(schema_->num_fields()));
   if (!has_key_) {
     ARROW_ASSIGN_OR_RAISE(SortKeys keys, OrderOf(result.inputs, rows, stop));
-    source = SortRows(std::move(source), std::move(keys), {store_, plan_.request.scratch}, stop);
+    source = SortRows(std::move(source), std::move(keys), {plan_.request.scratch}, stop);
   }
   ARROW_RETURN_NOT_OK(Write(source, result.outputs, stop));
   for (FileEntry& output : result.outputs) {

@@ -143,7 +143,7 @@ class LakeRig : public Clock, public MemoryWarehouse {
 
   /// Null if nothing is due.
   std::unique_ptr<LakeCompaction> Rewrite(CompactionRequest request = {}) const {
-    request.scratch = "/scratch";
+    request.scratch = {&disk, "/scratch"};
     auto compaction = Must(table->PlanCompaction(request));
     if (compaction != nullptr) Must(compaction->Rewrite(stop));
     return compaction;

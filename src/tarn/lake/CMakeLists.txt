@@ -1,2 +1,2 @@
-tarn_module(lake USES record rocks textio FOLDERS files keys rows
+tarn_module(lake USES record rocks serde textio FOLDERS files keys rows
             LINKS Parquet::parquet_shared ArrowCompute::arrow_compute_shared roaring::roaring)

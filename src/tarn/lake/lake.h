@@ -13,7 +13,7 @@
 
 #include "tarn/base/executor.h"
 #include "tarn/lake/reading.h"
-#include "tarn/lake/rows/row_spill.h"
+#include "tarn/lake/rows/spill_file.h"
 #include "tarn/model/table.h"
 #include "tarn/record/split.h"
 
@@ -159,8 +159,7 @@ struct CompactionRequest {
   bool full = false;                 ///< Merge all that can be, whether or not it is due.
   std::vector<std::string> sort_by;  ///< Rewrite all of a log table in this order.
   bool z_order = false;
-  /// For spill files, on local disk. It is this compaction's alone, and is deleted afterwards.
-  std::string scratch;
+  Scratch scratch;  ///< For the spill files of its sorts and merges.
   /// The name of a partition of a log table's stream. The work is then only to delete the rows
   /// whose partition keys name it. A piece may find none, and is committed all the same.
   std::optional<std::string> purged_partition;

@@ -122,8 +122,8 @@ TEST(ConformTest, ANullInARequiredFieldIsRefusedOnlyWhereItCanBeSeen) {
         {{"l", arrow::list(arrow::struct_({arrow::field("x", arrow::int32(), nullable)}))}});
   };
   const RowsPtr rows = RowsOf(schema(true), "[[[[1]]], [[[null]]], [[[2]]]]");
-  EXPECT_TRUE(
-      Fails(ConformRows(*rows, schema(false)), Code::kInvalid, "column 'l': 'x' is NOT NULL"));
+  EXPECT_TRUE(Fails(ConformRows(*rows, schema(false)), Code::kInvalid,
+                    "column 'l': its 'x' cannot be NULL"));
   Must(ConformRows(*rows->Slice(0, 1), schema(false)));
   Must(ConformRows(*rows->Slice(2), schema(false)));
 }

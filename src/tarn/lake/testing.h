@@ -11,7 +11,7 @@ namespace tarn {
 /// What a catalog of either format depends on, on disks in memory.
 struct MemoryWarehouse {
   SeededRandom random{1};
-  MemoryDisk disk, index_disk;
+  mutable MemoryDisk disk, index_disk;
   RocksContext rocks{index_disk, 8 << 20};
   const std::unique_ptr<RocksDatabase> index =
       Must(RocksDatabase::Open(rocks, "/index", RocksDatabase::Kind::kReplayable));

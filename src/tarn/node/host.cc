@@ -22,7 +22,6 @@ Status Host::LockDirectory() {
                    Environment{.disk = disk_,
                                .rocks_disk = disk_,
                                .objects = *objects_,
-                               .spill_objects = *objects_,
                                .clock = clock_,
                                .random = random_,
                                .workers = threads_.workers,

@@ -136,7 +136,7 @@ Status Storage::OpenTables(const OpenOptions& options) {
                            .snapshots = *snapshots_,
                            .lakes = *lakes_,
                            .tiering = env_.tiering,
-                           .compaction_context = {env_.compaction, env_.spill_objects, spill},
+                           .compaction_context = {env_.compaction, {&env_.disk, spill + "/sorts"}},
                            .clock = env_.clock,
                            .random = env_.random,
                            .sharing = cluster_ != nullptr ? &cluster_->tables() : nullptr,

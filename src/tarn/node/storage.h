@@ -17,9 +17,8 @@ class ClusterNode;
 /// What a node's storage runs on: the real machine, or one that a seed controls.
 struct Environment {
   Disk& disk;
-  Disk& rocks_disk;            ///< For RocksDB's files.
-  ObjectStore& objects;        ///< For local lakes and other local objects.
-  ObjectStore& spill_objects;  ///< For compaction's spill files.
+  Disk& rocks_disk;      ///< For RocksDB's files.
+  ObjectStore& objects;  ///< For local lakes and other local objects.
   const Clock& clock;
   Random& random;
 

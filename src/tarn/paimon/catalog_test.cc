@@ -61,7 +61,7 @@ class PaimonCatalogTest : public testing::Test, public MemoryWarehouse {
   const std::atomic<bool> stop = false;
   ManualExecutor time;
   const std::unique_ptr<LakeCatalog> catalog =
-      MakeCatalog({*store, time, random, index.get(), "/scratch"}, "/lake");
+      MakeCatalog({*store, time, random, index.get(), {&disk, "/scratch"}}, "/lake");
   LakeSource source{{"fluss", "t"}, "uuid"};
   std::unique_ptr<LakeTable> table;
 };

@@ -21,7 +21,7 @@ struct Dependencies {
   const Clock& clock;
   Random& random;
   RocksDatabase* key_index = nullptr;  ///< Cross-partition tables need it.
-  std::string scratch;                 ///< A local folder, for reads that merge many files.
+  Scratch scratch;                     ///< For reads that merge many files.
 };
 
 inline constexpr std::string_view kAppendKind = "APPEND";

@@ -148,7 +148,7 @@ int64_t RunsToStopAt(const Properties& options) {
   return kRunsToStop.IsSet(options) ? std::max(kRunsToStop.Number(options), trigger) : trigger + 3;
 }
 
-SpillSpace SpillSpaceOf(const Definition& table, const std::string& scratch) {
+SpillSpace SpillSpaceOf(const Definition& table, const Scratch& scratch) {
   using namespace paimon_option;
   // An open run holds a batch with its keys, and a page and a buffer of each column.
   const int64_t run_bytes = (10 << 20) + std::ssize(table.fields) * (512 << 10);
@@ -157,8 +157,7 @@ SpillSpace SpillSpaceOf(const Definition& table, const std::string& scratch) {
   const int64_t memory = kMemory.Number(table.options);
   const int64_t asked = kRunsToSpill.IsSet(table.options) ? kRunsToSpill.Number(table.options)
                                                           : RunsToStopAt(table.options) + 1;
-  return {table.folder.deps.store, scratch.empty() ? table.folder.deps.scratch : scratch,
-          memory / 4,
+  return {scratch.disk == nullptr ? table.folder.deps.scratch : scratch, memory / 4,
           static_cast<size_t>(std::clamp<int64_t>((memory - kFixedBytes) / run_bytes, 2, asked))};
 }
 

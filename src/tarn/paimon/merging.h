@@ -29,7 +29,7 @@ RowSource ReadFiles(DefinitionPtr table, Entries files, std::vector<Field> field
 
 struct MergeOptions {
   bool keeps_retractions = false;
-  std::string scratch;  ///< By default the catalog's.
+  Scratch scratch;  ///< By default the catalog's.
 };
 
 /// The last version of each key in one slot's files, in order. VersionFields follow the `fields`,
@@ -39,7 +39,7 @@ Result<RowSource> MergeFiles(const DefinitionPtr& table, const Entries& files,
                              const std::atomic<bool>& stop);
 
 /// What the table's options allow a merge or a sort.
-SpillSpace SpillSpaceOf(const Definition& table, const std::string& scratch);
+SpillSpace SpillSpaceOf(const Definition& table, const Scratch& scratch);
 /// How many sorted runs a bucket may have before tiering rounds wait.
 int64_t RunsToStopAt(const Properties& options);
 

@@ -8,7 +8,6 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/lake/rows/conform.h"
-#include "tarn/lake/rows/retype.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/record/bucketing.h"
 #include "tarn/record/key_buckets.h"
@@ -22,12 +21,12 @@ Result<RowsPtr> FillBuckets(const TableDescriptor& table, const arrow::RecordBat
   ARROW_ASSIGN_OR_RAISE(const KeyHash hash, KeyHash::For(table));
   ARROW_ASSIGN_OR_RAISE(const KeyEncoder encoder, KeyEncoder::ForBucketKey(table));
   const std::optional<KeyBuckets> disputes = KeyBuckets::For(table);
-  ARROW_RETURN_NOT_OK(RegisterKernels());
   std::map<int, std::shared_ptr<arrow::Array>> key_columns;
   for (size_t i = 0; const int column : encoder.columns()) {
     // The hash is of the stream's types, which may be narrower than the lake's.
-    ARROW_ASSIGN_OR_RAISE(const auto values, Retyped(rows.column_data(key_at[i++]),
-                                                     table.schema.columns[column].type.ToArrow()));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto values,
+        CastFromLake(rows.column_data(key_at[i++]), table.schema.columns[column].type.ToArrow()));
     key_columns[column] = arrow::MakeArray(values);
   }
 

@@ -183,7 +183,7 @@ class PaimonTest : public testing::Test {
   SeededRandom random{1};
   MemoryDisk disk;
   const std::unique_ptr<ObjectStore> store = MakeLocalObjectStore(disk, random);
-  const Folder folder{{*store, time, random, nullptr, "/scratch"}, "/lake/fluss.db/t"};
+  const Folder folder{{*store, time, random, nullptr, {&disk, "/scratch"}}, "/lake/fluss.db/t"};
   const std::unique_ptr<LakeCatalog> catalog = MakeCatalog(folder.deps, "/lake");
   LakeSource source{{"fluss", "t"}, "uuid"};
   std::unique_ptr<LakeTable> ours, theirs;

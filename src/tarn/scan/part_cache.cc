@@ -7,17 +7,14 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/lake/rows/row_filter.h"
-#include "tarn/record/arrow_batch.h"
-#include "tarn/record/codecs.h"
 
 namespace tarn {
 
-Result<SortedPartPtr> SortedPart::Make(Disk& disk, std::string path, const TableDescriptor& table,
+Result<SortedPartPtr> SortedPart::Make(const Scratch& scratch, const TableDescriptor& table,
                                        const RowSource& rows) {
   constexpr int64_t kSortBytes = 32 << 20;
-  std::shared_ptr<SortedPart> part(new SortedPart(disk, std::move(path)));
-  ARROW_RETURN_NOT_OK(MakeDirectories(disk, ParentOf(part->path_)));
-  ARROW_ASSIGN_OR_RAISE(const auto file, disk.Open(part->path_, Disk::Mode::kReplace));
+  std::shared_ptr<SortedPart> part(new SortedPart);
+  ARROW_ASSIGN_OR_RAISE(part->file_, SpillFile::Create(scratch, {.compresses = true}));
   arrow::RecordBatchVector held;
   int64_t held_bytes = 0;
   while (true) {
@@ -25,28 +22,26 @@ Result<SortedPartPtr> SortedPart::Make(Disk& disk, std::string path, const Table
     if (next != nullptr) held_bytes += BytesOf(*held.emplace_back(next));
     if (!held.empty() && (next == nullptr || held_bytes >= kSortBytes)) {
       ARROW_ASSIGN_OR_RAISE(const RowsPtr all, ConcatenateRows(std::exchange(held, {})));
-      ARROW_RETURN_NOT_OK(part->Append(*file, table, all));
+      ARROW_RETURN_NOT_OK(part->Append(table, all));
       held_bytes = 0;
     }
-    if (next == nullptr) return part;
+    if (next == nullptr) break;
   }
+  ARROW_RETURN_NOT_OK(part->file_->Close());
+  return part;
 }
 
-SortedPart::~SortedPart() { (void)disk_.Remove(path_); }
-
-Status SortedPart::Append(File& file, const TableDescriptor& table, const RowsPtr& rows) {
+Status SortedPart::Append(const TableDescriptor& table, const RowsPtr& rows) {
   constexpr int64_t kChunkRows = 1024;
   constexpr int64_t kChunkBytes = 128 << 10;
   constexpr uint64_t kWeightPerChunk = 4 << 10;
   const SystemColumns system(table);
 
-  schema_ = rows->schema();
   if (rows->column(system.offset)->null_count() + rows->column(system.timestamp)->null_count() > 0)
     return Error(Code::kCorrupt, "a row of the lake has no {} or {}", kOffsetColumn,
                  kTimestampColumn);
   ARROW_ASSIGN_OR_RAISE(const auto where, RowBuckets::Of(*rows, BucketColumnsOf(table)));
   ARROW_RETURN_NOT_OK(where.CheckAllHaveBuckets());
-  ARROW_ASSIGN_OR_RAISE(const auto codec, Lz4Codec());
   const auto* offsets = rows->column_data(system.offset)->GetValues<int64_t>(1);
   const auto* times = rows->column_data(system.timestamp)->GetValues<int64_t>(1);
   std::vector<int64_t> order(rows->num_rows());
@@ -61,13 +56,11 @@ Status SortedPart::Append(File& file, const TableDescriptor& table, const RowsPt
     const auto end = std::find_if(first, first + std::min(chunk_rows, order.end() - first),
                                   [&](int64_t row) { return where.of_row[row] != stream_bucket; });
     ARROW_ASSIGN_OR_RAISE(const RowsPtr chunk, TakeRows(rows, {first, end}));
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, EncodeArrowBatch(*chunk, SchemaId(0), codec));
-    ARROW_RETURN_NOT_OK(file.Write(size_, bytes));
+    ARROW_ASSIGN_OR_RAISE(const SpillTicket ticket, file_->Put(*chunk));
     chunks_[where.stream_buckets[stream_bucket]].push_back(
         {Offset(offsets[*first]), Offset(offsets[end[-1]]), times[*first], times[end[-1]],
-         chunk->num_rows(), BytesOf(*chunk), size_, bytes.size()});
-    size_ += bytes.size();
-    weight_ += std::max<uint64_t>(bytes.size(), kWeightPerChunk);
+         chunk->num_rows(), BytesOf(*chunk), ticket});
+    weight_ += std::max<uint64_t>(ticket.size, kWeightPerChunk);
     first = end;
   }
   return Status::OK();
@@ -80,11 +73,10 @@ std::span<const SortedPart::Chunk> SortedPart::ChunksOf(
 }
 
 Result<RowsPtr> SortedPart::Read(const Chunk& chunk) const {
-  ARROW_ASSIGN_OR_RAISE(const auto file, disk_.Open(path_, Disk::Mode::kRead));
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, file->Read(chunk.position, chunk.size));
-  if (const BatchView batch(bytes); bytes.size() == chunk.size && batch.crc() == batch.ComputeCrc())
-    return DecodeArrowBatch(batch, schema_);
-  return Error(Code::kStorage, "the cache file {} is damaged", path_);
+  Result<RowsPtr> rows = file_->Get(chunk.ticket);
+  // The lake still has the rows, so a damaged copy is the disk's failure and no loss of data.
+  if (CodeOf(rows.status()) != Code::kCorrupt) return rows;
+  return MakeError(Code::kStorage, rows.status().message());
 }
 
 Result<SortedPartPtr> PartCache::Get(const std::string& name, const TableDescriptor& table,
@@ -97,9 +89,7 @@ Result<SortedPartPtr> PartCache::Get(const std::string& name, const TableDescrip
   }
   lock.unlock();
   ARROW_ASSIGN_OR_RAISE(const RowSource rows, read());
-  ARROW_ASSIGN_OR_RAISE(
-      SortedPartPtr part,
-      SortedPart::Make(disk_, fmt::format("{}/{}", directory_, ++files_made_), table, rows));
+  ARROW_ASSIGN_OR_RAISE(SortedPartPtr part, SortedPart::Make(scratch_, table, rows));
   lock.lock();
   if (by_name_.contains(name)) return part;
   by_name_[name] = recent_.emplace(recent_.begin(), name, part);

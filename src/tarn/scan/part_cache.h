@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <list>
 #include <map>
 #include <memory>
@@ -10,7 +9,7 @@
 #include "tarn/base/mutex.h"
 #include "tarn/lake/reading.h"
 #include "tarn/lake/rows/partition_buckets.h"
-#include "tarn/store/disk.h"
+#include "tarn/lake/rows/spill_file.h"
 
 namespace tarn {
 
@@ -23,14 +22,13 @@ class SortedPart {
     Offset first_offset, last_offset;
     int64_t first_time, last_time;
     int64_t rows, decoded_bytes;
-    uint64_t position, size;
+    SpillTicket ticket;
   };
 
-  /// `rows` have the columns of LakeColumns. The file at `path` goes with the result.
-  static Result<std::shared_ptr<const SortedPart>> Make(Disk& disk, std::string path,
+  /// `rows` have the columns of LakeColumns. Its file ends with it.
+  static Result<std::shared_ptr<const SortedPart>> Make(const Scratch& scratch,
                                                         const TableDescriptor& table,
                                                         const RowSource& rows);
-  ~SortedPart();
 
   std::span<const Chunk> ChunksOf(const PartitionBucket& stream_bucket) const;
   /// Its checksum is checked.
@@ -39,15 +37,12 @@ class SortedPart {
   uint64_t weight() const { return weight_; }
 
  private:
-  SortedPart(Disk& disk, std::string path) : disk_(disk), path_(std::move(path)) {}
+  SortedPart() = default;
 
-  Status Append(File& file, const TableDescriptor& table, const RowsPtr& rows);
+  Status Append(const TableDescriptor& table, const RowsPtr& rows);
 
-  Disk& disk_;
-  const std::string path_;
-  std::shared_ptr<arrow::Schema> schema_;
+  std::unique_ptr<SpillFile> file_;
   std::map<PartitionBucket, std::vector<Chunk>> chunks_;
-  uint64_t size_ = 0;
   uint64_t weight_ = 64 << 10;
 };
 
@@ -57,7 +52,7 @@ using SortedPartPtr = std::shared_ptr<const SortedPart>;
 class PartCache {
  public:
   PartCache(Disk& disk, std::string directory, uint64_t capacity)
-      : disk_(disk), directory_(std::move(directory)), capacity_(capacity) {}
+      : scratch_{&disk, std::move(directory)}, capacity_(capacity) {}
 
   /// Calls `read` unless the part of this name is there.
   Result<SortedPartPtr> Get(const std::string& name, const TableDescriptor& table,
@@ -68,10 +63,8 @@ class PartCache {
  private:
   using Entry = std::pair<std::string, SortedPartPtr>;
 
-  Disk& disk_;
-  const std::string directory_;
+  const Scratch scratch_;
   const uint64_t capacity_;
-  std::atomic<uint64_t> files_made_ = 0;
 
   Mutex mutex_;
   std::list<Entry> recent_ GUARDED_BY(mutex_);  ///< Newest first.

@@ -1,3 +1,3 @@
 find_package(Iconv REQUIRED)
-tarn_module(textio USES model
+tarn_module(textio USES model serde
             LINKS simdjson::simdjson Iconv::Iconv Parquet::parquet_shared ArrowCompute::arrow_compute_shared)

@@ -1,12 +1,11 @@
 #include "tarn/textio/batch_rows.h"
 
 #include <arrow/array.h>
-#include <arrow/compute/cast.h>
-#include <arrow/compute/exec.h>
 #include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 
 #include "tarn/base/text.h"
+#include "tarn/serde/cast.h"
 #include "tarn/textio/columnar_file.h"
 #include "tarn/textio/value_text.h"
 
@@ -82,22 +81,17 @@ Status CheckTypelessNulls(const arrow::ArrayData& array) {
   return array.dictionary ? CheckTypelessNulls(*array.dictionary) : Status::OK();
 }
 
-Result<std::shared_ptr<arrow::Array>> PlainArrayOf(const arrow::Array& array) {
+Result<std::shared_ptr<arrow::Array>> PlainArrayOf(const arrow::Array& array, int64_t rows_before) {
   ARROW_RETURN_NOT_OK(CheckTypelessNulls(*array.data()));
   ARROW_RETURN_NOT_OK(array.ValidateFull());
   ARROW_RETURN_NOT_OK(TypeHolding(array.type()));
-  const ArrowTypePtr plain = PlainTypeOf(array.type(), false);
   // Dictionaries and views can stand for far more than they take.
-  arrow::compute::ExecContext capped(InputMemory());
-  const auto safe = arrow::compute::CastOptions::Safe();
-  if (array.type_id() != arrow::Type::DICTIONARY)
-    return arrow::compute::Cast(array, plain, safe, &capped);
-  // Arrow cannot look values up among string views.
-  const auto& encoded = static_cast<const arrow::DictionaryType&>(*array.type());
-  ARROW_ASSIGN_OR_RAISE(
-      const auto recoded,
-      arrow::compute::Cast(array, arrow::dictionary(encoded.index_type(), plain), safe, &capped));
-  return arrow::compute::Cast(*recoded, plain, safe, &capped);
+  int64_t row = -1;
+  const auto plain =
+      CastArray(array.data(), PlainTypeOf(array.type(), false), {.memory = InputMemory()}, &row);
+  if (plain.ok()) return arrow::MakeArray(*plain);
+  return row < 0 ? plain.status()
+                 : WithContext(plain.status(), fmt::format("row {}", rows_before + row + 1));
 }
 
 /// How many values the lists and maps hold, at all depths, in a range of a plain array.
@@ -183,8 +177,8 @@ Status BatchRows::Read(const arrow::RecordBatch& batch) {
     if (target == ColumnMap::kLeftOut) continue;
     Column& column = given->emplace_back(batch.column_name(i), nullptr, batch.column(i)->type(),
                                          target, columns_[target].type);
-    ARROW_RETURN_NOT_OK(Recode(PlainArrayOf(*batch.column(i)).Value(&column.values), Code::kInvalid,
-                               "column " + Excerpt(column.name)));
+    ARROW_RETURN_NOT_OK(Recode(PlainArrayOf(*batch.column(i), rows_).Value(&column.values),
+                               Code::kInvalid, "column " + Excerpt(column.name)));
     ARROW_RETURN_NOT_OK(CheckRowSizes(*column.values, column.name, rows_));
   }
   batch_ = given;

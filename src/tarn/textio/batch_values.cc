@@ -3,6 +3,9 @@
 #include <arrow/array.h>
 #include <arrow/extension_type.h>
 
+#include "tarn/base/text.h"
+#include "tarn/serde/numbers.h"
+#include "tarn/serde/times.h"
 #include "tarn/textio/value_parser.h"
 #include "tarn/textio/value_text.h"
 
@@ -32,6 +35,25 @@ std::string UuidText(std::string_view bytes) {
   return text;
 }
 
+Status ReadNumber(const arrow::Array& array, int64_t row, const DataType& type, Datum& out) {
+  std::optional<Datum> number = CastNumber(DatumAt(array, row), *array.type(), type, true);
+  if (!number) return NotA(ValueText(array, row), type);
+  out = *std::move(number);
+  return Status::OK();
+}
+
+Status ReadTime(const arrow::Array& array, int64_t row, const TimeCast& cast, Datum& out) {
+  // The years of four digits, in days from 1970. Text can spell no others.
+  constexpr int64_t kFirstDay = -719'528, kLastDay = 2'932'896;
+  const int64_t count = std::get<int64_t>(DatumAt(array, row));
+  const int64_t units = TimeUnitsOf(*array.type());
+  const int64_t day = units == 0 ? count : FloorDiv(count, units * 86'400);
+  const bool has_year = day >= kFirstDay && day <= kLastDay;
+  if (has_year && cast.Apply(count, out.emplace<int64_t>())) return Status::OK();
+  return Error(Code::kInvalid, "{} {}", Excerpt(ValueText(array, row)),
+               has_year ? cast.WhyNot(count) : "is outside the years 0 to 9999");
+}
+
 }  // namespace
 
 bool IsUuid(const arrow::DataType& type) {
@@ -45,10 +67,14 @@ Status BatchValueReader::Read(const arrow::Array& array, const arrow::DataType& 
   if (array.IsNull(row)) return SetNull(type, out);
   const Type::type id = array.type_id();
   const bool is_bytes = id == Type::BINARY || id == Type::FIXED_SIZE_BINARY;
-  if ((id == Type::INT64 && type.kind == TypeKind::kBigInt) ||
+  if (AreNumbers(*array.type(), type)) return ReadNumber(array, row, type, out);
+  if (const auto cast = TimeCast::Between(*array.type(), type, false))
+    return ReadTime(array, row, *cast, out);
+  if ((id == Type::BOOL && type.kind == TypeKind::kBoolean) ||
       (id == Type::STRING && type.kind == TypeKind::kString) ||
       (is_bytes && type.kind == TypeKind::kBytes) ||
-      (arrow::is_floating(id) && type.kind == TypeKind::kDouble)) {
+      (type.kind == TypeKind::kBinary && id == Type::FIXED_SIZE_BINARY &&
+       array.type()->byte_width() == type.precision)) {
     out = DatumAt(array, row);
     return Status::OK();
   }
@@ -60,6 +86,7 @@ Status BatchValueReader::Read(const arrow::Array& array, const arrow::DataType& 
   if (type.IsNested() && arrow::is_nested(id) &&
       (id == Type::LIST) == (type.kind == TypeKind::kArray))
     return ReadNested(array, Unwrapped(original), row, type, out);
+  // What is left is text, or a value for a column of another kind, which takes it as its text.
   const std::string text = ValueText(array, row);
   if (type.IsNested()) return json_.Parse(text, type, out);
   const bool is_time = type.kind >= TypeKind::kDate && type.kind <= TypeKind::kTimestampLtz;

@@ -10,12 +10,6 @@
 namespace tarn {
 namespace {
 
-Status NotA(std::string_view text, const DataType& type) {
-  DataType shown = type;
-  shown.nullable = true;
-  return Error(Code::kInvalid, "{} is not a valid {}", Excerpt(text), shown.ToSql());
-}
-
 /// A number such as "-1.50" or "15e-1" times 10^scale, if that is whole and has at most
 /// `precision` digits.
 std::optional<Int128> ParseExact(std::string_view text, int precision, int scale) {
@@ -98,6 +92,12 @@ Status ParseBytes(std::string_view text, const DataType& type, Datum& out) {
 }
 
 }  // namespace
+
+Status NotA(std::string_view text, const DataType& type) {
+  DataType shown = type;
+  shown.nullable = true;
+  return Error(Code::kInvalid, "{} is not a valid {}", Excerpt(text), shown.ToSql());
+}
 
 Status ParseScalar(std::string_view text, const DataType& type, Datum& out) {
   if (type.kind == TypeKind::kString || type.kind == TypeKind::kChar)

@@ -12,6 +12,9 @@ namespace tarn {
 /// cannot hold exactly is refused with kInvalid; only FLOAT and DOUBLE round.
 Status ParseScalar(std::string_view text, const DataType& type, Datum& out);
 
+/// The refusal of a value that the type cannot hold.
+Status NotA(std::string_view text, const DataType& type);
+
 /// Sets NULL, if the type takes it.
 Status SetNull(const DataType& type, Datum& out);
 

@@ -38,8 +38,7 @@ Task Maintenance::Begin() {
         asked ? serving_->request : CompactionRequest{table_option::kAutoCompaction.Flag(options)};
     const bool has_work = request.merges || table_option::kPartitionRetention.IsSet(options);
     if (!asked && (!has_work || IsPaused())) return nullptr;
-    request.scratch = scratch_ =
-        fmt::format("{}/{}", compaction_context_.directory, rounds_.NewId());
+    request.scratch = compaction_context_.scratch;
     auto planned = Catching(Code::kUnknown, "planning failed",
                             [&] { return rounds_.lake().PlanCompaction(request); });
     if (!planned.ok() || *planned == nullptr) {
@@ -72,23 +71,21 @@ void Maintenance::Conclude() {
     compaction_->Discard();
   }
   compaction_.reset();
-  (void)compaction_context_.store.DeleteAll(scratch_);
   Note(status, status.ok() && serving_ && !serving_->request.sort_by.empty());
 }
 
 Result<bool> Maintenance::Purge(const std::string& partition) {
   if (IsUnderWay()) return false;
   CompactionRequest request{.merges = false};
+  request.scratch = compaction_context_.scratch;
   request.purged_partition = partition;
   while (true) {
     const int64_t begun_ms = clock_.NowMs();
-    request.scratch = fmt::format("{}/{}", compaction_context_.directory, rounds_.NewId());
     ARROW_ASSIGN_OR_RAISE(const auto piece, rounds_.lake().PlanCompaction(request));
     if (piece == nullptr) return true;
     const Status rewritten = piece->Rewrite(stop_);
     if (!rewritten.ok()) piece->Discard();
     const Status status = rewritten.ok() ? rounds_.CommitCompaction(*piece, begun_ms) : rewritten;
-    (void)compaction_context_.store.DeleteAll(request.scratch);
     if (CodeOf(status) == Code::kStale) return false;
     ARROW_RETURN_NOT_OK(WithContext(status, fmt::format("cannot purge partition '{}'", partition)));
   }

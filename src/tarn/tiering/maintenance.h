@@ -14,8 +14,7 @@ namespace tarn {
 /// The thread and the spill directory that a node's compactions use.
 struct CompactionContext {
   Executor& executor;  ///< For rewrites alone, since they are long.
-  ObjectStore& store;
-  std::string directory;  ///< For spill files, on local disk.
+  Scratch scratch;
 };
 
 /// Compacts one table's lake and expires its snapshots, between tiering rounds. A failure does not
@@ -79,7 +78,6 @@ class Maintenance {
   int64_t serving_since_ms_ = 0;
   std::vector<Done> served_;
   std::unique_ptr<LakeCompaction> compaction_;
-  std::string scratch_;
   int64_t begun_ms_ = 0;
   std::optional<int64_t> failed_ms_, expired_ms_;
   Millis expiry_took_{0};

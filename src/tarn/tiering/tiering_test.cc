@@ -362,7 +362,7 @@ TEST_F(TieringTest, EachRowArrivesOnceThroughFaultsPowerCutsRollbacksAndExpiry) 
 
 TEST_F(TieringTest, AClockThatIsSetBackLengthensNoPause) {
   for (int i = 0; i < 20; ++i) Write(), Must(Round());
-  Maintenance maintenance(*rounds, time, {time, store, "/spill"}, stop);
+  Maintenance maintenance(*rounds, time, {time, {&lake_disk, "/spill"}}, stop);
   const Task failing = maintenance.Begin();
   ASSERT_TRUE(failing);
   lake_disk.FailWhen([](std::string_view, const std::string&) { return true; });
@@ -386,7 +386,7 @@ TEST_F(TieringTest, AClockThatIsSetBackLengthensNoPause) {
 
 TEST_F(TieringTest, RoundsFollowTheFreshnessAndHoldTheLogWhileTheyFail) {
   table.descriptor.properties[std::string(table_option::kLakeFreshness.key)] = "5s";
-  const auto tiering = Must(TableTiering::Start(Source(), time, {time, store, "/spill"}));
+  const auto tiering = Must(TableTiering::Start(Source(), time, {time, {&lake_disk, "/spill"}}));
   time.Advance(Millis(0));
   Must(Append(NextBatch()));
   time.Advance(Millis(4999));

@@ -1,6 +1,6 @@
 #include "tarn/transfer/held_input.h"
 
-#include <unistd.h>
+#include <utility>
 
 #include <arrow/buffer.h>
 #include <arrow/io/file.h>
@@ -12,13 +12,20 @@
 namespace tarn::transfer {
 
 Status HeldInput::Add(std::string_view text) {
-  if (file_ == nullptr) ARROW_RETURN_NOT_OK(OpenSpoolFile(directory_).Value(&file_));
-  const int64_t size = std::ssize(text);
-  Status written = file_->Write(&size, sizeof size);
-  if (written.ok()) written = file_->Write(text);
-  return Recode(written, Code::kStorage, "cannot copy the input to " + directory_);
+  if (file_ == nullptr) {
+    // Others may share the directory, so the file is a private one that has no name.
+    ARROW_ASSIGN_OR_RAISE(const auto nameless, OpenSpoolFile(directory_));
+    ARROW_ASSIGN_OR_RAISE(
+        auto file, MakePosixDisk()->Open(fmt::format("/dev/fd/{}", nameless->file_descriptor()),
+                                         Disk::Mode::kUpdate));
+    file_ = std::make_unique<SpillFile>(std::move(file), directory_);
+  }
+  const Result<SpillTicket> piece = file_->PutBytes(text);
+  if (piece.ok()) pieces_.push_back(*piece);
+  return Recode(piece.status(), Code::kStorage, "cannot copy the input to " + directory_);
 }
 
+// Each batch is a stream of its own, since an input's schema and dictionaries may change.
 Status HeldInput::Add(const arrow::RecordBatch& batch) {
   has_batches_ = true;
   ARROW_ASSIGN_OR_RAISE(const auto stream, arrow::io::BufferOutputStream::Create());
@@ -29,15 +36,9 @@ Status HeldInput::Add(const arrow::RecordBatch& batch) {
 }
 
 Status HeldInput::Replay(const Unpacker::Sink& sink) {
-  const auto written = std::exchange(file_, nullptr);
-  if (written == nullptr) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const int64_t end, written->Tell());
-  ARROW_ASSIGN_OR_RAISE(const auto file,
-                        arrow::io::ReadableFile::Open(::dup(written->file_descriptor())));
-  for (int64_t at = 0, size = 0; at < end; at += size) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t header_size, file->ReadAt(at, sizeof size, &size));
-    at += header_size;
-    ARROW_ASSIGN_OR_RAISE(const auto piece, file->ReadAt(at, size));
+  const auto file = std::exchange(file_, nullptr);
+  for (const SpillTicket& ticket : std::exchange(pieces_, {})) {
+    ARROW_ASSIGN_OR_RAISE(const auto piece, file->GetBytes(ticket));
     if (!has_batches_) {
       ARROW_RETURN_NOT_OK(sink.text(std::string_view(*piece)));
       continue;

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include <arrow/io/type_fwd.h>
-
+#include "tarn/lake/rows/spill_file.h"
 #include "tarn/textio/unpacker.h"
 
 namespace tarn::transfer {
@@ -23,7 +23,8 @@ class HeldInput {
 
  private:
   const std::string directory_;
-  std::shared_ptr<arrow::io::FileOutputStream> file_;
+  std::unique_ptr<SpillFile> file_;
+  std::vector<SpillTicket> pieces_;
   bool has_batches_ = false;
 };
 

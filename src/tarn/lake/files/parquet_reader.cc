@@ -19,8 +19,8 @@
 #include <roaring/roaring64map.hh>
 
 #include "tarn/lake/rows/conform.h"
-#include "tarn/lake/rows/retype.h"
 #include "tarn/lake/rows/row_filter.h"
+#include "tarn/serde/times.h"
 
 namespace tarn {
 namespace {
@@ -111,7 +111,7 @@ struct OpenedParquet {
                           constant == columns->constants.end()
                               ? arrow::MakeArrayOfNull(type, count)
                               : arrow::MakeArrayFromScalar(*constant->second, count));
-    return values->type()->Equals(*type) ? values->data() : Retyped(values->data(), type);
+    return CastFromLake(values->data(), type);
   }
 };
 
@@ -159,8 +159,7 @@ class RowGroupRows {
         ARROW_RETURN_NOT_OK(file_->Absent(columns_[i], type, count).Value(&arrays.emplace_back()));
         continue;
       }
-      auto data = Retyped(stored->column_data(static_cast<int>(at - read_.begin())), type,
-                          FieldMatch::kByName);
+      auto data = CastFromLake(stored->column_data(static_cast<int>(at - read_.begin())), type);
       ARROW_RETURN_NOT_OK(WithContext(data.status(), "column " + schema_->field(i)->name()));
       arrays.push_back(*std::move(data));
     }
@@ -230,7 +229,7 @@ class ParquetSplit final : public SplitReader {
     for (const auto& [scalar, bound] : {std::pair(min, &bounds.min), std::pair(max, &bounds.max)}) {
       ARROW_ASSIGN_OR_RAISE(const auto array, arrow::MakeArrayFromScalar(*scalar, 1));
       ARROW_ASSIGN_OR_RAISE(const auto data,
-                            Retyped(array->data(), stored_units > 0 ? array->type() : type));
+                            CastFromLake(array->data(), stored_units > 0 ? array->type() : type));
       *bound = DatumAt(*arrow::MakeArray(data), 0);
       if (const auto* real = std::get_if<double>(bound); real != nullptr && std::isnan(*real))
         return ValueBounds();

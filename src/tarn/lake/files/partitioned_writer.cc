@@ -10,7 +10,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/lake/lake.h"
-#include "tarn/lake/rows/conform.h"
+#include "tarn/serde/cast.h"
 
 namespace tarn {
 namespace {
@@ -184,7 +184,9 @@ void PartitionedWriter::Recharge(Partition& partition) {
 
 void PartitionedWriter::SpillWaiting() {
   const auto spill = [&]() -> Status {
-    if (spill_ == nullptr) ARROW_RETURN_NOT_OK(RowSpill::Open(scratch_).Value(&spill_));
+    // The log, and the files that these rows become, need disk space too.
+    if (spill_ == nullptr)
+      ARROW_RETURN_NOT_OK(SpillFile::Create(scratch_, {.leaves_free_space = true}).Value(&spill_));
     for (auto& [values, partition] : partitions_) {
       if (partition.file != nullptr || partition.waiting.empty()) continue;
       ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, ConcatenateRows(partition.waiting));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tarn/lake/files/parquet_file.h"
-#include "tarn/lake/rows/row_spill.h"
+#include "tarn/lake/rows/spill_file.h"
 
 namespace tarn {
 
@@ -109,7 +109,7 @@ class PartitionedWriter {
   Partitions partitions_;
   std::vector<PartitionEntry> open_;  ///< The partitions that have a file.
   int64_t memory_bytes_ = 0;
-  std::unique_ptr<RowSpill> spill_;
+  std::unique_ptr<SpillFile> spill_;
   bool may_spill_ = scratch_.disk != nullptr;
   std::vector<std::string> uris_;
   std::vector<PartitionFile> finished_;

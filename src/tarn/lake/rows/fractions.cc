@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/bytes.h"
-#include "tarn/lake/rows/retype.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/model/table_json.h"
+#include "tarn/serde/times.h"
 
 namespace tarn {
 namespace {

@@ -7,7 +7,7 @@
 #include <arrow/record_batch.h>
 
 #include <numeric>
-#include "tarn/lake/rows/conform.h"
+#include "tarn/serde/cast.h"
 
 namespace tarn {
 

@@ -6,11 +6,7 @@
 #include <arrow/array.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
-
-#include "tarn/lake/rows/row_spill.h"
-#include "tarn/record/codecs.h"
 
 namespace tarn {
 namespace {
@@ -96,45 +92,23 @@ RowSource ChainSources(OrderJobPtr job, LazyRun next) {
   };
 }
 
-struct SpillFile {
-  SpillFile(ObjectStore& in, std::string name) : store(in), uri(std::move(name)) {}
-  SpillFile(const SpillFile&) = delete;
-  ~SpillFile() { (void)store.Delete(uri); }
-
-  ObjectStore& store;
-  const std::string uri;
-  std::shared_ptr<arrow::Schema> schema;
-  std::vector<SpillTicket> batches;
-};
-
 Result<LazyRun> SpillRun(const OrderJob& job, const RowSource& source) {
   ARROW_ASSIGN_OR_RAISE(RowsPtr rows, source());
   if (rows == nullptr) return LazyRun([] { return RowSource([] { return RowsPtr(); }); });
-  // A job may nest merges and sorts, which then share a directory.
-  static std::atomic<uint64_t> files_made;
-  const auto file = std::make_shared<SpillFile>(
-      job.space.store, fmt::format("{}/{}.run", job.space.directory, files_made++));
-  ARROW_ASSIGN_OR_RAISE(const auto out, file->store.OpenForWrite(file->uri));
-  ARROW_ASSIGN_OR_RAISE(const auto codec, Lz4Codec());
-  file->schema = rows->schema();
-  for (uint64_t written = 0; rows != nullptr;) {
+  ARROW_ASSIGN_OR_RAISE(
+      const std::shared_ptr<SpillFile> file,
+      SpillFile::Create(job.space.scratch, {.compresses = true, .paces_writes = true}));
+  std::vector<SpillTicket> batches;
+  while (rows != nullptr) {
     ARROW_RETURN_NOT_OK(job.CheckRunning());
-    std::string bytes;
-    ARROW_ASSIGN_OR_RAISE(file->batches.emplace_back(),
-                          SpillTicket::Pack(*rows, codec, written, bytes));
-    ARROW_RETURN_NOT_OK(out->Write(bytes));
-    written += bytes.size();
+    ARROW_ASSIGN_OR_RAISE(batches.emplace_back(), file->Put(*rows));
     ARROW_ASSIGN_OR_RAISE(rows, source());
   }
-  ARROW_RETURN_NOT_OK(out->Close());
-  return LazyRun([file]() -> Result<RowSource> {
-    ARROW_ASSIGN_OR_RAISE(auto in, file->store.OpenForRead(file->uri));
-    return RowSource([file, in = std::move(in), next = size_t{0}]() mutable -> Result<RowsPtr> {
-      if (next == file->batches.size()) return nullptr;
-      const SpillTicket& ticket = file->batches[next++];
-      ARROW_ASSIGN_OR_RAISE(auto bytes,
-                            in->ReadAt(static_cast<int64_t>(ticket.position), ticket.size));
-      return ticket.Unpack(std::move(bytes), file->schema, file->uri);
+  ARROW_RETURN_NOT_OK(file->Close());
+  return LazyRun([file, batches = std::move(batches)] {
+    return RowSource([file, batches, next = size_t{0}]() mutable -> Result<RowsPtr> {
+      if (next == batches.size()) return nullptr;
+      return file->Get(batches[next++]);
     });
   });
 }

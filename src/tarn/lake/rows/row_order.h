@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tarn/lake/reading.h"
-#include "tarn/store/object_store.h"
+#include "tarn/lake/rows/spill_file.h"
 
 namespace tarn {
 
@@ -26,8 +26,7 @@ Result<SortKeys> KeysByZOrder(std::vector<int> columns, const RowSource& values,
 
 /// Where rows go that do not fit in memory. The files are deleted with the source that made them.
 struct SpillSpace {
-  ObjectStore& store;
-  std::string directory;  ///< Of one job alone.
+  Scratch scratch;
   int64_t memory_bytes = 64 << 20;
   /// With more runs than this, some are merged into spill files first.
   size_t open_runs = 16;

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "tarn/record/testing.h"
-#include "tarn/store/local_object_store.h"
 #include "tarn/store/memory_disk.h"
 
 namespace tarn {
@@ -53,12 +52,11 @@ class RowOrderTest : public testing::Test {
     }
   }
 
-  size_t SpillFiles() { return Must(store_->List("/spill", "")).size(); }
+  size_t SpillFiles() { return disk_.List("/spill").ValueOr({}).size(); }
 
   SeededRandom random_{1};
   MemoryDisk disk_;
-  std::unique_ptr<ObjectStore> store_ = MakeLocalObjectStore(disk_, random_);
-  SpillSpace space_{*store_, "/spill", 20'000, 3};
+  SpillSpace space_{{&disk_, "/spill"}, 20'000, 3};
   std::atomic<bool> stop_ = false;
   int64_t numbered_ = 0;
   size_t spilled_ = 0;
@@ -99,7 +97,7 @@ TEST_F(RowOrderTest, AFlippedBitInASpilledRunIsAnError) {
     const RowSource flipping = [&]() -> Result<RowsPtr> {
       ARROW_ASSIGN_OR_RAISE(RowsPtr next, rows());
       if (next != nullptr) return next;
-      const std::string path = "/spill/" + Must(store_->List("/spill", "")).at(0);
+      const std::string path = "/spill/" + Must(disk_.List("/spill")).at(0);
       std::string bytes = Must(ReadFile(disk_, path));
       char& byte = bytes[random_.Below(bytes.size())];
       byte = static_cast<char>(byte ^ 1 << random_.Below(8));

@@ -5,7 +5,7 @@
 
 #include "tarn/base/bytes.h"
 #include "tarn/base/text.h"
-#include "tarn/lake/rows/retype.h"
+#include "tarn/serde/times.h"
 #include "tarn/sql/duckdb/bridge.h"
 #include "tarn/textio/time_text.h"
 

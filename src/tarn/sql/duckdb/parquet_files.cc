@@ -8,7 +8,7 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/base/text.h"
-#include "tarn/lake/rows/retype.h"
+#include "tarn/serde/times.h"
 #include "tarn/sql/duckdb/file_call.h"
 #include "tarn/sql/duckdb/file_column.h"
 #include "tarn/textio/columnar_file.h"

@@ -4,8 +4,9 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/base/text.h"
-#include "tarn/lake/rows/retype.h"
 #include "tarn/model/table.h"
+#include "tarn/record/split.h"
+#include "tarn/serde/cast.h"
 #include "tarn/sql/duckdb/bridge.h"
 
 // After the bridge, which must come before any of DuckDB's headers.
@@ -172,7 +173,8 @@ void ReadScan(duckdb::ClientContext& context, duckdb::TableFunctionInput& input,
     if (rows == nullptr) return;
     arrow::ArrayDataVector columns;
     for (int i = 0; i < rows->num_columns(); ++i)
-      columns.push_back(Throw(Retyped(rows->column_data(i), scan.schema->field(i)->type())));
+      columns.push_back(Throw(
+          CastArray(rows->column_data(i), scan.schema->field(i)->type(), {.allows_nulls = true})));
     batch.Reset();
     batch.chunk = duckdb::make_shared_ptr<duckdb::ArrowArrayWrapper>();
     Throw(

@@ -10,9 +10,10 @@
 #include "tarn/base/text.h"
 #include "tarn/client/convert.h"
 #include "tarn/model/table_options.h"
+#include "tarn/record/split.h"
+#include "tarn/serde/cast.h"
 #include "tarn/sql/duckdb/bridge.h"
 #include "tarn/sql/duckdb/column_uses.h"
-#include "tarn/sql/duckdb/fit.h"
 #include "tarn/transfer/lake_limits.h"
 
 // After the bridge, which must come before any of DuckDB's headers.
@@ -26,6 +27,27 @@ namespace tarn::sql {
 namespace {
 
 constexpr char kStagedRows[] = "tarn staged rows";
+
+/// DuckDB has infinite dates and timestamps, which a table has not.
+Status CheckFinite(const arrow::ArrayData& values) {
+  for (const auto& child : values.child_data) ARROW_RETURN_NOT_OK(CheckFinite(*child));
+  const bool is_date = values.type->id() == arrow::Type::DATE32;
+  if (!is_date && values.type->id() != arrow::Type::TIMESTAMP) return Status::OK();
+  const int64_t infinity = is_date ? INT32_MAX : INT64_MAX;
+  for (int64_t i = 0; i < values.length; ++i) {
+    const int64_t count =
+        is_date ? values.GetValues<int32_t>(1)[i] : values.GetValues<int64_t>(1)[i];
+    if (values.IsValid(i) && (count == infinity || count == -infinity))
+      return Error(Code::kInvalid, "a {} cannot be infinite", is_date ? "DATE" : "TIMESTAMP");
+  }
+  return Status::OK();
+}
+
+/// Values from DuckDB as a column of `type` holds them. Times lose the digits that it cannot hold.
+Result<ArrayDataPtr> CastFromDuckDb(const ArrayDataPtr& values, const DataType& type) {
+  ARROW_RETURN_NOT_OK(CheckFinite(*values));
+  return CastArray(values, type, {.rounds_times_down = true});
+}
 
 class StagedWrite {
  public:
@@ -131,7 +153,7 @@ class StagedWrite {
       arrow::ArrayDataVector columns;
       for (int i = 0; i < schema->num_fields(); ++i) {
         const arrow::Field& field = *schema->field(i);
-        auto data = Fitted(*staged.column(i), descriptor_.schema.columns[i].type);
+        auto data = CastFromDuckDb(staged.column_data(i), descriptor_.schema.columns[i].type);
         ARROW_RETURN_NOT_OK(WithContext(data.status(), "column " + Excerpt(field.name())));
         if (!field.nullable() && (*data)->GetNullCount() > 0 &&
             std::ranges::count(names, field.name()) > 0)

@@ -206,29 +206,22 @@ Status TakeOverLakeRows(const Tables::Dependencies& deps, const TieredStream& st
                         ->OpenReader({info.path, stream.table.uuid, info.descriptor, info.id});
   WantedBuckets wanted;
   for (const auto& [name, bucket] : buckets) wanted.emplace(name, std::ssize(wanted));
-  const std::string scratch =
-      fmt::format("{}/{}", deps.compaction_context.directory, deps.random.NextId());
-  const auto sorted = [&](const LakeProgress& snapshot, const char* folder) -> Result<RowSource> {
+  const auto sorted = [&](const LakeProgress& snapshot) -> Result<RowSource> {
     ARROW_ASSIGN_OR_RAISE(RowSource rows,
                           ReadStoredRows(*lake, snapshot, stream.key_table, wanted));
     return SortRows(std::move(rows), KeysByColumns({kBucketNumber, kStoredKey}),
-                    {deps.compaction_context.store, scratch + folder}, stop);
+                    {deps.compaction_context.scratch}, stop);
   };
-  const auto compare = [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(RowSource head_rows, sorted(head, "/head"));
-    RowSource base_rows;
-    if (base != nullptr) ARROW_RETURN_NOT_OK(sorted(*base, "/base").Value(&base_rows));
-    ARROW_ASSIGN_OR_RAISE(const std::vector<int> rounded, lake->RoundedColumns());
-    KeyComparison comparison(stream.key_table, std::move(head_rows), std::move(base_rows),
-                             !rounded.empty());
-    for (const auto& [name, bucket] : buckets)
-      ARROW_RETURN_NOT_OK(
-          comparison.Correct(wanted.at(name), *bucket, bucket->Next(head.offsets), stop));
-    return Status::OK();
-  };
-  Status status = compare();
-  (void)deps.compaction_context.store.DeleteAll(scratch);
-  return status;
+  ARROW_ASSIGN_OR_RAISE(RowSource head_rows, sorted(head));
+  RowSource base_rows;
+  if (base != nullptr) ARROW_RETURN_NOT_OK(sorted(*base).Value(&base_rows));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int> rounded, lake->RoundedColumns());
+  KeyComparison comparison(stream.key_table, std::move(head_rows), std::move(base_rows),
+                           !rounded.empty());
+  for (const auto& [name, bucket] : buckets)
+    ARROW_RETURN_NOT_OK(
+        comparison.Correct(wanted.at(name), *bucket, bucket->Next(head.offsets), stop));
+  return Status::OK();
 }
 
 }  // namespace tarn

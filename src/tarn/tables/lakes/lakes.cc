@@ -57,7 +57,8 @@ Lakes::Lakes(iceberg::Dependencies dependencies, Disk& disk, std::string warehou
       routed_(MakeRoutedStore(local_, [this] { return config()->rest.store; })),
       deps_{*routed_, dependencies.clock, dependencies.random, dependencies.key_index},
       paimon_routed_(MakeRoutedStore(local_, [this] { return config()->paimon_store; })),
-      paimon_deps_{*paimon_routed_, deps_.clock, deps_.random, deps_.key_index, std::move(scratch)},
+      paimon_deps_{
+          *paimon_routed_, deps_.clock, deps_.random, deps_.key_index, {&disk, std::move(scratch)}},
       disk_(disk),
       warehouse_root_(std::move(warehouse_root)),
       dead_letter_root_(std::move(dead_letter_root)) {}

@@ -1,0 +1,1 @@
+tarn_module(serde USES model LINKS ArrowCompute::arrow_compute_shared)
