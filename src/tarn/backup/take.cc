@@ -34,8 +34,9 @@ class Taker {
   /// its keys stand.
   Result<pb::PbBackup> RunPass(bool extends) {
     constexpr Millis kBeginTimeout = std::chrono::minutes(5);
-    ARROW_ASSIGN_OR_RAISE(auto begun, Ask(api::kBeginBackup, {}, kBeginTimeout));
-    pb::PbBackup& backup = *begun.mutable_backup();
+    ARROW_ASSIGN_OR_RAISE(const auto begun, Ask(api::kBeginBackup, {}, kBeginTimeout));
+    pb::PbBackup backup;
+    ARROW_RETURN_NOT_OK(ParseMessage(begun.manifest(), backup));
     if (backup.version() != kVersion)
       return Error(Code::kUnsupportedVersion, "use the server's version of tarn to back it up");
     id_ = begun.id();
@@ -64,7 +65,7 @@ class Taker {
     if (!is_cut_off_) (void)Read(close);  // The end of the connection closes it too.
     is_cut_off_ = false;
     ARROW_RETURN_NOT_OK(copied & outrun);
-    return std::move(backup);
+    return backup;
   }
 
  private:

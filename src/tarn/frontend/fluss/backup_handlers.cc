@@ -8,14 +8,12 @@ namespace tarn {
 namespace {
 
 void OnBeginBackup(const Context& context, const pb::BeginBackupRequest&, const Call& call) {
-  service::BeginBackup(context).Start([call](const Result<service::BegunBackup>& begun) {
-    pb::BeginBackupResponse response;
-    const Status status =
-        begun.ok() ? ParseMessage(begun->manifest, *response.mutable_backup()) : begun.status();
-    if (!status.ok()) return call.Fail(status);
-    response.set_id(begun->id);
-    call.Reply(response);
-  });
+  using Response = pb::BeginBackupResponse;
+  Answer<Response>(call, service::BeginBackup(context),
+                   [](service::BegunBackup& begun, Response& response) {
+                     response.set_id(begun.id);
+                     response.set_manifest(std::move(begun.manifest));
+                   });
 }
 
 BackupRead BackupReadOf(const pb::ReadBackupRequest& request) {
