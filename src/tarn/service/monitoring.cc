@@ -1,7 +1,9 @@
 #include "tarn/service/monitoring.h"
 
+#include <cerrno>
 #include <map>
 
+#include "tarn/base/system_error.h"
 #include "tarn/service/authorization.h"
 
 namespace tarn::service {
@@ -47,17 +49,17 @@ const CallMeter& MeterOf(Backend& backend, std::string_view name) {
   return backend.meters.Of(name);
 }
 
-std::string_view RemedyOf(const Status& error) {
-  const auto says = [&](std::string_view words) {
-    return error.message().find(words) != std::string::npos;
-  };
-  if (says("dead letters"))
+std::string_view RemedyOf(const TableFigures::Lake& lake) {
+  // While tiering works, the only error that a lake can have is that there are dead letters.
+  if (!lake.error.ok() && !lake.is_stuck)
     return "Fix the rows in those files and append them again, or let them go; then delete the "
            "files.";
-  if (says("No space left")) return "Free space on that disk. Tiering goes on by itself.";
-  if (says("lake table") && says("is missing"))
-    return "Put the lake table back at its location. Tiering goes on by itself.";
+  const Status& error = lake.error.ok() ? lake.last_error : lake.error;
+  if (SystemErrorOf(error) == ENOSPC) return "Free space on that disk. Tiering goes on by itself.";
   switch (CodeOf(error)) {
+    case Code::kNotFound:
+      return "Put the lake table back at its location, with all of its files. Tiering goes on by "
+             "itself.";
     case Code::kNetwork:
     case Code::kTimeout:
     case Code::kStorage:

@@ -67,7 +67,8 @@ Job<Result<std::string>> GetMetrics(const Context& context);
 /// Where a front end records the requests of a call or a route. `name` is one of a fixed set.
 const CallMeter& MeterOf(Backend& backend, std::string_view name);
 
-/// What to do about a table's tiering error, for someone who has not read the manual.
-std::string_view RemedyOf(const Status& error);
+/// What to do about the error of a lake, or else its last one, for someone who has not read the
+/// manual.
+std::string_view RemedyOf(const TableFigures::Lake& lake);
 
 }  // namespace tarn::service

@@ -13,6 +13,8 @@
 
 #include "tarn/store/disk.h"
 
+#include "tarn/base/system_error.h"
+
 namespace tarn {
 namespace {
 
@@ -20,7 +22,9 @@ Status SystemError(std::string_view action, const std::string& path, int number 
   const Code code = number == ENOENT   ? Code::kNotFound
                     : number == EEXIST ? Code::kAlreadyExists
                                        : Code::kStorage;
-  return Error(code, "cannot {} {}: {}", action, path, std::generic_category().message(number));
+  return WithSystemError(
+      Error(code, "cannot {} {}: {}", action, path, std::generic_category().message(number)),
+      number);
 }
 
 Status CheckCall(int result, std::string_view action, const std::string& path) {

@@ -36,7 +36,7 @@ Json LakeSummary(const TableInfo& table, const service::TableFigures::Lake& figu
   if (const Status& error = figures.error.ok() ? figures.last_error : figures.error; !error.ok()) {
     lake["last_error"] = {
         {"message", error.message()},
-        {"remedy", service::RemedyOf(error)},
+        {"remedy", service::RemedyOf(figures)},
         {"is_current", !figures.error.ok()},
         {"time_ms", (figures.is_stuck || figures.error.ok()) && figures.last_error_ms > 0
                         ? Json(figures.last_error_ms)
