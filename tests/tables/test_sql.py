@@ -77,7 +77,10 @@ LAKE = "WITH ('table.datalake.enabled' = 'true'"
             "(a INT) WITH ('table.datalake.enable' = 'true')",
             "did you mean 'table.datalake.enabled'?",
         ),
-        ("(a INT) WITH ('datalake.enabled' = 'true')", "did you mean 'table.datalake.enabled'?"),
+        (
+            "(a INT) WITH ('datalake.enabled' = 'true')",
+            "set the table option 'table.datalake.enabled'",
+        ),
         (
             "(a INT) WITH ('table.datalake.enabled' = 'yes')",
             "'yes' is not supported; use true or false",

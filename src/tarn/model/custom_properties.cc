@@ -4,6 +4,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/model/foreign_options.h"
+#include "tarn/model/paimon_options.h"
 #include "tarn/model/secrets.h"
 #include "tarn/model/table_options.h"
 
@@ -40,6 +41,24 @@ Status CheckIsNoOption(const std::string& key, const std::string& value) {
   if (lower.starts_with("bucket."))
     return NoEffect(key, "CREATE TABLE takes 'bucket.num' and 'bucket.key'");
   return CheckNamesNoLocation(lower, value);
+}
+
+/// Any key may be kept for others, but one this close to an option would silently do nothing.
+Status CheckNotMisspelt(const std::string& key) {
+  if (key.starts_with("iceberg.") || key.starts_with(paimon_option::kPrefix) ||
+      paimon_option::IsKnown(key))
+    return Status::OK();
+  std::vector<std::string> known{"bucket.num", "bucket.key", std::string(kAutoIncrementKey)};
+  for (const Option* option : table_option::kAll) known.emplace_back(option->key);
+  const std::string hint = DidYouMean(key, known);
+  return hint.empty() ? Status::OK()
+                      : Error(Code::kInvalidConfig, "unknown option {}{}", Excerpt(key), hint);
+}
+
+bool NamesAColumn(const Schema& schema, std::string_view key) {
+  return std::ranges::any_of(schema.columns, [&](const Field& column) {
+    return key.starts_with(fmt::format("fields.{}.", column.name));
+  });
 }
 
 /// Flink's connector repeats as custom properties what it has put into the definition.
@@ -79,6 +98,8 @@ Status CheckCustomProperties(const TableDescriptor& new_table) {
       return NoEffect(key, "as a custom property it must agree with the table's definition");
     if (key.starts_with("auto-increment."))
       return NoEffect(key, "use 'auto-increment.fields' and 'table.auto-increment.cache-size'");
+    if (IsOfTheSchema(key) && key.ends_with(".agg") && !NamesAColumn(new_table.schema, key))
+      return NoEffect(key, "it names no column of the table");
     if (IsOfTheSchema(key)) {
       return NoEffect(key,
                       "with 'table.merge-engine' = 'aggregation', a column of the schema gets its "
@@ -86,6 +107,7 @@ Status CheckCustomProperties(const TableDescriptor& new_table) {
                       "'fields.COLUMN.listagg.delimiter'");
     }
     ARROW_RETURN_NOT_OK(CheckIsNoOption(key, value));
+    ARROW_RETURN_NOT_OK(CheckNotMisspelt(key));
   }
   return Status::OK();
 }
@@ -101,7 +123,8 @@ Status CheckCustomChange(const TableDescriptor& table, const std::string& key,
                  "{} cannot be changed: only CREATE TABLE sets aggregates and auto-increment",
                  Excerpt(key));
   }
-  return CheckIsNoOption(key, value.value_or(""));
+  ARROW_RETURN_NOT_OK(CheckIsNoOption(key, value.value_or("")));
+  return value ? CheckNotMisspelt(key) : Status::OK();
 }
 
 Status CheckDatabaseProperty(const std::string& key, const std::string& value) {

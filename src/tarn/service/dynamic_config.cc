@@ -80,6 +80,11 @@ Result<std::vector<Setting>> DynamicConfig::Describe() {
   return entries;
 }
 
+std::string DynamicConfig::LakeFormat() {
+  const MutexLock lock(mutex_);
+  return lake_format_;
+}
+
 Result<Properties> DynamicConfig::StoredIn(MetaStore& meta) {
   ARROW_ASSIGN_OR_RAISE(const auto entries, meta.List(kSettingPrefix));
   Properties values;
@@ -110,6 +115,7 @@ Status DynamicConfig::Apply(const Properties& dynamic, MetaStore::Transaction ch
     change.changes.push_back({kLastFormatKey, config.format});
   }
   if (!change.changes.empty()) ARROW_RETURN_NOT_OK(meta_.Commit(change));
+  lake_format_ = config.format;
   lakes_.Configure(std::move(config));
   applied_ = dynamic;
   return Status::OK();

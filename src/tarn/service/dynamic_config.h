@@ -25,6 +25,8 @@ class DynamicConfig {
   /// Makes all the changes, or none. The DDL transaction keeps tables from being created meanwhile.
   Status Alter(const Tables::DdlTransaction& ddl, const OptionChanges& changes);
   Result<std::vector<Setting>> Describe();
+  /// That of new tables, or empty if none is set.
+  std::string LakeFormat();
 
   /// What `tarn config set` has stored.
   static Result<Properties> StoredIn(MetaStore& meta);
@@ -42,6 +44,7 @@ class DynamicConfig {
   Mutex mutex_;
   /// The stored settings that the lakes last got.
   std::optional<Properties> applied_ GUARDED_BY(mutex_);
+  std::string lake_format_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

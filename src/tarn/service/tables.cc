@@ -2,6 +2,7 @@
 
 #include "tarn/model/custom_properties.h"
 #include "tarn/service/authorization.h"
+#include "tarn/tables/ddl/lake_defaults.h"
 #include "tarn/tables/ddl/table_ddl.h"
 
 namespace tarn::service {
@@ -12,6 +13,7 @@ Job<Status> CreateTable(const Context& context, const TablePath& path,
             ARROW_RETURN_NOT_OK(Authorize(c, Operation::kCreate, Target::Database(path.database)));
             ARROW_ASSIGN_OR_RAISE(TableDescriptor table, decode());
             ARROW_RETURN_NOT_OK(CheckCustomProperties(table));
+            ARROW_RETURN_NOT_OK(FitToLakeFormat(table, c.backend.config.LakeFormat()));
             return IgnoreIf(if_not_exists, Code::kTableExists,
                             tarn::CreateTable(c.backend.tables, path, std::move(table)));
           }};

@@ -28,35 +28,24 @@ Result<std::vector<std::string>> AddPrefixes(Properties& options,
   return bare;
 }
 
-Result<std::string> MovePartitionsToLake(TableDescriptor& table) {
-  const std::vector<std::string>& key = table.schema.primary_key;
-  std::vector<std::string> all, outside;
-  for (const std::string& column : table.partition_keys) {
-    all.push_back(Quote(column, '`'));
-    if (!key.empty() && std::ranges::count(key, column) == 0) outside.push_back(column);
-  }
-  if (outside.empty()) return std::string();
-  const Option& spec = table_option::kPaimonPartitionSpec;
-  if (!table.properties.emplace(spec.key, Join(all)).second) {
-    return Error(Code::kInvalid, "'{}' is outside the primary key, so only '{}' can name it",
-                 outside[0], spec.key);
-  }
-  for (const std::string& column : outside) std::erase(table.partition_keys, column);
-  return fmt::format("; only its lake is partitioned by {}, which the primary key lacks",
-                     Join(outside));
-}
-
 /// A stream that is given no buckets gets the lake's, so that it keeps the same order.
 void InheritLakeBuckets(TableDescriptor& table) {
   const Properties options = paimon_option::Of(table).ValueOr({});
   const int64_t buckets = paimon_option::kBucket.Number(options);
   if (buckets <= 0 || table.bucket_count != 0 || !table.bucket_keys.empty()) return;
   const std::vector<std::string> key = SplitList(paimon_option::kBucketKey.Text(options));
-  TableDescriptor followed = table;
-  followed.bucket_count = static_cast<int>(buckets);
+  // The server gives a better error for a key that is wrong. It also leaves to the lake the
+  // partition keys that the stream cannot have, so those are no obstacle.
+  TableDescriptor followed{.schema = table.schema, .partition_keys = table.partition_keys};
+  if (const auto& primary = table.schema.primary_key; !primary.empty()) {
+    std::erase_if(followed.partition_keys,
+                  [&](const std::string& name) { return std::ranges::count(primary, name) == 0; });
+  }
   followed.bucket_keys = key;
-  // The server gives a better error for a key that is wrong.
-  if (ValidateDescriptor(followed).ok()) table = std::move(followed);
+  followed.properties = table.properties;
+  if (!ValidateDescriptor(followed).ok()) return;
+  table.bucket_count = static_cast<int>(buckets);
+  table.bucket_keys = key;
 }
 
 }  // namespace
@@ -67,22 +56,14 @@ Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view clust
                         AddPrefixes(table.custom_properties, paimon_option::IsKnown));
   const std::string format = kLakeFormat.IsSet(table.properties)
                                  ? kLakeFormat.Text(table.properties)
-                             : !cluster_format.empty()        ? std::string(cluster_format)
-                             : paimon_option::AreGiven(table) ? "paimon"
-                                                              : "";
-  if (format != "paimon") {
-    if (bare.empty()) return std::string();
-    return Error(Code::kInvalid, "'{}' is an option of Paimon's, but {} lake format is {}", bare[0],
-                 kLakeFormat.IsSet(table.properties) ? "the table's" : "the cluster's", format);
-  }
-  table.properties.emplace(kLakeFormat.key, format);
-  ARROW_RETURN_NOT_OK(AddPrefixes(table.custom_properties, paimon_option::IsOfAFamily));
-  ARROW_ASSIGN_OR_RAISE(std::string note, MovePartitionsToLake(table));
-  if (bare.empty()) return note;
+                                 : std::string(cluster_format);
+  if (format == "paimon" || paimon_option::AreGiven(table))
+    ARROW_RETURN_NOT_OK(AddPrefixes(table.custom_properties, paimon_option::IsOfAFamily));
+  if (bare.empty()) return std::string();
   InheritLakeBuckets(table);
   const bool turns_on = table.properties.emplace(kLakeEnabled.key, "true").second;
-  return fmt::format("{}, with '{}' as '{}'{}", turns_on ? ", tiered to Paimon" : "", bare[0],
-                     Prefixed(bare[0]), note);
+  return fmt::format("{}, with '{}' as '{}'", turns_on ? ", tiered to Paimon" : "", bare[0],
+                     Prefixed(bare[0]));
 }
 
 OptionChanges WithPaimonPrefix(const OptionChanges& changes, const TableDescriptor& table) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// DDL as Paimon's users write it.
+// Options as Paimon's users spell them. Only SQL reads them so: to any other client, a key without
+// the prefix is a property of its own.
 
 #include <string>
 #include <string_view>
@@ -9,9 +10,8 @@
 
 namespace tarn::sql {
 
-/// Gives bare Paimon options their prefix, which turns on tiering to Paimon, and hands a Paimon
-/// lake the partition columns that the stream cannot have. `cluster_format` may be empty. Returns
-/// what to tell the user, as the end of a sentence.
+/// Gives bare Paimon options their prefix, which turns on tiering to Paimon. `cluster_format` may
+/// be empty. Returns what to tell the user, as the end of a sentence.
 Result<std::string> TakePaimonDdl(TableDescriptor& table, std::string_view cluster_format);
 
 /// With the prefix before each bare Paimon option. `table` is as it was.

@@ -202,10 +202,6 @@ class Parser {
       return alter;
     }
     ARROW_ASSIGN_OR_RAISE(alter.change.options, SetOrReset("SET, RESET, ADD or DROP PARTITION"));
-    for (const auto& [key, value] : alter.change.options) {
-      if (const Status known = CheckNotMisspelt(key); value && !known.ok())
-        return start.ErrorHere(known.message());
-    }
     return alter;
   }
 

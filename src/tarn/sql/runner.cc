@@ -5,7 +5,6 @@
 #include "tarn/base/text.h"
 #include "tarn/client/convert.h"
 #include "tarn/model/partition_name.h"
-#include "tarn/model/table_options.h"
 #include "tarn/sql/paimon_ddl.h"
 
 namespace tarn::sql {
@@ -23,20 +22,22 @@ Result<Outcome> Changed(const fluss::Result& result, std::string done, bool forg
   return Outcome{.message = std::move(done)};
 }
 
-/// Clients hash one column for Iceberg. Returns what to tell the user, if it chose one.
-std::string ChooseIcebergBucketKey(TableDescriptor& table) {
-  const std::string format = table_option::kLakeFormat.Text(table.properties);
-  const bool is_iceberg =
-      format == "iceberg" ||
-      (format.empty() &&
-       EqualsIgnoreCase(table_option::kLakeEnabled.Text(table.properties), "true"));
-  const std::vector<std::string> key = StoredKeyOf(table);
-  if (!is_iceberg || key.size() < 2 || !table.bucket_keys.empty()) return "";
-  table.bucket_keys = {key[0]};
-  return fmt::format(
-      ", with the bucket key '{}', as Iceberg takes only one column; choose another with "
-      "'bucket.key'",
-      key[0]);
+/// What the server has chosen for a new table, as the end of a sentence.
+std::string ChoicesOfServer(const TableDescriptor& asked, const TableDescriptor& made) {
+  std::string choices;
+  std::vector<std::string> of_lake = asked.partition_keys;
+  for (const std::string& column : made.partition_keys) std::erase(of_lake, column);
+  if (!of_lake.empty()) {
+    choices = fmt::format("; only its lake is partitioned by {}, which the primary key lacks",
+                          Join(of_lake));
+  }
+  if (asked.bucket_keys.empty() && made.bucket_keys.size() == 1 && StoredKeyOf(made).size() > 1) {
+    choices += fmt::format(
+        ", with the bucket key '{}', as Iceberg takes only one column; choose another with "
+        "'bucket.key'",
+        made.bucket_keys[0]);
+  }
+  return choices;
 }
 
 Outcome OneColumn(std::string name, const std::vector<std::string>& values) {
@@ -84,9 +85,10 @@ Result<Outcome> Runner::Execute(const CreateTable& create) {
   const fluss::TablePath path = Resolve(create.path);
   TableDescriptor table = create.descriptor;
   ARROW_ASSIGN_OR_RAISE(std::string chosen, TakePaimonDdl(table, ClusterLakeFormat(admin_)));
-  chosen += ChooseIcebergBucketKey(table);
-  return Changed(admin_.CreateTable(path, client::ToPublic(table)),
-                 "Created table " + path.ToString() + chosen, create.if_not_exists,
+  const fluss::Result created = admin_.CreateTable(path, client::ToPublic(table));
+  // A user who may not describe the table is not told.
+  if (created.Ok()) chosen += ChoicesOfServer(table, Fetch(create.path).ValueOr(table));
+  return Changed(created, "Created table " + path.ToString() + chosen, create.if_not_exists,
                  Code::kTableExists);
 }
 

@@ -7,7 +7,5 @@ namespace tarn::sql {
 /// Sorts the options of CREATE TABLE by their use, as Fluss's Flink connector does: some describe
 /// the buckets and the columns, `table.*` is for the server, and the rest is kept for others.
 Status SortOptions(const Properties& options, TableDescriptor& table);
-/// Any key may be kept for others, but one this close to Tarn's own would silently do nothing.
-Status CheckNotMisspelt(const std::string& key);
 
 }  // namespace tarn::sql
