@@ -30,8 +30,8 @@ endforeach()
 enable_testing()
 include(cmake/Modules.cmake)
 
-foreach(module base model store serde record rpc rocks textio meta client log lake loadgen kv
-               iceberg paimon tiering scan cluster backup tables transfer service net sql
+foreach(module base model store serde record rpc rocks textio stream meta client log lake loadgen
+               kv iceberg paimon tiering scan cluster backup tables transfer service net sql
                frontend/fluss frontend/http node offline cli)
   add_subdirectory(src/tarn/${module})
 endforeach()

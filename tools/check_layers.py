@@ -11,6 +11,7 @@ ROWS = [
     ["model", "store"],
     ["serde"],
     ["record", "rpc", "rocks", "textio"],
+    ["stream"],
     ["meta", "client"],
     ["log", "lake", "loadgen"],
     ["kv", "iceberg", "paimon"],
@@ -26,10 +27,13 @@ ROWS = [
 MODULES = [module for row in ROWS for module in row]
 
 # Narrower than their rows: the client ships without the server's libraries, a lake format knows
-# nothing of the log, and connections know nothing of tables.
+# nothing of the log, connections know nothing of tables, and writers and readers of rows know no
+# protocol.
 FORMAT_USES = {"base", "model", "store", "serde", "record", "lake"}
-CLIENT_USES = {"base", "model", "record", "rpc"}
+STREAM_USES = {"base", "model", "record"}
+CLIENT_USES = STREAM_USES | {"rpc", "stream"}
 ONLY = {
+    "stream": STREAM_USES,
     "client": CLIENT_USES,
     "loadgen": CLIENT_USES | {"client"},
     "iceberg": FORMAT_USES,
@@ -38,11 +42,13 @@ ONLY = {
 }
 
 # Headers that a module may not reach even through other headers.
-STORAGE = re.compile(r"tarn/(log|kv|tiering)/")
+STORAGE = r"^tarn/(log|kv|tiering)/"
+CLIENT = r"^tarn/client/|^fluss\.hpp$"
 UNREACHABLE = {
-    "service": re.compile(r"\.pb\.h$|^google/protobuf/|^httplib\.h$|^tarn/rpc/"),
-    "frontend/fluss": STORAGE,
-    "frontend/http": STORAGE,
+    "transfer": re.compile(rf"^tarn/rpc/|{CLIENT}"),
+    "service": re.compile(rf"\.pb\.h$|^google/protobuf/|^httplib\.h$|^tarn/rpc/|{CLIENT}"),
+    "frontend/fluss": re.compile(rf"{STORAGE}|{CLIENT}"),
+    "frontend/http": re.compile(rf"{STORAGE}|{CLIENT}"),
 }
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)

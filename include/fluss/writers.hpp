@@ -14,18 +14,21 @@ class RecordBatch;
 }  // namespace arrow
 
 namespace tarn::client {
+class OpenTable;
+}  // namespace tarn::client
+
+namespace tarn::stream {
 class KeyWriter;
 class LogWriter;
-class OpenTable;
 struct PendingWrite;
-}  // namespace tarn::client
+}  // namespace tarn::stream
 
 namespace fluss {
 
 /// What a row of a log says. A log table has AppendOnly alone.
 enum class ChangeType { AppendOnly, Insert, UpdateBefore, UpdateAfter, Delete };
 
-class WriteResult : public detail::Handle<tarn::client::PendingWrite> {
+class WriteResult : public detail::Handle<tarn::stream::PendingWrite> {
  public:
   /// Blocks until the server has acknowledged all rows of the call, or the writer has given up.
   Result Wait();
@@ -39,7 +42,7 @@ class WriteResult : public detail::Handle<tarn::client::PendingWrite> {
 // been stored. After either, writes fail too, until a Flush has reported the error, which only one
 // Flush does. The destructor flushes, but cannot report.
 
-class AppendWriter : public detail::Handle<tarn::client::LogWriter> {
+class AppendWriter : public detail::Handle<tarn::stream::LogWriter> {
  public:
   Result Append(const GenericRow& row);
   Result Append(const GenericRow& row, WriteResult& out);
@@ -50,7 +53,7 @@ class AppendWriter : public detail::Handle<tarn::client::LogWriter> {
   Result Flush();
 };
 
-class UpsertWriter : public detail::Handle<tarn::client::KeyWriter> {
+class UpsertWriter : public detail::Handle<tarn::stream::KeyWriter> {
  public:
   Result Upsert(const GenericRow& row);
   Result Upsert(const GenericRow& row, WriteResult& out);

@@ -3,7 +3,8 @@
 #include <cstdlib>
 #include "tarn/base/options.h"
 #include "tarn/base/text.h"
-#include "tarn/client/convert.h"
+#include "tarn/client/handle.h"
+#include "tarn/client/open_table.h"
 
 namespace tarn::cli {
 
@@ -42,6 +43,11 @@ Result<fluss::Table> Client::OpenTable(std::string_view name) {
   fluss::Table table;
   ARROW_RETURN_NOT_OK(client::FromPublic(connection.GetTable(PathOf(name), table)));
   return table;
+}
+
+Result<std::shared_ptr<stream::Table>> Client::OpenStream(std::string_view name) {
+  ARROW_ASSIGN_OR_RAISE(fluss::Table table, OpenTable(name));
+  return fluss::detail::Access::StateOf(table);
 }
 
 Result<Millis> TimeoutOf(const ClientArgs& args, Millis fallback) {

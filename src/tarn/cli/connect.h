@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
 #include "fluss.hpp"
 #include "tarn/base/clock.h"
 #include "tarn/cli/commands.h"
+#include "tarn/stream/table.h"
 
 namespace tarn::cli {
 
@@ -13,6 +15,8 @@ struct Client {
   static Result<Client> Connect(const ClientArgs& args);
 
   Result<fluss::Table> OpenTable(std::string_view name);
+  /// The same, for loading and tailing.
+  Result<std::shared_ptr<stream::Table>> OpenStream(std::string_view name);
 
   fluss::Configuration config;
   fluss::Connection connection;

@@ -33,8 +33,8 @@ constexpr char kDemoQuery[] =
 class Shop {
  public:
   Status Open(Client& server) {
-    ARROW_ASSIGN_OR_RAISE(fluss::Table events, server.OpenTable("events"));
-    ARROW_ASSIGN_OR_RAISE(fluss::Table spending, server.OpenTable("spending"));
+    ARROW_ASSIGN_OR_RAISE(auto events, server.OpenStream("events"));
+    ARROW_ASSIGN_OR_RAISE(auto spending, server.OpenStream("spending"));
     return events_.Open(std::move(events)) & spending_.Open(std::move(spending));
   }
 

@@ -161,7 +161,7 @@ class Production {
       table.schema.columns[*column].type.nullable = false;
       table.schema.primary_key.push_back(table.schema.columns[*column].name);
     }
-    // Iceberg hashes one column.
+    // One column suits every lake format, and lets `tarn lookup` find the rows that share it.
     if (!table.schema.primary_key.empty()) table.bucket_keys = {table.schema.primary_key.at(0)};
     ARROW_RETURN_NOT_OK(WithContext(CheckTakesInput(client::FromPublic(path_), table, options_),
                                     "no table was created"));
@@ -188,10 +188,11 @@ class Production {
                                     ::fstat(STDIN_FILENO, &standard_input) == 0 &&
                                     S_ISREG(standard_input.st_mode);
     origin.is_open_ended = !is_redirected_file;
-    Status opened = transfer::Loader::Open(server_.connection, path_, options_, std::move(origin))
-                        .Value(&loader_);
-    if (CodeOf(opened) != Code::kTableNotExist) return opened;
-    return Error(Code::kTableNotExist, "{}; --create makes it", opened.message());
+    auto table = server_.OpenStream(args_.table);
+    if (CodeOf(table.status()) == Code::kTableNotExist)
+      return Error(Code::kTableNotExist, "{}; --create makes it", table.status().message());
+    ARROW_RETURN_NOT_OK(table);
+    return transfer::Loader::Open(*std::move(table), options_, std::move(origin)).Value(&loader_);
   }
 
   Status Report(const Status& outcome) const {

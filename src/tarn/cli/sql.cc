@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "tarn/base/text.h"
 #include "tarn/cli/connect.h"

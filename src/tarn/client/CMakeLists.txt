@@ -1,4 +1,4 @@
-tarn_module(client USES record rpc ALONE network.cc)
+tarn_module(client USES record rpc stream ALONE network.cc)
 
 # What programs link: the client and the modules below it, showing only the public header's names.
 add_library(tarn_client_shared SHARED library/empty.cc)

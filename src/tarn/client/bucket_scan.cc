@@ -6,6 +6,8 @@
 
 namespace tarn::client {
 
+using stream::ScannedRows;
+
 Result<std::shared_ptr<BucketScan>> BucketScan::Open(const std::shared_ptr<OpenTable>& table,
                                                      BucketId bucket,
                                                      const std::vector<int>& columns,
@@ -48,12 +50,10 @@ Status BucketScan::ScanToLimit() {
     ARROW_ASSIGN_OR_RAISE(const Address leader, table_->LeaderOf(bucket_));
     auto response = table_->session().Call(api::kLimitScan, request, leader);
     const Status status = response.ok() ? ErrorOf(*response) : response.status();
-    if (status.ok()) return response;
-    table_->Forget();
-    return status;
+    ARROW_RETURN_NOT_OK(status);
+    return response;
   };
-  ARROW_ASSIGN_OR_RAISE(const auto response,
-                        Retrying(table_->session().request_timeout(), INT64_MAX, ask));
+  ARROW_ASSIGN_OR_RAISE(const auto response, table_->Retrying(ask));
   ended_ = true;
   return table_->HasPrimaryKey() ? TakeValues(response.records())
                                  : TakeLastRows(response.records());
@@ -87,7 +87,7 @@ Status BucketScan::TakeValues(std::string_view records) {
 
 /// As one batch, unless empty batches have left holes between their offsets.
 Status BucketScan::TakeLastRows(std::string_view records) {
-  ARROW_ASSIGN_OR_RAISE(const auto batches, WholeBatches(records));
+  ARROW_ASSIGN_OR_RAISE(const auto batches, stream::WholeBatches(records));
   std::vector<std::pair<ScannedRows, arrow::RecordBatchVector>> runs;  // The last first.
   int64_t left = *limit_;
   for (auto batch = batches.rbegin(); batch != batches.rend() && left > 0; ++batch) {

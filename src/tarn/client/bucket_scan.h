@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "tarn/client/log_decoder.h"
+#include "tarn/client/open_table.h"
+#include "tarn/stream/log_decoder.h"
 
 namespace tarn::client {
 
@@ -18,7 +19,7 @@ class BucketScan {
   ~BucketScan();
 
   /// Nothing at the end. It blocks. After a failure, every call fails.
-  Result<std::optional<ScannedRows>> Next();
+  Result<std::optional<stream::ScannedRows>> Next();
 
  private:
   BucketScan(const std::shared_ptr<OpenTable>& table, BucketId bucket,
@@ -33,9 +34,9 @@ class BucketScan {
   const std::shared_ptr<OpenTable> table_;
   const BucketId bucket_;
   const std::optional<int32_t> limit_;
-  LogDecoder decoder_;
+  stream::LogDecoder decoder_;
 
-  std::deque<ScannedRows> ready_;
+  std::deque<stream::ScannedRows> ready_;
   Status error_;
   bool ended_ = false;
   // Of a scan that takes several calls.

@@ -5,7 +5,7 @@
 #include "fluss.hpp"
 #include "tarn/client/convert.h"
 
-namespace tarn::client {
+namespace tarn::stream {
 struct ScannedRows;
 }
 namespace fluss::detail {
@@ -30,7 +30,7 @@ struct Access {
   }
 
   static std::unique_ptr<ArrowRecordBatch> BatchOf(int64_t table_id,
-                                                   tarn::client::ScannedRows rows);
+                                                   tarn::stream::ScannedRows rows);
 };
 
 inline constexpr char kUnavailable[] =

@@ -3,27 +3,28 @@
 #include <algorithm>
 
 #include "tarn/base/text.h"
-#include "tarn/client/key_writer.h"
+#include "tarn/stream/key_writer.h"
 
 namespace tarn::client {
 namespace {
 
-/// The answer for the one bucket that it asks about.
-template <typename Request, typename Response>
-auto AskForKey(OpenTable& table, Api<Request, Response> api, BucketId bucket,
-               const std::string& key)
-    -> Result<std::remove_cvref_t<decltype(Response().buckets_resp(0))>> {
-  Request request;
+Result<std::vector<std::string>> AskForPrefix(OpenTable& table, BucketId bucket,
+                                              const std::string& prefix) {
+  pb::PrefixLookupRequest request;
   request.set_table_id(table.info().id);
   auto& part = *request.add_buckets_req();
   SetBucket(part, bucket);
-  part.add_keys(key);
+  part.add_keys(prefix);
   ARROW_ASSIGN_OR_RAISE(const Address leader, table.LeaderOf(bucket));
-  ARROW_ASSIGN_OR_RAISE(Response response, table.session().Call(api, request, leader));
+  ARROW_ASSIGN_OR_RAISE(const auto response,
+                        table.session().Call(api::kPrefixLookup, request, leader));
   if (response.buckets_resp_size() != 1)
     return Error(Code::kNetwork, "the server left a bucket out of its answer");
   ARROW_RETURN_NOT_OK(ErrorOf(response.buckets_resp(0)));
-  return std::move(*response.mutable_buckets_resp(0));
+  std::vector<std::string> values;
+  for (const pb::PbValueList& list : response.buckets_resp(0).value_lists())
+    values.assign(list.values().begin(), list.values().end());
+  return values;
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ auto AskForKey(OpenTable& table, Api<Request, Response> api, BucketId bucket,
 Result<std::shared_ptr<const KeyReader>> KeyReader::ForKeys(
     const std::shared_ptr<OpenTable>& table) {
   ARROW_RETURN_NOT_OK(CheckHasPrimaryKey(*table));
-  ARROW_ASSIGN_OR_RAISE(RowRouter router, RowRouter::For(table, false));
+  ARROW_ASSIGN_OR_RAISE(auto router, stream::RowRouter::For(table, false));
   ARROW_ASSIGN_OR_RAISE(KeyEncoder key, KeyEncoder::ForPrimaryKey(table->descriptor()));
   return std::make_shared<const KeyReader>(table, std::move(router), std::move(key),
                                            FlagsOf(*table, table->descriptor().schema.primary_key),
@@ -61,7 +62,7 @@ Result<std::shared_ptr<const KeyReader>> KeyReader::ForPrefixes(
                  "a prefix lookup needs a primary key that starts with the bucket key, ({})",
                  Join(bucket_key));
   }
-  ARROW_ASSIGN_OR_RAISE(RowRouter router, RowRouter::For(table, false));
+  ARROW_ASSIGN_OR_RAISE(auto router, stream::RowRouter::For(table, false));
   ARROW_ASSIGN_OR_RAISE(KeyEncoder key, KeyEncoder::ForPrefix(descriptor));
   return std::make_shared<const KeyReader>(table, std::move(router), std::move(key),
                                            FlagsOf(*table, columns), bucket_key != stored);
@@ -70,16 +71,11 @@ Result<std::shared_ptr<const KeyReader>> KeyReader::ForPrefixes(
 Result<std::vector<std::string>> KeyReader::Ask(const std::vector<Datum>& row,
                                                 const std::string& key) const {
   ARROW_ASSIGN_OR_RAISE(const BucketId bucket, router_.Route(row));
+  if (by_prefix_) return AskForPrefix(*table_, bucket, key);
+  ARROW_ASSIGN_OR_RAISE(stream::Values found, table_->Lookup(bucket, {&key, 1}));
   std::vector<std::string> values;
-  if (by_prefix_) {
-    ARROW_ASSIGN_OR_RAISE(const auto answer, AskForKey(*table_, api::kPrefixLookup, bucket, key));
-    for (const pb::PbValueList& list : answer.value_lists())
-      values.assign(list.values().begin(), list.values().end());
-  } else {
-    ARROW_ASSIGN_OR_RAISE(const auto answer, AskForKey(*table_, api::kLookup, bucket, key));
-    for (const pb::PbValue& value : answer.values()) {
-      if (value.has_values()) values.push_back(value.values());
-    }
+  for (std::optional<std::string>& value : found) {
+    if (value) values.push_back(*std::move(value));
   }
   return values;
 }
@@ -89,12 +85,8 @@ Result<std::shared_ptr<const ValueColumn>> KeyReader::Find(const CellList& cells
   std::string key;
   ARROW_RETURN_NOT_OK(cells.ToRow(table_->columns(), is_key_, row));
   ARROW_RETURN_NOT_OK(key_.Encode(row, key));
-  const Session& session = table_->session();
-  const auto values = Retrying(session.request_timeout(), session.config().lookup_max_retries, [&] {
-    auto answer = Ask(row, key);
-    if (IsPassing(answer.status())) table_->Forget();
-    return answer;
-  });
+  const auto values = table_->Retrying([&] { return Ask(row, key); },
+                                       table_->session().config().lookup_max_retries);
   if (CodeOf(values.status()) == Code::kPartitionNotExist) return nullptr;
   ARROW_RETURN_NOT_OK(values);
   if (values->empty()) return nullptr;

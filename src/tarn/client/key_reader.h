@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "tarn/client/cell.h"
-#include "tarn/client/row_router.h"
+#include "tarn/client/open_table.h"
 #include "tarn/client/value_column.h"
+#include "tarn/stream/row_router.h"
 
 namespace tarn::client {
 
@@ -20,7 +21,7 @@ class KeyReader {
   /// Null if there is no such row. It blocks.
   Result<std::shared_ptr<const ValueColumn>> Find(const CellList& cells) const;
 
-  KeyReader(std::shared_ptr<OpenTable> table, RowRouter router, KeyEncoder key,
+  KeyReader(std::shared_ptr<OpenTable> table, stream::RowRouter router, KeyEncoder key,
             std::vector<bool> is_key, bool by_prefix)
       : table_(std::move(table)),
         router_(std::move(router)),
@@ -33,7 +34,7 @@ class KeyReader {
   Result<std::vector<std::string>> Ask(const std::vector<Datum>& row, const std::string& key) const;
 
   const std::shared_ptr<OpenTable> table_;
-  const RowRouter router_;
+  const stream::RowRouter router_;
   const KeyEncoder key_;
   const std::vector<bool> is_key_;
   const bool by_prefix_;

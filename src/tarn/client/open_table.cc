@@ -3,164 +3,160 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <thread>
-#include "tarn/model/partition_name.h"
+#include "tarn/base/text.h"
+#include "tarn/client/fluss_server.h"
+#include "tarn/client/handle.h"
 #include "tarn/model/table_json.h"
-#include "tarn/record/arrow_layout.h"
-#include "tarn/record/kv_batch.h"
-#include "tarn/record/stored_times.h"
 
 namespace tarn::client {
+namespace {
+
+std::optional<int32_t> AcksOf(const std::string& text) {
+  const int32_t acks = EqualsIgnoreCase(text, "all") ? -1 : ParseNumber<int32_t>(text).value_or(2);
+  return acks >= -1 && acks <= 1 ? std::optional(acks) : std::nullopt;
+}
+
+stream::Options StreamOptionsOf(const fluss::Configuration& config) {
+  return {.request_timeout = Bounded(config.request_timeout_ms),
+          .writer = {.acks = AcksOf(config.writer_acks).value_or(-1),
+                     .batch_bytes = config.writer_batch_size,
+                     .linger = Bounded(std::max<int64_t>(config.writer_batch_timeout_ms, 0)),
+                     .request_bytes = config.writer_request_max_size,
+                     .batches_in_flight = config.writer_max_inflight_requests_per_bucket,
+                     .buffer_bytes = config.writer_buffer_memory_size,
+                     .buffer_wait = Bounded(config.writer_buffer_wait_timeout_ms),
+                     .is_idempotent = config.writer_enable_idempotence,
+                     .retries = config.writer_retries,
+                     .retry_timeout = Bounded(config.writer_retry_timeout_ms),
+                     .round_robin = config.writer_bucket_no_key_assigner == "round_robin"},
+          .scanner = {.max_bytes = config.scanner_log_fetch_max_bytes,
+                      .max_bucket_bytes = config.scanner_log_fetch_max_bytes_for_bucket,
+                      .min_bytes = config.scanner_log_fetch_min_bytes,
+                      .max_wait = Millis(config.scanner_log_fetch_wait_max_time_ms)}};
+}
+
+}  // namespace
 
 OpenTable::OpenTable(std::shared_ptr<Session> session, TableInfo info)
-    : session_(std::move(session)),
-      info_(std::move(info)),
-      schema_(ToArrowSchema(columns())),
-      stored_columns_(StoredColumnsOf(columns(), descriptor().schema.primary_key)),
-      schemas_{{info_.schema_id, columns()}} {}
+    : Table(std::move(info), StreamOptionsOf(session->config())), session_(std::move(session)) {}
 
 Result<std::shared_ptr<OpenTable>> OpenTable::Open(std::shared_ptr<Session> session,
                                                    const TablePath& path) {
-  ARROW_ASSIGN_OR_RAISE(TableInfo info, session->Describe(path));
-  return std::shared_ptr<OpenTable>(new OpenTable(std::move(session), std::move(info)));
+  ARROW_ASSIGN_OR_RAISE(TableInfo described, session->Describe(path));
+  return std::shared_ptr<OpenTable>(new OpenTable(std::move(session), std::move(described)));
 }
 
-Status OpenTable::CheckBucket(BucketId bucket) const {
-  if (IsPartitioned() == (bucket.partition == kNoPartition)) {
-    return Error(
-        Code::kClient, "{} is {}", info_.path.ToString(),
-        IsPartitioned() ? "partitioned, so the call needs a partition" : "not partitioned");
+Result<std::shared_ptr<stream::Table>> OpenTable::Reopen() { return Open(session_, info().path); }
+
+Result<OpenTable::Placement> OpenTable::Locate(const PartitionRef& partition) {
+  pb::MetadataRequest request;
+  ToMessage(info().path, request.add_table_path());
+  if (const auto* name = std::get_if<std::string>(&partition)) {
+    pb::PbPhysicalTablePath& path = *request.add_partitions_path();
+    path.set_database_name(info().path.database);
+    path.set_table_name(info().path.table);
+    path.set_partition_name(*name);
+  } else if (const PartitionId id = std::get<PartitionId>(partition); id != kNoPartition) {
+    request.add_partitions_id(id);
   }
-  const int buckets = descriptor().bucket_count;
-  if (bucket.bucket >= 0 && bucket.bucket < buckets) return Status::OK();
-  return Error(Code::kClient, "there is no bucket {}: {} has buckets 0 to {}", bucket.bucket,
-               info_.path.ToString(), buckets - 1);
-}
-
-Result<PartitionId> OpenTable::Learn(pb::MetadataRequest request) {
-  ToMessage(info_.path, request.add_table_path());
-  const bool for_partition = request.partitions_id_size() + request.partitions_path_size() > 0;
   ARROW_ASSIGN_OR_RAISE(const auto response, session_->Metadata(request));
-  if (response.table_metadata().empty() || response.table_metadata(0).table_id() != info_.id) {
-    return Error(Code::kTableNotExist, "table {} was dropped and created again; open it again",
-                 info_.path.ToString());
-  }
-  std::map<int32_t, Address> nodes;
-  for (const pb::PbServerNode& node : response.tablet_servers())
-    nodes[node.node_id()] = AddressOf(node);
-  const MutexLock lock(mutex_);
-  const auto learn = [&](PartitionId partition, const auto& description) {
-    mutex_.AssumeHeld();
+  ARROW_RETURN_NOT_OK(CheckIsNotReplaced(response.table_metadata().empty()
+                                             ? kNoTable
+                                             : TableId(response.table_metadata(0).table_id())));
+  const auto owners_in = [&](const auto& description) {
+    std::map<BucketNumber, stream::NodeId> owners;
     for (const pb::PbBucketMetadata& bucket : description.bucket_metadata()) {
-      const auto node = nodes.find(bucket.leader_id());
-      if (bucket.has_leader_id() && node != nodes.end())
-        leaders_[{partition, BucketNumber(bucket.bucket_id())}] = node->second;
+      if (bucket.has_leader_id() &&
+          std::ranges::count(response.tablet_servers(), bucket.leader_id(),
+                             &pb::PbServerNode::node_id) > 0)
+        owners[BucketNumber(bucket.bucket_id())] = bucket.leader_id();
     }
-    return partition;
+    return owners;
   };
-  if (!for_partition) return learn(kNoPartition, response.table_metadata(0));
-  for (const pb::PbPartitionMetadata& partition : response.partition_metadata()) {
-    if (partition.table_id() != info_.id) continue;
-    return partition_ids_[partition.partition_name()] =
-               learn(PartitionId(partition.partition_id()), partition);
+  for (const pb::PbServerNode& node : response.tablet_servers()) {
+    const MutexLock lock(addresses_mutex_);
+    addresses_[node.node_id()] = AddressOf(node);
   }
-  return Error(Code::kPartitionNotExist, "table {} has no such partition", info_.path.ToString());
+  if (request.partitions_id_size() + request.partitions_path_size() == 0)
+    return Placement{.owners = owners_in(response.table_metadata(0))};
+  for (const pb::PbPartitionMetadata& found : response.partition_metadata()) {
+    if (found.table_id() == info().id)
+      return Placement{PartitionId(found.partition_id()), found.partition_name(), owners_in(found)};
+  }
+  return Error(Code::kPartitionNotExist, "table {} has no such partition", info().path.ToString());
+}
+
+Address OpenTable::AddressOfNode(stream::NodeId node) {
+  const MutexLock lock(addresses_mutex_);
+  return addresses_.at(node);
 }
 
 Result<Address> OpenTable::LeaderOf(BucketId bucket) {
-  const auto known = [&]() -> std::optional<Address> {
-    const MutexLock lock(mutex_);
-    const auto found = leaders_.find(bucket);
-    return found == leaders_.end() ? std::nullopt : std::optional(found->second);
-  };
-  if (auto leader = known()) return *std::move(leader);
-  pb::MetadataRequest request;
-  if (bucket.partition != kNoPartition) request.add_partitions_id(bucket.partition);
-  ARROW_RETURN_NOT_OK(Learn(std::move(request)));
-  if (auto leader = known()) return *std::move(leader);
-  return Error(Code::kNotLeader, "{} of {} has no server", bucket.ToString(),
-               info_.path.ToString());
+  ARROW_ASSIGN_OR_RAISE(const stream::NodeId node, OwnerOf(bucket));
+  return AddressOfNode(node);
 }
 
-Result<PartitionId> OpenTable::IdOfPartition(const std::string& name, bool create) {
-  if (name.empty()) return kNoPartition;
-  {
-    const MutexLock lock(mutex_);
-    if (const auto found = partition_ids_.find(name); found != partition_ids_.end())
-      return found->second;
-  }
-  pb::MetadataRequest request;
-  pb::PbPhysicalTablePath& path = *request.add_partitions_path();
-  path.set_database_name(info_.path.database);
-  path.set_table_name(info_.path.table);
-  path.set_partition_name(name);
-  auto id = Learn(request);
-  if (!create || CodeOf(id.status()) != Code::kPartitionNotExist) return id;
-
-  // This checks the table's id first, so that the partition is not made in a table that has
-  // replaced this one.
-  ARROW_RETURN_NOT_OK(Learn({}));
-  pb::CreatePartitionRequest creation;
-  ToMessage(info_.path, creation.mutable_table_path());
-  ToMessage(PartitionNamer(descriptor()).SpecOf(name), creation.mutable_partition_spec());
-  creation.set_ignore_if_not_exists(true);
-  ARROW_RETURN_NOT_OK(session_->Call(api::kCreatePartition, creation));
-  // A cluster takes a moment to tell all of its servers.
-  const Instant deadline = Now() + session_->request_timeout();
-  for (id = Learn(request); CodeOf(id.status()) == Code::kPartitionNotExist && Now() < deadline;
-       id = Learn(request)) {
-    std::this_thread::sleep_for(kRetryPause);
-  }
-  return id;
+std::unique_ptr<stream::BucketServer> OpenTable::ServerOf(stream::NodeId node) {
+  return std::make_unique<FlussServer>(*session_, AddressOfNode(node));
 }
 
-void OpenTable::Forget() {
-  const MutexLock lock(mutex_);
-  leaders_.clear();
-  partition_ids_.clear();
+Result<int64_t> OpenTable::NewWriterId(stream::NodeId node) {
+  pb::InitWriterRequest request;
+  ToMessage(info().path, request.add_table_path());
+  ARROW_ASSIGN_OR_RAISE(const auto response,
+                        session_->Call(api::kInitWriter, request, AddressOfNode(node)));
+  return response.writer_id();
 }
 
-Result<std::vector<Field>> OpenTable::ColumnsOf(SchemaId schema_id) {
-  {
-    const MutexLock lock(mutex_);
-    if (const auto found = schemas_.find(schema_id); found != schemas_.end()) return found->second;
-  }
+Status OpenTable::CreatePartition(const Properties& spec) {
+  pb::CreatePartitionRequest request;
+  ToMessage(info().path, request.mutable_table_path());
+  ToMessage(spec, request.mutable_partition_spec());
+  request.set_ignore_if_not_exists(true);
+  return session_->Call(api::kCreatePartition, request).status();
+}
+
+Result<std::vector<PartitionId>> OpenTable::ListPartitions(const Properties& spec) {
+  pb::ListPartitionInfosRequest request;
+  ToMessage(info().path, request.mutable_table_path());
+  if (!spec.empty()) ToMessage(spec, request.mutable_partial_partition_spec());
+  ARROW_ASSIGN_OR_RAISE(const auto response, session_->Call(api::kListPartitionInfos, request));
+  std::vector<PartitionId> ids;
+  ids.reserve(response.partitions_info_size());
+  for (const pb::PbPartitionInfo& partition : response.partitions_info())
+    ids.emplace_back(partition.partition_id());
+  return ids;
+}
+
+Result<Schema> OpenTable::GetSchema(SchemaId schema_id) {
   pb::GetTableSchemaRequest request;
-  ToMessage(info_.path, request.mutable_table_path());
+  ToMessage(info().path, request.mutable_table_path());
   request.set_schema_id(schema_id);
   ARROW_ASSIGN_OR_RAISE(const auto response, session_->Call(api::kGetTableSchema, request));
-  ARROW_RETURN_NOT_OK(Learn({}));  // The path must still be this table's.
-  ARROW_ASSIGN_OR_RAISE(Schema schema, SchemaFromJson(response.schema_json()));
-  ARROW_RETURN_NOT_OK(ValidateFields(schema.columns));
-  for (size_t i = 0; i < std::min(schema.columns.size(), columns().size()); ++i) {
-    if (schema.columns[i].type.ToSql() != columns()[i].type.ToSql()) {
-      return Error(Code::kClient, "schema {} of {} differs by more than added columns", schema_id,
-                   info_.path.ToString());
-    }
-  }
-  const MutexLock lock(mutex_);
-  return schemas_[schema_id] = std::move(schema.columns);
+  return SchemaFromJson(response.schema_json());
 }
 
-Result<RowsPtr> OpenTable::RowsOfValues(const std::vector<std::string_view>& values,
-                                        const std::vector<Field>& wanted) {
-  ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(ToArrowSchema(wanted)));
-  RowParser parser(KvRowFormatOf(descriptor()), kMaxDecodedBatchBytes);
-  std::map<int, std::vector<Field>> others;
-  for (const std::string_view bytes : values) {
-    ARROW_ASSIGN_OR_RAISE(const KvValue value, KvValue::Parse(bytes));
-    const bool is_own = value.schema_id == info_.schema_id;
-    if (!is_own && !others.contains(value.schema_id)) {
-      ARROW_ASSIGN_OR_RAISE(others[value.schema_id], ColumnsOf(value.schema_id));
-      std::vector<Field>& other = others[value.schema_id];
-      std::copy_n(wanted.begin(), std::min(wanted.size(), other.size()), other.begin());
-    }
-    ARROW_ASSIGN_OR_RAISE(auto row,
-                          parser.Parse(is_own ? wanted : others[value.schema_id], value.row));
-    row.resize(columns().size());
-    ARROW_RETURN_NOT_OK(builder->Append(row));
+Result<bool> OpenTable::HasRows(const std::vector<std::string>& columns,
+                                const std::string& filter) {
+  fluss::Admin admin;
+  fluss::detail::Access::StateOf(admin) = session_;
+  std::shared_ptr<arrow::RecordBatchReader> reader;
+  ARROW_RETURN_NOT_OK(FromPublic(admin.Query(
+      ToPublic(info().path), {.columns = columns, .filter = filter, .limit = 1}, reader)));
+  ARROW_ASSIGN_OR_RAISE(const auto found, reader->ToRecordBatches());
+  return std::ranges::any_of(found, [](const RowsPtr& rows) { return rows->num_rows() > 0; });
+}
+
+Status CheckWriterSettings(const fluss::Configuration& config, bool appends) {
+  const std::string& assigner = config.writer_bucket_no_key_assigner;
+  if (appends && assigner != "sticky" && assigner != "round_robin") {
+    return Error(Code::kClient,
+                 "writer_bucket_no_key_assigner must be sticky or round_robin, not {}",
+                 Excerpt(assigner));
   }
-  return builder->Finish();
+  if (AcksOf(config.writer_acks)) return Status::OK();
+  return Error(Code::kInvalidAcks, "writer_acks must be all, -1, 0 or 1, not {}",
+               Excerpt(config.writer_acks));
 }
 
 Result<std::vector<int>> ChosenColumns(const OpenTable& table, const std::vector<size_t>& indexes,

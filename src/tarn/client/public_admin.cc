@@ -286,37 +286,24 @@ Result Admin::ListPartitionOffsets(const TablePath& table_path, const std::strin
                                    const std::vector<int32_t>& bucket_ids,
                                    const OffsetSpec& offset_spec,
                                    std::unordered_map<int32_t, int64_t>& out) {
-  const auto ask = [&]() -> tarn::Result<bool> {
+  const tarn::stream::OffsetSpec spec{static_cast<tarn::stream::OffsetSpec::Kind>(offset_spec.type),
+                                      offset_spec.timestamp};
+  const std::vector<tarn::BucketNumber> buckets(bucket_ids.begin(), bucket_ids.end());
+  const auto ask = [&]() -> tarn::Result<tarn::stream::Offsets> {
     ARROW_ASSIGN_OR_RAISE(const auto table, tarn::client::OpenTable::Open(
                                                 state_, tarn::client::FromPublic(table_path)));
     ARROW_ASSIGN_OR_RAISE(const tarn::PartitionId partition,
                           table->IdOfPartition(partition_name, false));
-    std::map<tarn::Address, pb::ListOffsetsRequest> requests;
-    for (const int32_t bucket : bucket_ids) {
-      const tarn::BucketId id{partition, tarn::BucketNumber(bucket)};
-      ARROW_RETURN_NOT_OK(table->CheckBucket(id));
-      ARROW_ASSIGN_OR_RAISE(const tarn::Address leader, table->LeaderOf(id));
-      requests[leader].add_bucket_id(bucket);
-    }
-    out.clear();
-    for (auto& [leader, request] : requests) {
-      request.set_follower_server_id(-1);
-      request.set_table_id(table->info().id);
-      if (partition != tarn::kNoPartition) request.set_partition_id(partition);
-      request.set_offset_type(static_cast<int32_t>(offset_spec.type));
-      if (offset_spec.type == OffsetType::Timestamp)
-        request.set_starttimestamp(offset_spec.timestamp);
-      ARROW_ASSIGN_OR_RAISE(const auto response, state_->Call(api::kListOffsets, request, leader));
-      for (const auto& bucket : response.buckets_resp()) {
-        ARROW_RETURN_NOT_OK(tarn::ErrorOf(bucket));
-        out[bucket.bucket_id()] = bucket.offset();
-      }
-    }
-    return true;
+    return table->ListOffsets(partition, buckets, spec);
   };
-  // A bucket may be on its way to another node.
-  return Run(*this, [&] {
-    return tarn::client::Retrying(state_->request_timeout(), INT64_MAX, ask).status();
+  return Run(*this, [&]() -> tarn::Status {
+    // A bucket may be on its way to another node.
+    ARROW_ASSIGN_OR_RAISE(const auto offsets,
+                          tarn::stream::RetryingWhile(tarn::client::IsPassing,
+                                                      state_->request_timeout(), INT64_MAX, ask));
+    out.clear();
+    for (const auto& [bucket, offset] : offsets) out[bucket] = offset;
+    return {};
   });
 }
 

@@ -4,13 +4,34 @@
 
 #include "tarn/client/bucket_scan.h"
 #include "tarn/client/handle.h"
-#include "tarn/client/scanner.h"
 #include "tarn/client/value_column.h"
+#include "tarn/stream/scanner.h"
+
+namespace tarn::client {
+
+/// What a fluss::LogScanner refers to.
+class Scanner final : public stream::Scanner {
+ public:
+  Scanner(const std::shared_ptr<OpenTable>& table, const std::vector<int>& columns)
+      : stream::Scanner(table, columns),
+        row_type_(RowTypeOf(table->columns(), columns)),
+        max_poll_records_(std::clamp<size_t>(table->session().config().scanner_log_max_poll_records,
+                                             1, INT32_MAX)) {}
+
+  const std::shared_ptr<const DataType>& row_type() const { return row_type_; }
+  int64_t max_poll_records() const { return static_cast<int64_t>(max_poll_records_); }
+
+ private:
+  const std::shared_ptr<const DataType> row_type_;
+  const size_t max_poll_records_;
+};
+
+}  // namespace tarn::client
 
 namespace fluss {
 namespace {
 
-using tarn::client::ScannedRows;
+using tarn::stream::ScannedRows;
 
 ChangeType ChangeTypeAt(const std::string& change_types, int64_t row) {
   return change_types.empty() ? ChangeType::AppendOnly
@@ -156,10 +177,8 @@ Result LogScanner::GetPosition(const TableBucket& bucket, int64_t& out) const {
 Result LogScanner::Poll(int64_t timeout_ms, ScanRecords& out) {
   out = {};
   return Run(*this, [&]() -> tarn::Status {
-    const size_t most = state_->table().session().config().scanner_log_max_poll_records;
-    ARROW_ASSIGN_OR_RAISE(
-        auto scanned, state_->Poll(TimeToWait(timeout_ms),
-                                   static_cast<int64_t>(std::clamp<size_t>(most, 1, INT32_MAX))));
+    ARROW_ASSIGN_OR_RAISE(auto scanned,
+                          state_->Poll(TimeToWait(timeout_ms), state_->max_poll_records()));
     std::ranges::stable_sort(scanned, {}, &ScannedRows::bucket);
     size_t count = 0;
     for (const ScannedRows& part : scanned) count += part.rows->num_rows();

@@ -1,13 +1,15 @@
 // fluss::AppendWriter and fluss::UpsertWriter.
 
+#include "tarn/client/cell.h"
 #include "tarn/client/handle.h"
-#include "tarn/client/key_writer.h"
-#include "tarn/client/log_writer.h"
+#include "tarn/client/open_table.h"
+#include "tarn/stream/key_writer.h"
+#include "tarn/stream/log_writer.h"
 
 namespace fluss {
 namespace {
 
-using tarn::client::PendingWrite;
+using tarn::stream::PendingWrite;
 
 /// Runs a write, and leaves its handle in `out`, which may be null.
 template <typename State, typename Write>
@@ -21,7 +23,9 @@ Result RunWrite(const detail::Handle<State>& writer, WriteResult* out, const Wri
 Result AppendRow(const AppendWriter& handle, const GenericRow& row, WriteResult* out) {
   return RunWrite(handle, out, [&](auto& writer, PendingWrite* pending) -> tarn::Status {
     ARROW_ASSIGN_OR_RAISE(const auto* cells, StateOrError(row));
-    return writer.Append(*cells, pending);
+    thread_local std::vector<tarn::Datum> values;
+    ARROW_RETURN_NOT_OK(cells->ToRow(writer.table().columns(), writer.all_columns(), values));
+    return writer.Append(values, pending);
   });
 }
 
@@ -41,23 +45,23 @@ Result AppendBatch(const AppendWriter& handle, const std::shared_ptr<arrow::Reco
 Result WriteKey(const UpsertWriter& handle, const GenericRow& row, bool deletes, WriteResult* out) {
   return RunWrite(handle, out, [&](auto& writer, PendingWrite* pending) -> tarn::Status {
     ARROW_ASSIGN_OR_RAISE(const auto* cells, StateOrError(row));
-    return writer.Write(*cells, deletes, pending);
+    thread_local std::vector<tarn::Datum> values;
+    ARROW_RETURN_NOT_OK(
+        cells->ToRow(writer.table().stored_columns(), writer.ColumnsOfWrite(deletes), values));
+    return writer.Write(values, deletes, pending);
   });
 }
 
 }  // namespace
 
 Result WriteResult::Wait() {
-  return Run(*this, [&] {
-    tarn::Status status;
-    for (const auto& outcome : state_->outcomes) status &= outcome.get();
-    return status;
-  });
+  return Run(*this, [&] { return state_->Wait(); });
 }
 
 Result TableAppend::CreateWriter(AppendWriter& out) {
-  return Run(*this, [&] {
-    return tarn::client::LogWriter::Open(state_).Value(&detail::Access::StateOf(out));
+  return Run(*this, [&]() -> tarn::Status {
+    ARROW_RETURN_NOT_OK(tarn::client::CheckWriterSettings(state_->session().config(), true));
+    return tarn::stream::LogWriter::Open(state_).Value(&detail::Access::StateOf(out));
   });
 }
 
@@ -92,7 +96,8 @@ Result TableUpsert::CreateWriter(UpsertWriter& out) {
   return Run(*this, [&]() -> tarn::Status {
     ARROW_ASSIGN_OR_RAISE(
         auto targets, ChosenColumns(*state_, indexes_, names_, tarn::Code::kInvalidTargetColumns));
-    return tarn::client::KeyWriter::Open(state_, std::move(targets))
+    ARROW_RETURN_NOT_OK(tarn::client::CheckWriterSettings(state_->session().config(), false));
+    return tarn::stream::KeyWriter::Open(state_, std::move(targets))
         .Value(&detail::Access::StateOf(out));
   });
 }

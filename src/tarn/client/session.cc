@@ -26,11 +26,6 @@ Result<std::optional<std::string>> SaslTokenOf(const fluss::Configuration& confi
 
 Address AddressOf(const pb::PbServerNode& node) { return {node.host(), node.port()}; }
 
-Millis Bounded(uint64_t milliseconds) {
-  constexpr Millis kLongest = std::chrono::years(100);
-  return Millis(std::min<uint64_t>(milliseconds, kLongest.count()));
-}
-
 bool IsRetriable(const Status& status) {
   return IsFlussError(status) && fluss::ErrorCode::IsRetriable(FlussCodeOf(status));
 }

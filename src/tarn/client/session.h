@@ -12,18 +12,14 @@
 #include "tarn/base/mutex.h"
 #include "tarn/client/network.h"
 #include "tarn/rpc/api.h"
+#include "tarn/stream/timing.h"
 
 namespace tarn::client {
 
-using Instant = std::chrono::steady_clock::time_point;
-
-/// Between a failure and the next attempt.
-inline constexpr Millis kRetryPause{100};
-
-inline Instant Now() { return std::chrono::steady_clock::now(); }
-
-/// A setting in milliseconds as a duration that can be added to an Instant, however large it is.
-Millis Bounded(uint64_t milliseconds);
+using stream::Bounded;
+using stream::Instant;
+using stream::kRetryPause;
+using stream::Now;
 
 bool IsRetriable(const Status& status);
 /// Whether a read's failure is worth a retry. Tarn reports damage on its disk as kCorrupt, and
@@ -100,17 +96,5 @@ class Session {
   std::vector<Address> servers_ GUARDED_BY(mutex_);  ///< In the order in which they are asked.
   const std::unique_ptr<Network> network_;
 };
-
-/// Calls `attempt`, which returns a Result, until it is not worth another try or time is up.
-template <typename Attempt>
-auto Retrying(Millis max_wait, int64_t retries, const Attempt& attempt) {
-  const Instant start = Now();
-  auto result = attempt();
-  while (IsPassing(result.status()) && retries-- > 0 && Now() - start < max_wait) {
-    std::this_thread::sleep_for(kRetryPause);
-    result = attempt();
-  }
-  return result;
-}
 
 }  // namespace tarn::client

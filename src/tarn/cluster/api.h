@@ -18,6 +18,7 @@ inline constexpr Api<pb::PeerHealthRequest, pb::PeerHealthResponse> kPeerHealth{
 inline constexpr Api<pb::PeerCorrectKeysRequest, pb::PeerCorrectKeysResponse> kPeerCorrectKeys{
     20017};
 inline constexpr Api<pb::PeerLookupRequest, pb::PeerLookupResponse> kPeerLookup{20018};
+inline constexpr Api<pb::PeerForwardRequest, pb::PeerForwardResponse> kPeerForward{20019};
 
 }  // namespace api
 

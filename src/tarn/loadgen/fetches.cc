@@ -3,7 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
-#include "tarn/client/scanner.h"
+#include "tarn/stream/scanner.h"
 
 namespace tarn::loadgen {
 namespace {
@@ -150,7 +150,7 @@ Result<Measurement> ReadBack(const Target& target, bool project) {
   ARROW_RETURN_NOT_OK(target.CheckHasKeys(false));
   ARROW_ASSIGN_OR_RAISE(const auto starts, target.Offsets(OffsetQuery::kEarliest));
   ARROW_ASSIGN_OR_RAISE(const auto ends, target.Offsets(OffsetQuery::kLatest));
-  client::Scanner scanner(target.table,
+  stream::Scanner scanner(target.table,
                           project ? std::vector{kEventTimeColumn} : std::vector<int>());
   int64_t expected = 0;
   for (BucketNumber bucket{0}; bucket < target.buckets(); ++bucket) {
@@ -165,7 +165,7 @@ Result<Measurement> ReadBack(const Target& target, bool project) {
                           scanner.Poll(target.table->session().request_timeout(), INT64_MAX));
     if (polled.empty())
       return Error(Code::kTimeout, "only {} of {} rows came back", out.rows, expected);
-    for (const client::ScannedRows& part : polled) {
+    for (const stream::ScannedRows& part : polled) {
       const arrow::TimestampArray times(part.rows->column_data(project ? 0 : kEventTimeColumn));
       for (const std::optional<int64_t> time : times) out.checksum += time.value_or(0);
       out.rows += times.length();

@@ -3,9 +3,9 @@
 #include <future>
 #include <thread>
 
-#include "tarn/client/log_decoder.h"
 #include "tarn/loadgen/appends.h"
 #include "tarn/loadgen/fetches.h"
+#include "tarn/stream/log_decoder.h"
 
 namespace tarn::loadgen {
 namespace {
@@ -60,7 +60,7 @@ Result<Micros> Deliver(const Target& target, client::Session& consumer, const La
     const Delivery delivery = awaited.get();
     ARROW_ASSIGN_OR_RAISE(const std::string_view records, RecordsOf(delivery));
     if (!records.empty()) {
-      ARROW_ASSIGN_OR_RAISE(const auto batches, client::WholeBatches(records));
+      ARROW_ASSIGN_OR_RAISE(const auto batches, stream::WholeBatches(records));
       if (batches.size() != 1 || batches[0].base_offset() != offsets[bucket] ||
           !batches[0].bytes().ends_with(BatchView(batch).body()))
         return Error(Code::kCorrupt, "bucket {} gave other rows than were appended", bucket);

@@ -6,32 +6,6 @@
 #include "tarn/model/table_json.h"
 
 namespace tarn::loadgen {
-namespace {
-
-Result<std::vector<int64_t>> AskForOffsets(client::OpenTable& table, OffsetQuery which) {
-  std::vector<int64_t> offsets(table.descriptor().bucket_count, -1);
-  std::map<Address, pb::ListOffsetsRequest> requests;
-  for (BucketNumber bucket{0}; bucket < std::ssize(offsets); ++bucket) {
-    ARROW_ASSIGN_OR_RAISE(const Address leader, table.LeaderOf({.bucket = bucket}));
-    requests[leader].add_bucket_id(bucket);
-  }
-  for (auto& [leader, request] : requests) {
-    request.set_follower_server_id(-1);
-    request.set_table_id(table.info().id);
-    request.set_offset_type(static_cast<int32_t>(which));
-    ARROW_ASSIGN_OR_RAISE(const auto response,
-                          table.session().Call(api::kListOffsets, request, leader));
-    for (const auto& part : response.buckets_resp()) {
-      ARROW_RETURN_NOT_OK(ErrorOf(part));
-      ARROW_RETURN_NOT_OK(table.CheckBucket({.bucket = BucketNumber(part.bucket_id())}));
-      offsets[part.bucket_id()] = part.offset();
-    }
-  }
-  if (std::ranges::min(offsets) >= 0) return offsets;
-  return Error(Code::kNetwork, "the server left a bucket out of its answer");
-}
-
-}  // namespace
 
 Result<Target> Target::Open(const std::shared_ptr<client::Session>& session,
                             const TablePath& path) {
@@ -49,20 +23,22 @@ Status Target::CheckHasKeys(bool wanted) const {
 }
 
 Result<std::vector<int64_t>> Target::Offsets(OffsetQuery which) const {
-  return client::Retrying(table->session().request_timeout(), INT64_MAX, [&] {
-    auto offsets = AskForOffsets(*table, which);
-    if (!offsets.ok()) table->Forget();
-    return offsets;
-  });
+  using Kind = stream::OffsetSpec::Kind;
+  const stream::OffsetSpec spec{which == OffsetQuery::kEarliest ? Kind::kEarliest : Kind::kLatest};
+  std::vector<BucketNumber> all;
+  for (BucketNumber bucket{0}; bucket < buckets(); ++bucket) all.push_back(bucket);
+  ARROW_ASSIGN_OR_RAISE(const stream::Offsets listed, table->Retrying([&] {
+    return table->ListOffsets(kNoPartition, all, spec);
+  }));
+  std::vector<int64_t> offsets;
+  offsets.reserve(all.size());
+  for (const BucketNumber bucket : all) offsets.push_back(listed.at(bucket));
+  return offsets;
 }
 
 Result<int64_t> Target::NewWriterId() const {
-  pb::InitWriterRequest request;
-  ToMessage(table->info().path, request.add_table_path());
-  ARROW_ASSIGN_OR_RAISE(const Address server, table->LeaderOf({}));
-  ARROW_ASSIGN_OR_RAISE(const auto response,
-                        table->session().Call(api::kInitWriter, request, server));
-  return response.writer_id();
+  ARROW_ASSIGN_OR_RAISE(const stream::NodeId owner, table->OwnerOf({}));
+  return table->NewWriterId(owner);
 }
 
 Status CreateTable(client::Session& session, const TablePath& path, const TableDescriptor& table) {

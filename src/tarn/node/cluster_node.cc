@@ -93,6 +93,7 @@ ClusterNode::ClusterNode(const ServerConfig& config, NodeInfo self)
       remote_root_(config.remote_log.root),
       checkpoint_interval_(config.log.checkpoint_interval),
       key_checkpoint_interval_(config.snapshots.reuse_time),
+      max_request_bytes_(std::max<size_t>(config.max_request_bytes, 16 << 20)),
       self_{std::move(self), {}, settings_.stores, settings_.tiers},
       etcd_(settings_.etcd) {}
 
@@ -113,21 +114,23 @@ Result<std::unique_ptr<ClusterNode>> ClusterNode::Connect(const ServerConfig& co
   ARROW_ASSIGN_OR_RAISE(node->session_, NodeSession::Begin(node->etcd_, lease_time));
   node->self_.id = node->session_->id();
   constexpr Millis kConnectTimeout = std::chrono::seconds(5);
-  ARROW_ASSIGN_OR_RAISE(
-      auto network,
-      first.tls ? client::Network::MakeWithTls(kConnectTimeout, node->secret_, first.tls->authority)
-                : client::Network::Make(kConnectTimeout, node->secret_));
-  node->peers_.emplace(*node->session_, node->view_, std::move(network),
-                       lease_time + std::chrono::seconds(15));
+  for (std::optional<Peers>* peers : {&node->peers_, &node->forwarding_peers_}) {
+    ARROW_ASSIGN_OR_RAISE(auto network,
+                          first.tls ? client::Network::MakeWithTls(kConnectTimeout, node->secret_,
+                                                                   first.tls->authority)
+                                    : client::Network::Make(kConnectTimeout, node->secret_));
+    peers->emplace(*node->session_, node->view_, std::move(network),
+                   lease_time + std::chrono::seconds(15));
+  }
+  node->forwarder_.emplace(*node->forwarding_peers_, node->view_, node->max_request_bytes_);
   node->tables_.emplace(*node->session_, node->view_, *node->peers_, node->timers_);
   return node;
 }
 
 Status ClusterNode::Listen(const Listener& first) {
-  constexpr size_t kMaxRequestBytes = 16 << 20;
   const Address bind = settings_.listener.value_or(Address{first.bind.host, 0});
-  ARROW_ASSIGN_OR_RAISE(listener_,
-                        TcpServer::Listen({{.bind = bind, .tls = first.tls}}, 1, kMaxRequestBytes));
+  ARROW_ASSIGN_OR_RAISE(
+      listener_, TcpServer::Listen({{.bind = bind, .tls = first.tls}}, 1, max_request_bytes_));
   self_.peer_address.port = listener_->address(0).port;
   // A certificate names the host that clients are given.
   if (!first.tls && bind.host != "0.0.0.0" && bind.host != "::")
@@ -157,7 +160,8 @@ Result<std::unique_ptr<Journal>> ClusterNode::OpenJournal(RemoteSegments& remote
   return journal;
 }
 
-Status ClusterNode::Join(Tables& tables, Offloader& offloader, SharedTables::Reload reload) {
+Status ClusterNode::Join(Tables& tables, service::Backend& backend, Offloader& offloader,
+                         SharedTables::Reload reload) {
   LogStore& log = tables.deps().log;
   tables_->Attach(tables, std::move(reload));
   key_checkpoints_.emplace(*remote_, tables.deps().random);
@@ -169,9 +173,9 @@ Status ClusterNode::Join(Tables& tables, Offloader& offloader, SharedTables::Rel
   garbage_collector_.emplace(
       etcd_, *session_, view_, *logs_, offloader,
       GarbageCollector::Intervals{checkpoint_interval_, settings_.compaction_interval});
-  peer_server_.emplace(
-      std::move(listener_), secret_,
-      PeerServer::Dependencies{tables, *tables_, std::bind_front(&ClusterNode::Health, this)});
+  peer_server_.emplace(std::move(listener_), secret_,
+                       PeerServer::Dependencies{tables, *tables_, backend,
+                                                std::bind_front(&ClusterNode::Health, this)});
   // The node calls itself before it becomes a member, since a node that others cannot call would
   // still be given buckets.
   const auto called = std::make_shared<std::promise<Status>>();
@@ -271,6 +275,7 @@ void ClusterNode::Close() {
   peer_server_.reset();
   timers_.Stop();
   if (peers_) peers_->Close();
+  if (forwarding_peers_) forwarding_peers_->Close();
   helpers_.Stop();
 }
 

@@ -8,6 +8,7 @@
 #include "tarn/cluster/mover.h"
 #include "tarn/cluster/settings.h"
 #include "tarn/cluster/view_watcher.h"
+#include "tarn/node/peer_forwarder.h"
 #include "tarn/node/peer_server.h"
 #include "tarn/node/shared_tables.h"
 #include "tarn/service/cluster.h"
@@ -28,13 +29,15 @@ class ClusterNode final : public Ownership {
   Status Membership() const { return session_->end(); }
   MetaStore& meta() { return *session_; }
   KeyPeers& key_peers() { return *peers_; }
+  service::Forwarder& forwarder() { return *forwarder_; }
   SharedTables& tables() { return *tables_; }
   Executor& helpers() { return helpers_; }
 
   /// Fails unless the store works, is the cluster's, and is no newer than etcd.
   Result<std::unique_ptr<Journal>> OpenJournal(RemoteSegments& remote, Executor& writer);
   void Share(LogStore& log) { log.Share(*peers_, timers_); }
-  Status Join(Tables& tables, Offloader& offloader, SharedTables::Reload reload);
+  Status Join(Tables& tables, service::Backend& backend, Offloader& offloader,
+              SharedTables::Reload reload);
 
   /// Hands all buckets and tiering to other nodes, if there are any. It gives up after a while.
   void Leave();
@@ -62,6 +65,7 @@ class ClusterNode final : public Ownership {
   const ClusterSettings settings_;
   const std::string remote_root_;
   const Millis checkpoint_interval_, key_checkpoint_interval_;
+  const size_t max_request_bytes_;  ///< Of a request from another node.
   Member self_;
   std::string secret_;
   EtcdStore etcd_;
@@ -71,6 +75,9 @@ class ClusterNode final : public Ownership {
   ThreadPool helpers_{"store-requests", 24};
   std::unique_ptr<TcpServer> listener_;  ///< Until the peer server takes it.
   std::optional<Peers> peers_;
+  /// Callers' rows have connections of their own, so that they hold up none of the cluster's work.
+  std::optional<Peers> forwarding_peers_;
+  std::optional<PeerForwarder> forwarder_;
   std::optional<SharedTables> tables_;
   RemoteSegments* remote_ = nullptr;
   std::optional<SessionLogs> logs_;

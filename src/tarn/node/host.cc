@@ -31,8 +31,7 @@ Status Host::LockDirectory() {
                                .recovery = threads_.recovery,
                                .tiering = threads_.tiering,
                                .compaction = threads_.compaction,
-                               .tiering_writers = &threads_.tiering_writers,
-                               .reserve = &disk_});
+                               .tiering_writers = &threads_.tiering_writers});
   return Status::OK();
 }
 

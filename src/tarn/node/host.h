@@ -36,6 +36,8 @@ class Host {
   Status LockDirectory();
   /// For the offline tools: locks a single node's existing directory, and opens its metadata.
   Status OpenStoppedNode();
+  /// Starts to keep a little of the disk free, for the writes that it takes to free more.
+  Status ReserveSpace() { return storage_->directory().ReserveSpace(disk_); }
 
   /// Work that was accepted ends, and is answered, before this returns.
   void Stop();

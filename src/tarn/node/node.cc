@@ -5,7 +5,6 @@
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/frontend/fluss/dispatch.h"
-#include "tarn/frontend/fluss/local_client.h"
 #include "tarn/frontend/http/api.h"
 #include "tarn/net/tcp_server.h"
 #include "tarn/node/cluster_node.h"
@@ -58,12 +57,14 @@ struct Node::Parts {
 
   Status Recover() {
     Storage& storage = host.storage();
-    ARROW_RETURN_NOT_OK(storage.OpenTables({.takes_writes = true}));
+    const auto reserve_space = [this] { return cluster ? Status::OK() : host.ReserveSpace(); };
+    ARROW_RETURN_NOT_OK(
+        storage.OpenTables({.takes_writes = true, .before_recovery = reserve_space}));
     ARROW_RETURN_NOT_OK(backend.emplace(ServiceDependencies()).access.Load());
     if (cluster) {
       Offloader& offloader =
           storage.remote_log().MakeOffloader(storage.log(), storage.tables(), &cluster->helpers());
-      ARROW_RETURN_NOT_OK(cluster->Join(storage.tables(), offloader, [&storage] {
+      ARROW_RETURN_NOT_OK(cluster->Join(storage.tables(), *backend, offloader, [&storage] {
         return storage.dynamic_config().Reload() & storage.snapshots().Refresh();
       }));
     } else {
@@ -88,6 +89,7 @@ struct Node::Parts {
         .recovery = storage.recovery(),
         .config = storage.dynamic_config(),
         .ownership = *ownership,
+        .forwarder = cluster ? &cluster->forwarder() : nullptr,
         .describe_cluster = describe_cluster,
         .backup = {storage.tables(), storage.meta(), host.disk(), storage.remote(), directory.root,
                    directory.warehouse(), directory.dead_letters(), directory.spill()},
@@ -108,8 +110,7 @@ struct Node::Parts {
     KeepExaminingKeys(storage.tables(), host.threads().ddl);
     backend->monitor.Start();
     tcp->Start(fluss_codec.emplace(std::bind_front(Dispatch, std::ref(*backend))));
-    http->Serve(MakeHttpApi({*backend, std::bind_front(ConnectInProcess, std::ref(*backend)),
-                             config.http, config.listeners, storage.directory().root}),
+    http->Serve(MakeHttpApi({*backend, config.http, config.listeners, storage.directory().root}),
                 [this] { return ownership->CheckCurrent().ok(); });
     for (size_t i = 1; i < config.listeners.size(); ++i)
       LogInfo("listener {} is on {}", config.listeners[i].name, tcp->address(i).ToString());

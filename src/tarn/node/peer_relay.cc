@@ -1,28 +1,10 @@
 #include "tarn/node/peer_relay.h"
 
 #include "tarn/model/table_json.h"
+#include "tarn/node/peer_errors.h"
 
 namespace tarn {
 namespace {
-
-/// Nodes send each other Fluss's codes, and from 1000 on these causes, which those would blur.
-constexpr int32_t kFirstPeerCode = 1000;
-constexpr Code kPeerCauses[] = {Code::kInvalid, Code::kNotFound, Code::kAlreadyExists,
-                                Code::kFenced,  Code::kStale,    Code::kCancelled};
-
-void PutError(const Status& status, pb::PbError* out) {
-  const auto index = std::ranges::find(kPeerCauses, CodeOf(status)) - std::begin(kPeerCauses);
-  out->set_code(index < std::ssize(kPeerCauses) ? kFirstPeerCode + static_cast<int32_t>(index)
-                                                : FlussCodeOf(status));
-  out->set_message(status.message());
-}
-
-Status StatusOfMessage(const pb::PbError& error) {
-  const int64_t index = int64_t{error.code()} - kFirstPeerCode;
-  return index >= 0 && index < std::ssize(kPeerCauses)
-             ? MakeError(kPeerCauses[index], error.message())
-             : FromFlussCode(error.code(), error.message());
-}
 
 Result<TableTiering::State> TieringStateOf(const pb::PeerTieringResponse& response) {
   TableTiering::State state;

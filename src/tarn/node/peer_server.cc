@@ -2,6 +2,7 @@
 
 #include <openssl/crypto.h>
 
+#include "tarn/node/peer_forwarder.h"
 #include "tarn/node/peer_relay.h"
 
 namespace tarn {
@@ -38,7 +39,7 @@ bool PeerServer::Route(Api<Request, Response> api, const RequestFrame& frame, co
 void PeerServer::Dispatch(const RequestFrame& frame, const Call& call) {
   if (frame.api_key == api::kApiVersions.key) {
     pb::ApiVersionsResponse response;
-    for (int32_t key = api::kPeerRead.key; key <= api::kPeerLookup.key; ++key) {
+    for (int32_t key = api::kPeerRead.key; key <= api::kPeerForward.key; ++key) {
       pb::PbApiVersion& version = *response.add_api_versions();
       version.set_api_key(key);
       version.set_min_version(0);
@@ -58,6 +59,7 @@ void PeerServer::Dispatch(const RequestFrame& frame, const Call& call) {
                            "this port is for the other nodes of its cluster, and not for clients"));
   }
   if (frame.api_key == api::kPeerTiering.key) return AskTiering(frame, call);
+  if (frame.api_key == api::kPeerForward.key) return RunForwarded(frame, call);
   if (!Route(api::kPeerRead, frame, call) && !Route(api::kPeerExtents, frame, call) &&
       !Route(api::kPeerKeys, frame, call) && !Route(api::kPeerLastRound, frame, call) &&
       !Route(api::kPeerHealth, frame, call) && !Route(api::kPeerCorrectKeys, frame, call) &&
@@ -165,6 +167,14 @@ void PeerServer::AskTiering(const RequestFrame& frame, const Call& call) {
     return call.Fail(Error(Code::kNotLeader, "its tiering has stopped or is moving"));
   PeerRelay::Answer(table->lake->tiering, table->uuid, request,
                     [call](const pb::PeerTieringResponse& response) { call.Reply(response); });
+}
+
+void PeerServer::RunForwarded(const RequestFrame& frame, const Call& call) {
+  pb::PeerForwardRequest request;
+  if (const Status parsed = ParseMessage(frame.body, request); !parsed.ok())
+    return call.Fail(parsed);
+  PeerForwarder::Answer({deps_.backend, {request.user(), request.host()}, call.peer()}, request,
+                        [call](const pb::PeerForwardResponse& response) { call.Reply(response); });
 }
 
 }  // namespace tarn

@@ -8,6 +8,7 @@
 #include "tarn/frontend/fluss/call.h"
 #include "tarn/kv/key_scans.h"
 #include "tarn/net/tcp_server.h"
+#include "tarn/service/context.h"
 #include "tarn/tables/tables.h"
 
 namespace tarn {
@@ -19,6 +20,7 @@ class PeerServer {
   struct Dependencies {
     Tables& tables;
     const ClusterHost& host;
+    service::Backend& backend;
     std::function<Status(const pb::PeerHealthRequest&, pb::PeerHealthResponse&)> health;
   };
 
@@ -40,6 +42,8 @@ class PeerServer {
   Status Fill(const pb::PeerLastRoundRequest& request, pb::PeerLastRoundResponse& response);
   Status Fill(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response);
   void AskTiering(const RequestFrame& frame, const Call& call);
+  /// It runs on the network thread, which keeps writes in order.
+  void RunForwarded(const RequestFrame& frame, const Call& call);
 
   const std::unique_ptr<TcpServer> rpc_;
   const std::string secret_;

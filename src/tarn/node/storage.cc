@@ -149,8 +149,7 @@ Status Storage::OpenTables(const OpenOptions& options) {
   cold_tier_.emplace(*tables_, *replay_cache_, env_.cold_reads);
   fetches_.emplace(*tables_, *cold_tier_, env_.workers, env_.cold_reads);
   if (options.takes_writes) tables_->RecoverWith(recovery_.emplace(*tables_, env_.recovery));
-  if (options.takes_writes && cluster_ == nullptr && env_.reserve != nullptr)
-    ARROW_RETURN_NOT_OK(directory_.ReserveSpace(*env_.reserve));
+  if (options.before_recovery) ARROW_RETURN_NOT_OK(options.before_recovery());
   return tables_->Open(*fetches_, *cold_tier_, [&options] {
     return options.repairer != nullptr ? options.repairer->AfterLogRecovers() : Status::OK();
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,7 +31,6 @@ struct Environment {
   Executor& tiering;
   Executor& compaction;
   Executor* tiering_writers = nullptr;  ///< They share the work of large tiering rounds.
-  ReservingDisk* reserve = nullptr;     ///< `disk`, if it can keep space for freeing more.
 };
 
 /// The steps at which `tarn repair` acts while a storage opens.
@@ -55,6 +55,8 @@ class Storage {
     bool takes_writes = false;
     bool verifies_key_index = false;
     Repairer* repairer = nullptr;
+    /// Runs once the files are open, before the log is replayed and anything begins to grow.
+    std::function<Status()> before_recovery;
   };
 
   /// The configuration must outlive it.

@@ -1,2 +1,2 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
-tarn_module(service USES tables LINKS prometheus-cpp::core)
+tarn_module(service USES stream tables LINKS prometheus-cpp::core)

@@ -10,6 +10,7 @@
 #include "tarn/service/call_meters.h"
 #include "tarn/service/cluster.h"
 #include "tarn/service/dynamic_config.h"
+#include "tarn/service/forwarder.h"
 #include "tarn/service/monitor.h"
 #include "tarn/service/open_backups.h"
 #include "tarn/service/refused_writes.h"
@@ -28,6 +29,7 @@ struct Dependencies {
   Recovery& recovery;
   DynamicConfig& config;
   const Ownership& ownership;
+  Forwarder* forwarder;  ///< Null on a single node.
   std::function<ClusterStatus(bool with_owners)> describe_cluster;
   BackupSource::Dependencies backup;
 

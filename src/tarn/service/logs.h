@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tarn/service/context.h"
+#include "tarn/stream/bucket_server.h"
 #include "tarn/tables/requests.h"
 
 namespace tarn::service {
@@ -23,12 +24,7 @@ void Append(const Context& context, TableId table_id, std::vector<BucketRecords>
 /// Reads batches, and may wait for some to come. It does not block.
 void Fetch(const Context& context, FetchRequest request, std::function<void(FetchResults)> done);
 
-struct OffsetSpec {
-  enum class Kind { kEarliest, kLatest, kByTime };
-
-  Kind kind = Kind::kEarliest;
-  int64_t time_ms = 0;
-};
+using stream::OffsetSpec;
 
 Job<Result<PerBucket<Offset>>> ListOffsets(const Context& context, TableId table_id,
                                            std::vector<BucketId> buckets, OffsetSpec spec);

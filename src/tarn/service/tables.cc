@@ -72,12 +72,4 @@ Job<Result<bool>> TableExists(const Context& context, const TablePath& path) {
   });
 }
 
-Status CheckWritable(const Context& context, const TablePath& path) {
-  return AuthorizedTable(context, Operation::kWrite, path).status();
-}
-
-Status CheckReadable(const Context& context, const TablePath& path) {
-  return AuthorizedTable(context, Operation::kRead, path).status();
-}
-
 }  // namespace tarn::service

@@ -38,9 +38,4 @@ Job<Result<std::vector<std::string>>> ListTables(const Context& context,
                                                  const std::string& database);
 Job<Result<bool>> TableExists(const Context& context, const TablePath& path);
 
-/// For a front end that is about to take or send a long stream of rows: whether the table exists,
-/// and the caller has that right to it. They do not block.
-Status CheckWritable(const Context& context, const TablePath& path);
-Status CheckReadable(const Context& context, const TablePath& path);
-
 }  // namespace tarn::service

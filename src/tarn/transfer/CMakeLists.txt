@@ -1,1 +1,1 @@
-tarn_module(transfer USES client lake paimon textio)
+tarn_module(transfer USES lake paimon stream textio)

@@ -4,34 +4,31 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "tarn/client/handle.h"
 #include "tarn/model/table_options.h"
 
 namespace tarn::transfer {
 namespace {
 
-using client::FromPublic;
-
 /// Whether a write was refused for what its rows hold, and nothing of it was applied.
 bool IsAboutRows(const Status& refusal) {
-  // The protocol has no code for a value that does not fit, so that comes as kUnknown.
-  constexpr Code kCodes[] = {Code::kUnknown,      Code::kCorrupt,          Code::kTooLarge,
-                             Code::kInvalidTable, Code::kInvalidPartition, Code::kDeletesDisabled};
+  // Fluss's protocol has no code for kInvalid, so from the network that comes as kUnknown.
+  constexpr Code kCodes[] = {Code::kInvalid,        Code::kUnknown,      Code::kCorrupt,
+                             Code::kTooLarge,       Code::kInvalidTable, Code::kInvalidPartition,
+                             Code::kDeletesDisabled};
   return std::ranges::count(kCodes, CodeOf(refusal)) > 0;
 }
 
 }  // namespace
 
-Status ChunkSender::Open(fluss::Table table) {
+Status ChunkSender::Open(std::shared_ptr<stream::Table> table) {
   table_ = std::move(table);
   partial_upserts_.clear();
-  ARROW_ASSIGN_OR_RAISE(builder_, BatchBuilder::Make(table_.GetArrowSchema()));
-  if (!table_.HasPrimaryKey()) return FromPublic(table_.NewAppend().CreateWriter(appends_));
-  const auto& opened = fluss::detail::Access::StateOf(table_);
-  counts_deletes_ = table_option::kDeleteBehavior.Text(opened->descriptor().properties) == "allow";
-  ARROW_ASSIGN_OR_RAISE(KeyFinder finder, KeyFinder::For(opened));
+  ARROW_ASSIGN_OR_RAISE(builder_, BatchBuilder::Make(table_->schema()));
+  if (!table_->HasPrimaryKey()) return stream::LogWriter::Open(table_).Value(&appends_);
+  counts_deletes_ = table_option::kDeleteBehavior.Text(table_->descriptor().properties) == "allow";
+  ARROW_ASSIGN_OR_RAISE(KeyFinder finder, KeyFinder::For(table_));
   finder_ = std::make_unique<KeyFinder>(std::move(finder));
-  return FromPublic(table_.NewUpsert().CreateWriter(upserts_));
+  return stream::KeyWriter::Open(table_, {}).Value(&upserts_);
 }
 
 Status ChunkSender::Add(const Row& row, Write write) {
@@ -60,9 +57,9 @@ Status ChunkSender::Send(Mark mark) {
     durable_ = sent_ = {mark.rows, mark.left_out + refused_};
     return Status::OK();
   }
-  fluss::WriteResult result;
-  ARROW_RETURN_NOT_OK(FromPublic(finder_ ? upserts_.WriteArrowBatch(chunk.rows, deletes, result)
-                                         : appends_.AppendArrowBatch(chunk.rows, result)));
+  stream::PendingWrite result;
+  ARROW_RETURN_NOT_OK(finder_ ? upserts_->Write(*chunk.rows, deletes, &result)
+                              : appends_->Append(*chunk.rows, &result));
   sent_ = {mark.rows, mark.left_out + refused_};
   in_flight_.emplace_back(std::move(result), sent_);
   return WaitUntilInFlight(kMaxChunksInFlight);
@@ -71,13 +68,13 @@ Status ChunkSender::Send(Mark mark) {
 Status ChunkSender::Flush() {
   if (in_flight_.empty()) return Status::OK();
   // This saves waiting for the last batches to fill. Each chunk then tells its own outcome.
-  finder_ ? upserts_.Flush() : appends_.Flush();
+  (void)(finder_ ? upserts_->Flush() : appends_->Flush());
   return WaitUntilInFlight(0);
 }
 
 Status ChunkSender::WaitUntilInFlight(size_t chunks) {
   for (; in_flight_.size() > chunks; in_flight_.pop_front()) {
-    ARROW_RETURN_NOT_OK(FromPublic(in_flight_.front().first.Wait()));
+    ARROW_RETURN_NOT_OK(in_flight_.front().first.Wait());
     durable_ = in_flight_.front().second;
   }
   return Status::OK();
@@ -127,17 +124,16 @@ Status ChunkSender::SendRowByRow(const Chunk& chunk) {
 Status ChunkSender::WriteRows(const Chunk& chunk, std::span<const int64_t> rows) {
   if (rows.empty()) return Status::OK();
   const Write& first = chunk.writes[rows[0]];
-  ARROW_ASSIGN_OR_RAISE(fluss::UpsertWriter* const writer, WriterFor(first.columns));
-  std::vector<fluss::WriteResult> results;
+  ARROW_ASSIGN_OR_RAISE(stream::KeyWriter* const writer, WriterFor(first.columns));
+  std::vector<stream::PendingWrite> results;
   Status refusal;
   for (const int64_t row : rows) {
-    fluss::WriteResult result;
-    refusal = FromPublic(
-        writer->WriteArrowBatch(chunk.rows->Slice(row, 1), {chunk.writes[row].deletes}, result));
+    stream::PendingWrite result;
+    refusal = writer->Write(*chunk.rows->Slice(row, 1), {chunk.writes[row].deletes}, &result);
     if (!refusal.ok()) break;
     results.push_back(std::move(result));
   }
-  refusal = FromPublic(writer->Flush()) & refusal;
+  refusal = writer->Flush() & refusal;
   if (refusal.ok() || !first.dead_letter || !IsAboutRows(refusal)) return refusal;
   if (rows.size() == 1) {
     ++refused_;
@@ -145,7 +141,7 @@ Status ChunkSender::WriteRows(const Chunk& chunk, std::span<const int64_t> rows)
   }
   std::vector<int64_t> failed;
   for (size_t i = 0; i < rows.size(); ++i) {
-    Status outcome = i < results.size() ? FromPublic(results[i].Wait()) : refusal;
+    Status outcome = i < results.size() ? results[i].Wait() : refusal;
     if (outcome.ok()) continue;
     if (!IsAboutRows(outcome)) return outcome;
     failed.push_back(rows[i]);
@@ -155,20 +151,18 @@ Status ChunkSender::WriteRows(const Chunk& chunk, std::span<const int64_t> rows)
   return WriteRows(chunk, std::span(failed).subspan(half));
 }
 
-Result<fluss::UpsertWriter*> ChunkSender::WriterFor(const std::vector<bool>& columns) {
+Result<stream::KeyWriter*> ChunkSender::WriterFor(const std::vector<bool>& columns) {
   constexpr size_t kMostWriters = 16;  // Each has a thread.
-  if (columns.empty()) return &upserts_;
+  if (columns.empty()) return upserts_.get();
   if (const auto found = partial_upserts_.find(columns); found != partial_upserts_.end())
-    return &found->second;
+    return found->second.get();
   if (partial_upserts_.size() == kMostWriters) partial_upserts_.erase(partial_upserts_.begin());
-  std::vector<size_t> indexes;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (columns[i]) indexes.push_back(i);
+  std::vector<int> targets;
+  for (int i = 0; i < std::ssize(columns); ++i) {
+    if (columns[i]) targets.push_back(i);
   }
-  fluss::UpsertWriter writer;
-  ARROW_RETURN_NOT_OK(
-      FromPublic(table_.NewUpsert().PartialUpdateByIndex(indexes).CreateWriter(writer)));
-  return &(partial_upserts_[columns] = std::move(writer));
+  ARROW_ASSIGN_OR_RAISE(auto writer, stream::KeyWriter::Open(table_, std::move(targets)));
+  return (partial_upserts_[columns] = std::move(writer)).get();
 }
 
 }  // namespace tarn::transfer

@@ -7,7 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "fluss.hpp"
+#include "tarn/stream/key_writer.h"
+#include "tarn/stream/log_writer.h"
 #include "tarn/transfer/key_finder.h"
 
 namespace tarn::transfer {
@@ -34,7 +35,7 @@ class ChunkSender {
   explicit ChunkSender(int64_t skip = 0) : sent_{skip, skip}, durable_{skip, skip} {}
 
   /// It may be called again after a flush, when the table has gained columns.
-  Status Open(fluss::Table table);
+  Status Open(std::shared_ptr<stream::Table> table);
   Status Add(const Row& row, Write write);
   /// With what has been added, the input is dealt with up to `mark`. That does not count the rows
   /// that became dead letters here.
@@ -60,16 +61,16 @@ class ChunkSender {
   /// For a chunk that needs several writers, or an answer for each row. It waits for them.
   Status SendRowByRow(const Chunk& chunk);
   Status WriteRows(const Chunk& chunk, std::span<const int64_t> rows);
-  Result<fluss::UpsertWriter*> WriterFor(const std::vector<bool>& columns);
+  Result<stream::KeyWriter*> WriterFor(const std::vector<bool>& columns);
 
-  fluss::Table table_;
-  fluss::AppendWriter appends_;
-  fluss::UpsertWriter upserts_;
-  std::map<std::vector<bool>, fluss::UpsertWriter> partial_upserts_;
+  std::shared_ptr<stream::Table> table_;
+  std::shared_ptr<stream::LogWriter> appends_;
+  std::shared_ptr<stream::KeyWriter> upserts_;
+  std::map<std::vector<bool>, std::shared_ptr<stream::KeyWriter>> partial_upserts_;
   std::unique_ptr<KeyFinder> finder_;
   std::unique_ptr<BatchBuilder> builder_;
   std::vector<Write> writes_;
-  std::deque<std::pair<fluss::WriteResult, Mark>> in_flight_;
+  std::deque<std::pair<stream::PendingWrite, Mark>> in_flight_;
   Mark sent_, durable_;
   int64_t refused_ = 0;
   bool counts_deletes_ = true;

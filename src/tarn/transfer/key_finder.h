@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "tarn/client/row_router.h"
+#include "tarn/stream/row_router.h"
 
 namespace tarn::transfer {
 
@@ -15,7 +16,7 @@ using Row = std::vector<Datum>;
 /// of the table's columns, and only those of the key count. Calls block.
 class KeyFinder {
  public:
-  static Result<KeyFinder> For(const std::shared_ptr<client::OpenTable>& table);
+  static Result<KeyFinder> For(const std::shared_ptr<stream::Table>& table);
 
   /// Equal for two rows if, and only if, they have one key.
   Result<std::string> IdOf(const Row& row) const;
@@ -26,16 +27,15 @@ class KeyFinder {
   Result<int64_t> CountStored(const std::vector<Row>& keys) const;
 
  private:
-  KeyFinder(const std::shared_ptr<client::OpenTable>& table, client::RowRouter router,
+  KeyFinder(const std::shared_ptr<stream::Table>& table, stream::RowRouter router,
             KeyEncoder encoder);
 
   /// Gives `take` the stored value of each key that has one.
   Status Visit(const std::vector<Row>& keys,
                const std::function<void(const std::string&)>& take) const;
-  Result<pb::LookupResponse> Ask(BucketId bucket, std::span<const std::string> keys) const;
 
-  std::shared_ptr<client::OpenTable> table_;
-  client::RowRouter router_;
+  std::shared_ptr<stream::Table> table_;
+  stream::RowRouter router_;
   KeyEncoder encoder_;
   PartitionNamer namer_;
   std::vector<int> key_;

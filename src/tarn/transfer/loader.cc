@@ -2,9 +2,7 @@
 
 #include <arrow/record_batch.h>
 
-#include "tarn/client/handle.h"
 #include "tarn/model/table_options.h"
-#include "tarn/transfer/wider_table.h"
 
 namespace tarn::transfer {
 namespace {
@@ -19,22 +17,18 @@ bool EndsInput(const arrow::RecordBatch&) { return false; }
 
 }  // namespace
 
-Loader::Loader(fluss::Connection& connection, InputOptions options, Origin origin)
-    : connection_(connection),
-      options_(std::move(options)),
+Loader::Loader(InputOptions options, Origin origin)
+    : options_(std::move(options)),
       origin_(std::move(origin)),
       sender_(options_.skip),
       held_(origin_.spool_directory) {}
 
-Result<std::unique_ptr<Loader>> Loader::Open(fluss::Connection& connection,
-                                             const fluss::TablePath& path,
+Result<std::unique_ptr<Loader>> Loader::Open(std::shared_ptr<stream::Table> table,
                                              const InputOptions& options, Origin origin) {
-  std::unique_ptr<Loader> loader(new Loader(connection, options, std::move(origin)));
+  std::unique_ptr<Loader> loader(new Loader(options, std::move(origin)));
   Loader& self = *loader;
-  fluss::Table table;
-  ARROW_RETURN_NOT_OK(client::FromPublic(self.connection_.GetTable(path, table)));
   ARROW_RETURN_NOT_OK(self.UseTable(std::move(table)));
-  ARROW_RETURN_NOT_OK(CheckTakesInput(client::FromPublic(path), self.table(), options));
+  ARROW_RETURN_NOT_OK(CheckTakesInput(self.table_->info().path, self.table(), options));
   InputOptions counting = options;
   if (options.dead_letter) {
     counting.dead_letter = [&self](std::string_view header, std::string_view text,
@@ -55,13 +49,11 @@ Result<std::unique_ptr<Loader>> Loader::Open(fluss::Connection& connection,
   return loader;
 }
 
-Status Loader::UseTable(fluss::Table table) {
-  fluss::Admin admin;
-  ARROW_RETURN_NOT_OK(client::FromPublic(connection_.GetAdmin(admin)));
-  table_ = fluss::detail::Access::StateOf(table);
-  partitions_ = std::make_unique<PartitionChecks>(std::move(admin), table_);
+Status Loader::UseTable(std::shared_ptr<stream::Table> table) {
+  table_ = std::move(table);
+  partitions_ = std::make_unique<PartitionChecks>(table_);
   lake_limits_ = std::make_unique<LakeLimits>(table_->descriptor());
-  return sender_.Open(std::move(table));
+  return sender_.Open(table_);
 }
 
 template <typename Piece>
@@ -222,11 +214,11 @@ Result<std::optional<Row>> Loader::FindStored(const Row& key) {
 Result<std::optional<TableDescriptor>> Loader::Reload() {
   if (!std::exchange(may_reload_, false)) return std::nullopt;
   const auto reload = [&]() -> Result<std::optional<TableDescriptor>> {
-    ARROW_ASSIGN_OR_RAISE(std::optional<fluss::Table> wider, OpenIfWider(connection_, *table_));
+    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<stream::Table> wider, table_->ReopenIfWider());
     if (!wider) return std::nullopt;
     ARROW_RETURN_NOT_OK(Send());
     ARROW_RETURN_NOT_OK(sender_.Flush());
-    ARROW_RETURN_NOT_OK(UseTable(*std::move(wider)));
+    ARROW_RETURN_NOT_OK(UseTable(std::move(wider)));
     return table();
   };
   auto reloaded = reload();

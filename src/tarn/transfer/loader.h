@@ -32,9 +32,7 @@ class Loader {
     std::string spool_directory;
   };
 
-  /// The connection must outlive it.
-  static Result<std::unique_ptr<Loader>> Open(fluss::Connection& connection,
-                                              const fluss::TablePath& path,
+  static Result<std::unique_ptr<Loader>> Open(std::shared_ptr<stream::Table> table,
                                               const InputOptions& options, Origin origin);
 
   /// As those of ChangeReader. After an error, only Finish may be called.
@@ -55,9 +53,9 @@ class Loader {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Loader(fluss::Connection& connection, InputOptions options, Origin origin);
+  Loader(InputOptions options, Origin origin);
 
-  Status UseTable(fluss::Table table);
+  Status UseTable(std::shared_ptr<stream::Table> table);
   template <typename Piece>
   Status Take(const Piece& piece);
   Status Send();
@@ -78,10 +76,9 @@ class Loader {
   Status Contradicted(const Status& cause, std::string_view doubt = "was read the other way");
   Status ContradictedLate(const Status& cause);
 
-  fluss::Connection& connection_;
   const InputOptions options_;
   const Origin origin_;
-  std::shared_ptr<client::OpenTable> table_;
+  std::shared_ptr<stream::Table> table_;
   std::unique_ptr<PartitionChecks> partitions_;
   std::unique_ptr<LakeLimits> lake_limits_;
   ChunkSender sender_;

@@ -3,22 +3,18 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/base/text.h"
-#include "tarn/client/convert.h"
 #include "tarn/model/table_options.h"
 #include "tarn/textio/value_text.h"
 
 namespace tarn::transfer {
 
-PartitionChecks::PartitionChecks(fluss::Admin admin,
-                                 const std::shared_ptr<client::OpenTable>& table)
-    : admin_(std::move(admin)),
-      table_(table),
+PartitionChecks::PartitionChecks(const std::shared_ptr<stream::Table>& table)
+    : table_(table),
       namer_(table->descriptor()),
       calendar_(AutoPartitioning::Of(table->descriptor()).ValueOr(std::nullopt)) {}
 
 Result<bool> PartitionChecks::Exists(const std::string& name) {
-  const auto id = client::Retrying(table_->session().request_timeout(), INT64_MAX,
-                                   [&] { return table_->IdOfPartition(name, false); });
+  const auto id = table_->Retrying([&] { return table_->IdOfPartition(name, false); });
   if (CodeOf(id.status()) == Code::kPartitionNotExist) return false;
   ARROW_RETURN_NOT_OK(id);
   return true;
@@ -52,9 +48,7 @@ Status PartitionChecks::Restore(const Row& row) {
   ARROW_ASSIGN_OR_RAISE(const bool may_have_rows, MayHaveRows(row));
   if (!may_have_rows || !table_->IsPartitioned()) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const std::string name, namer_.OfRow(row));
-  return client::Retrying(table_->session().request_timeout(), INT64_MAX,
-                          [&] { return table_->IdOfPartition(name, true); })
-      .status();
+  return table_->Retrying([&] { return table_->IdOfPartition(name, true); }).status();
 }
 
 // A partition that was dropped keeps its rows in the lake. In doubt, the server decides.
@@ -64,18 +58,13 @@ bool PartitionChecks::MayBeInLake(const Row& row) {
     ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(table_->schema()));
     ARROW_RETURN_NOT_OK(builder->Append(row));
     ARROW_ASSIGN_OR_RAISE(const RowsPtr values, builder->Finish());
-    fluss::TableQuery query{.limit = 1};
+    std::vector<std::string> columns, conditions;
     for (const int column : namer_.columns()) {
-      query.columns.push_back(values->column_name(column));
-      query.filter += fmt::format("{}{} = {}", query.filter.empty() ? "" : " AND ",
-                                  Quote(values->column_name(column), '"'),
-                                  Quote(ValueText(*values->column(column), 0), '\''));
+      columns.push_back(values->column_name(column));
+      conditions.push_back(fmt::format("{} = {}", Quote(columns.back(), '"'),
+                                       Quote(ValueText(*values->column(column), 0), '\'')));
     }
-    std::shared_ptr<arrow::RecordBatchReader> reader;
-    ARROW_RETURN_NOT_OK(
-        client::FromPublic(admin_.Query(client::ToPublic(table_->info().path), query, reader)));
-    ARROW_ASSIGN_OR_RAISE(const auto found, reader->ToRecordBatches());
-    return std::ranges::any_of(found, [](const RowsPtr& rows) { return rows->num_rows() > 0; });
+    return table_->HasRows(columns, Join(conditions, " AND "));
   };
   return has_rows().ValueOr(true);
 }

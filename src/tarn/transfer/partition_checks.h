@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include "fluss.hpp"
 #include "tarn/model/auto_partition.h"
 #include "tarn/transfer/key_finder.h"
 
@@ -13,7 +12,7 @@ namespace tarn::transfer {
 /// What a load must know of a row's partition before it writes the row. Calls may block.
 class PartitionChecks {
  public:
-  PartitionChecks(fluss::Admin admin, const std::shared_ptr<client::OpenTable>& table);
+  explicit PartitionChecks(const std::shared_ptr<stream::Table>& table);
 
   /// kInvalid if the partition is missing and cannot be made, as it is too old or misnamed.
   Status CheckWritable(const Row& row);
@@ -33,8 +32,7 @@ class PartitionChecks {
   Result<bool> Exists(const std::string& name);
   bool MayBeInLake(const Row& row);
 
-  fluss::Admin admin_;
-  const std::shared_ptr<client::OpenTable> table_;
+  const std::shared_ptr<stream::Table> table_;
   const PartitionNamer namer_;
   const std::optional<AutoPartitioning> calendar_;
   std::map<std::string, Known> known_;

@@ -102,9 +102,8 @@ Status LogIn(const std::vector<Listener>& listeners, HttpCall& call) {
   const std::string pair = decoded.ValueOr("");
   const size_t colon = pair.find(':');
   for (size_t i = 0; i < listeners.size() && colon != std::string::npos; ++i) {
-    call.password = pair.substr(colon + 1);
     const auto user =
-        listeners[i].Authenticate('\0' + pair.substr(0, colon) + '\0' + call.password);
+        listeners[i].Authenticate('\0' + pair.substr(0, colon) + '\0' + pair.substr(colon + 1));
     if (!user.ok()) continue;
     call.caller.listener = &listeners[i];
     call.caller.user = *user;

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "fluss.hpp"
 #include "tarn/frontend/http/config.h"
 #include "tarn/frontend/http/server.h"
 #include "tarn/net/codec.h"
@@ -13,12 +11,7 @@
 namespace tarn {
 
 struct HttpDependencies {
-  /// Gives a client that acts for the caller, who has logged in with that password.
-  using Connect = std::function<Result<fluss::Connection>(
-      const Caller& caller, const std::string& password, fluss::Configuration config)>;
-
   service::Backend& backend;
-  Connect connect;
   HttpConfig config;
   std::vector<Listener> listeners;  ///< Their users can log in here too.
   std::string scratch;              ///< A directory for files that do not outlive a request.

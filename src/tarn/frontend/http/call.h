@@ -15,14 +15,10 @@ struct HttpCall {
     return found == parameters.end() ? std::nullopt : std::optional(found->second);
   }
   service::Context context() const { return {deps.backend, caller.principal()}; }
-  Result<fluss::Connection> Connect(fluss::Configuration config) const {
-    return deps.connect(caller, password, std::move(config));
-  }
 
   const HttpDependencies& deps;
   const HttpRequest& request;
   Caller caller;
-  std::string password;
   TablePath path;  ///< As far as the route has one.
   Properties parameters;
 };

@@ -4,9 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
-#include "tarn/client/convert.h"
 #include "tarn/frontend/http/call.h"
-#include "tarn/service/tables.h"
+#include "tarn/service/streams.h"
 #include "tarn/transfer/loader.h"
 
 namespace tarn {
@@ -14,17 +13,12 @@ namespace {
 
 constexpr size_t kIngestPieceBytes = 1 << 20;
 
-fluss::Configuration WriterConfigOf(const HttpRequest& request) {
-  fluss::Configuration config;
-  config.writer_buffer_memory_size = 16 << 20;
-  // Each bucket remembers a writer that may retry for days, which is too much for each of many
-  // small requests. Their clients can send them again.
-  if (ParseNumber<size_t>(request.Header("content-length")).value_or(SIZE_MAX) <=
-      kIngestPieceBytes) {
-    config.writer_enable_idempotence = false;
-    config.writer_retries = 0;
-  }
-  return config;
+/// Each bucket remembers a writer that may retry for days, which is too much for each of many small
+/// requests. Their clients can send them again.
+service::Retries RetriesOf(const HttpRequest& request) {
+  const auto size = ParseNumber<size_t>(request.Header("content-length"));
+  return size && *size <= kIngestPieceBytes ? service::Retries::kNone
+                                            : service::Retries::kIdempotent;
 }
 
 /// The network brings a few KiB at a time. A file's first MiB tells how it spells its values.
@@ -49,17 +43,20 @@ Status FeedBody(const HttpRequest& request, Unpacker& unpacker) {
 }  // namespace
 
 Result<HttpResponse> PostRows(const HttpCall& call) {
-  ARROW_RETURN_NOT_OK(service::CheckWritable(call.context(), call.path));
+  ARROW_ASSIGN_OR_RAISE(
+      auto table,
+      service::OpenForWriting(call.context(), call.path, RetriesOf(call.request)).Run());
   ARROW_ASSIGN_OR_RAISE(const InputOptions options, InputOptions::From(call.parameters));
-  ARROW_ASSIGN_OR_RAISE(fluss::Connection connection, call.Connect(WriterConfigOf(call.request)));
   const bool is_open_ended = call.request.Header("content-length").empty();
   ARROW_ASSIGN_OR_RAISE(const auto loader,
-                        transfer::Loader::Open(connection, client::ToPublic(call.path), options,
+                        transfer::Loader::Open(std::move(table), options,
                                                {nullptr, is_open_ended, call.deps.scratch}));
   const auto feed = [&](const auto& piece) { return loader->Feed(piece); };
   Status outcome = loader->Finish(
       FeedBody(call.request, *Unpacker::Make(options, {feed, feed}, "", call.deps.scratch)));
   if (CodeOf(outcome) == Code::kStale) outcome = MakeError(Code::kInvalid, outcome.message());
+  // The node that has taken over can take the rows, so the client is to try again.
+  if (CodeOf(outcome) == Code::kFenced) outcome = MakeError(Code::kNotLeader, outcome.message());
   const ChangeReader& changes = loader->reader();
   const transfer::ChunkSender& sender = loader->sender();
   if (outcome.ok() && changes.rows() < options.skip) {

@@ -1,26 +1,21 @@
-#include "tarn/client/writer.h"
+#include "tarn/stream/writer.h"
 
 #include <algorithm>
 
 #include "tarn/base/random.h"
-#include "tarn/base/text.h"
 #include "tarn/record/batch.h"
 
-namespace tarn::client {
+namespace tarn::stream {
 
-Result<std::unique_ptr<Writer>> Writer::Open(std::shared_ptr<OpenTable> table,
-                                             std::unique_ptr<const Format> format) {
-  const std::string& text = table->session().config().writer_acks;
-  const int32_t acks = EqualsIgnoreCase(text, "all") ? -1 : ParseNumber<int32_t>(text).value_or(2);
-  if (acks < -1 || acks > 1)
-    return Error(Code::kInvalidAcks, "writer_acks must be all, -1, 0 or 1, not {}", Excerpt(text));
-  return std::unique_ptr<Writer>(new Writer(std::move(table), acks, std::move(format)));
+Status PendingWrite::Wait() const {
+  Status status;
+  for (const auto& outcome : outcomes) status &= outcome.get();
+  return status;
 }
 
-Writer::Writer(std::shared_ptr<OpenTable> table, int32_t acks, std::unique_ptr<const Format> format)
+Writer::Writer(std::shared_ptr<Table> table, std::unique_ptr<const Format> format)
     : table_(std::move(table)),
-      config_(table_->session().config()),
-      acks_(acks),
+      options_(table_->options().writer),
       format_(std::move(format)),
       thread_([this] { Run(); }) {}
 
@@ -36,13 +31,13 @@ Writer::~Writer() {
 Result<Writer::Appender> Writer::LockForAppend() {
   MutexLock lock(mailbox_->mutex);
   std::optional<Instant> deadline;
-  while (memory_ > 0 && std::cmp_greater_equal(memory_, config_.writer_buffer_memory_size)) {
-    if (!deadline) deadline = Now() + Bounded(config_.writer_buffer_wait_timeout_ms);
+  while (memory_ > 0 && std::cmp_greater_equal(memory_, options_.buffer_bytes)) {
+    if (!deadline) deadline = Now() + options_.buffer_wait;
     SealAll();
     if (mailbox_->capacity.wait_until(lock, *deadline) == std::cv_status::timeout) {
       return Error(Code::kClient,
                    "the writer's buffer stayed full for writer_buffer_wait_timeout_ms, {}",
-                   config_.writer_buffer_wait_timeout_ms);
+                   options_.buffer_wait.count());
     }
   }
   ARROW_RETURN_NOT_OK(unreported_);
@@ -76,7 +71,7 @@ Writer::Batch* Writer::OpenBatchOf(BucketId bucket) const {
 int64_t Writer::Appender::Capacity(BucketId bucket) const {
   writer_->mailbox_->mutex.AssumeHeld();
   const Batch* batch = writer_->OpenBatchOf(bucket);
-  return writer_->config_.writer_batch_size - (batch == nullptr ? 0 : batch->memory);
+  return writer_->options_.batch_bytes - (batch == nullptr ? 0 : batch->memory);
 }
 
 BucketId Writer::Appender::ChooseBucket(BucketId bucket, bool rotate) {
@@ -104,7 +99,7 @@ Writer::Content& Writer::Appender::Add(BucketId bucket, int64_t bytes, PendingWr
   }
   batch->memory += bytes;
   writer_->memory_ += bytes;
-  batch->sealed = batch->memory >= writer_->config_.writer_batch_size;
+  batch->sealed = batch->memory >= writer_->options_.batch_bytes;
   if (is_new || batch->sealed) writer_->mailbox_->work.notify_one();
   if (out != nullptr) out->outcomes.push_back(batch->outcome);
   return batch->content;
@@ -125,10 +120,10 @@ void Writer::Run() {
       wake = std::min(wake, retry_at_);
     } else if (const auto buckets = WithoutLeader(); !buckets.empty()) {
       if (const Status status = Prepare(lock, buckets); !status.ok())
-        IsRetriable(status) ? RetryLater(status) : GiveUp(status);
+        table_->IsRetriable(status) ? RetryLater(status) : GiveUp(status);
       worked = true;
     } else {
-      SendEncoded();
+      worked = SendEncoded(lock) || worked;
     }
     // Anything may have happened while the lock was let go, so then it looks again.
     if (!worked && !(closing_ && queues_.empty())) mailbox_->work.wait_until(lock, wake);
@@ -137,19 +132,17 @@ void Writer::Run() {
 
 bool Writer::EncodeRipe(Lock& lock, Instant& wake) {
   const Instant now = Now();
-  const Millis linger = Bounded(std::max<int64_t>(config_.writer_batch_timeout_ms, 0));
   std::vector<BatchPtr> ripe;
   int64_t ripe_bytes = 0;
   for (const auto& [bucket, queue] : queues_) {
     for (const BatchPtr& batch : queue) {
-      if (batch->state != Batch::State::kFilling || ripe_bytes >= config_.writer_request_max_size)
-        continue;
-      batch->sealed = batch->sealed || now >= batch->started + linger;
+      if (batch->state != Batch::State::kFilling || ripe_bytes >= options_.request_bytes) continue;
+      batch->sealed = batch->sealed || now >= batch->started + options_.linger;
       if (batch->sealed) {
         ripe.push_back(batch);
         ripe_bytes += batch->memory;
       } else {
-        wake = std::min(wake, batch->started + linger);
+        wake = std::min(wake, batch->started + options_.linger);
       }
     }
   }
@@ -188,16 +181,12 @@ Status Writer::Prepare(Lock& lock, const std::vector<BucketId>& buckets) {
   lock.unlock();
   const auto prepare = [&]() -> Status {
     for (const BucketId bucket : buckets) {
-      ARROW_ASSIGN_OR_RAISE(Address leader, table_->LeaderOf(bucket));
-      leaders_[bucket] = std::move(leader);
+      ARROW_ASSIGN_OR_RAISE(const NodeId leader, table_->OwnerOf(bucket));
+      leaders_[bucket] = leader;
     }
-    if (!config_.writer_enable_idempotence) writer_id_ = kNoWriter;
+    if (!options_.is_idempotent) writer_id_ = kNoWriter;
     if (writer_id_) return Status::OK();
-    pb::InitWriterRequest request;
-    ToMessage(table_->info().path, request.add_table_path());
-    ARROW_ASSIGN_OR_RAISE(const auto response,
-                          table_->session().Call(api::kInitWriter, request, leaders_[buckets[0]]));
-    writer_id_ = response.writer_id();
+    ARROW_ASSIGN_OR_RAISE(writer_id_, table_->NewWriterId(leaders_[buckets[0]]));
     return Status::OK();
   };
   const Status status = prepare();
@@ -205,15 +194,14 @@ Status Writer::Prepare(Lock& lock, const std::vector<BucketId>& buckets) {
   return status;
 }
 
-void Writer::SendEncoded() {
+bool Writer::SendEncoded(Lock& lock) {
   // The server remembers five batches of each writer, and without sequences it cannot keep a retry
   // in order.
   const size_t window =
-      writer_id_ == kNoWriter
-          ? 1
-          : std::clamp<size_t>(config_.writer_max_inflight_requests_per_bucket, 1, 5);
+      writer_id_ == kNoWriter ? 1 : std::clamp<size_t>(options_.batches_in_flight, 1, 5);
+  std::vector<std::pair<NodeId, Sent>> ready;
   for (size_t position = 0; position < window; ++position) {
-    std::map<Address, std::pair<Sent, int64_t>> requests;
+    std::map<NodeId, std::pair<Sent, int64_t>> requests;
     for (const auto& [bucket, queue] : queues_) {
       if (position >= queue.size() || queue[position]->state != Batch::State::kEncoded) continue;
       Batch& batch = *queue[position];
@@ -224,31 +212,38 @@ void Writer::SendEncoded() {
       batch.state = Batch::State::kSent;
       batch.sent_as_first = position == 0;
       auto& [sent, size] = requests[leaders_[bucket]];
-      if (size > 0 && size + batch.memory > config_.writer_request_max_size) {
-        SendRequest(leaders_[bucket], std::exchange(sent, {}));
+      if (size > 0 && size + batch.memory > options_.request_bytes) {
+        ready.emplace_back(leaders_[bucket], std::exchange(sent, {}));
         size = 0;
       }
       sent[bucket] = queue[position];
       size += batch.memory;
     }
-    for (auto& [leader, request] : requests) SendRequest(leader, std::move(request.first));
+    for (auto& [leader, request] : requests) ready.emplace_back(leader, std::move(request.first));
   }
+  if (ready.empty()) return false;
+
+  // Other threads leave the bytes of a batch alone.
+  lock.unlock();
+  for (auto& [leader, sent] : ready) SendRequest(leader, std::move(sent));
+  lock.lock();
+  return true;
 }
 
-void Writer::SendRequest(const Address& leader, Sent sent) {
-  Request request{leader, acks_};
+void Writer::SendRequest(NodeId leader, Sent sent) {
+  WriteRequest request{table_->info().id, table_->HasPrimaryKey(), format_->targets(),
+                       options_.acks};
   for (const auto& [bucket, batch] : sent) request.batches.emplace_back(bucket, batch->bytes);
-  request.done = [mailbox = mailbox_, sent = std::move(sent)](Request::Outcomes outcomes) {
-    const MutexLock lock(mailbox->mutex);
-    mailbox->replies.push_back({sent, std::move(outcomes)});
-    mailbox->work.notify_one();
-  };
-  format_->Send(std::move(request));
+  table_->ServerOf(leader)->Write(
+      request, [mailbox = mailbox_, sent = std::move(sent)](Result<WriteOutcomes> outcomes) {
+        const MutexLock lock(mailbox->mutex);
+        mailbox->replies.push_back({sent, std::move(outcomes)});
+        mailbox->work.notify_one();
+      });
 }
 
 void Writer::OnReply(const Mailbox::Reply& reply) {
-  std::map<BucketId, Status> outcomes =
-      reply.outcomes.ok() ? *reply.outcomes : std::map<BucketId, Status>();
+  WriteOutcomes outcomes = reply.outcomes.ok() ? *reply.outcomes : WriteOutcomes();
   const Status otherwise =
       reply.outcomes.status() & Error(Code::kNetwork, "the server left a bucket out of its answer");
   for (const auto& [bucket, batch] : reply.sent) {
@@ -267,9 +262,9 @@ void Writer::OnOutcome(BucketId bucket, Batch& batch, const Status& status) {
   batch.state = Batch::State::kEncoded;
   if (CodeOf(status) == Code::kOutOfOrderSequence && !batch.sent_as_first) {
     retry_at_ = Now() + kRetryPause;  // An earlier batch failed, and goes first.
-  } else if (IsRetriable(status) && batch.retries++ < config_.writer_retries) {
+  } else if (table_->IsRetriable(status) && batch.retries++ < options_.retries) {
     RetryLater(status);
-  } else if (IsRetriable(status)) {
+  } else if (table_->IsRetriable(status)) {
     GiveUp(status);
   } else {
     Refuse(bucket, batch, status);
@@ -286,8 +281,8 @@ void Writer::RetryLater(const Status& cause) {
   const Instant now = Now();
   if (!failing_since_) failing_since_ = now;
   // A destructor must return, so it waits no longer than for a single request.
-  const Millis max_wait = Bounded(std::min(config_.writer_retry_timeout_ms,
-                                           closing_ ? config_.request_timeout_ms : UINT64_MAX));
+  const Millis max_wait =
+      std::min(options_.retry_timeout, closing_ ? table_->options().request_timeout : kForever);
   if (now - *failing_since_ >= max_wait) return GiveUp(cause);
   leaders_.clear();
   table_->Forget();
@@ -319,4 +314,4 @@ void Writer::GiveUp(const Status& cause) {
   while (!queues_.empty()) Refuse(queues_.begin()->first, *queues_.begin()->second.front(), cause);
 }
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

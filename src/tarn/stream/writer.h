@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <deque>
-#include <functional>
 #include <future>
 #include <map>
 #include <memory>
@@ -10,12 +9,15 @@
 #include <vector>
 
 #include "tarn/base/mutex.h"
-#include "tarn/client/row_router.h"
+#include "tarn/stream/row_router.h"
 
-namespace tarn::client {
+namespace tarn::stream {
 
-/// What a fluss::WriteResult refers to: the outcome of each batch that holds the call's rows.
+/// The outcome of each batch that holds the rows of a call.
 struct PendingWrite {
+  /// Blocks until all are known, and gives the first failure.
+  Status Wait() const;
+
   std::vector<std::shared_future<Status>> outcomes;
 };
 
@@ -31,23 +33,14 @@ class Writer {
     int32_t count = 0;
   };
 
-  /// Batches on their way to one server.
-  struct Request {
-    using Outcomes = Result<std::map<BucketId, Status>>;
-
-    Address leader;
-    int32_t acks;
-    std::vector<std::pair<BucketId, std::string_view>> batches;
-    std::function<void(Outcomes)> done;
-  };
-
   /// What differs between appends and upserts. Called on the writer's thread.
   class Format {
    public:
     virtual ~Format() = default;
     virtual Result<std::string> Encode(Content content) const = 0;
     virtual void Number(std::string& batch, int64_t writer, int32_t sequence) const = 0;
-    virtual void Send(Request request) const = 0;
+    /// The columns of a partial update.
+    virtual std::vector<int32_t> targets() const { return {}; }
   };
 
   /// Permission to add rows, once there is memory for them. It holds the writer's lock.
@@ -70,8 +63,7 @@ class Writer {
     std::unique_lock<std::mutex> lock_;
   };
 
-  static Result<std::unique_ptr<Writer>> Open(std::shared_ptr<OpenTable> table,
-                                              std::unique_ptr<const Format> format);
+  Writer(std::shared_ptr<Table> table, std::unique_ptr<const Format> format);
   ~Writer();
 
   Result<Appender> LockForAppend();
@@ -96,11 +88,11 @@ class Writer {
   using BatchPtr = std::shared_ptr<Batch>;
   using Sent = std::map<BucketId, BatchPtr>;  ///< The batches of a request.
 
-  /// What the network's thread hands to ours. It may outlive the writer.
+  /// What the threads that get answers hand to ours. It may outlive the writer.
   struct Mailbox {
     struct Reply {
       Sent sent;
-      Request::Outcomes outcomes;
+      Result<WriteOutcomes> outcomes;
     };
 
     Mutex mutex;                       ///< Also guards the writer's own state.
@@ -109,8 +101,6 @@ class Writer {
     std::vector<Reply> replies GUARDED_BY(mutex);
   };
   using Lock = std::unique_lock<std::mutex>;
-
-  Writer(std::shared_ptr<OpenTable> table, int32_t acks, std::unique_ptr<const Format> format);
 
   // Those that are given the lock let go of it while they work.
   Batch* OpenBatchOf(BucketId bucket) const REQUIRES(mailbox_->mutex);
@@ -123,8 +113,10 @@ class Writer {
   std::vector<BucketId> WithoutLeader() const REQUIRES(mailbox_->mutex);
   /// Gets the buckets' leaders, and a writer id.
   Status Prepare(Lock& lock, const std::vector<BucketId>& buckets) REQUIRES(mailbox_->mutex);
-  void SendEncoded() REQUIRES(mailbox_->mutex);
-  void SendRequest(const Address& leader, Sent sent) REQUIRES(mailbox_->mutex);
+  /// Tells if there was anything to send.
+  bool SendEncoded(Lock& lock) REQUIRES(mailbox_->mutex);
+  /// Its answer may come before it returns, so the lock must not be held.
+  void SendRequest(NodeId leader, Sent sent);
   void OnReply(const Mailbox::Reply& reply) REQUIRES(mailbox_->mutex);
   void OnOutcome(BucketId bucket, Batch& batch, const Status& status) REQUIRES(mailbox_->mutex);
   void End(Batch& batch, const Status& status) REQUIRES(mailbox_->mutex);
@@ -134,9 +126,8 @@ class Writer {
   void Refuse(BucketId bucket, const Batch& batch, const Status& cause) REQUIRES(mailbox_->mutex);
   void DropEnded(BucketId bucket) REQUIRES(mailbox_->mutex);
 
-  const std::shared_ptr<OpenTable> table_;
-  const fluss::Configuration& config_;
-  const int32_t acks_;
+  const std::shared_ptr<Table> table_;
+  const WriterOptions& options_;
   const std::unique_ptr<const Format> format_;
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
 
@@ -153,32 +144,9 @@ class Writer {
   bool has_gap_ GUARDED_BY(mailbox_->mutex) = false;
   bool closing_ GUARDED_BY(mailbox_->mutex) = false;
   // Only the writer's thread touches these two.
-  std::map<BucketId, Address> leaders_;
+  std::map<BucketId, NodeId> leaders_;
   std::optional<int64_t> writer_id_;
   std::thread thread_;
 };
 
-/// Sends a ProduceLog or a PutKv, which may have fields of its own set already.
-template <typename Message, typename Response>
-void SendBatches(const OpenTable& table, Api<Message, Response> api, Message message,
-                 Writer::Request request) {
-  const Millis timeout = table.session().request_timeout();
-  message.set_acks(request.acks);
-  message.set_table_id(table.info().id);
-  message.set_timeout_ms(static_cast<int32_t>(std::min<int64_t>(timeout.count(), INT32_MAX)));
-  for (const auto& [bucket, bytes] : request.batches) {
-    auto& part = *message.add_buckets_req();
-    SetBucket(part, bucket);
-    part.set_records(bytes);
-  }
-  table.session().Send(request.leader, api, message, timeout,
-                       [done = std::move(request.done)](const Result<Response>& response) {
-                         if (!response.ok()) return done(response.status());
-                         std::map<BucketId, Status> outcomes;
-                         for (const auto& part : response->buckets_resp())
-                           outcomes[BucketOf(part)] = ErrorOf(part);
-                         done(std::move(outcomes));
-                       });
-}
-
-}  // namespace tarn::client
+}  // namespace tarn::stream

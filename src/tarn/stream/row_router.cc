@@ -1,10 +1,10 @@
-#include "tarn/client/row_router.h"
+#include "tarn/stream/row_router.h"
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 #include <map>
 
-namespace tarn::client {
+namespace tarn::stream {
 namespace {
 
 /// Equal but for field names, nullability, and the zone of a timestamp, which is only a label.
@@ -31,7 +31,7 @@ std::shared_ptr<arrow::ArrayData> Relabel(const arrow::ArrayData& data,
 
 }  // namespace
 
-Result<RowsPtr> Conformed(const OpenTable& table, const arrow::RecordBatch& given,
+Result<RowsPtr> Conformed(const Table& table, const arrow::RecordBatch& given,
                           const std::vector<bool>& wanted) {
   const arrow::Schema& schema = *table.schema();
   if (given.num_columns() != schema.num_fields()) {
@@ -59,7 +59,7 @@ Result<RowsPtr> Conformed(const OpenTable& table, const arrow::RecordBatch& give
   return rows;
 }
 
-Result<RowRouter> RowRouter::For(std::shared_ptr<OpenTable> table, bool writing) {
+Result<RowRouter> RowRouter::For(std::shared_ptr<Table> table, bool writing) {
   RowRouter router(std::move(table), writing);
   if (const TableDescriptor& descriptor = router.table_->descriptor();
       !descriptor.bucket_keys.empty()) {
@@ -69,10 +69,11 @@ Result<RowRouter> RowRouter::For(std::shared_ptr<OpenTable> table, bool writing)
 }
 
 Result<PartitionId> RowRouter::IdOfPartition(const std::string& name) const {
-  const fluss::Configuration& config = table_->session().config();
   if (!writing_) return table_->IdOfPartition(name, false);
-  return Retrying(Bounded(config.writer_retry_timeout_ms), config.writer_retries,
-                  [&] { return table_->IdOfPartition(name, true); });
+  const WriterOptions& options = table_->options().writer;
+  return RetryingWhile([this](const Status& status) { return table_->IsPassing(status); },
+                       options.retry_timeout, options.retries,
+                       [&] { return table_->IdOfPartition(name, true); });
 }
 
 Result<BucketId> RowRouter::Route(const std::vector<Datum>& row) const {
@@ -118,4 +119,4 @@ Result<std::vector<std::pair<BucketId, RowsPtr>>> RowRouter::Route(const RowsPtr
   return parts;
 }
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

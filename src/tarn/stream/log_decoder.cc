@@ -1,26 +1,27 @@
-#include "tarn/client/log_decoder.h"
+#include "tarn/stream/log_decoder.h"
 
 #include <arrow/record_batch.h>
 #include <algorithm>
 #include <set>
 
-#include "tarn/client/value_column.h"
-
-namespace tarn::client {
+namespace tarn::stream {
 
 ScannedRows ScannedRows::Slice(int64_t start, int64_t count) const {
   return {bucket, base_offset + start, timestamp, rows->Slice(start, count),
           change_types.empty() ? "" : change_types.substr(start, count)};
 }
 
-LogDecoder::LogDecoder(std::shared_ptr<OpenTable> table, std::vector<int> columns, bool push_down)
+LogDecoder::LogDecoder(std::shared_ptr<Table> table, std::vector<int> columns, bool push_down)
     : table_(std::move(table)), order_(std::move(columns)) {
   if (!push_down || order_.empty() || LogRowFormatOf(table_->descriptor())) return;
   const std::set<int> distinct(order_.begin(), order_.end());
   projection_.assign(distinct.begin(), distinct.end());
   for (int& column : order_)
     column = static_cast<int>(std::ranges::lower_bound(projection_, column) - projection_.begin());
-  decoders_.try_emplace(0, std::nullopt, RowTypeOf(table_->columns(), projection_)->children);
+  std::vector<Field> fetched;
+  fetched.reserve(projection_.size());
+  for (const int32_t column : projection_) fetched.push_back(table_->columns()[column]);
+  decoders_.try_emplace(0, std::nullopt, std::move(fetched));
 }
 
 Result<RowsPtr> LogDecoder::Select(const RowsPtr& rows) const {
@@ -64,4 +65,4 @@ Result<std::vector<BatchView>> WholeBatches(std::string_view records) {
   return SplitBatches(size == 0 ? records : records.substr(0, size));
 }
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

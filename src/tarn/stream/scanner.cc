@@ -1,16 +1,12 @@
-#include "tarn/client/scanner.h"
+#include "tarn/stream/scanner.h"
 
 #include <arrow/record_batch.h>
 #include <algorithm>
 
-#include "tarn/client/value_column.h"
+namespace tarn::stream {
 
-namespace tarn::client {
-
-Scanner::Scanner(const std::shared_ptr<OpenTable>& table, const std::vector<int>& columns)
-    : table_(table),
-      row_type_(RowTypeOf(table->columns(), columns)),
-      decoder_(table, columns, true) {}
+Scanner::Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns)
+    : table_(table), decoder_(table, columns, true) {}
 
 Status Scanner::Subscribe(BucketId bucket, Offset offset, Offset end) {
   ARROW_RETURN_NOT_OK(table_->CheckBucket(bucket));
@@ -63,16 +59,16 @@ Result<std::vector<ScannedRows>> Scanner::Poll(Millis timeout, int64_t max_rows)
 }
 
 Status Scanner::Forgive(const Status& status) {
-  if (!IsPassing(status)) return status;
+  if (!table_->IsPassing(status)) return status;
   const Instant now = Now();
   if (!failing_since_) failing_since_ = now;
   table_->Forget();
   retry_at_ = now + kRetryPause;
-  return now - *failing_since_ < table_->session().request_timeout() ? Status::OK() : status;
+  return now - *failing_since_ < table_->options().request_timeout ? Status::OK() : status;
 }
 
 Status Scanner::SendFetches() {
-  const int64_t most = std::max(table_->session().config().scanner_log_fetch_max_bytes, 1);
+  const int64_t most = std::max(table_->options().scanner.max_bytes, 1);
   if (Now() < retry_at_ || arrived_bytes_ >= most) return Status::OK();
   // The server fills its answer in order, so the buckets that it did not get to come first.
   std::vector<BucketId> turn;
@@ -80,11 +76,11 @@ Status Scanner::SendFetches() {
     if (!subscription.failed) turn.push_back(bucket);
   }
   std::ranges::rotate(turn, std::ranges::upper_bound(turn, last_served_));
-  std::map<Address, std::vector<BucketId>> fetches;
+  std::map<NodeId, std::vector<BucketId>> fetches;
   std::map<PartitionId, Status> gone;
   for (const BucketId bucket : turn) {
     const auto known = gone.find(bucket.partition);
-    const auto leader = known == gone.end() ? table_->LeaderOf(bucket) : known->second;
+    const auto leader = known == gone.end() ? table_->OwnerOf(bucket) : known->second;
     if (CodeOf(leader.status()) == Code::kPartitionNotExist) {
       gone.emplace(bucket.partition, leader.status());
       Fail(bucket, leader.status());
@@ -97,83 +93,65 @@ Status Scanner::SendFetches() {
   return Status::OK();
 }
 
-void Scanner::SendFetch(const Address& leader, const std::vector<BucketId>& buckets) {
-  Session& session = table_->session();
-  const fluss::Configuration& config = session.config();
-  pb::FetchLogRequest request;
-  request.set_follower_server_id(-1);
-  request.set_max_bytes(config.scanner_log_fetch_max_bytes);
-  request.set_min_bytes(config.scanner_log_fetch_min_bytes);
-  request.set_max_wait_ms(config.scanner_log_fetch_wait_max_time_ms);
-  pb::PbFetchLogReqForTable& table = *request.add_tables_req();
-  table.set_table_id(table_->info().id);
-  table.set_projection_pushdown_enabled(!decoder_.projection().empty());
-  table.mutable_projected_fields()->Add(decoder_.projection().begin(), decoder_.projection().end());
+void Scanner::SendFetch(NodeId leader, const std::vector<BucketId>& buckets) {
+  const ScannerOptions& options = table_->options().scanner;
+  FetchRequest request{.table = table_->info().id,
+                       .projection = decoder_.projection(),
+                       .max_bytes = options.max_bytes,
+                       .min_bytes = options.min_bytes,
+                       .max_wait = options.max_wait};
   std::map<BucketId, uint64_t> generations;
   for (const BucketId bucket : buckets) {
-    pb::PbFetchLogReqForBucket& part = *table.add_buckets_req();
-    SetBucket(part, bucket);
-    part.set_fetch_offset(subscriptions_.at(bucket).fetch_from);
-    part.set_max_fetch_bytes(std::max(config.scanner_log_fetch_max_bytes_for_bucket,
-                                      subscriptions_.at(bucket).next_batch_bytes));
-    generations[bucket] = subscriptions_.at(bucket).generation;
+    const Subscription& subscription = subscriptions_.at(bucket);
+    request.buckets.push_back({bucket, subscription.fetch_from,
+                               std::max(options.max_bucket_bytes, subscription.next_batch_bytes)});
+    generations[bucket] = subscription.generation;
   }
   fetching_.insert(leader);
-  session.Send(leader, api::kFetchLog, request,
-               session.request_timeout() + Millis(request.max_wait_ms()),
-               [mailbox = mailbox_, leader,
-                generations = std::move(generations)](Result<pb::FetchLogResponse> response) {
-                 const MutexLock lock(mailbox->mutex);
-                 mailbox->replies.push_back({leader, generations, std::move(response)});
-                 mailbox->arrived.notify_one();
-               });
+  auto deliver = [mailbox = mailbox_, leader,
+                  generations = std::move(generations)](Result<std::vector<Fetched>> response) {
+    const MutexLock lock(mailbox->mutex);
+    mailbox->replies.push_back({leader, generations, std::move(response)});
+    mailbox->arrived.notify_one();
+  };
+  table_->ServerOf(leader)->Fetch(request, std::move(deliver));
 }
 
 Status Scanner::TakeReply(Mailbox::Reply reply) {
   fetching_.erase(reply.leader);
   if (!reply.response.ok()) return Forgive(reply.response.status());
-  const auto response = std::make_shared<const pb::FetchLogResponse>(*std::move(reply.response));
+  const auto response = std::make_shared<const std::vector<Fetched>>(*std::move(reply.response));
   // Fluss cuts any batch but the answer's first short at a limit, be it a bucket's first.
-  const bool has_whole_batch = std::ranges::any_of(response->tables_resp(), [](const auto& table) {
-    return std::ranges::any_of(table.buckets_resp(), [](const auto& part) {
-      return StartsWithWholeBatch(part.records());
-    });
-  });
+  const bool has_whole_batch =
+      std::ranges::any_of(*response, StartsWithWholeBatch, &Fetched::records);
   bool all_well = true;
-  for (const pb::PbFetchLogRespForTable& table : response->tables_resp()) {
-    for (const pb::PbFetchLogRespForBucket& part : table.buckets_resp()) {
-      const BucketId bucket = BucketOf(part);
-      const auto found = subscriptions_.find(bucket);
-      // The bucket may have been unsubscribed, or moved, while the fetch was out.
-      if (found == subscriptions_.end() || found->second.generation != reply.generations[bucket])
-        continue;
-      const std::string& records = part.records();
-      const bool is_cut = has_whole_batch && !records.empty() && !StartsWithWholeBatch(records);
-      found->second.next_batch_bytes =
-          is_cut && records.size() >= BatchView::kHeaderSize
-              ? static_cast<int32_t>(std::min<size_t>(BatchView(records).size(), INT32_MAX))
-              : 0;
-      if (is_cut) continue;
-      const Status taken = TakeBucket(part, found->second, response);
-      all_well = all_well && !IsPassing(taken);
-      if (const Status error = Forgive(taken); !error.ok()) Fail(bucket, error);
-    }
+  for (const Fetched& part : *response) {
+    const BucketId bucket = part.bucket;
+    const auto found = subscriptions_.find(bucket);
+    // The bucket may have been unsubscribed, or moved, while the fetch was out.
+    if (found == subscriptions_.end() || found->second.generation != reply.generations[bucket])
+      continue;
+    const std::string& records = part.records;
+    const bool is_cut = has_whole_batch && !records.empty() && !StartsWithWholeBatch(records);
+    found->second.next_batch_bytes =
+        is_cut && records.size() >= BatchView::kHeaderSize
+            ? static_cast<int32_t>(std::min<size_t>(BatchView(records).size(), INT32_MAX))
+            : 0;
+    if (is_cut) continue;
+    const Status taken = TakeBucket(part, found->second, response);
+    all_well = all_well && !table_->IsPassing(taken);
+    if (const Status error = Forgive(taken); !error.ok()) Fail(bucket, error);
   }
   if (all_well) failing_since_.reset();
   return Status::OK();
 }
 
-Status Scanner::TakeBucket(const pb::PbFetchLogRespForBucket& part, Subscription& subscription,
-                           const std::shared_ptr<const pb::FetchLogResponse>& owner) {
-  const BucketId bucket = BucketOf(part);
-  ARROW_RETURN_NOT_OK(ErrorOf(part));
-  subscription.end = std::max(subscription.end, Offset(part.high_watermark()));
-  if (part.has_remote_log_fetch_info()) {
-    return Error(Code::kClient,
-                 "offset {} of {} is in remote storage, which this client cannot read",
-                 subscription.fetch_from, bucket.ToString());
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto batches, WholeBatches(part.records()));
+Status Scanner::TakeBucket(const Fetched& part, Subscription& subscription,
+                           const std::shared_ptr<const std::vector<Fetched>>& owner) {
+  const BucketId bucket = part.bucket;
+  ARROW_RETURN_NOT_OK(part.status);
+  subscription.end = std::max(subscription.end, part.end);
+  ARROW_ASSIGN_OR_RAISE(const auto batches, WholeBatches(part.records));
   for (const BatchView batch : batches) {
     if (batch.next_offset() <= subscription.fetch_from) continue;
     arrivals_.push_back({bucket, subscription.generation, batch, owner});
@@ -238,4 +216,4 @@ Status Scanner::Drain(int64_t max_rows, std::vector<ScannedRows>& out) {
   return Status::OK();
 }
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

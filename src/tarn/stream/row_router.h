@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "tarn/client/open_table.h"
 #include "tarn/model/partition_name.h"
 #include "tarn/record/bucketing.h"
+#include "tarn/stream/table.h"
 
-namespace tarn::client {
+namespace tarn::stream {
 
 /// As the bucket of a row of a table with no bucket key.
 inline constexpr BucketNumber kAnyBucket{-1};
@@ -19,19 +19,19 @@ inline constexpr BucketNumber kAnyBucket{-1};
 class RowRouter {
  public:
   /// For writing, it creates the partitions that are missing. Fails if it cannot hash the key.
-  static Result<RowRouter> For(std::shared_ptr<OpenTable> table, bool writing);
+  static Result<RowRouter> For(std::shared_ptr<Table> table, bool writing);
 
   Result<BucketId> Route(const std::vector<Datum>& row) const;
   /// The rows of each bucket that gets any.
   Result<std::vector<std::pair<BucketId, RowsPtr>>> Route(const RowsPtr& rows) const;
 
  private:
-  RowRouter(std::shared_ptr<OpenTable> table, bool writing)
+  RowRouter(std::shared_ptr<Table> table, bool writing)
       : table_(std::move(table)), writing_(writing), namer_(table_->descriptor()) {}
 
   Result<PartitionId> IdOfPartition(const std::string& name) const;
 
-  std::shared_ptr<OpenTable> table_;
+  std::shared_ptr<Table> table_;
   bool writing_;
   PartitionNamer namer_;
   std::optional<KeyHash> hash_;
@@ -39,7 +39,7 @@ class RowRouter {
 
 /// Checks a program's batch against the table, and gives it the table's schema. Only the columns
 /// that are `wanted` must keep to NOT NULL.
-Result<RowsPtr> Conformed(const OpenTable& table, const arrow::RecordBatch& given,
+Result<RowsPtr> Conformed(const Table& table, const arrow::RecordBatch& given,
                           const std::vector<bool>& wanted);
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

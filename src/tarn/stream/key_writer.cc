@@ -1,48 +1,45 @@
-#include "tarn/client/key_writer.h"
+#include "tarn/stream/key_writer.h"
 
 #include <arrow/record_batch.h>
 #include <algorithm>
 
-namespace tarn::client {
+namespace tarn::stream {
 namespace {
 
 class UpsertFormat final : public Writer::Format {
  public:
-  UpsertFormat(const OpenTable& table, const std::vector<int>& targets) : table_(table) {
-    message_.mutable_target_columns()->Add(targets.begin(), targets.end());
-  }
+  UpsertFormat(SchemaId schema_id, std::vector<int32_t> targets)
+      : schema_id_(schema_id), targets_(std::move(targets)) {}
 
   Result<std::string> Encode(Writer::Content content) const override {
-    return MakeKvBatch(table_.info().schema_id, content.count, content.records);
+    return MakeKvBatch(schema_id_, content.count, content.records);
   }
   void Number(std::string& batch, int64_t writer, int32_t sequence) const override {
     SetKvBatchWriter(batch, writer, sequence);
   }
-  void Send(Writer::Request request) const override {
-    SendBatches(table_, api::kPutKv, message_, std::move(request));
-  }
+  std::vector<int32_t> targets() const override { return targets_; }
 
  private:
-  const OpenTable& table_;
-  pb::PutKvRequest message_;
+  const SchemaId schema_id_;
+  const std::vector<int32_t> targets_;
 };
 
 }  // namespace
 
-std::vector<bool> FlagsOf(const OpenTable& table, const std::vector<std::string>& names) {
+std::vector<bool> FlagsOf(const Table& table, const std::vector<std::string>& names) {
   std::vector<bool> flags;
   for (const Field& column : table.columns())
     flags.push_back(std::ranges::count(names, column.name) > 0);
   return flags;
 }
 
-Status CheckHasPrimaryKey(const OpenTable& table) {
+Status CheckHasPrimaryKey(const Table& table) {
   return table.HasPrimaryKey()
              ? Status::OK()
              : Error(Code::kClient, "{} has no primary key", table.info().path.ToString());
 }
 
-Result<std::shared_ptr<KeyWriter>> KeyWriter::Open(const std::shared_ptr<OpenTable>& table,
+Result<std::shared_ptr<KeyWriter>> KeyWriter::Open(const std::shared_ptr<Table>& table,
                                                    std::vector<int> targets) {
   ARROW_RETURN_NOT_OK(CheckHasPrimaryKey(*table));
   const Schema& schema = table->descriptor().schema;
@@ -57,8 +54,8 @@ Result<std::shared_ptr<KeyWriter>> KeyWriter::Open(const std::shared_ptr<OpenTab
   std::shared_ptr<KeyWriter> opened(new KeyWriter(table, std::move(router), std::move(key)));
   ARROW_ASSIGN_OR_RAISE(opened->is_target_, TargetFlags(schema, targets));
   opened->is_key_ = FlagsOf(*table, schema.primary_key);
-  ARROW_ASSIGN_OR_RAISE(opened->writer_,
-                        Writer::Open(table, std::make_unique<UpsertFormat>(*table, targets)));
+  opened->writer_ = std::make_unique<Writer>(
+      table, std::make_unique<UpsertFormat>(table->info().schema_id, std::move(targets)));
   return opened;
 }
 
@@ -88,9 +85,7 @@ Status KeyWriter::Add(std::span<const Encoded> records, PendingWrite* out) {
   return Status::OK();
 }
 
-Status KeyWriter::Write(const CellList& cells, bool deletes, PendingWrite* out) {
-  thread_local std::vector<Datum> row;
-  ARROW_RETURN_NOT_OK(cells.ToRow(table_->stored_columns(), deletes ? is_key_ : is_target_, row));
+Status KeyWriter::Write(const std::vector<Datum>& row, bool deletes, PendingWrite* out) {
   ARROW_ASSIGN_OR_RAISE(const Encoded encoded, Encode(table_->stored_columns(), row, deletes));
   return Add({&encoded, 1}, out);
 }
@@ -107,7 +102,7 @@ Status KeyWriter::Write(const arrow::RecordBatch& given, const std::vector<bool>
   for (int64_t i = 0; i < rows->num_rows(); ++i) {
     const bool is_delete = !deletes.empty() && deletes[i];
     for (size_t column = 0; column < row.size(); ++column) {
-      if (!(is_delete ? is_key_ : is_target_)[column]) continue;
+      if (!ColumnsOfWrite(is_delete)[column]) continue;
       row[column] = DatumAt(*arrays[column], i);
       if (const Field& field = table_->columns()[column];
           row[column].IsNull() && !field.type.nullable) {
@@ -120,4 +115,4 @@ Status KeyWriter::Write(const arrow::RecordBatch& given, const std::vector<bool>
   return Add(records, out);
 }
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

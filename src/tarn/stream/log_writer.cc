@@ -1,10 +1,9 @@
-#include "tarn/client/log_writer.h"
+#include "tarn/stream/log_writer.h"
 
 #include <arrow/record_batch.h>
+#include <algorithm>
 
-#include "tarn/base/text.h"
-
-namespace tarn::client {
+namespace tarn::stream {
 namespace {
 
 /// What an array takes beside its values.
@@ -28,8 +27,7 @@ Status FinishSingleRows(Writer::Content& content) {
 
 class AppendFormat final : public Writer::Format {
  public:
-  AppendFormat(const OpenTable& table, BatchEncoder encoder)
-      : table_(table), encoder_(std::move(encoder)) {}
+  explicit AppendFormat(BatchEncoder encoder) : encoder_(std::move(encoder)) {}
 
   Result<std::string> Encode(Writer::Content content) const override {
     ARROW_RETURN_NOT_OK(FinishSingleRows(content));
@@ -42,44 +40,30 @@ class AppendFormat final : public Writer::Format {
     FinishBatch(batch);
   }
 
-  void Send(Writer::Request request) const override {
-    SendBatches(table_, api::kProduceLog, {}, std::move(request));
-  }
-
  private:
-  const OpenTable& table_;
   const BatchEncoder encoder_;
 };
 
 }  // namespace
 
-Result<std::shared_ptr<LogWriter>> LogWriter::Open(const std::shared_ptr<OpenTable>& table) {
+Result<std::shared_ptr<LogWriter>> LogWriter::Open(const std::shared_ptr<Table>& table) {
   if (table->HasPrimaryKey())
     return Error(Code::kClient, "{} has a primary key, so it takes upserts, not appends",
                  table->info().path.ToString());
-  const std::string& assigner = table->session().config().writer_bucket_no_key_assigner;
-  if (assigner != "sticky" && assigner != "round_robin") {
-    return Error(Code::kClient,
-                 "writer_bucket_no_key_assigner must be sticky or round_robin, not {}",
-                 Excerpt(assigner));
-  }
   ARROW_ASSIGN_OR_RAISE(RowRouter router, RowRouter::For(table, true));
   ARROW_ASSIGN_OR_RAISE(const BatchEncoder encoder, BatchEncoder::For(table->info()));
   std::shared_ptr<LogWriter> opened(new LogWriter(table, std::move(router), encoder));
-  opened->round_robin_ = assigner == "round_robin";
-  ARROW_ASSIGN_OR_RAISE(opened->writer_,
-                        Writer::Open(table, std::make_unique<AppendFormat>(*table, encoder)));
+  opened->writer_ = std::make_unique<Writer>(table, std::make_unique<AppendFormat>(encoder));
   return opened;
 }
 
-Status LogWriter::Append(const CellList& cells, PendingWrite* out) {
-  thread_local std::vector<Datum> row;
-  ARROW_RETURN_NOT_OK(cells.ToRow(table_->columns(), all_columns_, row));
+Status LogWriter::Append(const std::vector<Datum>& row, PendingWrite* out) {
+  const WriterOptions& options = table_->options().writer;
   ARROW_RETURN_NOT_OK(encoder_.Check(row));
   ARROW_ASSIGN_OR_RAISE(const BucketId routed, router_.Route(row));
   ARROW_ASSIGN_OR_RAISE(Writer::Appender turn, writer_->LockForAppend());
-  const BucketId bucket = turn.ChooseBucket(routed, round_robin_);
-  const bool is_first = turn.Capacity(bucket) == table_->session().config().writer_batch_size;
+  const BucketId bucket = turn.ChooseBucket(routed, options.round_robin);
+  const bool is_first = turn.Capacity(bucket) == options.batch_bytes;
   Writer::Content& content = turn.Add(
       bucket, SizeOfValues(row) + (is_first ? kOverheadPerColumn * std::ssize(row) : 0), out);
   if (content.builder == nullptr)
@@ -108,4 +92,4 @@ Status LogWriter::Append(const arrow::RecordBatch& given, PendingWrite* out) {
   return Status::OK();
 }
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "tarn/client/open_table.h"
 #include "tarn/record/log_format.h"
+#include "tarn/stream/table.h"
 
-namespace tarn::client {
+namespace tarn::stream {
 
 /// Rows of one bucket with consecutive offsets.
 struct ScannedRows {
@@ -27,7 +27,7 @@ class LogDecoder {
  public:
   /// `columns` are in any order, and none means all. With `push_down`, the server cuts them out
   /// where the format lets it.
-  LogDecoder(std::shared_ptr<OpenTable> table, std::vector<int> columns, bool push_down);
+  LogDecoder(std::shared_ptr<Table> table, std::vector<int> columns, bool push_down);
 
   /// What to ask the server for. Empty for whole rows.
   const std::vector<int32_t>& projection() const { return projection_; }
@@ -36,7 +36,7 @@ class LogDecoder {
   Result<RowsPtr> Select(const RowsPtr& rows) const;
 
  private:
-  const std::shared_ptr<OpenTable> table_;
+  const std::shared_ptr<Table> table_;
   std::vector<int32_t> projection_;
   std::vector<int> order_;                ///< Where each column is among those that are fetched.
   std::map<int, BatchDecoder> decoders_;  ///< By schema id. Projected batches all take that of 0.
@@ -46,4 +46,4 @@ bool StartsWithWholeBatch(std::string_view records);
 /// The whole batches at the start of `records`. Fluss may cut the last one short.
 Result<std::vector<BatchView>> WholeBatches(std::string_view records);
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

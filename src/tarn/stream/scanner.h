@@ -8,18 +8,18 @@
 #include <vector>
 
 #include "tarn/base/mutex.h"
-#include "tarn/client/log_decoder.h"
+#include "tarn/stream/log_decoder.h"
 
-namespace tarn::client {
+namespace tarn::stream {
 
 /// Reads a table's buckets. It fetches ahead while it holds less than one fetch's worth of bytes,
 /// and decodes only what a poll returns. For one thread at a time.
 class Scanner {
  public:
-  Scanner(const std::shared_ptr<OpenTable>& table, const std::vector<int>& columns);
+  /// `columns` are in any order, and none means all.
+  Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns);
 
-  const OpenTable& table() const { return *table_; }
-  const std::shared_ptr<const DataType>& row_type() const { return row_type_; }
+  const Table& table() const { return *table_; }
 
   /// `end` is an offset that the bucket is known to reach.
   Status Subscribe(BucketId bucket, Offset offset, Offset end = {});
@@ -33,7 +33,7 @@ class Scanner {
   /// are left out of them.
   SchemaId newest_schema_id() const { return newest_schema_id_; }
 
-  /// It retries what can be retried, for as long as the session's request timeout. A failure loses
+  /// It retries what can be retried, for as long as the table's request timeout. A failure loses
   /// no row: positions move only past rows that are returned.
   Result<std::vector<ScannedRows>> Poll(Millis timeout, int64_t max_rows);
 
@@ -52,16 +52,16 @@ class Scanner {
     BucketId bucket;
     uint64_t generation;
     Result<BatchView> batch;
-    std::shared_ptr<const pb::FetchLogResponse> owner;
+    std::shared_ptr<const std::vector<Fetched>> owner;
     std::optional<ScannedRows> decoded;
   };
 
-  /// What the network's thread hands to ours. It may outlive the scanner.
+  /// What the threads that get answers hand to ours. It may outlive the scanner.
   struct Mailbox {
     struct Reply {
-      Address leader;
+      NodeId leader;
       std::map<BucketId, uint64_t> generations;
-      Result<pb::FetchLogResponse> response;
+      Result<std::vector<Fetched>> response;
     };
 
     Mutex mutex;
@@ -70,10 +70,10 @@ class Scanner {
   };
 
   Status SendFetches();
-  void SendFetch(const Address& leader, const std::vector<BucketId>& buckets);
+  void SendFetch(NodeId leader, const std::vector<BucketId>& buckets);
   Status TakeReply(Mailbox::Reply reply);
-  Status TakeBucket(const pb::PbFetchLogRespForBucket& part, Subscription& subscription,
-                    const std::shared_ptr<const pb::FetchLogResponse>& owner);
+  Status TakeBucket(const Fetched& part, Subscription& subscription,
+                    const std::shared_ptr<const std::vector<Fetched>>& owner);
   /// Queues an error behind the bucket's rows.
   void Fail(BucketId bucket, const Status& error);
   /// Stops before an error, unless there are no rows to return.
@@ -83,8 +83,7 @@ class Scanner {
   /// Turns a failure that is worth another try into success.
   Status Forgive(const Status& status);
 
-  const std::shared_ptr<OpenTable> table_;
-  const std::shared_ptr<const DataType> row_type_;
+  const std::shared_ptr<Table> table_;
   LogDecoder decoder_;
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
 
@@ -92,7 +91,7 @@ class Scanner {
   uint64_t generations_ = 0;
   std::deque<Arrival> arrivals_;
   int64_t arrived_bytes_ = 0;
-  std::set<Address> fetching_;
+  std::set<NodeId> fetching_;
   BucketId last_served_{PartitionId(INT64_MIN)};
   int64_t unread_offsets_ = 0;
   SchemaId newest_schema_id_;
@@ -100,4 +99,4 @@ class Scanner {
   std::optional<Instant> failing_since_;
 };
 
-}  // namespace tarn::client
+}  // namespace tarn::stream

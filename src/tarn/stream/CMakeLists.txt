@@ -1,0 +1,1 @@
+tarn_module(stream USES record)
