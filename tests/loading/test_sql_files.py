@@ -200,7 +200,7 @@ def test_text_that_a_statement_computes_with_is_not_respelled(shared, name, save
     cli.create(shared, name, "v STRING", lake=False)
     path = save("f.csv", "v\n1.10\n")
     option = "types = {'v': 'VARCHAR'}"
-    for query in (f"FROM {path} WHERE v > 1", f"FROM {path} UNION ALL FROM {path}"):
+    for query in (f"FROM {path} WHERE v > 1", f"FROM {path} UNION FROM {path}"):
         assert option in refusal(shared, f"INSERT INTO {name} {query}")
     shared.sql(f"INSERT INTO {name} FROM read_csv({path}, {option}) WHERE v::DOUBLE > 1")
     assert cli.consume(shared, name) == [{"v": "1.10"}]

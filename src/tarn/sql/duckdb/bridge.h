@@ -32,7 +32,7 @@ struct Bridge {
   /// the tables that the statement reads.
   std::set<std::string> nano_instants, nano_local_times;
   /// While the rows of an INSERT are worked out.
-  const ColumnUses* insert = nullptr;
+  ColumnUses* insert = nullptr;
   /// By their paths, copies of the pipes that the statement reads.
   std::map<std::string, std::shared_ptr<arrow::io::FileOutputStream>> pipe_copies;
 };
@@ -64,6 +64,9 @@ void NoteColumns(Bridge& bridge, const arrow::Schema& columns);
 
 /// Makes text with an offset a time in UTC, and gives a TIMESTAMP_LTZ(9) the meaning of an instant.
 void AlignTimes(duckdb::DuckDB& engine, const Bridge& bridge);
+
+/// Adds the function that MarkCasts puts around a cast.
+void AddCastMarker(duckdb::DuckDB& engine);
 
 /// Makes the functions that read CSV and JSON give exact values, or refuse.
 void ReadTextFilesExactly(duckdb::DuckDB& engine);

@@ -1,16 +1,17 @@
 #include "tarn/sql/duckdb/column_uses.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
+
+#include <arrow/type.h>
 
 #include "tarn/base/text.h"
-#include "tarn/sql/duckdb/bridge.h"
+#include "tarn/sql/duckdb/column_flows.h"
 
 // After the bridge, which must come before any of DuckDB's headers.
-#include <duckdb/parser/expression/columnref_expression.hpp>
-#include <duckdb/parser/expression/star_expression.hpp>
-#include <duckdb/parser/query_node/select_node.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
-#include <duckdb/parser/tableref/joinref.hpp>
+#include <duckdb/planner/binder.hpp>
 
 namespace tarn::sql {
 namespace {
@@ -21,137 +22,98 @@ bool HasNanos(const DataType& type) {
   return std::ranges::any_of(type.children, HasNanos, &Field::type);
 }
 
-const DataType* TypeOfNamesake(const std::vector<Field>& columns, const std::string& name) {
-  const auto found = std::ranges::find_if(
-      columns, [&](const Field& column) { return EqualsIgnoreCase(column.name, name); });
-  return found == columns.end() ? nullptr : &found->type;
+bool HasText(const DataType& type) {
+  if (type.kind == TypeKind::kString || type.kind == TypeKind::kChar) return true;
+  return std::ranges::any_of(type.children, HasText, &Field::type);
 }
 
-/// Adds the conditions of joins to `text`. False if a name in the select list may be another than
-/// a file's or a table's own.
-bool NoteJoins(const duckdb::TableRef& from, std::string& text) {
-  using enum duckdb::TableReferenceType;
-  if (!from.column_name_alias.empty()) return false;
-  if (from.type != JOIN) return from.type == BASE_TABLE || from.type == TABLE_FUNCTION;
-  const auto& join = from.Cast<duckdb::JoinRef>();
-  text += fmt::format("{} {} ", join.condition ? join.condition->ToString() : "",
-                      Join(join.using_columns));
-  return join.ref_type != duckdb::JoinRefType::NATURAL && NoteJoins(*join.left, text) &&
-         NoteJoins(*join.right, text);
+bool Overlap(const PartPath& a, const PartPath& b) {
+  const auto [in_a, in_b] = std::ranges::mismatch(a, b);
+  return in_a == a.end() || in_b == b.end();
+}
+
+/// A flow that ends in a table's column of this type.
+struct Arrival {
+  Flow flow;
+  const DataType* type;
+};
+
+/// Notes the parts that arrive as text. Those that arrive as anything else need their own type.
+void NoteParts(const Flow& flow, const DataType& type, ColumnUse& use) {
+  if (flow.has_shape && (type.kind == TypeKind::kRow || type.kind == TypeKind::kArray)) {
+    for (const Field& child : type.children) {
+      Flow part = flow;
+      part.path.push_back(type.kind == TypeKind::kRow ? ToLower(child.name) : "");
+      NoteParts(part, child.type, use);
+    }
+    return;
+  }
+  const bool is_map = type.kind == TypeKind::kMap && flow.has_shape;
+  if (!HasText(is_map ? type.children[1].type : type)) {
+    flow.computed_parts->insert(flow.path);
+    return;
+  }
+  TextUse& text = use.texts[flow.path];
+  text.is_computed = text.is_computed || type.IsNested();
+  text.is_whole = text.is_whole || (flow.has_shape && !type.IsNested());
+  text.is_widened = text.is_widened || flow.is_widened;
+}
+
+/// Of the column that has these computed parts.
+ColumnUse UseOf(const std::set<PartPath>& computed_parts, const std::vector<Arrival>& arrivals) {
+  ColumnUse use;
+  bool is_copied = computed_parts.empty();
+  for (const auto& [flow, type] : arrivals) {
+    if (flow.computed_parts != &computed_parts) continue;
+    is_copied = is_copied && flow.path.empty() &&
+                (use.target == nullptr || use.target->ToArrow()->Equals(type->ToArrow()));
+    use.target = type;
+    use.meets_reals = use.meets_reals || (flow.meets_reals && type->kind != TypeKind::kDouble &&
+                                          type->kind != TypeKind::kFloat);
+    NoteParts(flow, *type, use);
+  }
+  if (!is_copied) use.target = nullptr;
+  for (auto& [path, text] : use.texts) {
+    const auto overlaps = [&](const PartPath& other) { return Overlap(path, other); };
+    const auto is_other = [&](const auto& other) {
+      return other.first != path && overlaps(other.first);
+    };
+    text.is_computed = text.is_computed || std::ranges::any_of(computed_parts, overlaps) ||
+                       std::ranges::any_of(use.texts, is_other);
+  }
+  return use;
 }
 
 }  // namespace
 
-ColumnUses::ColumnUses(const duckdb::InsertStatement& insert, const std::vector<Field>& columns)
-    : columns_(columns),
-      named_(insert.columns),
-      is_by_name_(insert.column_order == duckdb::InsertColumnOrder::INSERT_BY_NAME) {
-  using enum duckdb::ExpressionClass;
-  if (insert.select_statement == nullptr || !insert.cte_map.map.empty() ||
-      insert.select_statement->node->type != duckdb::QueryNodeType::SELECT_NODE)
-    return;
-  const auto& select = insert.select_statement->node->Cast<duckdb::SelectNode>();
-  if (!select.cte_map.map.empty() || !NoteJoins(*select.from_table, computations_)) return;
-  const auto note = [&](const duckdb::unique_ptr<duckdb::ParsedExpression>& expression) {
-    if (expression != nullptr) computations_ += expression->ToString() + " ";
-  };
-  bool positions_are_known = true;
-  for (const auto& expression : select.select_list) {
-    Item item{.alias = expression->GetAlias()};
-    const auto* star = dynamic_cast<const duckdb::StarExpression*>(expression.get());
-    if (expression->GetExpressionClass() == COLUMN_REF) {
-      // A longer name may be that of a column's field.
-      const auto& parts = expression->Cast<duckdb::ColumnRefExpression>().column_names;
-      item.column = parts.back();
-      for (size_t i = 0; i + 1 < parts.size(); ++i) computations_ += parts[i] + " ";
-    } else if (star != nullptr && !star->columns && star->rename_list.empty()) {
-      item.is_star = true;
-      for (const auto& name : star->exclude_list) item.excluded.push_back(name.column);
-      for (const auto& [name, replacement] : star->replace_list) {
-        computations_ += name + " ";
-        note(replacement);
-      }
-      positions_are_known =
-          positions_are_known && select.from_table->type != duckdb::TableReferenceType::JOIN;
-    } else {
-      note(expression);
-      // These may stand for several columns.
-      const std::string text = ToLower(expression->ToString());
-      positions_are_known = positions_are_known && star == nullptr &&
-                            text.find("columns(") == std::string::npos &&
-                            text.find("unnest(") == std::string::npos;
+ColumnUses::ColumnUses(const duckdb::SQLStatement& insert, const std::vector<Field>& columns)
+    : insert_(insert.Copy()), columns_(columns) {}
+
+const TracedCall* ColumnUses::Find(duckdb::ClientContext& context, const std::string& key) {
+  if (const auto statement = std::exchange(insert_, nullptr)) {
+    auto& parsed = statement->Cast<duckdb::InsertStatement>();
+    MarkCasts(*parsed.select_statement->node);
+    for (const auto& [name, with] : parsed.cte_map.map) MarkCasts(*with->query->node);
+    // An exception ends the statement, and this object with it.
+    is_tracing_ = true;
+    const auto binder = duckdb::Binder::CreateBinder(context);
+    const duckdb::BoundStatement bound = binder->Bind(*statement);
+    is_tracing_ = false;
+
+    PlanFlows flows = TraceFlows(*bound.plan);
+    std::vector<Arrival> arrivals;
+    for (size_t i = 0; i < flows.inserted.size(); ++i) {
+      for (const Flow& flow : flows.inserted[i]) arrivals.push_back({flow, &columns_.at(i).type});
     }
-    if (positions_are_known) items_.push_back(std::move(item));
-  }
-  note(select.where_clause);
-  note(select.having);
-  note(select.qualify);
-  // These may name a column by its position, or take all.
-  computes_all_ = !positions_are_known || !select.groups.group_expressions.empty() ||
-                  select.aggregate_handling != duckdb::AggregateHandling::STANDARD_HANDLING;
-  for (const auto& modifier : select.modifiers) {
-    if (modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER) computes_all_ = true;
-    if (modifier->type != duckdb::ResultModifierType::ORDER_MODIFIER) continue;
-    for (const auto& order : modifier->Cast<duckdb::OrderModifier>().orders) {
-      const auto kind = order.expression->GetExpressionClass();
-      computes_all_ = computes_all_ || kind == CONSTANT || kind == STAR;
-      note(order.expression);
+    const bool wants_nanos = std::ranges::any_of(columns_, HasNanos, &Field::type);
+    for (const auto& [call_key, call] : flows.calls) {
+      TracedCall& traced = calls_[call_key] = {call.bound};
+      for (const std::set<PartPath>& computed_parts : call.computed_parts)
+        traced.uses.emplace_back(UseOf(computed_parts, arrivals)).wants_nanos = wants_nanos;
     }
   }
-  computations_ = ToLower(computations_);
-  for (const char* any_column : {"select *", ".*", "columns(", "#"})
-    computes_all_ = computes_all_ || computations_.find(any_column) != std::string::npos;
-}
-
-const DataType* ColumnUses::TargetOf(size_t position, const std::string& name) const {
-  if (!is_by_name_ && named_.empty())
-    return position < columns_.size() ? &columns_[position].type : nullptr;
-  if (!is_by_name_ && position >= named_.size()) return nullptr;
-  return TypeOfNamesake(columns_, is_by_name_ ? name : named_[position]);
-}
-
-bool ColumnUses::Mentions(const std::string& name) const {
-  const auto is_in_word = [&](size_t at) {
-    const char c = at < computations_.size() ? computations_[at] : ' ';
-    return IsLetter(c) || IsDigit(c) || c == '_';
-  };
-  const std::string word = duckdb::StringUtil::Replace(ToLower(name), "\"", "\"\"");
-  for (size_t at = 0; !word.empty() && (at = computations_.find(word, at)) != std::string::npos;
-       ++at) {
-    if (!is_in_word(at - 1) && !is_in_word(at + word.size())) return true;
-  }
-  return false;
-}
-
-std::vector<ColumnUse> ColumnUses::Of(const std::vector<std::string>& names) const {
-  std::vector<ColumnUse> uses(
-      names.size(), {.wants_nanos = std::ranges::any_of(columns_, HasNanos, &Field::type)});
-  // Where the way of the columns is not known, they most likely go by their names or their
-  // positions.
-  const auto namesake = [&](const std::string& name) { return TypeOfNamesake(columns_, name); };
-  const bool has_namesakes = std::ranges::any_of(names, namesake);
-  for (size_t i = 0; i < names.size() && items_.empty(); ++i)
-    uses[i].target = has_namesakes ? namesake(names[i]) : TargetOf(i, names[i]);
-  size_t position = 0;
-  const auto copy = [&](size_t column, const std::string& alias) {
-    ColumnUse& use = uses[column];
-    const DataType* target = TargetOf(position, alias.empty() ? names[column] : alias);
-    // A column that goes to two target columns needs a type that serves both.
-    use.is_computed = use.target != nullptr || target == nullptr || computes_all_ ||
-                      Mentions(names[column]) || Mentions(alias);
-    if (use.target == nullptr || (target != nullptr && target->kind == TypeKind::kString))
-      use.target = target;
-  };
-  for (const Item& item : items_) {
-    for (size_t i = 0; i < names.size(); ++i) {
-      const auto is_it = [&](const std::string& name) { return EqualsIgnoreCase(name, names[i]); };
-      if (item.is_star ? std::ranges::any_of(item.excluded, is_it) : !is_it(item.column)) continue;
-      copy(i, item.alias);
-      if (item.is_star) ++position;
-    }
-    if (!item.is_star) ++position;
-  }
-  return uses;
+  const auto found = calls_.find(key);
+  return found == calls_.end() ? nullptr : &found->second;
 }
 
 }  // namespace tarn::sql

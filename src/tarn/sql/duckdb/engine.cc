@@ -88,6 +88,7 @@ class DuckDbEngine final : public QueryEngine {
     }
     AddTables(engine_, bridge_);
     AlignTimes(engine_, bridge_);
+    AddCastMarker(engine_);
     ReadTextFilesExactly(engine_);
     GuardParquetFiles(engine_);
     FixCasts(engine_);

@@ -27,6 +27,19 @@ std::string LiteralOf(const duckdb::Value& value) {
   return "{" + Join(fields) + "}";
 }
 
+std::string OptionsSql(const duckdb::named_parameter_map_t& options) {
+  std::string sql;
+  for (const auto& [key, value] : options)
+    sql += fmt::format(", {} := {}", Quote(key, '"'), LiteralOf(value));
+  return sql;
+}
+
+/// The same for a call each time that its statement is bound.
+std::string KeyOf(const duckdb::TableFunctionBindInput& input) {
+  return input.table_function.name + input.inputs[0].ToSQLString() +
+         OptionsSql(input.named_parameters);
+}
+
 }  // namespace
 
 void FileCall::Intercept(duckdb::DuckDB& engine, std::initializer_list<const char*> functions,
@@ -46,6 +59,13 @@ bool FileCall::IsOwn(duckdb::TableFunctionBindInput& input) {
   return input.named_parameters.erase(kOwnCall) > 0;
 }
 
+bool FileCall::IsTraced(duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input) {
+  const ColumnUses* insert = BridgeOf(context).insert;
+  if (insert == nullptr || !insert->is_tracing()) return false;
+  input.table_function.extra_info = KeyOf(input);
+  return true;
+}
+
 duckdb::unique_ptr<duckdb::TableRef> FileCall::Subquery(const std::string& sql) {
   duckdb::Parser parser;
   parser.ParseQuery(sql);
@@ -56,22 +76,30 @@ duckdb::unique_ptr<duckdb::TableRef> FileCall::Subquery(const std::string& sql) 
 
 FileCall::FileCall(duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input)
     : function(input.table_function.name), paths(input.inputs[0]), options(input.named_parameters) {
-  bound = input.table_function.bind(context, input, types, names);
-  input.named_parameters = options;
+  ColumnUses* insert = BridgeOf(context).insert;
+  if (const TracedCall* traced =
+          insert != nullptr ? insert->Find(context, KeyOf(input)) : nullptr) {
+    bound = traced->bound;
+    uses = traced->uses;
+    types = found().types;
+    names = found().names;
+  } else {
+    bound.reset(input.table_function.bind(context, input, types, names).release());
+    input.named_parameters = options;
+    // An INSERT may do anything with a call that could not be traced.
+    const ColumnUse unknown{.texts = {{{}, {.is_computed = true}}}, .wants_nanos = true};
+    uses.resize(names.size(), insert != nullptr ? unknown : ColumnUse());
+  }
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) names[i] = fmt::format("C{}", i);
   }
-  const ColumnUses* insert = BridgeOf(context).insert;
-  uses = insert != nullptr ? insert->Of(names) : std::vector<ColumnUse>(names.size());
 }
 
 std::string FileCall::Sql(const std::string& name,
                           const duckdb::named_parameter_map_t& with) const {
   std::string sql = fmt::format("{}({}", name, paths.ToSQLString());
   if (name == function) sql += fmt::format(", {} := true", kOwnCall);
-  for (const auto& [key, value] : with)
-    sql += fmt::format(", {} := {}", Quote(key, '"'), LiteralOf(value));
-  return sql + ")";
+  return sql + OptionsSql(with) + ")";
 }
 
 bool FileCall::IsOfPath(size_t column) const {

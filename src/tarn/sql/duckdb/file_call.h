@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct FileCall {
                         duckdb::table_function_bind_replace_t replace);
   /// Whether the call was written by Sql. Each `replace` must ask first, and then leave it alone.
   static bool IsOwn(duckdb::TableFunctionBindInput& input);
+  /// Whether ColumnUses is tracing the statement. Each `replace` must ask once it has set the
+  /// call's options, and then leave it alone.
+  static bool IsTraced(duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input);
   static duckdb::unique_ptr<duckdb::TableRef> Subquery(const std::string& sql);
 
   /// Has DuckDB find the files and their columns.
@@ -35,7 +39,7 @@ struct FileCall {
   duckdb::vector<duckdb::LogicalType> types;
   duckdb::vector<std::string> names;
   std::vector<ColumnUse> uses;
-  duckdb::unique_ptr<duckdb::FunctionData> bound;
+  std::shared_ptr<duckdb::FunctionData> bound;
 };
 
 }  // namespace tarn::sql

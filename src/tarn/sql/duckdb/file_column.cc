@@ -1,6 +1,7 @@
 #include "tarn/sql/duckdb/file_column.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "tarn/base/text.h"
 
@@ -14,6 +15,11 @@ constexpr int kWidestDecimal = 38;
 
 bool FitDecimal(const TextSurvey& numbers) {
   return numbers.is_finite && numbers.whole_digits + numbers.scale <= kWidestDecimal;
+}
+
+bool HasJson(const duckdb::LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(
+      type, [](const duckdb::LogicalType& part) { return part.IsJSONType(); });
 }
 
 duckdb::LogicalType TextTypeOf(const duckdb::LogicalType& type) {
@@ -52,6 +58,28 @@ duckdb::LogicalType CopiedType(const duckdb::LogicalType& type, const DataType& 
   return target.IsNested() ? TextTypeOf(type) : LogicalType::VARCHAR;
 }
 
+/// The type that a column is read in, given DuckDB's guess and what the statement does with it.
+duckdb::LogicalType TypeForUse(duckdb::LogicalType type, const ColumnUse& use,
+                               const FileSpelling& spelling) {
+  using duckdb::LogicalType;
+  if (use.target == nullptr) {
+    const auto as_text = [](const LogicalType& part, bool is_reached) {
+      return is_reached ? LogicalType(LogicalType::VARCHAR) : TextTypeOf(part);
+    };
+    for (const auto& [path, text] : use.texts) {
+      if (!text.is_computed) type = WithPart(type, path, false, as_text).value_or(type);
+    }
+  } else if (type == LogicalType::VARCHAR && CopiedType(type, *use.target) == LogicalType::DATE) {
+    // DuckDB guesses text if one value is not in the query's format, which still holds for the
+    // rest.
+    if (!spelling.timestamp_format.empty() && use.target->kind != TypeKind::kDate)
+      return use.target->precision > 6 ? LogicalType::TIMESTAMP_NS : LogicalType::TIMESTAMP_TZ;
+    if (!spelling.date_format.empty() && use.target->kind == TypeKind::kDate)
+      return LogicalType::DATE;
+  }
+  return type;
+}
+
 }  // namespace
 
 std::string RefusalSql(const std::string& column, const std::string& why) {
@@ -61,23 +89,24 @@ std::string RefusalSql(const std::string& column, const std::string& why) {
 FileColumn::FileColumn(std::string name, duckdb::LogicalType type, bool is_declared, ColumnUse use,
                        const FileSpelling& spelling)
     : name_(std::move(name)),
-      type_(std::move(type)),
+      guess_(std::move(type)),
+      type_(is_declared ? guess_ : TypeForUse(guess_, use, spelling)),
       is_declared_(is_declared),
-      use_(use),
+      use_(std::move(use)),
       spelling_(spelling),
       survey_(TypeToSurvey()) {}
 
-bool FileColumn::GoesToText() const {
-  return use_.target != nullptr &&
+bool FileColumn::IsCopiedToText() const {
+  return IsCopied() &&
          (use_.target->kind == TypeKind::kString || use_.target->kind == TypeKind::kChar);
 }
 
 std::string FileColumn::GivenFormat() const {
   using enum duckdb::LogicalTypeId;
-  if (IsCopied() && GoesToText()) return "";
+  if (IsCopiedToText()) return "";
   const auto has = [&](auto id) { return duckdb::TypeVisitor::Contains(type_, id); };
   if (has(DATE) && !spelling_.date_format.empty()) return spelling_.date_format;
-  return has(TIMESTAMP) || has(TIMESTAMP_TZ) ? spelling_.timestamp_format : "";
+  return has(TIMESTAMP) || has(TIMESTAMP_TZ) || has(TIMESTAMP_NS) ? spelling_.timestamp_format : "";
 }
 
 duckdb::LogicalType FileColumn::TypeToSurvey() const {
@@ -91,14 +120,14 @@ duckdb::LogicalType FileColumn::TypeToSurvey() const {
   }
   if (!IsCopied()) return type_;
   const bool may_have_commas =
-      spelling_.has_semicolons && type_ == duckdb::LogicalType::DOUBLE && !GoesToText();
+      spelling_.has_semicolons && type_ == duckdb::LogicalType::DOUBLE && !IsCopiedToText();
   return may_have_commas ? type_ : CopiedType(type_, *use_.target);
 }
 
 duckdb::LogicalType FileColumn::TextType() const { return TextTypeOf(survey_.type); }
 
 std::string FileColumn::PlainText(const std::string& text) const {
-  if (!type_.IsNumeric() || (IsCopied() && GoesToText())) return text;
+  if (!type_.IsNumeric() || IsCopiedToText()) return text;
   std::string plain = text;
   if (!spelling_.thousands.empty())
     plain = fmt::format("replace({}, {}, '')", plain, Quote(spelling_.thousands, '\''));
@@ -106,10 +135,10 @@ std::string FileColumn::PlainText(const std::string& text) const {
   return fmt::format("replace({}, {}, '.')", plain, Quote(spelling_.decimal_separator, '\''));
 }
 
-std::string FileColumn::WayToDeclare(const char* type) const {
-  return fmt::format("{} = {{{}: '{}'{}}})",
+std::string FileColumn::WayToDeclare(const std::string& type) const {
+  return fmt::format("{} = {{{}: {}{}}})",
                      spelling_.is_json ? "read_json(FILE, columns" : "read_csv(FILE, types",
-                     Quote(name_, '\''), type, spelling_.is_json ? ", ..." : "");
+                     Quote(name_, '\''), Quote(type, '\''), spelling_.is_json ? ", ..." : "");
 }
 
 duckdb::LogicalType FileColumn::ExactType(const TextSurvey& values, const std::string& field,
@@ -164,7 +193,8 @@ std::string FileColumn::Doubt(const TextSurvey& values, bool is_inner) const {
                                           : "timestampformat = '%d/%m/%Y %H:%M:%S'");
 }
 
-FileColumn::Conversion FileColumn::Convert(const std::string& text, Bridge& bridge) const {
+FileColumn::Conversion FileColumn::Read(const std::string& text,
+                                        const duckdb::LogicalType& exact) const {
   using enum duckdb::LogicalTypeId;
   const auto cast = [&](const std::string& value, const duckdb::LogicalType& type) {
     return fmt::format("{}CAST({} AS {})", spelling_.ignores_errors ? "TRY_" : "", value,
@@ -185,9 +215,6 @@ FileColumn::Conversion FileColumn::Convert(const std::string& text, Bridge& brid
                         cast(text, type_)),
             false};
   }
-  const duckdb::LogicalType exact = is_declared_ ? type_
-                                    : IsCopied() ? TextType()
-                                                 : ExactType(survey_, name_, bridge);
   if (const std::string doubt = Doubt(survey_, false); !doubt.empty()) {
     return {fmt::format("CASE WHEN {} IS NOT NULL THEN {} END::{}", text, RefusalSql(name_, doubt),
                         exact.ToString())};
@@ -212,21 +239,66 @@ FileColumn::Conversion FileColumn::Convert(const std::string& text, Bridge& brid
                                      "a number has a comma; say what it is with read_csv(FILE, "
                                      "decimal_separator = ','), or with thousands = ','"))};
     }
-    const bool loses_nothing = type_ == DOUBLE ? kind == TypeKind::kDouble
-                                               : (type_ == BIGINT || type_ == BOOLEAN) &&
-                                                     !GoesToText() && !survey_.IsNeeded();
+    const bool loses_nothing = type_ == DOUBLE
+                                   ? kind == TypeKind::kDouble
+                                   : (type_ == BIGINT || type_ == BOOLEAN) && !IsCopiedToText() &&
+                                         !use_.meets_reals && !survey_.IsNeeded();
     if (loses_nothing) return {cast(value, type_), false};
-    const bool has_json = duckdb::TypeVisitor::Contains(
-        type_, [](const duckdb::LogicalType& part) { return part.IsJSONType(); });
-    return {value, is_respelled || exact != type_ || has_json};
+    return {value, is_respelled || exact != type_ || HasJson(type_)};
   }
-  if (!GoesToText() || type_.id() == VARCHAR || type_.IsNested())
-    return {cast(value, exact), is_respelled || exact != type_};
-  return {fmt::format(
-      "CASE WHEN {0}::VARCHAR <> {1} THEN {2} ELSE {0} END", cast(value, exact), text,
-      RefusalSql(name_, fmt::format("the statement uses it as a {}, which would change how it is "
-                                    "spelled in a text column; read it as text, with {}",
-                                    exact.ToString(), WayToDeclare("VARCHAR"))))};
+  return {cast(value, exact), is_respelled || exact != type_};
+}
+
+std::string FileColumn::Guards(const std::string& text, const std::string& value,
+                               const duckdb::LogicalType& exact) const {
+  std::string guards;
+  const auto refuse = [&](const std::string& condition, const std::string& why) {
+    guards += fmt::format(" WHEN {} THEN {}", condition, RefusalSql(name_, why));
+  };
+  for (const auto& [path, use] : use_.texts) {
+    if (!use.is_computed) continue;
+    duckdb::LogicalType guess, better;
+    bool is_flattened = false;
+    const auto checked =
+        WithPart(type_, path, true, [&](const duckdb::LogicalType& part, bool is_reached) {
+          guess = part;
+          // DuckDB's text of a nested value is not the file's JSON, and that of JSON keeps its
+          // quotes.
+          is_flattened = use.is_whole && is_reached && (part.IsNested() || part.IsJSONType());
+          better = !is_flattened     ? TextTypeOf(part)
+                   : part.IsNested() ? duckdb::LogicalType::JSON()
+                                     : duckdb::LogicalType::VARCHAR;
+          return TextTypeOf(part);
+        });
+    if (!checked || better == guess) continue;
+    const auto declared = WithPart(type_, path, false, [&](const auto&, bool) { return better; });
+    refuse(is_flattened || use.is_widened ? text + " IS NOT NULL"
+                                          : fmt::format("({0})::{2} IS DISTINCT FROM {1}::{2}",
+                                                        value, text, checked->ToString()),
+           fmt::format("the statement uses it as a {}, which would change how it is spelled in a "
+                       "text column; read it as text, with {}",
+                       guess.ToString(), WayToDeclare(declared.value_or(better).ToString())));
+  }
+  if (use_.meets_reals && exact.IsNumeric() && !exact.IsFloating()) {
+    refuse(
+        fmt::format("try_cast(({0})::DOUBLE AS {1}) IS DISTINCT FROM ({0})", value,
+                    exact.ToString()),
+        fmt::format(
+            "a UNION would round it to a DOUBLE; cast the column to {} in each part of the UNION",
+            exact.id() == duckdb::LogicalTypeId::DECIMAL ? exact.ToString() : "a DECIMAL"));
+  }
+  return guards;
+}
+
+FileColumn::Conversion FileColumn::Convert(const std::string& text, Bridge& bridge) const {
+  if (is_declared_) return Read(text, type_);
+  duckdb::LogicalType exact = type_;
+  if (GivenFormat().empty()) exact = IsCopied() ? TextType() : ExactType(survey_, name_, bridge);
+  Conversion read = Read(text, exact);
+  if (const std::string guards = IsCopied() ? "" : Guards(text, read.sql, exact); !guards.empty())
+    return {fmt::format("CASE{} ELSE {} END", guards, read.sql)};
+  read.is_needed = read.is_needed || type_ != guess_ || (!use_.texts.empty() && HasJson(type_));
+  return read;
 }
 
 }  // namespace tarn::sql

@@ -42,8 +42,8 @@ class FileColumn {
   Conversion Convert(const std::string& text, Bridge& bridge) const;
 
  private:
-  bool IsCopied() const { return use_.target != nullptr && !use_.is_computed && !is_declared_; }
-  bool GoesToText() const;
+  bool IsCopied() const { return use_.target != nullptr && !is_declared_; }
+  bool IsCopiedToText() const;
   /// The format that the query gives for the column's dates, if any.
   std::string GivenFormat() const;
   duckdb::LogicalType TypeToSurvey() const;
@@ -51,10 +51,16 @@ class FileColumn {
                                 Bridge& bridge) const;
   /// Why the values have no one reading. Empty if they have.
   std::string Doubt(const TextSurvey& values, bool is_inner) const;
-  std::string WayToDeclare(const char* type) const;
+  std::string WayToDeclare(const std::string& type) const;
+  /// The values in the type `exact`, whatever the statement then makes of them.
+  Conversion Read(const std::string& text, const duckdb::LogicalType& exact) const;
+  /// WHEN clauses that refuse a `value` which the statement would change on its way to the table.
+  std::string Guards(const std::string& text, const std::string& value,
+                     const duckdb::LogicalType& exact) const;
 
   std::string name_;
-  duckdb::LogicalType type_;
+  duckdb::LogicalType guess_;
+  duckdb::LogicalType type_;  ///< The guess, but text for the parts that are only copied to text.
   bool is_declared_;
   ColumnUse use_;
   const FileSpelling& spelling_;

@@ -122,6 +122,16 @@ void SpellIsoDates(duckdb::DataChunk& arguments, duckdb::ExpressionState&, duckd
       });
 }
 
+/// Which of a type's InnerTypes a step of a path leads to, if any.
+std::optional<size_t> PositionOf(const duckdb::LogicalType& type, const std::string& step) {
+  if (type.id() == duckdb::LogicalTypeId::LIST && step.empty()) return 0;
+  if (type.id() != duckdb::LogicalTypeId::STRUCT) return std::nullopt;
+  for (size_t i = 0; i < duckdb::StructType::GetChildCount(type); ++i) {
+    if (EqualsIgnoreCase(duckdb::StructType::GetChildName(type, i), step)) return i;
+  }
+  return std::nullopt;
+}
+
 void KeepFirst(std::string& first, std::string_view text) {
   if (first.empty()) first = text;
 }
@@ -157,6 +167,23 @@ duckdb::LogicalType WithInnerTypes(const duckdb::LogicalType& type,
   auto fields = duckdb::StructType::GetChildTypes(type);
   for (size_t i = 0; i < fields.size(); ++i) fields[i].second = inner[i];
   return duckdb::LogicalType::STRUCT(std::move(fields));
+}
+
+std::optional<duckdb::LogicalType> WithPart(const duckdb::LogicalType& type,
+                                            std::span<const std::string> path, bool alone,
+                                            const ChangePart& change) {
+  const bool is_struct = type.id() == duckdb::LogicalTypeId::STRUCT;
+  if (path.empty() || (!is_struct && type.id() != duckdb::LogicalTypeId::LIST))
+    return change(type, path.empty());
+  const std::optional<size_t> at = PositionOf(type, path[0]);
+  if (!at) return std::nullopt;
+  std::vector<duckdb::LogicalType> inner = InnerTypes(type);
+  const auto part = WithPart(inner[*at], path.subspan(1), alone, change);
+  if (!part) return std::nullopt;
+  if (alone && is_struct)
+    return duckdb::LogicalType::STRUCT({{duckdb::StructType::GetChildName(type, *at), *part}});
+  inner[*at] = *part;
+  return WithInnerTypes(type, inner);
 }
 
 TextSurvey::TextSurvey(duckdb::LogicalType meant) : type(std::move(meant)) {

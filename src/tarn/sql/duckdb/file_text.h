@@ -2,7 +2,9 @@
 
 // The values of a CSV or JSON file, as the text that the file has for them.
 
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +24,17 @@ void AddTextFunctions(duckdb::DuckDB& engine);
 std::vector<duckdb::LogicalType> InnerTypes(const duckdb::LogicalType& type);
 duckdb::LogicalType WithInnerTypes(const duckdb::LogicalType& type,
                                    const std::vector<duckdb::LogicalType>& inner);
+
+/// It is also told whether the path ends at this part.
+using ChangePart =
+    std::function<duckdb::LogicalType(const duckdb::LogicalType& part, bool is_reached)>;
+
+/// The type with `change` made to the part that a path leads to, or to the last on the way that is
+/// no list or struct. With `alone`, structs keep only the field on the path. Nothing if the type
+/// lacks the part.
+std::optional<duckdb::LogicalType> WithPart(const duckdb::LogicalType& type,
+                                            std::span<const std::string> path, bool alone,
+                                            const ChangePart& change);
 
 /// What the texts of a column show, where they are meant as values of one type.
 struct TextSurvey {

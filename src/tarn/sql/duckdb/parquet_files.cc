@@ -2,6 +2,7 @@
 // 38 digits.
 
 #include <algorithm>
+#include <array>
 
 #include <arrow/array.h>
 #include <arrow/io/file.h>
@@ -58,24 +59,37 @@ struct Suspect {
   const char* loss = nullptr;  ///< Once it is found.
 };
 
-Suspect SuspectOf(const std::string& name, const duckdb::LogicalType& type, const ColumnUse& use) {
+bool HasTimes(const duckdb::LogicalType& type) {
   using enum duckdb::LogicalTypeId;
-  const auto has = [&](auto id) { return duckdb::TypeVisitor::Contains(type, id); };
-  const auto goes_to = [&](const auto& test) {
-    return use.target != nullptr && AnyPartOf(*use.target, [&](const DataType& part) {
-             return (part.kind == TypeKind::kString && !type.IsNested()) || test(part);
-           });
+  return std::ranges::any_of(std::array{TIMESTAMP_TZ, TIMESTAMP, TIME, TIME_TZ},
+                             [&](auto id) { return duckdb::TypeVisitor::Contains(type, id); });
+}
+
+bool HasDoubles(const duckdb::LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(type, duckdb::LogicalTypeId::DOUBLE);
+}
+
+Suspect SuspectOf(const std::string& name, const duckdb::LogicalType& type, const ColumnUse& use) {
+  const auto holds_nanos = [](const DataType& to) {
+    return to.HasPrecision() && to.kind != TypeKind::kDecimal && to.precision > 6;
   };
-  const bool keeps_nanos =
-      (use.is_computed && use.wants_nanos) || goes_to([](const DataType& to) {
-        return to.HasPrecision() && to.kind != TypeKind::kDecimal && to.precision > 6;
-      });
-  const bool keeps_digits = use.is_computed || goes_to([](const DataType& to) {
-                              return to.kind == TypeKind::kDecimal || to.kind == TypeKind::kBigInt;
-                            });
-  return {name, type,
-          keeps_nanos && (has(TIMESTAMP_TZ) || has(TIMESTAMP) || has(TIME) || has(TIME_TZ)),
-          keeps_digits && has(DOUBLE)};
+  const auto holds_digits = [](const DataType& to) {
+    return to.kind == TypeKind::kDecimal || to.kind == TypeKind::kBigInt;
+  };
+  const bool is_copied = use.target != nullptr;
+  Suspect suspect{
+      name, type,
+      HasTimes(type) && (is_copied ? AnyPartOf(*use.target, holds_nanos) : use.wants_nanos),
+      HasDoubles(type) && (!is_copied || AnyPartOf(*use.target, holds_digits))};
+  // Text holds every digit.
+  for (const auto& [path, text] : use.texts) {
+    WithPart(type, path, true, [&](const duckdb::LogicalType& part, bool) {
+      suspect.needs_nanos = suspect.needs_nanos || HasTimes(part);
+      suspect.needs_digits = suspect.needs_digits || HasDoubles(part);
+      return part;
+    });
+  }
+  return suspect;
 }
 
 /// Reads the file only as far as there is something to find.
@@ -108,7 +122,8 @@ Status FindLosses(const std::string& path, std::vector<Suspect>& suspects, const
 duckdb::unique_ptr<duckdb::TableRef> ReplaceParquetCall(duckdb::ClientContext& context,
                                                         duckdb::TableFunctionBindInput& input) {
   const Bridge& bridge = BridgeOf(context);
-  if (FileCall::IsOwn(input) || bridge.insert == nullptr) return nullptr;
+  if (FileCall::IsOwn(input) || bridge.insert == nullptr || FileCall::IsTraced(context, input))
+    return nullptr;
   const FileCall call(context, input);
   std::vector<Suspect> suspects;
   for (size_t i = 0; i < call.names.size(); ++i) {

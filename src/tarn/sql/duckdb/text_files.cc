@@ -37,12 +37,11 @@ void CopyIfPipe(duckdb::Value& path, Bridge& bridge) {
 }
 
 /// DuckDB would type the columns by the first rows, and round a later 1.5 to a whole number.
-FileCall CallOnAllRows(duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input,
-                       const char* limit_of_files) {
+void SampleAllRows(duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input,
+                   const char* limit_of_files) {
   CopyIfPipe(input.inputs[0], BridgeOf(context));
   for (const char* limit : {"sample_size", limit_of_files})
     input.named_parameters.emplace(limit, duckdb::Value::BIGINT(-1));
-  return {context, input};
 }
 
 /// The value of the first of these options that the call has, or "".
@@ -99,7 +98,9 @@ void SurveyColumns(duckdb::ClientContext& context, const FileColumns& columns,
 duckdb::unique_ptr<duckdb::TableRef> ReplaceCsvCall(duckdb::ClientContext& context,
                                                     duckdb::TableFunctionBindInput& input) {
   if (FileCall::IsOwn(input)) return nullptr;
-  const FileCall call = CallOnAllRows(context, input, "files_to_sniff");
+  SampleAllRows(context, input, "files_to_sniff");
+  if (FileCall::IsTraced(context, input)) return nullptr;
+  const FileCall call(context, input);
   if (OptionOf(call, {"all_varchar"}) == "true") return nullptr;
   const auto& found = call.found().bind_data->Cast<duckdb::ReadCSVData>().options;
   FileSpelling spelling = SpellingOf(call);
@@ -160,7 +161,9 @@ bool HasWholeRecords(duckdb::ClientContext& context, duckdb::TableFunctionBindIn
 duckdb::unique_ptr<duckdb::TableRef> ReplaceJsonCall(duckdb::ClientContext& context,
                                                      duckdb::TableFunctionBindInput& input) {
   if (FileCall::IsOwn(input)) return nullptr;
-  const FileCall call = CallOnAllRows(context, input, "maximum_sample_files");
+  SampleAllRows(context, input, "maximum_sample_files");
+  if (FileCall::IsTraced(context, input)) return nullptr;
+  const FileCall call(context, input);
   FileSpelling spelling = SpellingOf(call);
   spelling.is_json = true;
   std::vector<FileColumn> columns;

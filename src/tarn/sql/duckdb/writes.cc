@@ -86,8 +86,7 @@ class StagedWrite {
             insert->columns, [&](const auto& given) { return EqualsIgnoreCase(given, name); });
       });
     }
-    bridge_.insert = &uses_.emplace(*insert, descriptor_.schema.columns);
-    Stage(std::move(insert));
+    Stage(std::move(insert), true);
     return fmt::format("Wrote {} to {}", Send(names, false), name_);
   }
 
@@ -115,7 +114,7 @@ class StagedWrite {
     insert->select_statement = duckdb::make_uniq<duckdb::SelectStatement>();
     insert->select_statement->node = std::move(keys);
     insert->query = statement.query;
-    Stage(std::move(insert));
+    Stage(std::move(insert), false);
     return fmt::format("Deleted {} from {}", Send(descriptor_.schema.primary_key, true), name_);
   }
 
@@ -139,9 +138,10 @@ class StagedWrite {
                                         result.GetErrorObject().RawMessage(), kStagedRows, name_)));
   }
 
-  void Stage(duckdb::unique_ptr<duckdb::InsertStatement> insert) {
+  void Stage(duckdb::unique_ptr<duckdb::InsertStatement> insert, bool stores_values) {
     insert->catalog = insert->schema = "";
     insert->table = kStagedRows;
+    if (stores_values) bridge_.insert = &uses_.emplace(*insert, descriptor_.schema.columns);
     Check(*connection_.Query(duckdb::unique_ptr<duckdb::SQLStatement>(std::move(insert))));
   }
 
