@@ -170,7 +170,8 @@ def test_a_format_holds_in_a_column_that_also_has_others(
         path = save(tmp_path, "f.csv", f"v\n01/02/2026{time}\n{other}{time}\n")
         return f"INSERT INTO {name} FROM read_csv({path}, {option})"
 
-    assert "13/01/2026" in cli.failure(shared, "sql", "-e", insert("13/01/2026"))
+    for other in ("13/01/2026", "13/01/26"):
+        assert other in cli.failure(shared, "sql", "-e", insert(other))
     shared.sql(insert("2026-03-04"))
     assert [row["v"][:10] for row in cli.consume(shared, name)] == ["2026-01-02", "2026-03-04"]
 
@@ -183,3 +184,17 @@ def test_nanoseconds_of_parquet_are_not_dropped_on_a_way_to_text(shared, name, t
     assert "`tarn produce`" in cli.failure(shared, "sql", "-e", insert.format("t"))
     shared.sql(insert.format("s"))
     assert cli.consume(shared, name) == [{"v": "a"}]
+
+
+@pytest.mark.parametrize(("kind", "number"), [("STRING", "1.10"), ("DECIMAL(38, 18)", LONG)])
+def test_a_format_for_a_nested_date_changes_no_field_beside_it(
+    shared, name, kind, number, tmp_path
+):
+    cli.create(shared, name, f"v ROW<d DATE, n {kind}>", lake=False)
+    path = save(tmp_path, "f.json", f'{{"v":{{"d":"01/02/2026","n":{number}}}}}')
+    insert = f"INSERT INTO {name} FROM read_json({path}, dateformat = '%m/%d/%Y')"
+    assert "`tarn produce --date-order`" in cli.failure(shared, "sql", "-e", insert)
+    shared.run("produce", name, "--date-order=mdy", path.strip("'"))
+    printed = shared.run("consume", name)
+    assert "2026-01-02" in printed
+    assert number in printed

@@ -22,6 +22,11 @@ bool HasJson(const duckdb::LogicalType& type) {
       type, [](const duckdb::LogicalType& part) { return part.IsJSONType(); });
 }
 
+bool HasDecimals(const DataType& type) {
+  return type.kind == TypeKind::kDecimal ||
+         std::ranges::any_of(type.children, HasDecimals, &Field::type);
+}
+
 duckdb::LogicalType TextTypeOf(const duckdb::LogicalType& type) {
   std::vector<duckdb::LogicalType> inner = InnerTypes(type);
   if (inner.empty()) return type.IsJSONType() ? type : duckdb::LogicalType::VARCHAR;
@@ -201,19 +206,28 @@ FileColumn::Conversion FileColumn::Read(const std::string& text,
                        type.ToString());
   };
   const auto has = [&](auto id) { return duckdb::TypeVisitor::Contains(type_, id); };
+  // DuckDB makes NULL of an instant in CSV that it cannot read.
+  const bool may_lose_instants = !spelling_.is_json && has(TIMESTAMP_TZ);
   if (const std::string format = GivenFormat(); !format.empty()) {
-    if (EqualsIgnoreCase(format, "iso")) return {cast(text, type_), false};
+    if (EqualsIgnoreCase(format, "iso")) return {cast(text, type_), may_lose_instants};
     if (type_.IsNested()) {
       return {cast(RefusalSql(name_,
-                              "dates inside a value are read by a format only if no other column "
-                              "needs all of its digits; use `tarn produce --date-order`"),
+                              "dates inside a value are read by a format only if nothing else in "
+                              "the file needs its exact text; use `tarn produce --date-order`"),
                    type_),
-              false};
+              IsCopied() && has(DOUBLE) && HasDecimals(*use_.target)};
     }
-    return {fmt::format("coalesce({}, {})",
-                        cast(fmt::format("try_strptime({}, {})", text, Quote(format, '\'')), type_),
-                        cast(text, type_)),
-            false};
+    const auto by_format = [&](bool may_fail) {
+      return cast(
+          fmt::format("{}strptime({}, {})", may_fail ? "" : "try_", text, Quote(format, '\'')),
+          type_);
+    };
+    // A value in another format must have its year first. A cast would take 13/01/26 for the
+    // year 13.
+    return {fmt::format(
+                "coalesce({}, CASE WHEN regexp_matches({}, '^ *[0-9]{{4}}') THEN {} ELSE {} END)",
+                by_format(false), text, cast(text, type_), by_format(!spelling_.ignores_errors)),
+            may_lose_instants};
   }
   if (const std::string doubt = Doubt(survey_, false); !doubt.empty()) {
     return {fmt::format("CASE WHEN {} IS NOT NULL THEN {} END::{}", text, RefusalSql(name_, doubt),
@@ -224,10 +238,9 @@ FileColumn::Conversion FileColumn::Read(const std::string& text,
       is_respelled ? fmt::format("tarn_iso_date({}, {})", text, spelling_.shows_month_first)
                    : PlainText(text);
   if (is_declared_) {
-    // Whatever type is asked for, DuckDB makes a DOUBLE of a fraction in JSON, and NULL of an
-    // instant in CSV that it cannot read.
-    return {cast(value, type_),
-            is_respelled || has(DECIMAL) || has(spelling_.is_json ? VARCHAR : TIMESTAMP_TZ)};
+    // Whatever type is asked for, DuckDB makes a DOUBLE of a fraction in JSON.
+    return {cast(value, type_), is_respelled || may_lose_instants || has(DECIMAL) ||
+                                    (spelling_.is_json && has(VARCHAR))};
   }
   if (IsCopied()) {
     const TypeKind kind = use_.target->kind;
@@ -256,7 +269,8 @@ std::string FileColumn::Guards(const std::string& text, const std::string& value
     guards += fmt::format(" WHEN {} THEN {}", condition, RefusalSql(name_, why));
   };
   for (const auto& [path, use] : use_.texts) {
-    if (!use.is_computed) continue;
+    // A format makes DuckDB read all of a nested value, also the parts that are only copied.
+    if (IsCopied() ? GivenFormat().empty() || !type_.IsNested() : !use.is_computed) continue;
     duckdb::LogicalType guess, better;
     bool is_flattened = false;
     const auto checked =
@@ -279,7 +293,7 @@ std::string FileColumn::Guards(const std::string& text, const std::string& value
                        "text column; read it as text, with {}",
                        guess.ToString(), WayToDeclare(declared.value_or(better).ToString())));
   }
-  if (use_.meets_reals && exact.IsNumeric() && !exact.IsFloating()) {
+  if (use_.meets_reals && !IsCopied() && exact.IsNumeric() && !exact.IsFloating()) {
     refuse(
         fmt::format("try_cast(({0})::DOUBLE AS {1}) IS DISTINCT FROM ({0})", value,
                     exact.ToString()),
@@ -295,7 +309,7 @@ FileColumn::Conversion FileColumn::Convert(const std::string& text, Bridge& brid
   duckdb::LogicalType exact = type_;
   if (GivenFormat().empty()) exact = IsCopied() ? TextType() : ExactType(survey_, name_, bridge);
   Conversion read = Read(text, exact);
-  if (const std::string guards = IsCopied() ? "" : Guards(text, read.sql, exact); !guards.empty())
+  if (const std::string guards = Guards(text, read.sql, exact); !guards.empty())
     return {fmt::format("CASE{} ELSE {} END", guards, read.sql)};
   read.is_needed = read.is_needed || type_ != guess_ || (!use_.texts.empty() && HasJson(type_));
   return read;
