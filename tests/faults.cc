@@ -1,7 +1,7 @@
 // Preloaded into a real server, to fail it at an exact system call.
 //
 // FAULT_KILL="EVENT SUFFIX N" sends SIGKILL at the Nth such event on a path that ends with SUFFIX.
-// The events are before-link, after-link, before-sync, after-sync and after-rename.
+// The events are before-link, after-link, before-sync, after-sync, after-rename and before-remove.
 // FAULT_FULL_WHILE=PATH fails every write to a file with ENOSPC while PATH exists.
 // FAULT_HOLD_SYNC_WHILE=PATH holds every fdatasync while PATH exists.
 // FAULT_HOLD_LINK_WHILE=PATH writes "held" to PATH, and holds one link until PATH is gone.
@@ -14,6 +14,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
@@ -61,6 +62,11 @@ int rename(const char* from, const char* to) noexcept {
   const int result = Real<decltype(rename)>("rename")(from, to);
   Reach("after-rename", to);
   return result;
+}
+
+int remove(const char* path) noexcept {
+  Reach("before-remove", path);
+  return Real<decltype(remove)>("remove")(path);
 }
 
 int fdatasync(int fd) {

@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pytest
 from pyiceberg.expressions import EqualTo
+from pyiceberg.types import StringType
 from support import cli, either_lake, lake, paimon, queries, stock_keys
 from support.either_lake import FORMATS, KEYED, PLAIN, day_rows, in_order
 
@@ -56,6 +57,19 @@ def test_a_value_that_another_engine_has_changed_is_what_lookups_find(shared, na
     assert cli.lookup(shared, name, "id=2") == [{"id": 2, "v": 20}]
     cli.tier(shared, name)
     assert lake.rows(shared, name) == [{"id": 1, "v": 1}, {"id": 2, "v": 20}]
+
+
+def test_keys_take_the_values_of_a_column_that_another_engine_added_first(server):
+    cli.create(server, "t", "id INT PRIMARY KEY")
+    cli.tier(server, "t", cli.ids(0, 1))
+    lake.writable(server, "t").update_schema().add_column("note", StringType()).commit()
+    either_lake.update(server, "iceberg", [0], note="theirs")
+    cli.tier(server, "t")
+    server.sql("ALTER TABLE t ADD note STRING")
+    server.kill()
+    cli.tier(server.start(), "t")
+    row = {"id": 0, "note": "theirs"}
+    assert cli.lookup(server, "t", "id=0") == queries.select(server, "FROM t") == [row]
 
 
 def test_an_added_row_is_taken_over_only_in_its_keys_bucket(shared, name):

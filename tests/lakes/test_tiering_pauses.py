@@ -2,11 +2,9 @@
 
 import json
 
-import pyarrow as pa
 import pytest
-from pyiceberg.expressions import In
-from support import cli, either_lake, lake, paimon, queries
-from support.either_lake import FORMATS, KEYED, day_rows, in_order
+from support import cli, either_lake, queries
+from support.either_lake import FORMATS, KEYED, day_rows, expire_snapshots, in_order, update
 
 SWITCH = "ALTER TABLE t SET ('table.datalake.enabled' = '%s')"
 
@@ -21,32 +19,6 @@ def pause(server, lake_format, **options):
 def expire_changelog(server):
     server.sql("ALTER TABLE t SET ('table.log.ttl' = '1ms')")
     cli.await_expiry(server, "t")
-
-
-def update(server, lake_format, ids, v):
-    """As another engine, which rewrites all rows."""
-    if lake_format == "iceberg":
-        found = lake.load(server, "t").scan().to_arrow()
-    else:
-        found = pa.ipc.open_stream(paimon.call("read_arrow", server, "t")).read_all()
-    rows = [row | {"v": v} if row["id"] in ids else row for row in found.to_pylist()]
-    if lake_format == "iceberg":
-        everything = In("id", [row["id"] for row in rows])
-        lake.writable(server, "t").overwrite(pa.Table.from_pylist(rows, found.schema), everything)
-    else:
-        schema = found.schema.serialize().to_pybytes()
-        paimon.call("replace_rows", server, "t", rows=rows, schema=schema)
-
-
-def expire_snapshots(server, lake_format):
-    """All but the head."""
-    if lake_format == "iceberg":
-        table = lake.writable(server, "t")
-        old = [one.snapshot_id for one in table.snapshots() if one != table.current_snapshot()]
-        table.maintenance.expire_snapshots().by_ids(old).commit()
-        return
-    for one in paimon.snapshots(server, "t")[:-1]:
-        (paimon.folder(server, "t") / "snapshot" / f"snapshot-{one['id']}").unlink()
 
 
 def values_of(rows):

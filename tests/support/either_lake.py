@@ -42,3 +42,38 @@ def delete(server, lake_format, table, ids):
     kept = [row for row in found.to_pylist() if row["id"] not in ids]
     schema = found.schema.serialize().to_pybytes()
     paimon.call("replace_rows", server, table, rows=kept, schema=schema)
+
+
+def update(server, lake_format, ids, **values):
+    """As another engine, which rewrites all rows."""
+    if lake_format == "iceberg":
+        found = lake.load(server, "t").scan().to_arrow()
+    else:
+        found = pa.ipc.open_stream(paimon.call("read_arrow", server, "t")).read_all()
+    rows = [row | values if row["id"] in ids else row for row in found.to_pylist()]
+    if lake_format == "iceberg":
+        everything = In("id", [row["id"] for row in rows])
+        lake.writable(server, "t").overwrite(pa.Table.from_pylist(rows, found.schema), everything)
+    else:
+        schema = found.schema.serialize().to_pybytes()
+        paimon.call("replace_rows", server, "t", rows=rows, schema=schema)
+
+
+def expire_snapshots(server, lake_format):
+    """All but the head."""
+    if lake_format == "iceberg":
+        table = lake.writable(server, "t")
+        old = [one.snapshot_id for one in table.snapshots() if one != table.current_snapshot()]
+        table.maintenance.expire_snapshots().by_ids(old).commit()
+        return
+    for one in paimon.snapshots(server, "t")[:-1]:
+        (paimon.folder(server, "t") / "snapshot" / f"snapshot-{one['id']}").unlink()
+
+
+def roll_back(server, lake_format, table):
+    """To the first snapshot."""
+    if lake_format == "paimon":
+        paimon.call("roll_back", server, table, snapshot=1)
+        return
+    found = lake.writable(server, table)
+    found.manage_snapshots().rollback_to_snapshot(found.snapshots()[0].snapshot_id).commit()

@@ -40,7 +40,7 @@ Result<FoundLake> Find(TableState& table) {
   ARROW_RETURN_NOT_OK(WithContext(DescribeStream(metadata).Value(&found.described), table.Name()));
   found.committed = std::move(history.committed);
   if (found.committed)
-    found.committed_ms = FindSnapshot(metadata, found.committed->commit_id)->at("timestamp-ms");
+    found.committed_ms = FindSnapshot(metadata, history.snapshots.back())->at("timestamp-ms");
   return found;
 }
 

@@ -162,6 +162,15 @@ std::vector<int> RoundedColumns(const Json& metadata, const Schema& schema) {
   return rounded;
 }
 
+bool TakesForeignColumns(const Json& metadata, const Schema& schema) {
+  const Applied applied = AppliedOf(metadata);
+  return std::ranges::any_of(CurrentSchema(metadata).at("fields"), [&](const Json& field) {
+    const auto own =
+        std::ranges::find(schema.columns, field.at("name").get<std::string>(), &Field::name);
+    return own != schema.columns.end() && own - schema.columns.begin() >= applied.columns;
+  });
+}
+
 Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,
                                     const WriteLayout& planned, int64_t now_ms) {
   ARROW_RETURN_NOT_OK(AppliedColumns(metadata, source.descriptor.schema));

@@ -34,4 +34,7 @@ std::vector<int> RoundedColumns(const Json& metadata, const Schema& schema);
 Result<std::optional<Json>> Evolved(const Json& metadata, const LakeSource& source,
                                     const WriteLayout& planned, int64_t now_ms);
 
+/// Whether the lake has a column from another engine that Evolved would make the stream's.
+bool TakesForeignColumns(const Json& metadata, const Schema& schema);
+
 }  // namespace tarn::iceberg

@@ -63,8 +63,6 @@ Result<std::vector<std::string>> ListOwnFolders(const TableState& table) {
   return uris;
 }
 
-std::string_view BaseName(std::string_view uri) { return uri.substr(uri.rfind('/') + 1); }
-
 bool IsInTable(const TableState& table, std::string_view uri) {
   return WithoutScheme(uri).starts_with(fmt::format("{}/", WithoutScheme(table.head.location))) &&
          uri.find("/../") == std::string_view::npos;

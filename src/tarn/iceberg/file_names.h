@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "tarn/iceberg/table_state.h"
+#include "tarn/lake/uris.h"
 
 namespace tarn::iceberg {
 
@@ -24,8 +25,6 @@ std::optional<int64_t> BegunAt(const TableState& table, std::string_view uri);
 std::string DataUri(const std::string& location, bool hashes_folders, std::string_view name);
 /// The URIs of all that lies in the folders that Tarn writes to.
 Result<std::vector<std::string>> ListOwnFolders(const TableState& table);
-
-std::string_view BaseName(std::string_view uri);
 
 /// Whether a file lies under the table's location, however the scheme is spelt.
 bool IsInTable(const TableState& table, std::string_view uri);

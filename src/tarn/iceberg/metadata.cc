@@ -30,7 +30,8 @@ Json SummaryOf(const NewSnapshot& snapshot, const Json* parent) {
                {kOwnerKey, snapshot.source_uuid},
                {kManifestsKey, std::to_string(snapshot.manifests)}};
   if (snapshot.committed) {
-    for (const auto& [key, value] : OffsetProperties(snapshot.source_uuid, *snapshot.committed))
+    for (const auto& [key, value] :
+         OffsetProperties(snapshot.ids.id, snapshot.source_uuid, *snapshot.committed))
       summary[key] = value;
   }
   if (!snapshot.operation.empty()) summary["operation"] = snapshot.operation;
@@ -272,16 +273,17 @@ Result<LakeHistory> HistoryOf(const Json& metadata) {
   const Json* current = CurrentSnapshot(metadata);
   if (current == nullptr) return history;
   history.snapshots.push_back(current->at("snapshot-id"));
+  history.head_sequence = current->value("sequence-number", int64_t{0});
   for (const Json* snapshot : MainAncestry(metadata)) {
     const int64_t id = snapshot->at("snapshot-id");
+    history.oldest_sequence = snapshot->value("sequence-number", int64_t{0});
     const Json& summary = snapshot->at("summary");
     if (summary.contains(kOffsetsVersionKey)) {
-      Properties own{{kAbsentRowsKey, "0"}};  // A summary need not have that count.
+      Properties own;
       for (const auto& item : summary.items()) {
         if (item.key().starts_with("tarn.")) own[item.key()] = item.value().get<std::string>();
       }
       ARROW_ASSIGN_OR_RAISE(history.committed, ParseOffsetProperties(id, own, OwnersOf(metadata)));
-      if (history.committed) AsOrdinal(history.committed->absent_rows, kAbsentRowsKey);
       break;
     }
     if (const auto parent = IdMember(*snapshot, "parent-snapshot-id"))

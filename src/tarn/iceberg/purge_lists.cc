@@ -38,7 +38,6 @@ std::string PurgeLists::MarkOf(const PurgeList& list) const {
 
 Result<std::vector<PurgeList>> PurgeLists::Load() const {
   std::vector<PurgeList> lists;
-  if (folder_.empty()) return lists;
   ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(folder_, ""));
   for (const std::string& name : names) {
     if (!name.ends_with(".json")) continue;
@@ -52,7 +51,6 @@ Result<std::vector<PurgeList>> PurgeLists::Load() const {
 }
 
 Status PurgeLists::Save(const PurgeList& list) const {
-  if (folder_.empty()) return Status::OK();
   ARROW_RETURN_NOT_OK(store_.Delete(MarkOf(list)));
   return store_.Put(UriOf(list), DumpJson({{"table-uuid", list.table_uuid},
                                            {"location", list.location},
@@ -61,12 +59,9 @@ Status PurgeLists::Save(const PurgeList& list) const {
                                            {"store", list.store_address}}));
 }
 
-Status PurgeLists::MarkDropped(const PurgeList& list) const {
-  return folder_.empty() ? Status::OK() : store_.Put(MarkOf(list), "");
-}
+Status PurgeLists::MarkDropped(const PurgeList& list) const { return store_.Put(MarkOf(list), ""); }
 
 Status PurgeLists::Remove(const PurgeList& list) const {
-  if (folder_.empty()) return Status::OK();
   ARROW_RETURN_NOT_OK(store_.Delete(UriOf(list)));
   return store_.Delete(MarkOf(list));
 }

@@ -22,7 +22,6 @@ struct PurgeList {
 /// The unfinished purges of the tables that have had one name, in a folder of Tarn's own.
 class PurgeLists {
  public:
-  /// With an empty `folder` none is kept.
   PurgeLists(ObjectStore& store, std::string folder) : store_(store), folder_(std::move(folder)) {}
 
   Result<std::vector<PurgeList>> Load() const;

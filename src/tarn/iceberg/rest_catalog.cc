@@ -329,8 +329,7 @@ class RestCatalog final : public Catalog {
   }
 
   PurgeLists PurgesOf(const TablePath& path) const {
-    if (purges_.store == nullptr) return {deps().store, ""};
-    return {*purges_.store, fmt::format("{}/{}/{}", purges_.uri, path.database, path.table)};
+    return {purges_.store, fmt::format("{}/{}/{}", purges_.uri, path.database, path.table)};
   }
 
   /// The namespaces or the tables that all pages of a listing have under `member`.

@@ -13,12 +13,12 @@ using RestClientSource = std::function<Result<std::shared_ptr<RestClient>>()>;
 
 /// Where a purge notes the files that it has to delete, so that it can be resumed.
 struct PurgeFolder {
-  ObjectStore* store = nullptr;  ///< Without one, it cannot.
+  ObjectStore& store;
   std::string uri;
 };
 
 /// A REST catalog, with a namespace for each database. The dependencies' store is for local files.
 std::unique_ptr<LakeCatalog> MakeRestCatalog(Dependencies dependencies, std::string uri,
-                                             RestClientSource client, PurgeFolder purges = {});
+                                             RestClientSource client, PurgeFolder purges);
 
 }  // namespace tarn::iceberg

@@ -6,6 +6,7 @@
 #include "tarn/base/logging.h"
 #include "tarn/base/mutex.h"
 #include "tarn/base/parallel.h"
+#include "tarn/base/text.h"
 #include "tarn/iceberg/schema.h"
 #include "tarn/lake/files/parquet_reader.h"
 #include "tarn/lake/rows/row_filter.h"
@@ -18,7 +19,8 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
   ARROW_RETURN_NOT_OK(live_.CheckDeletes(table_));
   ARROW_RETURN_NOT_OK(index_.Load());
   // After a rollback, an older row of a key is the live one again, and the index has lost it.
-  if (index_.snapshot() && !IsInHistory(*table_.head.metadata, *index_.snapshot())) {
+  if (const auto entered = ParseNumber<int64_t>(index_.position());
+      entered && !IsInHistory(*table_.head.metadata, *entered)) {
     LogInfo("the key index of {} is not of its lake's history; building it again",
             table_.source.path.ToString());
     ARROW_RETURN_NOT_OK(index_.Clear());
@@ -26,25 +28,26 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
   const auto [deleting, deleted_keys] = std::exchange(deleted_, {});
   const auto head = table_.CurrentSnapshotId();
   if (!head) return Status::OK();
-  ARROW_RETURN_NOT_OK(index_.SetSnapshot(*head));
+  // The position is the last snapshot that any entry came from. They all hold for its descendants.
+  ARROW_RETURN_NOT_OK(index_.SetPosition(std::to_string(*head)));
   if (deleting == head) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys.Views()));
 
   std::vector<std::string> gone;
-  for (const auto& [path, file] : index_.files()) {
+  for (const auto& [path, file] : index_.parts()) {
     if (!live_.files().contains(path)) gone.push_back(path);
   }
-  for (const std::string& path : gone) ARROW_RETURN_NOT_OK(index_.RemoveFile(path));
+  for (const std::string& path : gone) ARROW_RETURN_NOT_OK(index_.RemovePart(path));
   Positions unentered;
   for (const auto& [path, listed] : live_.files()) {
     if (listed.entry->content != FileEntry::kData) continue;
-    if (const auto file = index_.files().find(path);
-        file == index_.files().end() || !file->second.whole)
+    if (const auto file = index_.parts().find(path);
+        file == index_.parts().end() || !file->second.whole)
       unentered[path];
   }
   ARROW_RETURN_NOT_OK(AddDeleted(unentered));
   std::vector<std::pair<const Positions::value_type*, uint64_t>> files;
   for (const auto& file : unentered)
-    ARROW_RETURN_NOT_OK(index_.StartFile(file.first).Value(&files.emplace_back(&file, 0).second));
+    ARROW_RETURN_NOT_OK(index_.StartPart(file.first).Value(&files.emplace_back(&file, 0).second));
   if (files.empty()) return Status::OK();
   std::vector<Field> columns = table_.layout.columns;
   for (Field& column : columns) column = StoredField(std::move(column));
@@ -56,7 +59,7 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
     const auto& [path, deleted] = *files[i].first;
     ARROW_RETURN_NOT_OK(Enter(*projection, path, files[i].second, deleted, stop));
     const MutexLock lock(mutex);
-    return index_.EndFile(path);
+    return index_.EndPart(path);
   });
 }
 
@@ -88,7 +91,7 @@ Status RowFinder::Enter(const Projection& projection, const std::string& path, u
                         KeyList all_keys;
                         ARROW_RETURN_NOT_OK(row_keys.Append(*rows, all_keys));
                         std::vector<std::string_view> keys;
-                        std::vector<KeyIndex::Position> positions;
+                        std::vector<KeyIndex::Entry> positions;
                         const bool is_whole = deleted.isEmpty();
                         for (size_t row = 0; row < all_keys.size(); ++row, ++position) {
                           if (!is_whole && deleted.contains(position)) continue;
@@ -101,25 +104,30 @@ Status RowFinder::Enter(const Projection& projection, const std::string& path, u
 
 Status RowFinder::Find(std::span<const std::string_view> sorted_keys, Positions& found) {
   constexpr size_t kKeysAtOnce = 65'536;
-  if (index_.files().empty()) return Status::OK();
+  if (index_.parts().empty()) return Status::OK();
   for (size_t start = 0; start < sorted_keys.size(); start += kKeysAtOnce) {
     const size_t count = std::min(kKeysAtOnce, sorted_keys.size() - start);
-    ARROW_ASSIGN_OR_RAISE(const auto positions, index_.Find(sorted_keys.subspan(start, count)));
+    ARROW_ASSIGN_OR_RAISE(const auto entries, index_.Find(sorted_keys.subspan(start, count)));
     std::map<uint64_t, std::vector<uint64_t>> rows_by_file;
-    for (const auto& position : positions) {
-      if (position) rows_by_file[position->file].push_back(position->row);
+    for (const auto& entry : entries) {
+      if (entry) rows_by_file[entry->part].push_back(entry->value);
     }
     for (const auto& [file, rows] : rows_by_file) {
-      if (const std::string* path = index_.PathOf(file))
+      if (const std::string* path = index_.NameOf(file))
         found[*path].addMany(rows.size(), rows.data());
     }
   }
   return Status::OK();
 }
 
+Status RowFinder::Sweep(const std::atomic<bool>& stop) {
+  const auto has_gone = [&](KeyIndex::Entry entry) { return index_.NameOf(entry.part) == nullptr; };
+  return index_.RemoveIf(has_gone, stop).status();
+}
+
 Status RowFinder::FindAll(std::string_view prefix, Positions& found) {
-  return index_.ForEachUnder(prefix, [&](KeyIndex::Position position) {
-    if (const std::string* path = index_.PathOf(position.file)) found[*path].add(position.row);
+  return index_.ForEachUnder(prefix, [&](KeyIndex::Entry entry) {
+    if (const std::string* path = index_.NameOf(entry.part)) found[*path].add(entry.value);
   });
 }
 

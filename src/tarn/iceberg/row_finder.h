@@ -32,7 +32,7 @@ class RowFinder {
   Status FindAll(std::string_view prefix, Positions& found);
 
   /// Drops the entries of files that have gone. A kill can leave some for keys that were deleted.
-  Status Sweep() { return index_.Sweep(); }
+  Status Sweep(const std::atomic<bool>& stop);
 
   /// Their entries are dropped if this snapshot turns out to be the next.
   void ExpectDeleted(int64_t snapshot, KeyList keys) { deleted_ = {snapshot, std::move(keys)}; }

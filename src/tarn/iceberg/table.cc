@@ -54,8 +54,13 @@ class IcebergTable final : public LakeTable {
         state_.head = std::move(head);
         state_.refreshed_ms = now_ms;
         state_.owners = std::move(owners);
-        return Inspect([&] { return HistoryOf(*state_.head.metadata); });
+        ARROW_ASSIGN_OR_RAISE(LakeHistory history,
+                              Inspect([&] { return HistoryOf(*state_.head.metadata); }));
+        history.has_taken_columns = std::exchange(has_taken_columns_, false);
+        return history;
       }
+      if (TakesForeignColumns(*head.metadata, state_.source.descriptor.schema))
+        has_taken_columns_ = true;
       const CommitResult result = state_.catalog->Commit(head, *std::move(evolved));
       if (!result.cause.ok()) cause = result.cause;
     }
@@ -116,7 +121,7 @@ class IcebergTable final : public LakeTable {
       ARROW_RETURN_NOT_OK(ExpireSnapshots(kept, stop));
       const bool is_asked = std::exchange(sweep_due_, false);
       if (is_asked) ARROW_RETURN_NOT_OK(Prepare(stop));
-      if (is_asked && finder_) ARROW_RETURN_NOT_OK(finder_->Sweep());
+      if (is_asked && finder_) ARROW_RETURN_NOT_OK(finder_->Sweep(stop));
       if (!is_asked && state_.deps.clock.Since(swept_ms_) < kOrphanInterval) return Status::OK();
       swept_ms_ = state_.deps.clock.NowMs();
       ARROW_RETURN_NOT_OK(live_.CatchUp(state_));
@@ -192,6 +197,7 @@ class IcebergTable final : public LakeTable {
   std::shared_ptr<const Json> before_expiry_;
   int64_t swept_ms_ = 0;
   bool sweep_due_ = false;
+  bool has_taken_columns_ = false;  ///< Until a Refresh has reported it.
 };
 
 }  // namespace

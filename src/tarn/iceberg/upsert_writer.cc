@@ -98,8 +98,9 @@ class UpsertWriter final : public LakeWriter {
   }
 
   Result<CommitResult> Commit(const CommittedOffsets& committed) override {
-    // A compaction would have moved the rows that these deletes point at.
-    if (!deletes_.empty() && table_.CurrentSnapshotId() != base_) {
+    // A compaction would have moved the rows that the deletes point at, and another write may have
+    // added a row for one of these keys.
+    if (table_.CurrentSnapshotId() != base_) {
       return Error(Code::kStale, "another engine has committed to {} during a round",
                    table_.Name());
     }

@@ -1,10 +1,12 @@
 #include "tarn/iceberg/version_files.h"
 
+#include <algorithm>
 #include <map>
 
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
+#include "tarn/lake/uris.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -74,9 +76,12 @@ Result<VersionFiles::Version> VersionFiles::ReadHead(bool tidies) {
 Status VersionFiles::DeleteVersions() {
   ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(directory_, ""));
   for (const std::string& name : names) {
-    // Hidden files are versions that are still being written, and Hadoop's checksums.
-    if (name == "version-hint.text" || name.starts_with('.'))
-      ARROW_RETURN_NOT_OK(store_.Delete(fmt::format("{}/{}", directory_, name)));
+    // Hadoop's checksum of a file goes with that file, which may have gone already.
+    const std::string_view checked = ChecksummedName(name);
+    const bool goes = checked == "version-hint.text" || IsUnfinishedWrite(name) ||
+                      (checked != name && (std::ranges::count(names, checked) == 0 ||
+                                           !VersionsAmong({std::string(checked)}, "").empty()));
+    if (goes) ARROW_RETURN_NOT_OK(store_.Delete(fmt::format("{}/{}", directory_, name)));
   }
   for (const auto& [number, uri] : VersionsAmong(names, directory_))
     ARROW_RETURN_NOT_OK(store_.Delete(uri));

@@ -89,6 +89,12 @@ struct LakeHistory {
   std::vector<int64_t> snapshots;
   /// The committed offsets of the last of `snapshots`, if it has any.
   std::optional<CommittedOffsets> committed;
+  /// A snapshot's sequence is higher than those of the snapshots that the table had when it was
+  /// made. These are the head's, and that of the last of `snapshots` that has not expired.
+  int64_t head_sequence = 0, oldest_sequence = 0;
+  /// Since the last Refresh, the stream has been given a column that another engine had added. The
+  /// lake's rows may have values in it.
+  bool has_taken_columns = false;
 };
 
 /// By the name of the partition, which is empty for a table with none, and by bucket.

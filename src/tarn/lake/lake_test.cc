@@ -84,16 +84,47 @@ TEST(KeyIndexTest, OneOfAnotherVersionIsEmptied) {
   const auto files_after_loading = [&] {
     KeyIndex index(*database, TableId(1));
     Must(index.Load());
-    return index.files().size();
+    return index.parts().size();
   };
   KeyIndex written(*database, TableId(1));
   Must(written.Load());
-  Must(written.StartFile("a.parquet"));
+  Must(written.StartPart("a.parquet"));
   EXPECT_EQ(files_after_loading(), 1U);
   RocksDatabase::Batch batch;
-  batch.Put(OrderedId(1), "s", std::string(17, '\2'));
+  batch.Put(OrderedId(1), "s", std::string(17, '\1'));
   Must(database->Write(batch));
   EXPECT_EQ(files_after_loading(), 0U);
+
+  // This is how version 1 kept a key of a Paimon table.
+  RocksDatabase::Batch paimon;
+  paimon.Put(OrderedId(1), "Kkey", "slot");
+  Must(database->Write(paimon));
+  EXPECT_EQ(files_after_loading(), 0U);
+  EXPECT_FALSE(Must(database->Get(OrderedId(1) + "Kkey")).has_value());
+}
+
+TEST(KeyIndexTest, KeysThatMoveAreCountedInTheirLastPart) {
+  MemoryDisk disk;
+  RocksContext rocks(disk, 8 << 20);
+  const auto database =
+      Must(RocksDatabase::Open(rocks, "/index", RocksDatabase::Kind::kReplayable));
+  KeyIndex written(*database, TableId(1));
+  Must(written.Load());
+  const std::vector<std::string_view> keys{"a", "b"};
+  Must(written.Move("first", keys, [](size_t) { return false; }, 1));
+  Must(written.Move("second", keys, [](size_t key) { return key == 1; }, 2));
+  EXPECT_EQ(written.parts().at("first").keys, 1);
+  Must(written.Move("first", keys, [](size_t) { return true; }, 3));
+  Must(written.SetPosition("7"));
+
+  KeyIndex index(*database, TableId(1));
+  Must(index.Load());
+  EXPECT_EQ(index.position(), "7");
+  ASSERT_EQ(index.parts().size(), 1U);
+  EXPECT_EQ(index.parts().at("second").keys, 1);
+  const auto found = Must(index.Find(keys));
+  EXPECT_EQ(found[0].value_or(KeyIndex::Entry()).value, 2U);
+  EXPECT_FALSE(found[1].has_value());
 }
 
 TEST(ConformTest, EverySliceOfNestedTimesRoundsDown) {

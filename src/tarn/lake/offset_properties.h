@@ -13,17 +13,15 @@ namespace tarn {
 
 /// A snapshot has committed offsets if it has this key.
 inline constexpr char kOffsetsVersionKey[] = "tarn.version";
-inline constexpr char kAbsentRowsKey[] = "tarn.absent-rows";
 
-/// Without the commit's id, which each format keeps in its own way.
-Properties OffsetProperties(const std::string& table_uuid, const CommittedOffsets& committed);
+/// The commit's id is left out if the snapshot has it for its own.
+Properties OffsetProperties(int64_t snapshot_id, const std::string& table_uuid,
+                            const CommittedOffsets& committed);
 
 /// Nothing if the snapshot has no offsets. It fails if they are damaged, of a newer version, or of
-/// a table that never owned the lake. The commit's id is taken to be the snapshot's.
+/// a table that never owned the lake.
 Result<std::optional<CommittedOffsets>> ParseOffsetProperties(int64_t snapshot_id,
                                                               const Properties& properties,
                                                               const LakeOwners& owners);
-
-Status DamagedOffsets(int64_t snapshot_id);
 
 }  // namespace tarn

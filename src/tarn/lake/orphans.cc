@@ -4,24 +4,18 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/lake/stopping.h"
+#include "tarn/lake/uris.h"
 
 namespace tarn {
-namespace {
-
-std::string NameInFolder(std::string_view uri) {
-  return std::string(uri.substr(uri.rfind('/') + 1));
-}
-
-}  // namespace
 
 void OrphanRemoval::Consider(const std::string& uri, std::optional<int64_t> begun_ms) {
   // Twice the age at which a round is abandoned.
   constexpr std::chrono::milliseconds kSafeAge = std::chrono::days(3);
   if (begun_ms && *begun_ms < refreshed_ms_ - kSafeAge.count())
-    candidates_.emplace(NameInFolder(uri), uri);
+    candidates_.emplace(BaseName(uri), uri);
 }
 
-void OrphanRemoval::Spare(std::string_view uri) { candidates_.erase(NameInFolder(uri)); }
+void OrphanRemoval::Spare(std::string_view uri) { candidates_.erase(std::string(BaseName(uri))); }
 
 Result<std::vector<std::string>> OrphanRemoval::Delete(ObjectStore& store, std::string_view table,
                                                        const std::atomic<bool>& stop) const {

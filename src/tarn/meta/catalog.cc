@@ -157,7 +157,8 @@ Result<RetiredPartition> DecodeRetired(const Json& json) {
 
 constexpr std::pair<const char*, std::optional<TieringRecord::Commit> TieringRecord::*>
     kTieringMembers[] = {{"confirmed", &TieringRecord::confirmed},
-                         {"pending", &TieringRecord::pending}};
+                         {"pending", &TieringRecord::pending},
+                         {"followed", &TieringRecord::followed}};
 
 std::string EncodeTiering(const TieringRecord& record) {
   Json json{{"sent", OffsetsToJson(record.sent)}, {"changed-by-others", record.changed_by_others}};
@@ -167,8 +168,14 @@ std::string EncodeTiering(const TieringRecord& record) {
       json[name] = {{"id", commit->id},
                     {"offsets", OffsetsToJson(commit->offsets)},
                     {"absent_rows", commit->absent_rows},
-                    {"set_aside_rows", commit->dead_letter_rows}};
+                    {"set_aside_rows", commit->dead_letter_rows},
+                    {"sequence", commit->sequence}};
     }
+  }
+  for (const WriterEpoch& epoch : record.epochs) {
+    Json& stored =
+        json["epochs"].emplace_back(Json{{"id", epoch.id}, {"position", epoch.position}});
+    if (epoch.starts) stored["starts"] = OffsetsToJson(*epoch.starts);
   }
   return DumpJson(json);
 }
@@ -181,9 +188,15 @@ Result<TieringRecord> DecodeTiering(const Json& json) {
     if (!json.contains(name)) continue;
     ARROW_ASSIGN_OR_RAISE(auto offsets,
                           OffsetsFromJson(json[name].at("offsets").get<std::string>()));
-    record.*member =
-        TieringRecord::Commit{json[name].at("id"), std::move(offsets), json[name].at("absent_rows"),
-                              json[name].value("set_aside_rows", int64_t{0})};
+    record.*member = TieringRecord::Commit{
+        json[name].at("id"), std::move(offsets), json[name].at("absent_rows"),
+        json[name].value("set_aside_rows", int64_t{0}), json[name].value("sequence", int64_t{0})};
+  }
+  for (const Json& stored : json.value("epochs", Json::array())) {
+    record.epochs.push_back({stored.at("id"), stored.at("position")});
+    if (!stored.contains("starts")) continue;
+    ARROW_ASSIGN_OR_RAISE(record.epochs.back().starts,
+                          OffsetsFromJson(stored.at("starts").get<std::string>()));
   }
   return record;
 }

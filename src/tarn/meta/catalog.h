@@ -92,6 +92,15 @@ struct RetiredPartition {
   PartitionId id = kNoPartition;  ///< Set if the partition's readers can continue in the lake.
 };
 
+/// What one server has written to a table's logs, from the time that it opened the table.
+/// tiering/epochs.h says what it is for.
+struct WriterEpoch {
+  int64_t id = 0;        ///< Random.
+  int64_t position = 0;  ///< How many offsets the table had to tier when the epoch began.
+  /// Where each log ended then. It is forgotten once the lake has shown rows of the epoch.
+  std::optional<BucketOffsets> starts;
+};
+
 /// How far a table has been tiered. The lake is the truth; this copy proves progress when another
 /// engine has expired Tarn's snapshots.
 struct TieringRecord {
@@ -100,6 +109,7 @@ struct TieringRecord {
     BucketOffsets offsets;
     int64_t absent_rows = 0;       ///< See CommittedOffsets.
     int64_t dead_letter_rows = 0;  ///< The number of dead-letter rows when they were last counted.
+    int64_t sequence = 0;          ///< See LakeHistory. 0 if it is not known.
 
     bool operator==(const Commit&) const = default;
   };
@@ -117,6 +127,10 @@ struct TieringRecord {
   /// While the lake is further on than `sent`: when the server that first saw this had opened the
   /// table. Another writer cannot have the rows that came since, however late it has committed.
   std::optional<int64_t> own_since_ms;
+  /// While a primary-key table is `changed_by_others`: the last snapshot whose changes its keys
+  /// have. An id of 0 stands for the empty lake.
+  std::optional<Commit> followed;
+  std::vector<WriterEpoch> epochs;  ///< The oldest first. A cluster keeps none.
 };
 
 /// Databases and tables, kept in a MetaStore. Thread-safe. Calls block, and are durable when they

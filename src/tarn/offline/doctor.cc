@@ -1,5 +1,6 @@
 #include "tarn/offline/doctor.h"
 
+#include <cstdio>
 #include <functional>
 
 #include <arrow/record_batch.h>
@@ -82,9 +83,10 @@ class Doctor {
 
   void TryRestCatalog(const LakeConfig& lake) {
     const auto client = std::make_shared<iceberg::RestClient>(lake.rest, lake.warehouse, clock_);
-    const auto catalog = iceberg::MakeRestCatalog({*local_, clock_, random_}, lake.rest.uri, [&] {
-      return Result<std::shared_ptr<iceberg::RestClient>>(client);
-    });
+    const std::string purges = fmt::format("{}/tarn-doctor-{}", P_tmpdir, random_.NextUuid());
+    const auto catalog = iceberg::MakeRestCatalog(
+        {*local_, clock_, random_}, lake.rest.uri,
+        [&] { return Result<std::shared_ptr<iceberg::RestClient>>(client); }, {*local_, purges});
     LakeSource source{
         {std::string(kDefaultDatabase), fmt::format("tarn_doctor_{}", random_.NextId())},
         random_.NextUuid()};
@@ -111,6 +113,7 @@ class Doctor {
       (void)client->Send("DELETE", fmt::format("namespaces/{}/tables/{}", source.path.database,
                                                source.path.table));
     }
+    (void)local_->DeleteAll(purges);
   }
 
   std::vector<Finding> findings;

@@ -7,6 +7,7 @@
 #include "tarn/lake/new_options.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/description.h"
+#include "tarn/paimon/drop.h"
 #include "tarn/paimon/pending_commit.h"
 #include "tarn/paimon/reader.h"
 #include "tarn/paimon/schema.h"
@@ -163,19 +164,10 @@ class FilesystemCatalog final : public LakeCatalog {
  private:
   Folder FolderOf(const TablePath& path) const { return {deps_, LocationOf(path)}; }
 
-  // Paimon's metadata names files by their path within the folder, so no other table has any of
-  // them.
   Status DropOwned(const TablePath& path, const std::string& uuid) override {
     ARROW_RETURN_NOT_OK(CheckDroppable(path, uuid));
-    const std::string location = LocationOf(path);
-    // The schemas go last, as they show a second attempt whose files these are.
-    ARROW_RETURN_NOT_OK(deps_.store.DeleteAll(location + "/snapshot"));
-    ARROW_ASSIGN_OR_RAISE(const auto names, deps_.store.List(location, ""));
-    for (const std::string& name : names) {
-      if (name != "schema")
-        ARROW_RETURN_NOT_OK(deps_.store.DeleteAll(fmt::format("{}/{}", location, name)));
-    }
-    return deps_.store.DeleteAll(location);
+    const Folder folder = FolderOf(path);
+    return Catching(Code::kCorrupt, folder.Name(), [&] { return DeleteTable(folder); });
   }
 
   Status CreateIn(const Folder& folder, const LakeSource& source) {

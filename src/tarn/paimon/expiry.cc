@@ -7,6 +7,7 @@
 #include "tarn/base/logging.h"
 #include "tarn/lake/files/warehouse.h"
 #include "tarn/lake/orphans.h"
+#include "tarn/lake/uris.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/model/table_json.h"
 #include "tarn/model/table_options.h"
@@ -18,15 +19,13 @@
 namespace tarn::paimon {
 namespace {
 
-std::string BaseNameOf(const std::string& uri) { return uri.substr(uri.rfind('/') + 1); }
-
 /// Gathers the files that snapshots name. They are told apart by their names alone, which are
 /// unique, since a store may list a folder under another spelling.
 class NamedFiles {
  public:
   explicit NamedFiles(const Definition& table) : table_(table), folder_(table.folder) {}
 
-  bool Has(const std::string& uri) const { return uris_.contains(BaseNameOf(uri)); }
+  bool Has(const std::string& uri) const { return uris_.contains(BaseName(uri)); }
 
   /// Its lists, manifests and hash files.
   Status AddMetadata(const Snapshot& snapshot) {
@@ -171,12 +170,12 @@ class NamedFiles {
   }
 
   /// False if it was there.
-  bool Add(const std::string& uri) { return uris_.emplace(BaseNameOf(uri), uri).second; }
+  bool Add(const std::string& uri) { return uris_.emplace(BaseName(uri), uri).second; }
 
   const Definition& table_;
   const Folder& folder_;
   /// By name. Those of AddLiveFiles are empty, as they are never deleted.
-  std::map<std::string, std::string> uris_;
+  std::map<std::string, std::string, std::less<>> uris_;
 };
 
 /// Whether the table has the same owner, and what has just been listed and read belongs with the
@@ -244,22 +243,6 @@ Status ExpireAllButLast(const TableState& state, const std::vector<Snapshot>& sn
   return DeleteFiles(folder, dead.Without(needed));
 }
 
-/// An empty folder is visited too, with a '/' after its name.
-Status VisitFiles(ObjectStore& store, const std::string& directory, size_t depth,
-                  const std::function<Status(const std::string& uri)>& visit) {
-  ARROW_ASSIGN_OR_RAISE(const auto names, store.List(directory, ""));
-  if (names.empty()) return visit(directory + "/");
-  for (const std::string& name : names) {
-    const std::string uri = fmt::format("{}/{}", directory, name);
-    if (depth == 0) {
-      ARROW_RETURN_NOT_OK(visit(uri));
-    } else if (depth == 1 ? name.starts_with("bucket-") : name.find('=') != std::string::npos) {
-      ARROW_RETURN_NOT_OK(VisitFiles(store, uri, depth - 1, visit));
-    }
-  }
-  return Status::OK();
-}
-
 }  // namespace
 
 Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
@@ -286,7 +269,7 @@ Status ExpireSnapshots(const TableState& state, const std::set<int64_t>& kept,
   ARROW_ASSIGN_OR_RAISE(const Consumers consumers, ReadConsumers(table));
   for (const std::string& uri : consumers.expired) {
     ARROW_RETURN_NOT_OK(table.folder.deps.store.Delete(uri));
-    LogInfo("removed {} of {}, which has expired", BaseNameOf(uri), table.folder.Name());
+    LogInfo("removed {} of {}, which has expired", BaseName(uri), table.folder.Name());
   }
   end = std::min(end, consumers.first_unread);
 
@@ -316,7 +299,7 @@ Status ExpireTags(const TableState& state, const std::atomic<bool>& stop) {
   ARROW_RETURN_NOT_OK(CheckHeadIsThere(state));
   for (const std::string& uri : tags) {
     ARROW_RETURN_NOT_OK(table.folder.deps.store.Delete(uri));
-    LogInfo("removed {} of {}, which has expired", BaseNameOf(uri), table.folder.Name());
+    LogInfo("removed {} of {}, which has expired", BaseName(uri), table.folder.Name());
   }
   ARROW_RETURN_NOT_OK(needed.AddTagsAndBranches());
   return DeleteFiles(table.folder, dead.Without(needed));
@@ -336,13 +319,13 @@ Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
   std::vector<std::string> empty_folders;
   const auto note = [&](const std::string& uri) {
     if (uri.ends_with('/')) empty_folders.push_back(uri);
-    if (!needed.Has(uri)) orphans.Consider(uri, CommitTimeOf(BaseNameOf(uri)));
+    if (!needed.Has(uri)) orphans.Consider(uri, CommitTimeOf(BaseName(uri)));
     return CheckNotStopped(stop);
   };
-  ARROW_RETURN_NOT_OK(VisitFiles(store, folder.location, table.layout.partition.size() + 1, note));
+  ARROW_RETURN_NOT_OK(folder.VisitFiles(folder.location, table.layout.partition.size() + 1, note));
   RemoveEmptyFolders(store, folder.location, empty_folders);
   for (const char* directory : {"/manifest", "/index"})
-    ARROW_RETURN_NOT_OK(VisitFiles(store, folder.location + directory, 0, note));
+    ARROW_RETURN_NOT_OK(folder.VisitFiles(folder.location + directory, 0, note));
   if (orphans.candidates().empty()) return Status::OK();
 
   ARROW_RETURN_NOT_OK(needed.AddAllSnapshots(stop));

@@ -8,12 +8,10 @@
 #include "tarn/lake/files/metadata_numbers.h"
 #include "tarn/lake/offset_properties.h"
 #include "tarn/model/table_json.h"
+#include "tarn/store/local_object_store.h"
 
 namespace tarn::paimon {
 namespace {
-
-// docs/formats/paimon.md describes it.
-constexpr Option kMarkCommit{"tarn.commit-id"};
 
 template <typename T>
 T MemberOr(const Json& object, const std::string& key, const T& otherwise) {
@@ -36,7 +34,8 @@ Snapshot ParseSnapshot(const Json& json) {
                     .index_manifest = MemberOr(json, "indexManifest", std::string()),
                     .total_rows = AsOrdinal(json.at("totalRecordCount"), "totalRecordCount"),
                     .delta_rows = AsOrdinal(json.at("deltaRecordCount"), "deltaRecordCount"),
-                    .properties = MemberOr(json, "properties", Properties())};
+                    .properties = MemberOr(json, "properties", Properties()),
+                    .statistics = MemberOr(json, "statistics", std::string())};
   if (snapshot.base.name.empty() || snapshot.delta.name.empty())
     throw std::runtime_error("it names no manifest list");
   if (const auto watermark = MemberOr(json, "watermark", INT64_MIN); watermark != INT64_MIN)
@@ -72,17 +71,11 @@ Json SnapshotJson(const Snapshot& snapshot) {
 }  // namespace
 
 void Snapshot::SetMark(const std::string& table_uuid, const CommittedOffsets& committed) {
-  properties.merge(OffsetProperties(table_uuid, committed));
-  properties.emplace(kMarkCommit.key, std::to_string(committed.commit_id));
+  properties.merge(OffsetProperties(id, table_uuid, committed));
 }
 
 Result<std::optional<CommittedOffsets>> Snapshot::Mark(const LakeOwners& owners) const {
-  ARROW_ASSIGN_OR_RAISE(auto committed, ParseOffsetProperties(id, properties, owners));
-  if (!committed) return std::nullopt;
-  const auto commit = ParseNumber<int64_t>(kMarkCommit.Text(properties));
-  if (!commit) return DamagedOffsets(id);
-  committed->commit_id = *commit;
-  return committed;
+  return ParseOffsetProperties(id, properties, owners);
 }
 
 std::string Folder::ManifestUri(std::string_view name) const {
@@ -113,6 +106,28 @@ Result<std::vector<int64_t>> Folder::ListNumbered(std::string_view kind) const {
   return numbers;
 }
 
+Result<std::vector<std::string>> Folder::ListFolder(const std::string& directory) const {
+  auto names = deps.store.List(directory, "");
+  // A disk fails to list a file. Object stores list nothing.
+  const bool is_file = !names.ok() && LocalPathOf(directory).ok() && deps.store.Get(directory).ok();
+  return is_file ? std::vector<std::string>() : std::move(names);
+}
+
+Status Folder::VisitFiles(const std::string& directory, size_t depth,
+                          const std::function<Status(const std::string& uri)>& visit) const {
+  ARROW_ASSIGN_OR_RAISE(const auto names, ListFolder(directory));
+  if (names.empty()) return visit(directory + "/");
+  for (const std::string& name : names) {
+    const std::string uri = fmt::format("{}/{}", directory, name);
+    if (depth == 0) {
+      ARROW_RETURN_NOT_OK(visit(uri));
+    } else if (depth == 1 ? name.starts_with("bucket-") : name.find('=') != std::string::npos) {
+      ARROW_RETURN_NOT_OK(VisitFiles(uri, depth - 1, visit));
+    }
+  }
+  return Status::OK();
+}
+
 Result<Snapshot> Folder::ReadSnapshot(int64_t id) const {
   ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, ReadSnapshotAt(SnapshotUri(id)));
   if (snapshot.id == id) return snapshot;
@@ -128,9 +143,10 @@ Result<Snapshot> Folder::ReadSnapshotAt(const std::string& uri) const {
 Result<LakeHistory> Folder::HistoryFrom(std::optional<Snapshot> head,
                                         const std::vector<int64_t>& ids,
                                         const LakeOwners& owners) const {
-  LakeHistory history;
+  LakeHistory history{.head_sequence = head ? head->id : 0};
   for (std::optional<Snapshot> snapshot = std::move(head); snapshot;) {
     history.snapshots.push_back(snapshot->id);
+    history.oldest_sequence = snapshot->id;
     if (const Status read = snapshot->Mark(owners).Value(&history.committed); !read.ok())
       return Changed(read);
     if (history.committed || snapshot->id == 1) break;

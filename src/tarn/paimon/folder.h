@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,7 @@ struct Snapshot {
   int64_t total_rows = 0, delta_rows = 0, changelog_rows = 0;
   std::optional<int64_t> watermark;
   Properties properties;
+  std::string statistics;  ///< The name of a file that only other engines write.
 };
 
 /// Where a table's files are. Thread-safe.
@@ -67,6 +69,12 @@ struct Folder {
 
   /// The numbers of the files KIND/KIND-N, in order.
   Result<std::vector<int64_t>> ListNumbered(std::string_view kind) const;
+  /// The names in a folder. None if it is missing, or if it is a file.
+  Result<std::vector<std::string>> ListFolder(const std::string& directory) const;
+  /// Visits the files that lie `depth` folders of partitions and buckets below `directory`. An
+  /// empty folder is visited too, with a '/' after its name.
+  Status VisitFiles(const std::string& directory, size_t depth,
+                    const std::function<Status(const std::string& uri)>& visit) const;
   Result<Snapshot> ReadSnapshot(int64_t id) const;
   Result<Snapshot> ReadSnapshotAt(const std::string& uri) const;
   /// As LakeTable::Refresh gives it. `ids` are all snapshots, and `head` is the last of them.

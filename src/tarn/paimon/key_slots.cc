@@ -59,7 +59,8 @@ std::vector<std::string> KeySlots::KeysOf(const Definition& table, const arrow::
 
 Status KeySlots::CatchUp(const std::atomic<bool>& stop) {
   const std::string target = PositionOf(state_.contents.snapshot().value_or(Snapshot()));
-  ARROW_ASSIGN_OR_RAISE(const std::string position, index_.Position());
+  ARROW_RETURN_NOT_OK(index_.Load());
+  const std::string position = index_.position();
   if (position == target) return Evict(stop);
   ARROW_ASSIGN_OR_RAISE(const bool caught_up, CatchUp(position, stop));
   if (caught_up) return Evict(stop);
@@ -95,9 +96,10 @@ Result<bool> KeySlots::CatchUp(const std::string& position, const std::atomic<bo
 
 Status KeySlots::Enter(const Entries& files, const std::atomic<bool>& stop) {
   const std::string slot_bytes = SlotBytes(files[0].slot);
-  const int64_t now_ms = state_.definition->folder.deps.clock.NowMs();
+  const auto now_s = static_cast<uint64_t>(state_.definition->folder.deps.clock.NowMs() / 1000);
   return ForEachKey(state_.definition, files, stop, [&](const auto& keys, const int8_t* kinds) {
-    return index_.Enter(slot_bytes, keys, [&](size_t key) { return Retracts(kinds[key]); }, now_ms);
+    const std::vector<std::string_view> views(keys.begin(), keys.end());
+    return index_.Move(slot_bytes, views, [&](size_t key) { return Retracts(kinds[key]); }, now_s);
   });
 }
 
@@ -109,8 +111,10 @@ Status KeySlots::Evict(const std::atomic<bool>& stop) {
   const Clock& clock = table.folder.deps.clock;
   if (clock.Since(evicted_ms_) < Millis(ttl_ms / 2)) return Status::OK();
   evicted_ms_ = clock.NowMs();
-  ARROW_ASSIGN_OR_RAISE(const int64_t evicted,
-                        index_.Evict(evicted_ms_ - ttl_ms, [&] { return stop.load(); }));
+  const auto is_old = [&](KeyIndex::Entry entry) {
+    return static_cast<int64_t>(entry.value) * 1000 < evicted_ms_ - ttl_ms;
+  };
+  ARROW_ASSIGN_OR_RAISE(const int64_t evicted, index_.RemoveIf(is_old, stop));
   if (evicted > 0) LogInfo("evicted {} keys from the index of {}", evicted, table.folder.Name());
   return Status::OK();
 }
@@ -119,9 +123,11 @@ Status KeySlots::Find(std::span<const std::string> keys, Slots& key_slots) {
   constexpr size_t kKeysAtOnce = 8192;
   for (size_t start = 0; start < keys.size(); start += kKeysAtOnce) {
     const auto some = keys.subspan(start, std::min(kKeysAtOnce, keys.size() - start));
-    ARROW_ASSIGN_OR_RAISE(const auto found, index_.Find(some));
+    const std::vector<std::string_view> views(some.begin(), some.end());
+    ARROW_ASSIGN_OR_RAISE(const auto found, index_.Find(views));
     for (size_t i = 0; i < some.size(); ++i) {
-      if (const auto& slot_bytes = found[i])
+      const auto& entry = found[i];
+      if (const std::string* slot_bytes = entry ? index_.NameOf(entry->part) : nullptr)
         key_slots[some[i]] = {slot_bytes->substr(sizeof(int32_t)),
                               Load<int32_t>(slot_bytes->data())};
     }
@@ -157,8 +163,9 @@ Status KeySlots::Search(const std::string& partition,
   return Status::OK();
 }
 
-Result<int64_t> KeySlots::CountOf(const Slot& slot) {
-  ARROW_ASSIGN_OR_RAISE(const int64_t indexed, index_.CountOf(SlotBytes(slot)));
+int64_t KeySlots::CountOf(const Slot& slot) const {
+  const auto part = index_.parts().find(SlotBytes(slot));
+  const int64_t indexed = part == index_.parts().end() ? 0 : part->second.keys;
   int64_t stored = 0;
   for (const Entry& entry : state_.contents.FilesOf(slot))
     stored += entry.file->rows - entry.file->retractions.value_or(0);

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tarn/lake/keys/bucket_index.h"
+#include "tarn/lake/keys/key_index.h"
 #include "tarn/paimon/contents.h"
 
 namespace tarn::paimon {
@@ -34,7 +34,7 @@ class KeySlots {
   Status Search(const std::string& partition, const std::unordered_map<std::string, Values>& keys,
                 Slots& key_slots, const std::atomic<bool>& stop) const;
   /// About how many keys the slot holds.
-  Result<int64_t> CountOf(const Slot& slot);
+  int64_t CountOf(const Slot& slot) const;
 
  private:
   /// False if the snapshots since `position` are not all there, or rewrote rows.
@@ -43,7 +43,8 @@ class KeySlots {
   Status Evict(const std::atomic<bool>& stop);
 
   const TableState& state_;
-  BucketIndex index_;
+  KeyIndex
+      index_;  ///< Its parts are slots, and a key's value is the second at which it was entered.
   int64_t evicted_ms_ = 0;
 };
 

@@ -277,6 +277,16 @@ Result<Entries> ReadEntries(const Folder& folder, const Snapshot::List& list) {
   return ReadEntries(folder, manifests);
 }
 
+Result<std::vector<std::string>> ReadIndexFileNames(const Folder& folder,
+                                                    const std::string& index_manifest) {
+  std::vector<std::string> names;
+  ARROW_RETURN_NOT_OK(ReadRecords(folder, index_manifest, [&](const Json& record) {
+    names.push_back(record.at("_FILE_NAME").get<std::string>());
+    return Status::OK();
+  }));
+  return names;
+}
+
 Result<HashFiles> ReadHashFiles(const Folder& folder, const std::string& index_manifest) {
   HashFiles files;
   ARROW_RETURN_NOT_OK(ReadRecords(folder, index_manifest, [&](const Json& record) {

@@ -84,6 +84,9 @@ Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> mani
 /// None for a list with no name.
 Result<std::vector<Manifest>> ReadManifestList(const Folder& folder, const Snapshot::List& list);
 Result<Entries> ReadEntries(const Folder& folder, const Snapshot::List& list);
+/// The files of all kinds that an index manifest names.
+Result<std::vector<std::string>> ReadIndexFileNames(const Folder& folder,
+                                                    const std::string& index_manifest);
 /// Refuses any other kind of index.
 Result<HashFiles> ReadHashFiles(const Folder& folder, const std::string& index_manifest);
 

@@ -201,6 +201,12 @@ std::optional<int64_t> CommitTimeOf(std::string_view file_name) {
   const size_t marker = file_name.find(kNameMarker);
   if (marker == std::string_view::npos) return std::nullopt;
   file_name.remove_prefix(marker + kNameMarker.size());
+  constexpr std::string_view kDataSuffix = ".parquet";
+  if (file_name.ends_with(kDataSuffix)) file_name.remove_suffix(kDataSuffix.size());
+  // The time, a random number and a count are all that may follow.
+  if (std::ranges::count(file_name, '-') != 2 ||
+      file_name.find_first_not_of("0123456789abcdef-") != std::string_view::npos)
+    return std::nullopt;
   return ParseNumber<int64_t>(file_name.substr(0, file_name.find('-')));
 }
 

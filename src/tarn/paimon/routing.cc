@@ -118,8 +118,7 @@ Result<int32_t> Router::BucketForNewKey(const std::string& partition, int32_t ha
   const auto& slots = state_.contents.slots();
   for (auto at = is_new ? slots.lower_bound({partition, 0}) : slots.end();
        at != slots.end() && at->first.partition == partition; ++at) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t keys, key_slots_->CountOf(at->first));
-    filler->second.SetCount(at->first.bucket, keys);
+    filler->second.SetCount(at->first.bucket, key_slots_->CountOf(at->first));
   }
   return filler->second.Take(hash);
 }

@@ -58,10 +58,12 @@ Result<LakeDefinition> LakeDefinition::Decode(std::string_view text) {
   });
 }
 
-CommittedStream CommittedStream::Of(const TieredStream& stream, int64_t complete_ms) {
+CommittedStream CommittedStream::Of(const TieredStream& stream, int64_t complete_ms,
+                                    std::vector<WriterEpoch> epochs) {
   CommittedStream committed{.retired_rows = stream.table.lake_record.retired_rows,
                             .purged_rows = stream.table.lake_record.purged_rows,
-                            .complete_ms = complete_ms};
+                            .complete_ms = complete_ms,
+                            .epochs = std::move(epochs)};
   for (const auto& [id, bucket] : stream.buckets) {
     if (bucket.origin > 0) committed.origins[id] = bucket.origin;
     if (id.bucket > 0 || id.partition == kNoPartition) continue;
@@ -79,6 +81,8 @@ std::string CommittedStream::Encode() const {
   if (!origins.empty()) json["origins"] = Json::parse(OffsetsToJson(origins));
   if (retired_rows > 0) json["retired-rows"] = retired_rows;
   if (purged_rows > 0) json["purged-rows"] = purged_rows;
+  for (const WriterEpoch& epoch : epochs)
+    json["epochs"].push_back(Json::array({epoch.id, epoch.position}));
   return DumpJson(json);
 }
 
@@ -98,6 +102,8 @@ Result<CommittedStream> CommittedStream::Decode(std::string_view text) {
     std::ranges::sort(committed.partitions, {}, &PartitionRecord::id);
     if (json.contains("origins"))
       ARROW_RETURN_NOT_OK(OffsetsFromJson(DumpJson(json["origins"])).Value(&committed.origins));
+    for (const Json& epoch : json.value("epochs", Json::array()))
+      committed.epochs.push_back({epoch.at(0), epoch.at(1)});
     return committed;
   });
 }

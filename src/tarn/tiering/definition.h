@@ -31,8 +31,10 @@ struct CommittedStream {
   int64_t retired_rows = 0, purged_rows = 0;  ///< See LakeRecord.
   /// The lake has every row that was acknowledged before this time. 0 if that is not known.
   int64_t complete_ms = 0;
+  std::vector<WriterEpoch> epochs;  ///< Without their starts. See epochs.h.
 
-  static CommittedStream Of(const TieredStream& stream, int64_t complete_ms);
+  static CommittedStream Of(const TieredStream& stream, int64_t complete_ms,
+                            std::vector<WriterEpoch> epochs);
   std::string Encode() const;
   static Result<CommittedStream> Decode(std::string_view text);
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "tarn/base/logging.h"
 #include "tarn/tiering/definition.h"
+#include "tarn/tiering/epochs.h"
 #include "tarn/tiering/round_feed.h"
 
 namespace tarn {
@@ -37,23 +37,18 @@ Status TieringRounds::Load() {
   progress_.dead_letter_rows = source_.dead_letters.CountRows().ValueOr(progress_.dead_letter_rows);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
   // from passing for tiered once the log has grown past the lake again.
-  const BucketOffsets before = record_.sent;
   for (auto& [id, sent] : record_.sent) {
     if (const auto found = stream().buckets.find(id); found != stream().buckets.end()) {
       const TieredStream::Bucket& bucket = found->second;
       sent = std::min(sent, std::max(bucket.End(), bucket.log->floor_offset()));
     }
   }
-  return record_.sent == before ? Status::OK() : source_.catalog.PutTiering(table().id, record_);
+  BeginEpoch(stream(), NewId(), record_.epochs);
+  return source_.catalog.PutTiering(table().id, record_);
 }
 
 void TieringRounds::UpdateTable(std::shared_ptr<const TieredStream> stream) {
   if (stream == source_.stream) return;
-  // In Iceberg's version 3, another engine may have given an added column a value for the old rows.
-  const TableInfo& altered = stream->table.info;
-  if (altered.schema_id != table().schema_id &&
-      Option{"iceberg.format-version"}.Text(altered.descriptor.custom_properties) == "3")
-    may_have_defaults_ = stream->key_table != nullptr;
   source_.lake->UpdateTable(stream->table.info.descriptor);
   source_.stream = std::move(stream);
 }
@@ -61,8 +56,8 @@ void TieringRounds::UpdateTable(std::shared_ptr<const TieredStream> stream) {
 BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) const {
   BucketOffsets ends;
   for (const auto& [id, bucket] : stream().buckets) {
-    const Offset durable = bucket.record->purged ? bucket.End() : bucket.log->durable_offset();
-    if (durable > bucket.Next(offsets)) ends[id] = durable;
+    if (const Offset durable = bucket.DurableEnd(); durable > bucket.Next(offsets))
+      ends[id] = durable;
   }
   return ends;
 }
@@ -83,18 +78,23 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop, const Purge& purg
   ARROW_RETURN_NOT_OK(Define());
   BucketOffsets targets = DurableOffsetsPast(progress_.offsets);
   ARROW_RETURN_NOT_OK(PurgePartitions(purge, targets));
+  // This follows the choice of the targets, so it covers each bucket that the round seeds.
+  ARROW_RETURN_NOT_OK(PrepareSeeds(stop));
   // The lake learns of partitions that have come or gone from a commit, which may have no rows.
   // Such a commit also replaces committed offsets that lack the stream's description, which would
   // have the keys compared with the lake at every start.
   const bool may_have_news = !table().descriptor.partition_keys.empty() ||
                              (stream().key_table && committed_stream_.empty());
-  const bool has_news = progress_.snapshot_id && may_have_news &&
-                        CommittedStream::Of(stream(), complete_ms_).Encode() != committed_stream_;
+  const bool has_news =
+      progress_.snapshot_id && may_have_news &&
+      CommittedStream::Of(stream(), complete_ms_, committed_epochs_).Encode() != committed_stream_;
   if (!targets.empty() || has_news) {
     ARROW_ASSIGN_OR_RAISE(const bool has_more, Tier(targets, started_ms, stop));
     if (has_more) return true;
   }
-  ARROW_RETURN_NOT_OK(stream().table.closing ? Define() : CorrectKeys(stop));
+  const Status ended = stream().table.closing ? Define() : CorrectKeys(BucketsToSeed(), stop);
+  // The head may have expired under the comparison, which the next round then makes again.
+  if (stream().table.closing || CodeOf(ended) != Code::kStale) ARROW_RETURN_NOT_OK(ended);
   return false;
 }
 
@@ -130,15 +130,40 @@ Status TieringRounds::Define() {
   return Status::OK();
 }
 
-Status TieringRounds::CorrectKeys(const std::atomic<bool>& stop) {
+std::set<BucketId> TieringRounds::BucketsToSeed() const {
+  std::set<BucketId> seeded;
+  if (!stream().key_table) return seeded;
+  for (const auto& [id, target] : DurableOffsetsPast(progress_.offsets)) {
+    if (!stream().buckets.at(id).record->purged &&
+        (reseeding_ || stream().NeedsSeed(id, progress_.offsets)))
+      seeded.insert(id);
+  }
+  return seeded;
+}
+
+Status TieringRounds::PrepareSeeds(const std::atomic<bool>& stop) {
+  std::set<BucketId> seeded = BucketsToSeed();
+  return seeded.empty() ? Status::OK() : CorrectKeys(std::move(seeded), stop);
+}
+
+Status TieringRounds::CorrectKeys(std::set<BucketId> seeded, const std::atomic<bool>& stop) {
   if (!stream().key_table || !record_.changed_by_others || !source_.correct_keys)
     return Status::OK();
-  const Status corrected = source_.correct_keys(stream(), progress_, stop);
-  if (CodeOf(corrected) == Code::kStale) return Status::OK();  // The next round tries again.
+  ForeignChanges changes{.head = progress_, .seeded = std::move(seeded)};
+  if (const auto& base = record_.followed)
+    changes.base = {base->id == 0 ? std::nullopt : std::optional(base->id), base->offsets};
+  const Result<bool> is_done = source_.correct_keys(stream(), changes, stop);
   ARROW_RETURN_NOT_OK(
-      WithContext(corrected, "the keys cannot follow what another engine did to the lake"));
+      WithContext(is_done.status(), "the keys cannot follow what another engine did to the lake"));
+  if (!*is_done) return Status::OK();
   record_.changed_by_others = false;
+  record_.followed.reset();
   return source_.catalog.PutTiering(table().id, record_);
+}
+
+std::string TieringRounds::DescribeStream(int64_t complete_ms) const {
+  return CommittedStream::Of(stream(), complete_ms, EpochsToCommit(stream(), record_.epochs))
+      .Encode();
 }
 
 Result<bool> TieringRounds::Tier(const BucketOffsets& targets, int64_t started_ms,
@@ -162,7 +187,7 @@ Result<bool> TieringRounds::Tier(const BucketOffsets& targets, int64_t started_m
   const bool has_more = std::ranges::any_of(targets, [&](const auto& target) {
     return OffsetOf(committed.offsets, target.first) < target.second;
   });
-  committed.stream = CommittedStream::Of(stream(), has_more ? complete_ms_ : started_ms).Encode();
+  committed.stream = DescribeStream(has_more ? complete_ms_ : started_ms);
   if (status.ok() && (targets.empty() || committed.offsets != progress_.offsets))
     status = Commit(*writer, committed, started_ms);
   constexpr int kMostStaleRounds = 5;
@@ -173,145 +198,6 @@ Result<bool> TieringRounds::Tier(const BucketOffsets& targets, int64_t started_m
   return has_more;
 }
 
-Status TieringRounds::Reconcile() {
-  Status status = Look();
-  has_looked_ = true;
-  return status;
-}
-
-Status TieringRounds::Look() {
-  if (!stream().table.lake_record.next_uuid.empty() && source_.catch_up) return source_.catch_up();
-  ARROW_RETURN_NOT_OK(source_.may_write());
-  const Result<LakeHistory> refreshed = source_.lake->Refresh();
-  if (CodeOf(refreshed.status()) == Code::kFenced) return FencedError(table().path);
-  // A lake that is ahead of a data directory from a backup may have columns or options that it
-  // lacks.
-  if (!refreshed.ok() && !has_agreed_ && source_.catch_up && !IsOutage(refreshed.status()))
-    (void)source_.catch_up();
-  ARROW_RETURN_NOT_OK(refreshed);
-  const LakeHistory& history = *refreshed;
-  ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
-  // A release that wrote committed offsets without the stream's description kept no note of other
-  // engines' commits.
-  const bool is_unexamined = stream().key_table && !has_agreed_ && !history.snapshots.empty() &&
-                             (!history.committed || history.committed->stream.empty());
-  if (may_have_defaults_ || is_unexamined) {
-    record_.changed_by_others = true;
-    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
-    may_have_defaults_ = false;
-  }
-  ARROW_ASSIGN_OR_RAISE(const CommittedOffsets proven, ProveOffsets(history, record_));
-  BucketOffsets offsets = stream().Folded(proven.offsets);
-  ARROW_RETURN_NOT_OK(CheckAgainstLog(offsets));
-  has_agreed_ = true;
-  if (std::exchange(record_.own_since_ms, std::nullopt))
-    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
-  if (proven.stream != committed_stream_) {
-    complete_ms_ = CommittedStream::Decode(proven.stream).ValueOr(CommittedStream()).complete_ms;
-    committed_stream_ = proven.stream;
-  }
-
-  ARROW_ASSIGN_OR_RAISE(const int64_t dead_letters, source_.dead_letters.CountRows());
-  std::optional<TieringRecord::Commit> confirmed;
-  if (!history.snapshots.empty())
-    confirmed = {history.snapshots.front(), offsets, proven.absent_rows, dead_letters};
-  if (confirmed != record_.confirmed) {
-    const auto went_back = [&](const auto& before) {
-      return OffsetOf(offsets, before.first) < before.second;
-    };
-    if (record_.confirmed &&
-        std::ranges::any_of(stream().Folded(record_.confirmed->offsets), went_back)) {
-      LogWarning("the lake of {} has lost rows, to a rollback perhaps; tiering them again",
-                 table().path.ToString());
-    }
-    const auto is_head = [&](const auto& commit) { return commit && commit->id == confirmed->id; };
-    const bool has_offsets_at_head = history.committed && history.snapshots.size() == 1;
-    if (confirmed && !has_offsets_at_head && !is_head(record_.confirmed) &&
-        !is_head(record_.pending))
-      record_.changed_by_others = true;
-    record_.confirmed = confirmed;
-    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
-  }
-  progress_ = {confirmed ? std::optional(confirmed->id) : std::nullopt, std::move(offsets),
-               dead_letters, proven.absent_rows};
-  last_commit_id_ = proven.commit_id;
-  return Status::OK();
-}
-
-Result<CommittedOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
-                                                     const TieringRecord& record) {
-  if (history.committed) return *history.committed;
-  if (history.snapshots.empty()) return CommittedOffsets();
-  // Another engine has expired our snapshots. One that we know may still be named as an ancestor.
-  for (const int64_t id : history.snapshots) {
-    for (const auto* commit : {&record.confirmed, &record.pending}) {
-      if (*commit && (*commit)->id == id)
-        return CommittedOffsets{id, (*commit)->offsets, (*commit)->absent_rows};
-    }
-  }
-  ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, source_.lake->ScanOffsets());
-  BucketOffsets offsets = stream().OffsetsOf(scanned);
-  // A row's values name its partition only if its writer sent it there, so offsets that were found
-  // by a scan count only if a recorded commit agrees with them.
-  const auto agrees = [&](const auto& commit) {
-    return commit && stream().Folded(commit->offsets) == offsets;
-  };
-  // A wrong count of absent rows can only make a replay refuse a hole.
-  const auto& witness = agrees(record.pending) ? record.pending : record.confirmed;
-  // Changes to keys do no harm when they are tiered twice.
-  if (table().descriptor.partition_keys.empty() || stream().key_table || agrees(record.confirmed) ||
-      agrees(record.pending))
-    return CommittedOffsets{0, std::move(offsets), witness ? witness->absent_rows : 0};
-  return Error(Code::kOffsetOutOfRange,
-               "another engine has expired Tarn's snapshots, and the lake's rows do not end where "
-               "Tarn's last commit did; return the lake table to a snapshot that has all of them");
-}
-
-Status TieringRounds::CheckAgainstLog(const BucketOffsets& offsets) {
-  const std::string path = table().path.ToString();
-  const auto lake_is_ahead = [&](const std::string& sign) -> Status {
-    if (!record_.own_since_ms) {
-      record_.own_since_ms = opened_ms_;
-      ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
-    }
-    // At the first reconciliation, the cause is a data directory from a backup. Later it is a
-    // second writer.
-    if (!has_agreed_ && source_.catch_up) return WithContext(source_.catch_up(), sign);
-    return Error(Code::kOffsetOutOfRange,
-                 "{}, so the data directory is older than the lake, or a copy of it writes there "
-                 "too. `tarn lake attach {}` goes on from the lake, and keeps the rows of both",
-                 sign, path);
-  };
-  const auto lake_is_behind = [&](const std::string& sign) {
-    return Error(
-        Code::kOffsetOutOfRange,
-        "{}; return the lake table to a snapshot that has them, or go on without them, and "
-        "with all other rows, by `tarn lake attach {}`",
-        sign, path);
-  };
-  const int64_t lacking =
-      stream().table.lake_record.retired_offsets - OffsetOf(offsets, kRetiredBuckets).value();
-  if (lacking < 0)
-    return lake_is_ahead("the lake holds rows of partitions that this log never had");
-  for (const auto& [id, bucket] : stream().buckets) {
-    if (const Offset tiered = OffsetOf(offsets, id); tiered > OffsetOf(record_.sent, id)) {
-      return lake_is_ahead(
-          fmt::format("the lake holds {} up to offset {}, but this log has sent it only {}",
-                      stream().NameOf(id), tiered, OffsetOf(record_.sent, id)));
-    }
-  }
-  for (const auto& [id, bucket] : stream().buckets) {
-    const Offset next = bucket.NextInLog(offsets), start = bucket.log->local_start_offset();
-    if (next < start && bucket.keys == nullptr && !bucket.record->purged) {
-      return lake_is_behind(
-          fmt::format("the lake lacks offsets {} to {} of {}, which have left the log", next,
-                      start - 1, stream().NameOf(id)));
-    }
-  }
-  return lacking == 0 ? Status::OK()
-                      : lake_is_behind("the lake lacks rows of partitions that have been dropped");
-}
-
 Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t started_ms) {
   if (Status seen = Reconcile(); !seen.ok()) {
     compaction.Discard();
@@ -319,7 +205,7 @@ Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t start
   }
   return Commit(compaction,
                 {NewId(), progress_.offsets, progress_.absent_rows + compaction.dropped_rows(),
-                 CommittedStream::Of(stream(), complete_ms_).Encode()},
+                 DescribeStream(complete_ms_)},
                 started_ms);
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "tarn/base/random.h"
@@ -27,6 +28,14 @@ struct LakeProgress {
   int64_t absent_rows = 0;
 };
 
+/// What another engine has done to a primary-key table's lake, and the keys have yet to take.
+struct ForeignChanges {
+  LakeProgress head;
+  std::optional<LakeProgress> base;  ///< See TieringRecord::followed.
+  /// The buckets whose keys are about to replace their rows in the lake.
+  std::set<BucketId> seeded;
+};
+
 /// A table's stream and its lake, and the catalog that keeps a copy of the progress between them.
 struct TieringSource {
   Catalog& catalog;
@@ -41,8 +50,10 @@ struct TieringSource {
   /// Has the table catch up from a lake that is ahead of it, later. It returns why that has not
   /// happened yet. It must not block.
   std::function<Status()> catch_up;
-  /// Makes a primary-key table's keys agree with a lake that another engine has changed.
-  std::function<Status(const TieredStream&, const LakeProgress&, const std::atomic<bool>& stop)>
+  /// Makes a primary-key table's keys agree with a lake that another engine has changed. False if
+  /// it is too early for some buckets, which are never among the seeded ones.
+  std::function<Result<bool>(const TieredStream&, const ForeignChanges&,
+                             const std::atomic<bool>& stop)>
       correct_keys;
 };
 
@@ -69,7 +80,8 @@ class TieringRounds {
 
   TieringRounds(TieringSource source, const Limits& limits);
 
-  /// Reads the catalog's copy of the progress. Call it first, before the log takes any write.
+  /// Reads the catalog's copy of the progress, and begins an epoch. Call it first, before the log
+  /// takes any write.
   Status Load();
 
   /// Takes the table as DDL has changed it.
@@ -78,6 +90,12 @@ class TieringRounds {
   /// Finds how far the lake is, and fails unless the log can go on from there. kOffsetOutOfRange
   /// names rows that only one of the two has, or neither.
   Status Reconcile();
+
+  /// The step of a round that follows Reconcile. A bucket that is seeded, which is to write all of
+  /// its keys in place of its rows in the lake, would undo what other engines have done there. So
+  /// the keys take their changes first. kOffsetOutOfRange if those cannot be told from the table's
+  /// own.
+  Status PrepareSeeds(const std::atomic<bool>& stop);
 
   /// Runs one round, which commits nothing if the lake is up to date. True if a limit left rows
   /// behind. Once `stop` is set it ends soon, with kCancelled.
@@ -108,12 +126,23 @@ class TieringRounds {
                     const std::atomic<bool>& stop);
   /// Stores the table's definition in the lake, if it has changed.
   Status Define();
-  Status CorrectKeys(const std::atomic<bool>& stop);
+  /// Those that a round would now write as all of their keys.
+  std::set<BucketId> BucketsToSeed() const;
+  Status CorrectKeys(std::set<BucketId> seeded, const std::atomic<bool>& stop);
+  /// The text for CommittedOffsets::stream.
+  std::string DescribeStream(int64_t complete_ms) const;
+
+  // rounds_reconcile.cc
   Status Look();
+  /// Notes in `record_` that the head has changes that the stream lacks.
+  void NoteForeignCommit(const LakeHistory& history);
+  /// The last snapshot that the keys are known to agree with, but for their own changes.
+  TieringRecord::Commit FindBase(const LakeHistory& history) const;
   /// The committed offsets that the lake's head has, or would have if nobody had expired their
   /// snapshot.
   Result<CommittedOffsets> ProveOffsets(const LakeHistory& history, const TieringRecord& record);
-  Status CheckAgainstLog(const BucketOffsets& offsets);
+  Status CheckAgainstLog(const LakeHistory& history, const BucketOffsets& offsets);
+
   /// `files` is a LakeWriter or a LakeCompaction.
   template <typename Files>
   Status Commit(Files& files, const CommittedOffsets& committed, int64_t started_ms);
@@ -128,11 +157,12 @@ class TieringRounds {
   std::optional<BucketId> full_at_;  ///< Where the last round's writer filled up.
   int stale_rounds_ = 0;             ///< How many rounds in a row were stale.
   bool reseeding_ = false;
-  bool may_have_defaults_ = false;  ///< The lake may have values of a column that the keys lack.
+  bool has_taken_columns_ = false;  ///< The lake may have values of a column that the keys lack.
   std::string definition_;          ///< The definition that the lake is known to have.
   /// The stream's description in Tarn's newest commit that the lake has shown.
   std::string committed_stream_;
-  int64_t complete_ms_ = 0;  ///< The completeness time of that commit.
+  int64_t complete_ms_ = 0;                    ///< The completeness time of that commit.
+  std::vector<WriterEpoch> committed_epochs_;  ///< Those that it lists.
   bool has_agreed_ = false;  ///< Whether the lake and the log have been seen to fit each other.
   std::atomic<bool> has_looked_ = false;
 };

@@ -34,18 +34,22 @@ BucketOffsets TieredStream::OffsetsOf(const NamedOffsets& scanned) const {
   return offsets;
 }
 
-bool TieredStream::NeedsSeed(BucketId id, const BucketOffsets& offsets) const {
+bool TieredStream::HasWholeChangelog(BucketId id, const BucketOffsets& offsets) const {
   const Bucket& bucket = buckets.at(id);
-  if (bucket.keys == nullptr) return false;
   if (bucket.Next(offsets) <
       std::max(bucket.log->local_start_offset(), bucket.log->repaired_offset()))
-    return true;
+    return false;
   // In format 1, a partition that replaced a dropped one of its name started with no keys, and took
   // that one's rows out of the lake. One that has taken over those keys has a floor.
   const bool replaces_namesake = bucket.origin > 0 && bucket.log->floor_offset() == 0;
+  return offsets.contains(id) || !replaces_namesake;
+}
+
+bool TieredStream::NeedsSeed(BucketId id, const BucketOffsets& offsets) const {
+  if (buckets.at(id).keys == nullptr) return false;
   const auto last_seeded = table.lake_record.last_seeded;
-  return !offsets.contains(id) &&
-         (replaces_namesake || (last_seeded && id.partition <= *last_seeded));
+  return !HasWholeChangelog(id, offsets) ||
+         (!offsets.contains(id) && last_seeded && id.partition <= *last_seeded);
 }
 
 std::string TieredStream::NameOf(BucketId id) const {

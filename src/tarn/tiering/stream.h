@@ -33,6 +33,8 @@ struct TieredStream {
     /// Where the lake will be once it has all of the bucket. A purge counts as one more offset, so
     /// that the lake's offsets tell whether it has been done.
     Offset End() const { return log->end_offset() + (record->purged ? 1 : 0); }
+    /// As End, for the rows that are durable.
+    Offset DurableEnd() const { return record->purged ? End() : log->durable_offset(); }
     /// How many rows, or changes of keys, such a lake lacks before the offset `end`.
     int64_t Lag(const BucketOffsets& offsets, Offset end) const {
       return record->OffsetsBetween(log->key().id.bucket, Next(offsets), end);
@@ -53,6 +55,9 @@ struct TieredStream {
   BucketOffsets Folded(const BucketOffsets& offsets) const;
   /// The offsets of a lake whose rows end at `scanned`. Its retired rows are taken on trust.
   BucketOffsets OffsetsOf(const NamedOffsets& scanned) const;
+  /// Whether a key bucket's changelog has all that differs from what Tarn gave a lake that is at
+  /// `offsets`.
+  bool HasWholeChangelog(BucketId id, const BucketOffsets& offsets) const;
   /// Whether the bucket goes to a lake that is at `offsets` as all of its keys, not as changes.
   bool NeedsSeed(BucketId id, const BucketOffsets& offsets) const;
   /// For a message, such as "bucket 3 of partition '2026'".

@@ -1,6 +1,7 @@
 #include "tarn/lake/keys/key_index.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tarn/base/bytes.h"
 #include "tarn/base/key_order.h"
@@ -9,11 +10,17 @@ namespace tarn {
 namespace {
 
 // docs/formats/keys.md describes the index. One of another version is built again.
-constexpr uint8_t kIndexVersion = 1;
+constexpr uint8_t kIndexVersion = 2;
 
-KeyIndex::Position ParsePosition(std::string_view bytes) {
+KeyIndex::Entry ParseIndexEntry(std::string_view bytes) {
   ByteReader reader(bytes);
   return {reader.GetVarint(), reader.GetVarint()};
+}
+
+void EncodeIndexEntry(KeyIndex::Entry entry, std::string& bytes) {
+  bytes.clear();
+  PutVarint(bytes, entry.part);
+  PutVarint(bytes, entry.value);
 }
 
 }  // namespace
@@ -22,7 +29,7 @@ KeyIndex::KeyIndex(RocksDatabase& database, TableId table_id)
     : database_(database),
       root_(OrderedId(table_id)),
       state_key_(root_ + 's'),
-      file_prefix_(root_ + 'f'),
+      part_prefix_(root_ + 'f'),
       key_prefix_(root_ + 'k') {}
 
 Status KeyIndex::Noting(const Status& status) {
@@ -40,43 +47,53 @@ Status KeyIndex::Load() {
 }
 
 Status KeyIndex::Read() {
-  files_.clear();
-  paths_.clear();
-  snapshot_.reset();
+  parts_.clear();
+  names_.clear();
+  position_.clear();
   ARROW_ASSIGN_OR_RAISE(const auto state, database_.Get(state_key_));
-  if (!state) return Status::OK();
+  if (!state) {
+    // Version 1 kept a Paimon table's index under other keys, and had no such state.
+    bool is_empty = true;
+    ARROW_RETURN_NOT_OK(database_.Scan(
+        root_, "", [&](std::string_view, std::string_view) { return is_empty = false; }));
+    return is_empty ? Status::OK() : Error(Code::kCorrupt, "it has no version");
+  }
+  constexpr size_t kFixedBytes = sizeof kIndexVersion + sizeof next_part_;
   ByteReader reader(*state);
-  if (reader.Get<uint8_t>() != kIndexVersion)
+  if (reader.Get<uint8_t>() != kIndexVersion || state->size() < kFixedBytes)
     return Error(Code::kCorrupt, "it has another version");
-  snapshot_ = reader.Get<int64_t>();
-  next_file_ = reader.Get<uint64_t>();
-  return database_.Scan(file_prefix_, "", [&](std::string_view path, std::string_view value) {
-    const Position position = ParsePosition(value);
-    files_[paths_[position.file] = path] = {position.file, position.row != 0};
+  next_part_ = reader.Get<uint64_t>();
+  position_ = state->substr(kFixedBytes);
+  return database_.Scan(part_prefix_, "", [&](std::string_view name, std::string_view value) {
+    ByteReader fields(value);
+    const Part part{fields.GetVarint(), fields.GetVarint() != 0,
+                    static_cast<int64_t>(fields.GetVarint())};
+    parts_[names_[part.number] = name] = part;
     return true;
   });
 }
 
-const std::string* KeyIndex::PathOf(uint64_t file) const {
-  const auto found = paths_.find(file);
-  return found == paths_.end() ? nullptr : &found->second;
+const std::string* KeyIndex::NameOf(uint64_t part) const {
+  const auto found = names_.find(part);
+  return found == names_.end() ? nullptr : &found->second;
 }
 
-Result<std::vector<std::optional<KeyIndex::Position>>> KeyIndex::Find(
+Result<std::vector<std::optional<KeyIndex::Entry>>> KeyIndex::Find(
     std::span<const std::string_view> keys) {
   size_t capacity = SIZE_MAX;
   const auto values = database_.GetAll(key_prefix_, keys, capacity);
   ARROW_RETURN_NOT_OK(Noting(values.status()));
-  std::vector<std::optional<Position>> positions;
+  std::vector<std::optional<Entry>> entries;
+  entries.reserve(values->size());
   for (const auto& value : *values)
-    positions.push_back(value ? std::optional(ParsePosition(*value)) : std::nullopt);
-  return positions;
+    entries.push_back(value ? std::optional(ParseIndexEntry(*value)) : std::nullopt);
+  return entries;
 }
 
-Status KeyIndex::ForEachUnder(std::string_view prefix, const std::function<void(Position)>& visit) {
+Status KeyIndex::ForEachUnder(std::string_view prefix, const std::function<void(Entry)>& visit) {
   return Noting(database_.Scan(key_prefix_ + std::string(prefix), "",
                                [&](std::string_view, std::string_view value) {
-                                 visit(ParsePosition(value));
+                                 visit(ParseIndexEntry(value));
                                  return true;
                                }));
 }
@@ -85,9 +102,9 @@ Status KeyIndex::Clear() {
   RocksDatabase::Batch batch;
   batch.DeleteAll(root_);
   ARROW_RETURN_NOT_OK(Noting(database_.Write(batch)));
-  snapshot_.reset();
-  files_.clear();
-  paths_.clear();
+  position_.clear();
+  parts_.clear();
+  names_.clear();
   damaged_ = false;
   loaded_ = true;
   return Status::OK();
@@ -95,74 +112,118 @@ Status KeyIndex::Clear() {
 
 void KeyIndex::PutState(RocksDatabase::Batch& batch) const {
   std::string state(1, kIndexVersion);
-  Put(state, snapshot_.value_or(0));
-  Put(state, next_file_);
-  batch.Put(state_key_, "", state);
+  Put(state, next_part_);
+  batch.Put(state_key_, "", state + position_);
 }
 
-Status KeyIndex::SetSnapshot(int64_t id) {
-  if (std::exchange(snapshot_, id) == id) return Status::OK();
+Status KeyIndex::SetPosition(const std::string& position) {
+  if (std::exchange(position_, position) == position) return Status::OK();
   RocksDatabase::Batch batch;
   PutState(batch);
   return Noting(database_.Write(batch));
 }
 
-Status KeyIndex::PutFile(const std::string& path, File file) {
-  files_[paths_[file.number] = path] = file;
+void KeyIndex::PutPart(RocksDatabase::Batch& batch, const std::string& name, Part part) {
+  parts_[name] = part;
+  names_.try_emplace(part.number, name);
   std::string value;
-  PutVarint(value, file.number);
-  PutVarint(value, file.whole ? 1 : 0);
+  PutVarint(value, part.number);
+  PutVarint(value, part.whole ? 1 : 0);
+  PutVarint(value, static_cast<uint64_t>(part.keys));
+  batch.Put(part_prefix_, name, value);
+}
+
+void KeyIndex::ErasePart(RocksDatabase::Batch& batch, const std::string& name) {
+  batch.Delete(part_prefix_, name);
+  names_.erase(parts_.extract(name).mapped().number);
+}
+
+Result<uint64_t> KeyIndex::StartPart(const std::string& name) {
+  if (!parts_.contains(name)) {
+    RocksDatabase::Batch batch;
+    PutPart(batch, name, {next_part_++});
+    PutState(batch);
+    ARROW_RETURN_NOT_OK(Noting(database_.Write(batch)));
+  }
+  return parts_.at(name).number;
+}
+
+Status KeyIndex::EndPart(const std::string& name) {
+  Part part = parts_.at(name);
+  part.whole = true;
   RocksDatabase::Batch batch;
-  PutState(batch);
-  batch.Put(file_prefix_, path, value);
+  PutPart(batch, name, part);
   return Noting(database_.Write(batch));
 }
 
-Result<uint64_t> KeyIndex::StartFile(const std::string& path) {
-  if (!files_.contains(path)) ARROW_RETURN_NOT_OK(PutFile(path, {next_file_++}));
-  return files_.at(path).number;
+Status KeyIndex::RemovePart(const std::string& name) {
+  RocksDatabase::Batch batch;
+  ErasePart(batch, name);
+  return Noting(database_.Write(batch));
 }
 
-Status KeyIndex::EndFile(const std::string& path) {
-  return PutFile(path, {files_.at(path).number, true});
-}
-
-Status KeyIndex::Add(std::span<const std::string_view> keys, std::span<const Position> positions) {
+Status KeyIndex::Add(std::span<const std::string_view> keys, std::span<const Entry> entries) {
   RocksDatabase::Batch batch;
   std::string value;
   for (const uint32_t i : SortedPositions(keys)) {
-    value.clear();
-    PutVarint(value, positions[i].file);
-    PutVarint(value, positions[i].row);
+    EncodeIndexEntry(entries[i], value);
     batch.Put(key_prefix_, keys[i], value);
   }
   return Noting(database_.Write(batch));
 }
 
-Status KeyIndex::RemoveFile(const std::string& path) {
+Status KeyIndex::Move(const std::string& name, std::span<const std::string_view> keys,
+                      const std::function<bool(size_t)>& has_left, uint64_t value) {
+  ARROW_ASSIGN_OR_RAISE(const auto before, Find(keys));
+  ARROW_ASSIGN_OR_RAISE(const uint64_t number, StartPart(name));
+  std::string entry;
+  EncodeIndexEntry({number, value}, entry);
   RocksDatabase::Batch batch;
-  batch.Delete(file_prefix_, path);
-  paths_.erase(files_.extract(path).mapped().number);
+  std::map<uint64_t, int64_t> gains{{number, 0}};
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const std::optional<Entry>& was = before[i];
+    if (has_left(i) && !(was && was->part == number)) continue;
+    if (was) --gains[was->part];
+    if (has_left(i)) {
+      batch.Delete(key_prefix_, keys[i]);
+    } else {
+      batch.Put(key_prefix_, keys[i], entry);
+      ++gains[number];
+    }
+  }
+  for (const auto& [changed, gain] : gains) {
+    const std::string* listed = NameOf(changed);
+    if (listed == nullptr) continue;
+    Part part = parts_.at(*listed);
+    part.keys += gain;
+    part.keys > 0 ? PutPart(batch, *listed, part) : ErasePart(batch, *listed);
+  }
   return Noting(database_.Write(batch));
-}
-
-Status KeyIndex::Sweep() {
-  constexpr size_t kBatchBytes = 1 << 20;
-  RocksDatabase::Batch batch;
-  Status written;
-  ARROW_RETURN_NOT_OK(
-      Noting(database_.Scan(key_prefix_, "", [&](std::string_view key, std::string_view value) {
-        if (PathOf(ParsePosition(value).file) == nullptr) batch.Delete(key_prefix_, key);
-        if (batch.bytes() >= kBatchBytes) written = database_.Write(batch);
-        return written.ok();
-      })));
-  return Noting(written.ok() ? database_.Write(batch) : written);
 }
 
 Status KeyIndex::Remove(std::span<const std::string_view> keys) {
   RocksDatabase::Batch batch;
   for (const std::string_view key : keys) batch.Delete(key_prefix_, key);
   return Noting(database_.Write(batch));
+}
+
+Result<int64_t> KeyIndex::RemoveIf(const std::function<bool(Entry)>& goes,
+                                   const std::atomic<bool>& stop) {
+  constexpr size_t kBatchBytes = 1 << 20;
+  RocksDatabase::Batch batch;
+  Status written;
+  int64_t removed = 0;
+  ARROW_RETURN_NOT_OK(
+      Noting(database_.Scan(key_prefix_, "", [&](std::string_view key, std::string_view value) {
+        if (goes(ParseIndexEntry(value))) {
+          batch.Delete(key_prefix_, key);
+          ++removed;
+        }
+        if (batch.bytes() >= kBatchBytes) written = database_.Write(batch);
+        return written.ok() && !stop;
+      })));
+  ARROW_RETURN_NOT_OK(Noting(written.ok() ? database_.Write(batch) : written));
+  return removed;
 }
 
 }  // namespace tarn

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "tarn/tables/lakes/lake_keys.h"
 #include "tarn/tables/tables.h"
 
 namespace tarn {
@@ -86,8 +87,15 @@ Status Tables::DdlTransaction::AwaitLastRound(const TablePath& path) {
 }
 
 Status Tables::DdlTransaction::CheckLakeCanResume(const Table& table) {
-  return Catching(Code::kUnknown, "the lake cannot be read",
-                  [&] { return TieringRounds(tables_.SourceOf(table), {}).Reconcile(); });
+  TieringSource source = tables_.SourceOf(table);
+  source.correct_keys = std::bind_front(CorrectKeysByLake, std::cref(tables_.deps_));
+  TieringRounds rounds(std::move(source), {});
+  const std::atomic<bool> stop = false;
+  // These are a round's first steps, so the statement is refused if that round would be stuck.
+  return Catching(Code::kUnknown, "the lake cannot be read", [&] {
+    ARROW_RETURN_NOT_OK(rounds.Reconcile());
+    return rounds.PrepareSeeds(stop);
+  });
 }
 
 Status Tables::DdlTransaction::SetClosing(const TablePath& path, bool closing) {

@@ -40,8 +40,13 @@ Result<bool> OwesLakeRows(const Tables& tables, const Table& table, const Partit
 }
 
 /// Connectors are given no snapshot of an independent lake, so they find rows by partition alone.
-bool MustStayListed(const Table& table, const Partition& partition) {
-  return table.lake && !table.lake->layout.mirrored && HasLakeRows(table, partition);
+/// That also holds while tiering is turned off, as it can be turned on again.
+bool MustStayListed(const Tables& tables, const Table& table, const Partition& partition) {
+  const TableDescriptor& descriptor = table.info.descriptor;
+  if (!Lakes::HasLakeTable(descriptor) || !HasLakeRows(table, partition)) return false;
+  if (table.lake) return !table.lake->layout.mirrored;
+  const auto layout = tables.deps().lakes.CatalogOf(descriptor)->Plan(descriptor);
+  return !layout.ok() || !layout->mirrored || table.lake_record.reshaped;
 }
 
 bool HasExpired(const Tables& tables, const Table& table, std::string_view name) {
@@ -129,7 +134,7 @@ Status ApplyAutoPartitioning(const Tables& tables, const Table& table, bool& cha
   for (const auto& [name, id] : table.partition_ids) {
     const Partition& partition = table.partitions.at(id);
     // Until the lake has its rows, the log is where readers find them.
-    if (!HasExpired(tables, table, name) || MustStayListed(table, partition)) continue;
+    if (!HasExpired(tables, table, name) || MustStayListed(tables, table, partition)) continue;
     ARROW_ASSIGN_OR_RAISE(const bool owes_rows, OwesLakeRows(tables, table, partition));
     if (owes_rows) continue;
     changed = true;
@@ -256,13 +261,13 @@ Status DropPartition(Tables& tables, const TablePath& path, const Properties& sp
   ARROW_ASSIGN_OR_RAISE(const std::string name,
                         PartitionNamer(table->info.descriptor).OfSpec(spec));
   ARROW_ASSIGN_OR_RAISE(const Partition* partition, table->FindPartition(name));
-  if (MustStayListed(*table, *partition)) {
+  if (MustStayListed(tables, *table, *partition)) {
     return Error(
         Code::kInvalidPartition,
         "partition '{}' of {} has rows in a lake that is laid out independently, and Fluss "
         "connectors would miss them without a word if it were not listed. Its log expires by "
-        "'table.log.ttl', and DROP PARTITION ... PURGE deletes it with all of its rows",
-        name, path.ToString());
+        "'table.log.ttl', and DROP PARTITION ... PURGE deletes it with all of its rows{}",
+        name, path.ToString(), table->lake ? "" : " once tiering is turned on");
   }
   const Status marked = MarkDropped(tables, *table, *partition);
   ARROW_RETURN_NOT_OK(marked & ddl.Align(path));

@@ -4,7 +4,6 @@
 #include "tarn/model/table_options.h"
 #include "tarn/tables/ddl/partition_ddl.h"
 #include "tarn/tables/lakes/lake_keys.h"
-#include "tarn/tables/lakes/resuming.h"
 #include "tarn/tiering/definition.h"
 
 namespace tarn {
@@ -148,9 +147,7 @@ Status AlterLake(Tables& tables, Tables::DdlTransaction& ddl, const Table& table
   ARROW_RETURN_NOT_OK(ddl.AwaitLastRound(table.info.path));
   ARROW_RETURN_NOT_OK(ddl.HoldLog(table));
   if (!Lakes::HasLakeTable(before)) return StartLake(tables, table, next);
-  Status resumes = KeepChangesOfOtherEngines(tables.deps(), table);
-  if (resumes.ok()) resumes = ddl.CheckLakeCanResume(table);
-  return Recode(resumes, Code::kInvalidAlter, "tiering cannot go on");
+  return Recode(ddl.CheckLakeCanResume(table), Code::kInvalidAlter, "tiering cannot go on");
 }
 
 Status DropStream(Tables& tables, Tables::DdlTransaction& ddl, const TablePath& path) {

@@ -346,10 +346,12 @@ Result<bool> AgreeInPlace(Tables& tables, const Table& table, const LakeContents
   const Status caught_up = CatchUpFromLake(tables, path);
   if (CodeOf(caught_up) == Code::kAlreadyExists) return false;
   ARROW_RETURN_NOT_OK(caught_up);
-  const Result<int64_t> resumed = GoOnWithoutExpiredRows(tables, path, lake);
-  if (CodeOf(resumed.status()) == Code::kAlreadyExists) return false;
-  ARROW_ASSIGN_OR_RAISE(const int64_t expired, resumed);
+  ARROW_ASSIGN_OR_RAISE(const int64_t expired, GoOnWithoutExpiredRows(tables, path, lake));
   ARROW_ASSIGN_OR_RAISE(const TablePtr now, tables.Find(path));
+  // Only a round finds out whether the keys can take what other engines have done to the lake.
+  if (now->HasPrimaryKey() && now->lake &&
+      CodeOf(now->lake->tiering->AwaitSync(kAttachRoundTimeout)) == Code::kOffsetOutOfRange)
+    return false;
   result.outcome = table.lake ? "attached already" : "tiering is on again";
   if (now->uuid != table.uuid) {
     result = {"caught up", lake.CompleteUntil(), now->resume_offset};
@@ -381,8 +383,7 @@ Status AttachLake(Tables& tables, const TablePath& path,
         "a table of that name exists, and has no lake; copy its rows to another table, and "
         "drop it first");
   }
-  ARROW_ASSIGN_OR_RAISE(const LocatedLake lake,
-                        FindLake(tables.deps().lakes, path, existing.get()));
+  ARROW_ASSIGN_OR_RAISE(LocatedLake lake, FindLake(tables.deps().lakes, path, existing.get()));
   const bool is_dropped = existing == nullptr ? lake.contents.IsFinal() : !existing->lake;
   if (leaves_dropped && is_dropped) {
     result.outcome =
@@ -395,6 +396,8 @@ Status AttachLake(Tables& tables, const TablePath& path,
     ARROW_ASSIGN_OR_RAISE(const bool agrees,
                           AgreeInPlace(tables, *existing, lake.contents, result));
     if (agrees) return Status::OK();
+    // That attempt may have turned tiering on, whose round stores the table's definition.
+    ARROW_ASSIGN_OR_RAISE(lake, FindLake(tables.deps().lakes, path, existing.get()));
     ARROW_ASSIGN_OR_RAISE(untiered, FindUntieredOffsets(tables, *existing, lake.contents));
   }
   // A table that is in the way still knows the definition that its lake may lack.

@@ -11,6 +11,9 @@
 
 namespace tarn {
 
+/// How long an attach waits for a tiering round that makes no progress.
+inline constexpr Millis kAttachRoundTimeout = std::chrono::minutes(10);
+
 /// The lake tables of Tarn's that are where new ones go, in order.
 Result<std::vector<TablePath>> ListLakes(const Tables& tables);
 

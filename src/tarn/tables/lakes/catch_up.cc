@@ -4,56 +4,10 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/model/table_options.h"
-#include "tarn/tables/lakes/resuming.h"
+#include "tarn/tables/lakes/forks.h"
 
 namespace tarn {
 namespace {
-
-/// Where a log diverges from the history that its lake has.
-struct Fork {
-  Offset shared_end;  ///< The end of what the log took before the lake's last commit.
-  /// The first row that it took afterwards, which cannot be in the lake.
-  std::optional<Offset> first_own;
-};
-
-/// The log is read from `confirmed`, as the lake was seen to have all before that.
-Result<Fork> FindFork(const TieredStream::Bucket& bucket, const BucketOffsets& confirmed,
-                      int64_t committed_ms) {
-  constexpr size_t kReadBytes = 1 << 20;
-  const BucketLog& log = *bucket.log;
-  Fork fork{std::max(bucket.Next(confirmed), log.local_start_offset())};
-  for (Offset offset = fork.shared_end; offset < log.durable_offset();) {
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, log.Read(offset, kReadBytes));
-    ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
-    for (const BatchView batch : batches) {
-      if (batch.timestamp() > committed_ms && batch.count() > 0) {
-        fork.first_own = batch.base_offset();
-        return fork;
-      }
-      offset = batch.next_offset();
-      if (batch.timestamp() <= committed_ms) fork.shared_end = offset;
-    }
-  }
-  return fork;
-}
-
-Result<std::map<BucketId, Fork>> FindForks(const Tables& tables, const Table& table,
-                                           const LakeContents& lake) {
-  ARROW_ASSIGN_OR_RAISE(const TieringRecord tiering,
-                        tables.deps().catalog.GetTiering(table.info.id));
-  const BucketOffsets confirmed = tiering.confirmed ? tiering.confirmed->offsets : BucketOffsets();
-  std::map<BucketId, Fork> forks;
-  for (const auto stream = StreamOf(table); const auto& [id, bucket] : stream->buckets) {
-    // A commit knows nothing of a partition that was made after its tiering round had begun.
-    const bool is_unknown =
-        table.IsPartitioned() && lake.stream &&
-        std::ranges::count(lake.stream->partitions, id.partition, &PartitionRecord::id) == 0;
-    const int64_t shared_ms = std::min(is_unknown ? lake.CompleteUntil() - 1 : lake.committed_ms,
-                                       tiering.own_since_ms.value_or(INT64_MAX) - 1);
-    ARROW_RETURN_NOT_OK(FindFork(bucket, confirmed, shared_ms).Value(&forks[id]));
-  }
-  return forks;
-}
 
 Status GoneOwnWay(const Table& table, std::string_view sign) {
   return Error(
@@ -254,6 +208,7 @@ Result<bool> IsLakeAhead(const Tables& tables, const Table& table, const LakeCon
     ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, opened->ScanOffsets());
     offsets = stream->OffsetsOf(scanned);
   }
+  if (lake.committed && SharedHistoryOf(*stream, tiering, lake).IsExceededBy(offsets)) return true;
   return std::ranges::any_of(offsets, [&](const auto& entry) {
     return entry.second > (entry.first == kRetiredBuckets ? table.lake_record.retired_offsets
                                                           : OffsetOf(tiering.sent, entry.first));
@@ -323,11 +278,14 @@ Status CatchUpFromLake(Tables& tables, const TablePath& path) {
     // The takeover has made a snapshot without committed offsets, which must not be taken for
     // another engine's.
     const auto head = tiering.confirmed ? std::optional(tiering.confirmed->id) : std::nullopt;
-    tiering.changed_by_others = tiering.changed_by_others || first_look->snapshot_id != head;
+    if (first_look->snapshot_id != head && !std::exchange(tiering.changed_by_others, true) &&
+        table->HasPrimaryKey())
+      tiering.followed = tiering.confirmed.value_or(TieringRecord::Commit());
     tiering.confirmed = {*lake.snapshot_id, lake.committed->offsets, lake.committed->absent_rows};
     for (const auto& [id, offset] : lake.committed->offsets)
       tiering.sent[id] = std::max(tiering.sent[id], offset);
   }
+  tiering.epochs.clear();  // No other copy can commit under the new UUID.
   const Status stored = StoreCatchUp(tables, *table, std::move(plan), scanned, tiering);
   ARROW_RETURN_NOT_OK(stored & ddl.Align(path));
   LogInfo("{} has caught up from its lake, and goes on at offset {}", path.ToString(),
@@ -341,7 +299,6 @@ Result<int64_t> GoOnWithoutExpiredRows(Tables& tables, const TablePath& path,
   Tables::DdlTransaction ddl(tables);
   ARROW_ASSIGN_OR_RAISE(const TablePtr table, ddl.Current(path));
   ARROW_RETURN_NOT_OK(ddl.HoldLog(*table));
-  if (!table->lake) ARROW_RETURN_NOT_OK(KeepChangesOfOtherEngines(tables.deps(), *table));
   ARROW_ASSIGN_OR_RAISE(const TieringRecord tiering, catalog.GetTiering(table->info.id));
   const auto stream = StreamOf(*table);
   const BucketOffsets tiered =

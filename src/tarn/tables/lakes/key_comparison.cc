@@ -71,8 +71,8 @@ class KeyComparison {
       if (!found_.empty() && bucket.record->dropped) {
         return Error(Code::kInvalidTable,
                      "another engine has changed rows of partition '{}', which is dropped, so its "
-                     "keys cannot follow. Bring it back with ADD PARTITION, turn tiering on, and "
-                     "drop it again",
+                     "keys cannot follow. Bring it back with ADD PARTITION, and drop it again once "
+                     "tiering works",
                      bucket.partition);
       }
       return found_.empty() ? Status::OK()

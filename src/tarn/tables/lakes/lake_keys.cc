@@ -43,6 +43,41 @@ Status CheckKeysAreSettled(KeyStore& store, const TieredStream& stream) {
   return Status::OK();
 }
 
+Status CannotTellChangesApart(const TablePath& path, std::string_view cause) {
+  return Error(Code::kOffsetOutOfRange,
+               "the changelog no longer reaches back to the lake, and that engine's changes cannot "
+               "be told from the table's own, as {}. `tarn lake attach {}` makes the table again "
+               "from the lake, and keeps its present rows in a table of their own",
+               cause, path.ToString());
+}
+
+/// Gives the seeded buckets what has changed in the lake since the base. That may fail for those in
+/// `by_changelog`, which are compared in the other way too.
+Status CorrectSeededKeys(const Tables::Dependencies& deps, const TieredStream& stream,
+                         const ForeignChanges& changes, const ComparedBuckets& by_changelog,
+                         const std::atomic<bool>& stop) {
+  const TablePath& path = stream.table.info.path;
+  const std::optional<LakeProgress>& base = changes.base;
+  ComparedBuckets compared;
+  bool needs_base = false;
+  for (const BucketId id : changes.seeded) {
+    const TieredStream::Bucket& bucket = stream.buckets.at(id);
+    const PartitionBucket name{bucket.partition, id.bucket};
+    const bool has_other_way = by_changelog.contains(name) && by_changelog.at(name) == &bucket;
+    if (base && bucket.Next(base->offsets) == bucket.Next(changes.head.offsets)) {
+      compared.emplace(name, &bucket);
+      needs_base = needs_base || !has_other_way;
+    } else if (!has_other_way) {
+      return CannotTellChangesApart(path, "Tarn has seen no snapshot with its own changes alone");
+    }
+  }
+  if (compared.empty() || !base || base->snapshot_id == changes.head.snapshot_id)
+    return Status::OK();
+  Status taken = TakeOverLakeRows(deps, stream, compared, changes.head, &*base, stop);
+  if (CodeOf(taken) != Code::kStale) return taken;
+  return needs_base ? CannotTellChangesApart(path, taken.message()) : Status::OK();
+}
+
 }  // namespace
 
 std::vector<BucketId> BucketsAwaitingLake(const Table& table) {
@@ -109,19 +144,26 @@ Status AwaitKeys(const Partition& partition, Millis timeout) {
   return Status::OK();
 }
 
-Status CorrectKeysByLake(const Tables::Dependencies& deps, const TieredStream& stream,
-                         const LakeProgress& progress, const std::atomic<bool>& stop) {
+Result<bool> CorrectKeysByLake(const Tables::Dependencies& deps, const TieredStream& stream,
+                               const ForeignChanges& changes, const std::atomic<bool>& stop) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  ComparedBuckets compared;
+  ComparedBuckets by_changelog;
   for (const auto& [id, bucket] : stream.buckets) {
-    // A bucket cannot be compared with the lake until all of its keys have been written there.
-    if (bucket.record->dropped || stream.NeedsSeed(id, progress.offsets)) continue;
+    if (!bucket.record->dropped && stream.HasWholeChangelog(id, changes.head.offsets)) {
+      by_changelog[{bucket.partition, id.bucket}] = &bucket;
+    } else if (!changes.seeded.contains(id)) {
+      continue;
+    }
     if (bucket.log->floor_offset() > 0) ARROW_RETURN_NOT_OK(AwaitBucket(*bucket.keys, deadline));
-    compared[{bucket.partition, id.bucket}] = &bucket;
   }
-  if (compared.empty()) return Status::OK();
-  ARROW_RETURN_NOT_OK(CheckKeysAreSettled(deps.keys, stream));
-  return TakeOverLakeRows(deps, stream, compared, progress, nullptr, stop);
+  const Status settled =
+      by_changelog.empty() ? Status::OK() : CheckKeysAreSettled(deps.keys, stream);
+  if (CodeOf(settled) != Code::kStale) ARROW_RETURN_NOT_OK(settled);
+  if (!settled.ok()) by_changelog.clear();
+  ARROW_RETURN_NOT_OK(CorrectSeededKeys(deps, stream, changes, by_changelog, stop));
+  if (!by_changelog.empty())
+    ARROW_RETURN_NOT_OK(TakeOverLakeRows(deps, stream, by_changelog, changes.head, nullptr, stop));
+  return settled.ok();
 }
 
 }  // namespace tarn

@@ -21,9 +21,10 @@ Status LoadKeysFromLake(const Tables& tables, const Table& table, const std::ato
 Status AwaitKeys(const Partition& partition, Millis timeout);
 
 /// Compares all keys with the lake's rows, and writes what another engine has changed there to the
-/// changelog. Its memory is bounded, as it sorts the rows on disk. kStale means that it is too
-/// early, or that the snapshot has expired.
-Status CorrectKeysByLake(const Tables::Dependencies& deps, const TieredStream& stream,
-                         const LakeProgress& progress, const std::atomic<bool>& stop);
+/// changelog. Its memory is bounded, as it sorts the rows on disk. See TieringSource::correct_keys.
+/// kStale if the head has expired, and kOffsetOutOfRange if that engine's changes to a seeded
+/// bucket cannot be told from the table's own.
+Result<bool> CorrectKeysByLake(const Tables::Dependencies& deps, const TieredStream& stream,
+                               const ForeignChanges& changes, const std::atomic<bool>& stop);
 
 }  // namespace tarn

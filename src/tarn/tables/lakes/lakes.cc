@@ -236,7 +236,7 @@ std::unique_ptr<LakeCatalog> Lakes::CatalogAt(const Properties& location_options
                                     }
                                     return client;
                                   },
-                                  {dead_letter_store_, root + "/purges"});
+                                  {*dead_letter_store_, root + "/purges"});
 }
 
 Status Lakes::CheckWritable(const TableDescriptor& descriptor) const {

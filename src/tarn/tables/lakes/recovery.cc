@@ -122,7 +122,6 @@ void Recovery::RunCatchUp(TableId id) {
 
 Status Recovery::Attach(const TablePath& path, const std::optional<TableDescriptor>& given,
                         bool leaves_dropped, Attachment& result) {
-  constexpr Millis kWaitTimeout = std::chrono::minutes(10);
   ARROW_RETURN_NOT_OK(Catching(Code::kUnknown, "it failed", [&] {
     const MutexLock lock(takeover_mutex_);
     return AttachLake(tables_, path, given, leaves_dropped, result);
@@ -130,7 +129,7 @@ Status Recovery::Attach(const TablePath& path, const std::optional<TableDescript
   const TablePtr table = tables_.Find(path).ValueOr(nullptr);
   // The table has been dropped, or is no longer tiered.
   if (table == nullptr || !table->lake) return Status::OK();
-  ARROW_RETURN_NOT_OK(table->lake->tiering->AwaitSync(kWaitTimeout));
+  ARROW_RETURN_NOT_OK(table->lake->tiering->AwaitSync(kAttachRoundTimeout));
   for (const auto& [id, partition] : table->partitions) {
     if (!partition.purged) ARROW_RETURN_NOT_OK(AwaitLoad(partition, table->info.id));
   }
