@@ -79,6 +79,11 @@ Status SpareFilesOf(const TableState& table, const LiveFiles& live,
   return Status::OK();
 }
 
+IsLiveFile IsLiveIn(const LiveFiles& live) {
+  return
+      [&live](const std::string& uri) { return live.Needs(uri) || live.manifests().contains(uri); };
+}
+
 }  // namespace
 
 Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const Json& before,
@@ -135,6 +140,7 @@ Status DeleteExpiredFiles(const TableState& table, const LiveFiles& live, const 
   for (const Json& snapshot : SnapshotsOf(metadata))
     own_files.erase(snapshot.at("manifest-list").get<std::string>());
   doomed.insert(doomed.end(), own_files.begin(), own_files.end());
+  ARROW_RETURN_NOT_OK(CheckNoneIsLive(doomed, IsLiveIn(live)));
   for (const std::string& uri : doomed) {
     ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     if (IsInTable(table, uri)) ARROW_RETURN_NOT_OK(store.Delete(uri));
@@ -197,7 +203,7 @@ Status DeleteOrphans(const TableState& table, const LiveFiles& live,
   ARROW_ASSIGN_OR_RAISE(const ManifestsByPath manifests, ManifestsOfAll(store, snapshots, stop));
   for (const auto& [path, manifest] : manifests) orphans.Spare(path);
   ARROW_RETURN_NOT_OK(SpareFilesOf(table, live, manifests, orphans.candidates(), stop));
-  return orphans.Delete(store, table.Name(), stop).status();
+  return orphans.Delete(store, table.Name(), IsLiveIn(live), stop).status();
 }
 
 }  // namespace tarn::iceberg

@@ -18,17 +18,18 @@ void OrphanRemoval::Consider(const std::string& uri, std::optional<int64_t> begu
 void OrphanRemoval::Spare(std::string_view uri) { candidates_.erase(std::string(BaseName(uri))); }
 
 Result<std::vector<std::string>> OrphanRemoval::Delete(ObjectStore& store, std::string_view table,
+                                                       const IsLiveFile& is_live,
                                                        const std::atomic<bool>& stop) const {
-  std::vector<std::string> deleted;
-  deleted.reserve(candidates_.size());
-  for (const auto& [name, uri] : candidates_) {
+  std::vector<std::string> uris;
+  uris.reserve(candidates_.size());
+  for (const auto& [name, uri] : candidates_) uris.push_back(uri);
+  ARROW_RETURN_NOT_OK(CheckNoneIsLive(uris, is_live));
+  for (const std::string& uri : uris) {
     ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
     ARROW_RETURN_NOT_OK(store.Delete(uri));
-    deleted.push_back(uri);
   }
-  if (!deleted.empty())
-    LogInfo("deleted {} files of {} that no snapshot has", deleted.size(), table);
-  return deleted;
+  if (!uris.empty()) LogInfo("deleted {} files of {} that no snapshot has", uris.size(), table);
+  return uris;
 }
 
 }  // namespace tarn

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tarn/lake/deletion.h"
 #include "tarn/store/object_store.h"
 
 namespace tarn {
@@ -32,6 +33,7 @@ class OrphanRemoval {
 
   /// Deletes the candidates, and returns their URIs. `table` is for the server's log.
   Result<std::vector<std::string>> Delete(ObjectStore& store, std::string_view table,
+                                          const IsLiveFile& is_live,
                                           const std::atomic<bool>& stop) const;
 
  private:

@@ -212,8 +212,16 @@ Result<int64_t> EarliestSnapshot(const TableState& state, int64_t head) {
   return earliest;
 }
 
+IsLiveFile IsLiveIn(const TableState& state) {
+  NamedFiles live(*state.definition);
+  live.AddLiveFiles(state.contents);
+  return [live = std::move(live)](const std::string& uri) { return live.Has(uri); };
+}
+
 /// The folders of the partitions and buckets that this empties go too.
-Status DeleteFiles(const Folder& folder, const std::vector<std::string>& uris) {
+Status DeleteFiles(const TableState& state, const std::vector<std::string>& uris) {
+  const Folder& folder = state.definition->folder;
+  ARROW_RETURN_NOT_OK(CheckNoneIsLive(uris, IsLiveIn(state)));
   for (const std::string& uri : uris) ARROW_RETURN_NOT_OK(folder.deps.store.Delete(uri));
   RemoveEmptyFolders(folder.deps.store, folder.location, uris);
   return Status::OK();
@@ -240,7 +248,7 @@ Status ExpireAllButLast(const TableState& state, const std::vector<Snapshot>& sn
   for (size_t i = 0; i + 1 < snapshots.size(); ++i)
     ARROW_RETURN_NOT_OK(folder.deps.store.Delete(folder.SnapshotUri(snapshots[i].id)));
   ARROW_RETURN_NOT_OK(folder.PutHint("EARLIEST", snapshots.back().id));
-  return DeleteFiles(folder, dead.Without(needed));
+  return DeleteFiles(state, dead.Without(needed));
 }
 
 }  // namespace
@@ -302,7 +310,7 @@ Status ExpireTags(const TableState& state, const std::atomic<bool>& stop) {
     LogInfo("removed {} of {}, which has expired", BaseName(uri), table.folder.Name());
   }
   ARROW_RETURN_NOT_OK(needed.AddTagsAndBranches());
-  return DeleteFiles(table.folder, dead.Without(needed));
+  return DeleteFiles(state, dead.Without(needed));
 }
 
 Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
@@ -332,7 +340,8 @@ Status RemoveOrphans(const TableState& state, const std::atomic<bool>& stop) {
   ARROW_RETURN_NOT_OK(needed.AddTagsAndBranches());
   ARROW_RETURN_NOT_OK(CheckHeadIsThere(state));
   std::erase_if(orphans.candidates(), [&](const auto& file) { return needed.Has(file.second); });
-  ARROW_ASSIGN_OR_RAISE(const auto deleted, orphans.Delete(store, folder.Name(), stop));
+  ARROW_ASSIGN_OR_RAISE(const auto deleted,
+                        orphans.Delete(store, folder.Name(), IsLiveIn(state), stop));
   RemoveEmptyFolders(store, folder.location, deleted);
   return Status::OK();
 }

@@ -213,6 +213,8 @@ Status TieringRounds::Expire(const std::set<int64_t>& kept, const std::atomic<bo
   // The lake may have been rolled back since it was last loaded, or that load may have failed.
   ARROW_RETURN_NOT_OK(Reconcile());
   const Status expired = source_.lake->Expire(kept, stop);
+  if (CodeOf(expired) == Code::kInvariantBroken && !stream().buckets.empty())
+    return stream().buckets.begin()->second.log->StopTable(expired.message());
   return expired & Reconcile();
 }
 
