@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import cli
+from support import cli, queries
 
 LONG = "12345678901234567890.123456789012345678"
 FILES = {
@@ -198,3 +198,16 @@ def test_a_format_for_a_nested_date_changes_no_field_beside_it(
     printed = shared.run("consume", name)
     assert "2026-01-02" in printed
     assert number in printed
+
+
+def test_a_long_number_beside_a_nested_date_with_a_format_is_not_rounded(shared, name, tmp_path):
+    def select(number):
+        path = save(tmp_path, "f.json", f'{{"r": {{"day": "01/02/2026", "n": {number}}}}}')
+        return f"SELECT r.day::VARCHAR AS day, r.n FROM read_json({path}, dateformat = '%d/%m/%Y')"
+
+    assert queries.select(shared, select("1.5")) == [{"day": "2026-02-01", "n": 1.5}]
+    assert "use `tarn produce --date-order`" in cli.failure(shared, "sql", "-e", select(LONG))
+    cli.create(shared, name, "r ROW<day DATE, n DECIMAL(38, 18)>", lake=False)
+    shared.run("produce", name, "--date-order", "dmy", str(tmp_path / "f.json"))
+    stored_text = f"SELECT r.day::VARCHAR || ' ' || r.n::VARCHAR FROM {name}"
+    assert queries.values(shared, stored_text) == [f"2026-02-01 {LONG}"]

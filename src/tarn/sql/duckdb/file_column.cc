@@ -17,6 +17,10 @@ bool FitDecimal(const TextSurvey& numbers) {
   return numbers.is_finite && numbers.whole_digits + numbers.scale <= kWidestDecimal;
 }
 
+bool HasLongNumber(const TextSurvey& values) {
+  return !values.long_number.empty() || std::ranges::any_of(values.parts, HasLongNumber);
+}
+
 bool HasJson(const duckdb::LogicalType& type) {
   return duckdb::TypeVisitor::Contains(
       type, [](const duckdb::LogicalType& part) { return part.IsJSONType(); });
@@ -117,7 +121,13 @@ std::string FileColumn::GivenFormat() const {
 duckdb::LogicalType FileColumn::TypeToSurvey() const {
   // A nested value in CSV is text in DuckDB's own notation.
   if (!spelling_.is_json && type_.IsNested()) return duckdb::LogicalType::VARCHAR;
-  if (!GivenFormat().empty()) return TextTypeOf(type_);
+  if (!GivenFormat().empty()) {
+    if (is_declared_ || IsCopied()) return TextTypeOf(type_);
+    // The format settles the dates, but a number beside them may be too long for a DOUBLE.
+    return duckdb::TypeVisitor::VisitReplace(type_, [](const duckdb::LogicalType& part) {
+      return part.IsNested() || part == duckdb::LogicalType::DOUBLE ? part : TextTypeOf(part);
+    });
+  }
   if (is_declared_) {
     return duckdb::TypeVisitor::VisitReplace(type_, [](const duckdb::LogicalType& part) {
       return part.IsNumeric() ? duckdb::LogicalType(duckdb::LogicalType::VARCHAR) : part;
@@ -215,7 +225,7 @@ FileColumn::Conversion FileColumn::Read(const std::string& text,
                               "dates inside a value are read by a format only if nothing else in "
                               "the file needs its exact text; use `tarn produce --date-order`"),
                    type_),
-              IsCopied() && has(DOUBLE) && HasDecimals(*use_.target)};
+              IsCopied() ? has(DOUBLE) && HasDecimals(*use_.target) : HasLongNumber(survey_)};
     }
     const auto by_format = [&](bool may_fail) {
       return cast(
