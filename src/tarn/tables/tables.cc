@@ -111,6 +111,7 @@ TieringSource Tables::SourceOf(const Table& table) const {
                          return lakes.CheckWritable(descriptor);
                        },
                        deps_.writer_pool};
+  source.takes_writes = recovery_ != nullptr;
   if (recovery_ == nullptr || !table_option::kLakeEnabled.Flag(descriptor.properties))
     return source;
   source.catch_up = [this, id = table.info.id] { return recovery_->CatchUp(id); };

@@ -37,14 +37,19 @@ Status TieringRounds::Load() {
   progress_.dead_letter_rows = source_.dead_letters.CountRows().ValueOr(progress_.dead_letter_rows);
   // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
   // from passing for tiered once the log has grown past the lake again.
+  const BucketOffsets before = record_.sent;
   for (auto& [id, sent] : record_.sent) {
     if (const auto found = stream().buckets.find(id); found != stream().buckets.end()) {
       const TieredStream::Bucket& bucket = found->second;
       sent = std::min(sent, std::max(bucket.End(), bucket.log->floor_offset()));
     }
   }
+  if (record_.sent != before) ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
+  if (!source_.takes_writes) return Status::OK();
   BeginEpoch(stream(), NewId(), record_.epochs);
-  return source_.catalog.PutTiering(table().id, record_);
+  // A server must start on a full disk too. Each round then tries again, before it commits.
+  if (!source_.catalog.PutTiering(table().id, record_).ok()) unsaved_epochs_ = record_.epochs;
+  return Status::OK();
 }
 
 void TieringRounds::UpdateTable(std::shared_ptr<const TieredStream> stream) {

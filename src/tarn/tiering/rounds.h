@@ -55,6 +55,7 @@ struct TieringSource {
   std::function<Result<bool>(const TieredStream&, const ForeignChanges&,
                              const std::atomic<bool>& stop)>
       correct_keys;
+  bool takes_writes = true;  ///< False for the offline tools, which begin no epoch.
 };
 
 /// Whether a lake's failure is that of its store or its catalog, and says nothing of the table.
@@ -163,6 +164,8 @@ class TieringRounds {
   std::string committed_stream_;
   int64_t complete_ms_ = 0;                    ///< The completeness time of that commit.
   std::vector<WriterEpoch> committed_epochs_;  ///< Those that it lists.
+  /// The epochs as Load made them, for as long as they could not be stored.
+  std::optional<std::vector<WriterEpoch>> unsaved_epochs_;
   bool has_agreed_ = false;  ///< Whether the lake and the log have been seen to fit each other.
   std::atomic<bool> has_looked_ = false;
 };

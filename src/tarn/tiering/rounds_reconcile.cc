@@ -28,6 +28,10 @@ Status TieringRounds::Look() {
   const LakeHistory& history = *refreshed;
   if (history.has_taken_columns && stream().key_table) has_taken_columns_ = true;
   ARROW_ASSIGN_OR_RAISE(record_, source_.catalog.GetTiering(table().id));
+  if (unsaved_epochs_) {
+    record_.epochs = *unsaved_epochs_;
+    if (source_.catalog.PutTiering(table().id, record_).ok()) unsaved_epochs_.reset();
+  }
   // These are from before the table was imported into a cluster, whose logs have no epochs.
   if (stream().IsShared()) record_.epochs.clear();
   // A release that wrote committed offsets without the stream's description kept no note of other

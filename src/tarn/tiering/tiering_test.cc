@@ -182,6 +182,18 @@ TEST_F(TieringTest, OnlyDurableRowsAreTiered) {
   EXPECT_TRUE(LakeHasEachRowOnce());
 }
 
+TEST_F(TieringTest, AnEpochThatCannotBeStoredAtTheStartIsStoredByTheFirstRound) {
+  Write();
+  meta_disk.FailWhen([](std::string_view, const std::string&) { return true; });
+  Restart();
+  meta_disk.FailWhen(nullptr);
+  Write();
+  time.Advance(std::chrono::minutes(1));
+  Must(Round());
+  EXPECT_EQ(Must(catalog.GetTiering(table.id)).epochs.size(), 2U);
+  EXPECT_TRUE(LakeHasEachRowOnce());
+}
+
 TEST_F(TieringTest, ACommitIsRecordedBeforeItIsSent) {
   Write();
   std::optional<TieringRecord::Commit> pending;
