@@ -396,10 +396,13 @@ def test_a_copy_that_writes_to_the_same_lake_keeps_the_rows_of_both(pair, lake_f
 
 def test_a_lake_whose_last_rows_and_marks_are_gone_returns_to_a_snapshot_with_them(shared, name):
     either_lake.create(shared, "iceberg", name, PLAIN, "PARTITIONED BY (day)")
-    cli.tier(shared, name, rows := day_rows("d1", 0, 5))
+    rows = day_rows("d1", 0, 5)
+    for part in (rows[:3], rows[3:]):
+        cli.tier(shared, name, part)
     sound = lake.head(shared, name)[1]
+    either_lake.roll_back(shared, "iceberg", name)
     table = lake.writable(shared, name)
-    table.overwrite(table.scan("id < 3").to_arrow())
+    table.delete("id = 0")
     old = [s.snapshot_id for s in table.snapshots() if s != table.current_snapshot()]
     table.maintenance.expire_snapshots().by_ids(old).commit()
     assert "a snapshot that has all of them" in cli.failure(shared, "lake", "sync", name)

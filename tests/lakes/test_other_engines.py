@@ -206,3 +206,40 @@ def test_keys_follow_a_delete_on_every_node_of_a_cluster(cluster, tmp_path):
     either_lake.delete(cluster, "iceberg", "t", list(range(6)))
     cli.tier(cluster, "t")
     assert looked_up(cluster, "t", range(8)) == [6, 7]
+
+
+@FORMATS
+@pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
+def test_a_second_change_to_a_key_is_not_overwritten_by_the_first(server, lake_format, restarts):
+    either_lake.create(server, lake_format, "t", KEYED)
+    cli.tier(server, "t", day_rows("d1", 0, 3))
+    either_lake.update(server, lake_format, [0, 1], v=1)
+    cli.tier(server, "t")
+    either_lake.update(server, lake_format, [0], v=2)
+    either_lake.delete(server, lake_format, "t", [1])
+    if restarts:
+        server.kill()
+        server.start()
+    expected = day_rows("d1", 0, 1, v=2) + day_rows("d1", 2, 4)
+    cli.tier(server, "t", expected[-1:])
+    assert either_lake.rows(server, lake_format, "t") == expected
+    assert in_order(queries.select(server, "FROM t")) == expected
+    assert looked_up(server, "t", range(4)) == [0, 2, 3]
+
+
+@FORMATS
+@KINDS
+@pytest.mark.parametrize("deletes", [[[3, 4]], [[3], [4]]], ids=["one commit", "two commits"])
+@pytest.mark.parametrize("distribution", ["", "PARTITIONED BY (day)"], ids=["whole", "by day"])
+def test_the_last_rows_stay_deleted_when_tarns_snapshots_expire_at_once(
+    server, lake_format, columns, deletes, distribution
+):
+    either_lake.create(server, lake_format, "t", columns, distribution)
+    cli.tier(server, "t", day_rows("d1", 0, 5))
+    for ids in deletes:
+        either_lake.delete(server, lake_format, "t", ids)
+    either_lake.expire_snapshots(server, lake_format)
+    expected = day_rows("d1", 0, 3) + day_rows("d1", 5, 6)
+    cli.tier(server, "t", expected[-1:])
+    assert either_lake.rows(server, lake_format, "t") == expected
+    assert in_order(queries.select(server, "FROM t")) == expected

@@ -359,4 +359,15 @@ Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestI
   return entries;
 }
 
+Result<bool> HasEntryFrom(ObjectStore& store, const ManifestInfo& manifest, int64_t sequence) {
+  if (manifest.sequence <= sequence) return manifest.sequence == sequence;
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(manifest.path));
+  bool has_entry = false;
+  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, manifest.path, [&](const Json& record) {
+    has_entry = has_entry || OptionalMember<int64_t>(record, "3") == sequence;
+    return Status::OK();
+  }));
+  return has_entry;
+}
+
 }  // namespace tarn::iceberg

@@ -84,4 +84,7 @@ Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestI
                                              const Spec* spec = nullptr,
                                              Details details = Details::kLeftOut);
 
+/// Whether it keeps or deletes a file that the snapshot with this sequence number added.
+Result<bool> HasEntryFrom(ObjectStore& store, const ManifestInfo& manifest, int64_t sequence);
+
 }  // namespace tarn::iceberg

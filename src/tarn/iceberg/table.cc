@@ -67,6 +67,20 @@ class IcebergTable final : public LakeTable {
     return WithContext(cause, "cannot alter " + state_.Name());
   }
 
+  Result<bool> NamesFileOf(int64_t sequence) override {
+    return Catching(Code::kCorrupt, state_.Name(), [&]() -> Result<bool> {
+      ObjectStore& store = state_.deps.store;
+      const std::vector<const Json*> ancestry = MainAncestry(*state_.head.metadata);
+      if (ancestry.empty()) return false;
+      ARROW_ASSIGN_OR_RAISE(const auto manifests, ManifestsOf(store, *ancestry.back()));
+      for (const ManifestInfo& manifest : manifests) {
+        ARROW_ASSIGN_OR_RAISE(const bool has_entry, HasEntryFrom(store, manifest, sequence));
+        if (has_entry) return true;
+      }
+      return false;
+    });
+  }
+
   Result<NamedOffsets> ScanOffsets() override {
     return Catching(Code::kCorrupt, state_.Name(), [&]() -> Result<NamedOffsets> {
       ARROW_RETURN_NOT_OK(live_.CatchUp(state_));

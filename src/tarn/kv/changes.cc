@@ -7,6 +7,8 @@
 namespace tarn {
 namespace {
 
+constexpr int32_t kCorrectionSequence = INT32_MIN;
+
 /// Cuts changes into batches.
 class ChangelogBuilder {
  public:
@@ -177,7 +179,16 @@ Result<PutPlan> PlanCorrections(const KeyTable& table, const KeyValues& values,
   const auto corrected = [&](const KeyTable&, size_t i, const Row&) -> Result<Row> {
     return std::move(rows[i]);
   };
-  return RewritePlanner(std::move(keys), corrected)(table, read);
+  ARROW_ASSIGN_OR_RAISE(PutPlan plan, RewritePlanner(std::move(keys), corrected)(table, read));
+  for (std::string& batch : plan.changelog) {
+    SetBatchWriter(batch, kNoWriter, kCorrectionSequence);
+    FinishBatch(batch);
+  }
+  return plan;
+}
+
+bool IsCorrection(BatchView batch) {
+  return batch.writer() == kNoWriter && batch.sequence() == kCorrectionSequence;
 }
 
 Planner RewritePlanner(std::vector<std::string_view> keys, Rewrite rewrite) {

@@ -35,9 +35,12 @@ using KeyReader = std::function<Result<FoundValues>(std::span<const std::string_
 Result<PutPlan> PlanPut(const KeyTable& table, const KvBatch& batch, const PutMode& mode,
                         const KeyReader& read);
 
-/// Gives each key the value that it has in `values`, whatever the table's merge engine.
+/// Gives each key the value that another engine has given it in the lake, whatever the table's
+/// merge engine.
 Result<PutPlan> PlanCorrections(const KeyTable& table, const KeyValues& values,
                                 const KeyReader& read);
+/// Whether a batch of the changelog comes from such a plan, and not from a client.
+bool IsCorrection(BatchView batch);
 
 /// Works out a write to one bucket, and changes nothing itself.
 using Planner = std::function<Result<PutPlan>(const KeyTable& table, const KeyReader& read)>;

@@ -75,7 +75,8 @@ Status KeyBucket::EraseWritten(Offset since, KeyValues& values) const {
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     for (const BatchView batch : batches) {
       KeyChanges written;
-      ARROW_RETURN_NOT_OK(ReplayChanges(*table_, batch, written));
+      // What the lake had earlier must not win over what it has now.
+      if (!IsCorrection(batch)) ARROW_RETURN_NOT_OK(ReplayChanges(*table_, batch, written));
       erase(written);
       since = batch.next_offset();
     }

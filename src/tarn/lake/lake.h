@@ -208,6 +208,10 @@ class LakeTable {
 
   /// The offset after each bucket's last row in the head, read from the rows themselves.
   virtual Result<NamedOffsets> ScanOffsets() = 0;
+  /// Whether the head's oldest ancestor that is left names a file that the snapshot with this
+  /// sequence added, and so descends from it. A format that never forgets a parent's id need not
+  /// look.
+  virtual Result<bool> NamesFileOf(int64_t /*sequence*/) { return false; }
 
   /// After a Refresh, brings what the next round needs up to date with the head. NewWriter does so
   /// too, so this only moves the work out of that round's way.

@@ -172,6 +172,7 @@ std::string EncodeTiering(const TieringRecord& record) {
                     {"sequence", commit->sequence}};
     }
   }
+  if (record.has_corrections) json["has-corrections"] = true;
   for (const WriterEpoch& epoch : record.epochs) {
     Json& stored =
         json["epochs"].emplace_back(Json{{"id", epoch.id}, {"position", epoch.position}});
@@ -192,6 +193,7 @@ Result<TieringRecord> DecodeTiering(const Json& json) {
         json[name].at("id"), std::move(offsets), json[name].at("absent_rows"),
         json[name].value("set_aside_rows", int64_t{0}), json[name].value("sequence", int64_t{0})};
   }
+  record.has_corrections = json.value("has-corrections", false);
   for (const Json& stored : json.value("epochs", Json::array())) {
     record.epochs.push_back({stored.at("id"), stored.at("position")});
     if (!stored.contains("starts")) continue;

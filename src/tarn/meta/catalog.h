@@ -130,6 +130,8 @@ struct TieringRecord {
   /// While a primary-key table is `changed_by_others`: the last snapshot whose changes its keys
   /// have. An id of 0 stands for the empty lake.
   std::optional<Commit> followed;
+  /// The changelog may have changes that were taken from the lake, and have not been tiered yet.
+  bool has_corrections = false;
   std::vector<WriterEpoch> epochs;  ///< The oldest first. A cluster keeps none.
 };
 

@@ -117,7 +117,7 @@ class ArrayCast {
     if (!is_alike || (positions.empty() && values.type->num_fields() != type->num_fields()))
       return Error(Code::kInvalid, "it is {}, not {}", values.type->ToString(), type->ToString());
 
-    const ArrayDataPtr result = WithType(values, type);
+    ArrayDataPtr result = WithType(values, type);
     result->child_data.resize(type->num_fields());
     const RowOf row_of_child = RowsOfChildren(values, row_of);
     for (int i = 0; i < type->num_fields(); ++i) {
@@ -160,7 +160,7 @@ class ArrayCast {
   Result<ArrayDataPtr> Times(const arrow::ArrayData& values, const TypePtr& type,
                              const TimeCast& cast, const RowOf& row_of) {
     // The validity bitmap is shared, so the result keeps the part of the offset within a byte.
-    const ArrayDataPtr result = WithType(values, type);
+    ArrayDataPtr result = WithType(values, type);
     result->offset = values.offset % 8;
     if (values.buffers[0] != nullptr)
       result->buffers[0] = arrow::SliceBuffer(values.buffers[0], values.offset / 8);

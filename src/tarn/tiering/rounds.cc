@@ -81,6 +81,9 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop, const Purge& purg
   // The definition is stored only now, as a data directory that is older than the lake has an older
   // definition too.
   ARROW_RETURN_NOT_OK(Define());
+  // The round would write what the keys last took from the lake over what another engine has done
+  // there since. If this fails, clients' rows go in all the same, and the round's end reports it.
+  if (record_.has_corrections) (void)CorrectKeys(BucketsToSeed(), stop);
   BucketOffsets targets = DurableOffsetsPast(progress_.offsets);
   ARROW_RETURN_NOT_OK(PurgePartitions(purge, targets));
   // This follows the choice of the targets, so it covers each bucket that the round seeds.
@@ -96,6 +99,10 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop, const Purge& purg
   if (!targets.empty() || has_news) {
     ARROW_ASSIGN_OR_RAISE(const bool has_more, Tier(targets, started_ms, stop));
     if (has_more) return true;
+  }
+  if (record_.has_corrections && DurableOffsetsPast(progress_.offsets).empty()) {
+    record_.has_corrections = false;
+    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
   }
   const Status ended = stream().table.closing ? Define() : CorrectKeys(BucketsToSeed(), stop);
   // The head may have expired under the comparison, which the next round then makes again.
@@ -154,6 +161,8 @@ Status TieringRounds::PrepareSeeds(const std::atomic<bool>& stop) {
 Status TieringRounds::CorrectKeys(std::set<BucketId> seeded, const std::atomic<bool>& stop) {
   if (!stream().key_table || !record_.changed_by_others || !source_.correct_keys)
     return Status::OK();
+  if (!std::exchange(record_.has_corrections, true))
+    ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
   ForeignChanges changes{.head = progress_, .seeded = std::move(seeded)};
   if (const auto& base = record_.followed)
     changes.base = {base->id == 0 ? std::nullopt : std::optional(base->id), base->offsets};

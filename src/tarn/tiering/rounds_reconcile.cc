@@ -118,12 +118,14 @@ Result<CommittedOffsets> TieringRounds::ProveOffsets(const LakeHistory& history,
   }
   ARROW_ASSIGN_OR_RAISE(const NamedOffsets scanned, source_.lake->ScanOffsets());
   BucketOffsets offsets = stream().OffsetsOf(scanned);
-  // A bucket's rows end early if its last changes were deletes, Tarn's or another engine's. That is
-  // taken for no rollback if the snapshots that are left, and the parent of the oldest, can all be
-  // newer than the one that was confirmed.
-  if (const auto& seen = record.confirmed; stream().key_table && seen && seen->sequence > 0 &&
-                                           history.oldest_sequence > seen->sequence &&
-                                           history.oldest_sequence - seen->sequence > 1) {
+  // A bucket's rows end early if its last ones were deleted, which must not bring them back. That
+  // is taken for no rollback if the snapshots that are left descend from the one that was
+  // confirmed, or if both they and the parent of the oldest can be newer than that.
+  const auto& seen = record.confirmed;
+  bool follows_seen = seen && seen->sequence > 0 && history.oldest_sequence > seen->sequence;
+  if (follows_seen && history.oldest_sequence - seen->sequence == 1)
+    ARROW_RETURN_NOT_OK(source_.lake->NamesFileOf(seen->sequence).Value(&follows_seen));
+  if (follows_seen) {
     for (const auto& [id, offset] : seen->offsets) {
       if (stream().buckets.contains(id)) offsets[id] = std::max(offsets[id], offset);
     }
