@@ -221,7 +221,7 @@ std::vector<TablePtr> Tables::All() const {
 }
 
 RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
-  if (held_ == bucket.table || held_for_cluster_ == bucket.table) return {};
+  if (held_.load() == bucket.table || held_for_cluster_.load() == bucket.table) return {};
   const TablePtr table = Find(bucket.table).ValueOr(nullptr);
   if (table == nullptr || !table->partitions.contains(bucket.id.partition)) return {};
   const int64_t now = deps_.clock.NowMs();
