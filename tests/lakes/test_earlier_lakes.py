@@ -79,13 +79,8 @@ def test_a_partition_in_another_spelling_gets_its_keys_from_the_lake(server):
 
 
 def test_a_partition_in_another_spelling_has_its_keys_when_it_is_made_again(server):
-    cli.tier(server, "spelled")
-    # Only while its tiering is off can a partition of an independent lake be dropped.
-    switch = "ALTER TABLE spelled SET ('table.datalake.enabled' = '{}')".format
-    server.sql(f"{switch('false')}; ALTER TABLE spelled DROP PARTITION (p = '100')")
-    server.sql(switch("true"))
-    cli.produce(server, "spelled", [{"id": 3, "p": 100}])
-    assert_holds(server, "spelled", [0, 1, 2, 3], "p=100")
+    cli.produce(server, "dropped", [{"id": 3, "p": 100}])
+    assert_holds(server, "dropped", [0, 1, 2, 3], "p=100")
 
 
 def test_a_partition_in_another_spelling_is_purged(server):

@@ -54,7 +54,8 @@ constexpr Option kRetentionCheck =
 constexpr Option kKeyMemory = Option{"kv.memory.size", kBytes, "384mb", "", 16 << 20}.Meaning(
     "For all of RocksDB's caches and write buffers");
 constexpr Option kSnapshotReuse = Option{"kv.snapshot.interval", kDuration, "10min"}.Meaning(
-    "A [key snapshot](keys.md#key-snapshots) younger than this is given out again");
+    "A [key snapshot](keys.md#key-snapshots) younger than this is given out again, until a "
+    "restart");
 constexpr Option kSnapshotIdle = Option{"kv.snapshot.idle-time", kDuration, "1h", "", 100}.Meaning(
     "How long a key snapshot is kept after its last use, unless it is leased");
 constexpr Option kPurgeInterval = Option{"kv.purge-interval", kDuration, "7d", "", 1000}.Meaning(

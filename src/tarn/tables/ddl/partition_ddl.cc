@@ -4,6 +4,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/model/partition_name.h"
+#include "tarn/model/partition_spelling.h"
 #include "tarn/model/table_options.h"
 #include "tarn/tables/lakes/lake_keys.h"
 
@@ -60,7 +61,17 @@ Result<std::vector<Offset>> OffsetsAfter(Catalog& catalog, const Table& table,
   if (!Lakes::HasLakeTable(table.info.descriptor)) return std::vector<Offset>();
   ARROW_ASSIGN_OR_RAISE(RetiredPartition retired, catalog.GetRetired(table.info.id, name));
   std::vector<Offset> ends = std::move(retired.ends);
-  ends.resize(table.info.descriptor.bucket_count);
+  const TableDescriptor& descriptor = table.info.descriptor;
+  ends.resize(descriptor.bucket_count);
+  if (HasSeveralSpellings(descriptor)) {
+    // Data format 1 kept a deleted partition's ends under the name as its client had spelled it.
+    ARROW_ASSIGN_OR_RAISE(const auto all, catalog.ListRetired(table.info.id));
+    for (const RetiredPartition& other : all) {
+      if (UsualPartitionName(descriptor, other.name) != name) continue;
+      for (size_t i = 0; i < std::min(ends.size(), other.ends.size()); ++i)
+        ends[i] = std::max(ends[i], other.ends[i]);
+    }
+  }
   for (const auto& [id, partition] : table.partitions) {
     if (!partition.dropped || table.NameInLake(partition) != name) continue;
     for (BucketNumber i{0}; i < std::ssize(ends); ++i)
