@@ -220,8 +220,12 @@ def test_a_partition_that_is_made_again_has_its_old_keys_unless_purged(shared, n
     drop = f"ALTER TABLE {name} DROP PARTITION (p = 'x');"
     if purges:
         shared.sql(drop.replace(";", " PURGE"))
+    elif spec:
+        # An independent lake's partition stays listed, also while tiering is off.
+        assert "laid out independently" in cli.failure(shared, "sql", "-e", switch % "false" + drop)
+        shared.sql(switch % "true")
     else:
-        shared.sql(switch % "false" + drop + switch % "true" if spec else drop)
+        shared.sql(drop)
     cli.tier(shared, name, [{"k": 1, "v": "new", "p": "x"}])
     assert held(shared, name) == [(1, "new"), *([] if purges else [(2, "old")]), (2, "other")]
 
