@@ -1,7 +1,9 @@
 """Two copies of a data directory that have both taken writes lose none of them."""
 
 import json
+import os
 import shutil
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -27,9 +29,14 @@ def original(tmp_path, place, lake_format):
 
 
 def copy_of(server, folder):
-    """As a disk snapshot of a server that is running and idle. It is not started."""
+    """As a disk snapshot of a running server, which is paused meanwhile. It is not started."""
     copy = LocalServer(folder, server.settings)
-    shutil.copytree(server.data_dir, copy.data_dir)
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
+        shutil.copytree(server.data_dir, copy.data_dir)
+    finally:
+        server.process.send_signal(signal.SIGCONT)
     return copy
 
 
