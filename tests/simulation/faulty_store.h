@@ -37,6 +37,9 @@ class FaultyStore final : public ObjectStore {
                                         std::string_view prefix) override {
     return Reading([&] { return real_.List(directory, prefix); });
   }
+  Result<std::vector<std::string>> ListTree(const std::string& directory) override {
+    return Reading([&] { return real_.ListTree(directory); });
+  }
   Result<std::shared_ptr<arrow::io::OutputStream>> OpenForWrite(const std::string& uri) override {
     return Reading([&] { return real_.OpenForWrite(uri); });
   }

@@ -238,7 +238,7 @@ class Relocation {
       }
       return Status::OK();
     };
-    ARROW_RETURN_NOT_OK(ForEachBatch(ReadParquet(*store_, Staged(path), columns), add));
+    ARROW_RETURN_NOT_OK(ForEachBatch(ReadParquet(*store_, {Staged(path)}, columns), add));
     ARROW_ASSIGN_OR_RAISE(const iceberg::FileEntry entry,
                           iceberg::WritePositionDeletes(*store_, Target(path), positions));
     Written& written = written_[path] = {entry.file.bytes, entry.file.rows};

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
+#include <utility>
 
 namespace tarn {
 namespace {
@@ -35,15 +37,33 @@ void GiveWayToOthers() {
   ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+/// The pool in which this thread holds a place that it can give up.
+thread_local ThreadPool* place_holder = nullptr;
+
 }  // namespace
 
-ThreadPool::ThreadPool(const std::string& name, int threads, Priority priority) {
-  for (int i = 0; i < threads; ++i) {
-    threads_.emplace_back([this, priority] {
-      if (priority == Priority::kLow) GiveWayToOthers();
-      Work();
-    });
-    pthread_setname_np(threads_.back().native_handle(), name.substr(0, 15).c_str());
+ThreadPool::ThreadPool(const std::string& name, int threads, Priority priority, int most_waiting)
+    : name_(name.substr(0, 15)), places_(threads), most_threads_(threads + most_waiting) {
+  const MutexLock lock(mutex_);
+  for (int i = 0; i < threads; ++i) StartThread(priority);
+}
+
+void ThreadPool::StartThread(Priority priority) {
+  threads_.emplace_back([this, priority] {
+    if (priority == Priority::kLow) GiveWayToOthers();
+    if (std::cmp_greater(most_threads_, places_)) place_holder = this;
+    Work();
+  });
+  pthread_setname_np(threads_.back().native_handle(), name_.c_str());
+  ++idle_;
+}
+
+void ThreadPool::KeepOneIdle() {
+  if (idle_ > 0 || running_ >= places_ || threads_.size() >= most_threads_ || stopping_) return;
+  try {
+    StartThread(Priority::kNormal);
+  } catch (const std::system_error&) {
+    return;  // The system has no more threads to give, so tasks wait for those that there are.
   }
 }
 
@@ -78,15 +98,15 @@ void ThreadPool::Cancel(Timer timer) {
 void ThreadPool::Stop() {
   decltype(delayed_) delayed;
   decltype(ready_) late;
-  {
-    const MutexLock lock(mutex_);
-    stopping_ = true;
-    delayed.swap(delayed_);
-  }
+  MutexLock lock(mutex_);
+  stopping_ = true;
+  delayed.swap(delayed_);
+  std::vector<std::thread> threads = std::exchange(threads_, {});
+  if (retired_.joinable()) threads.push_back(std::move(retired_));
+  lock.unlock();
   wake_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
-  threads_.clear();
-  const MutexLock lock(mutex_);
+  for (std::thread& thread : threads) thread.join();
+  lock.lock();
   stopped_ = true;
   late.swap(ready_);
 }
@@ -98,14 +118,30 @@ void ThreadPool::Work() {
     while (!delayed_.empty() && delayed_.begin()->first.first <= now) {
       ready_.push_back(std::move(delayed_.extract(delayed_.begin()).mapped()));
     }
-    if (!ready_.empty()) {
+    if (!ready_.empty() && running_ < places_) {
       Task task = std::move(ready_.front());
       ready_.pop_front();
+      --idle_;
+      ++running_;
+      KeepOneIdle();
+      if (place_holder != nullptr && !ready_.empty()) wake_.notify_one();
       lock.unlock();
       task();
       task = nullptr;
       lock.lock();
-    } else if (stopping_) {
+      --running_;
+      ++idle_;
+    } else if (stopping_ && ready_.empty()) {
+      wake_.notify_all();
+      return;
+    } else if (idle_ > places_ && !stopping_) {
+      --idle_;
+      const auto self =
+          std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+      std::thread earlier = std::exchange(retired_, std::move(*self));
+      threads_.erase(self);
+      lock.unlock();
+      if (earlier.joinable()) earlier.join();
       return;
     } else {
       if (alarm_ <= now) alarm_ = delayed_.empty() ? INT64_MAX : delayed_.begin()->first.first;
@@ -116,6 +152,22 @@ void ThreadPool::Work() {
       }
     }
   }
+}
+
+Waiting::Waiting() : pool_(std::exchange(place_holder, nullptr)) {
+  if (pool_ == nullptr) return;
+  const MutexLock lock(pool_->mutex_);
+  --pool_->running_;
+  pool_->KeepOneIdle();
+  if (!pool_->ready_.empty()) pool_->wake_.notify_one();
+}
+
+// It does not wait for a place, as the tasks that have them may need a lock that it holds.
+Waiting::~Waiting() {
+  if (pool_ == nullptr) return;
+  place_holder = pool_;
+  const MutexLock lock(pool_->mutex_);
+  ++pool_->running_;
 }
 
 }  // namespace tarn

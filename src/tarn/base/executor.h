@@ -32,12 +32,15 @@ class Executor {
   virtual void Cancel(Timer timer) = 0;
 };
 
-/// A fixed number of threads. With one, tasks run in the order they were posted.
+/// Runs up to `threads` tasks at a time. With one, tasks start in the order they were posted.
+///
+/// With `most_waiting`, that many more tasks may be under way, as long as they are Waiting.
 class ThreadPool final : public Executor {
  public:
   enum class Priority { kNormal, kLow };
 
-  ThreadPool(const std::string& name, int threads, Priority priority = Priority::kNormal);
+  ThreadPool(const std::string& name, int threads, Priority priority = Priority::kNormal,
+             int most_waiting = 0);
   ~ThreadPool() override { Stop(); }
 
   void Post(Task task) override;
@@ -49,7 +52,17 @@ class ThreadPool final : public Executor {
   void Stop();
 
  private:
+  friend class Waiting;
+
+  void StartThread(Priority priority) REQUIRES(mutex_);
+  /// Sees to it that a thread is idle if another task could start. Only the pool's own threads call
+  /// this, so that a new one inherits their priority.
+  void KeepOneIdle() REQUIRES(mutex_);
   void Work();
+
+  const std::string name_;
+  const int places_;
+  const size_t most_threads_;
 
   Mutex mutex_;
   std::condition_variable wake_;
@@ -60,7 +73,22 @@ class ThreadPool final : public Executor {
   int64_t alarm_ GUARDED_BY(mutex_) = INT64_MAX;
   bool stopping_ GUARDED_BY(mutex_) = false;
   bool stopped_ GUARDED_BY(mutex_) = false;
-  std::vector<std::thread> threads_;
+  int running_ GUARDED_BY(mutex_) = 0;  ///< Tasks that are not Waiting.
+  int idle_ GUARDED_BY(mutex_) = 0;     ///< Threads with no task.
+  std::vector<std::thread> threads_ GUARDED_BY(mutex_);
+  std::thread retired_ GUARDED_BY(mutex_);  ///< The last that ended as one too many.
+};
+
+/// While it lives, this thread waits for something other than a CPU, such as an object store. If it
+/// is of a pool that allows for that, another task may take its place.
+class Waiting {
+ public:
+  Waiting();
+  Waiting(const Waiting&) = delete;
+  ~Waiting();
+
+ private:
+  ThreadPool* const pool_;
 };
 
 }  // namespace tarn

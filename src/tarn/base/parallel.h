@@ -38,7 +38,10 @@ inline Status InParallel(Executor* helpers, size_t width, size_t count,
   for (size_t i = 1; helpers != nullptr && i < std::min(width, count); ++i) helpers->Post(work);
   work();
   MutexLock lock(shared->mutex);
-  while (shared->running > 0) shared->ended.wait(lock);
+  if (shared->running > 0) {
+    const Waiting waiting;
+    while (shared->running > 0) shared->ended.wait(lock);
+  }
   return shared->status;
 }
 

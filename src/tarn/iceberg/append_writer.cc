@@ -12,14 +12,15 @@
 
 namespace tarn::iceberg {
 
-DataTaskWriter::DataTaskWriter(TableState& table, SnapshotWriter& snapshot, size_t tasks)
+DataTaskWriter::DataTaskWriter(TableState& table, SnapshotWriter& snapshot, Uploads& uploads,
+                               size_t tasks)
     : layout_(snapshot.layout()),
       fractions_(FractionsOf(table.source.descriptor.schema)),
       schema_(FileSchema(layout_.columns)),
       fields_(LastColumnId(layout_.columns)),
       tasks_(tasks),
       writer_(
-          table.deps.store, std::bind_front(&DataTaskWriter::PartitionKeys, this),
+          uploads, std::bind_front(&DataTaskWriter::PartitionKeys, this),
           [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
           {.memory_bytes = TaskMemoryBytes(tasks)}, table.source.writer_pool.scratch) {}
 
@@ -51,11 +52,12 @@ Result<arrow::ArrayVector> DataTaskWriter::PartitionKeys(const arrow::RecordBatc
 }
 
 AppendWriter::AppendWriter(TableState& table, size_t tasks, const std::atomic<bool>& stop)
-    : snapshot_(table, stop) {
-  while (tasks_.size() < tasks) tasks_.emplace_back(table, snapshot_, tasks);
+    : uploads_(table.deps.store), snapshot_(table, stop) {
+  while (tasks_.size() < tasks) tasks_.emplace_back(table, snapshot_, uploads_, tasks);
 }
 
 Status AppendWriter::Finish() {
+  ARROW_RETURN_NOT_OK(uploads_.Wait());
   std::vector<FileEntry> entries;
   for (DataTaskWriter& data : tasks_) {
     for (PartitionFile& file : std::exchange(data.files_, {})) {
@@ -68,6 +70,7 @@ Status AppendWriter::Finish() {
 
 void AppendWriter::Discard() {
   for (DataTaskWriter& data : tasks_) data.writer_.Discard();
+  uploads_.Discard();
   snapshot_.Discard();
 }
 

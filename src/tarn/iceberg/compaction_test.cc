@@ -139,7 +139,7 @@ TEST_F(CompactionTest, RowsKeepTheirIdsAndSequenceNumbersInVersion3) {
     if (id > 0) Compact(full);
   }
   std::map<int64_t, std::pair<int64_t, int64_t>> lineage;
-  Must(ForEachBatch(ReadParquet(*store, Splits().at(0).name,
+  Must(ForEachBatch(ReadParquet(*store, {Splits().at(0).name},
                                 {{.name = "n", .type = {TypeKind::kBigInt}, .id = 1},
                                  {.name = "n", .type = {TypeKind::kBigInt}, .id = kRowIdId},
                                  {.name = "n", .type = {TypeKind::kBigInt}, .id = kRowSequenceId}}),

@@ -40,13 +40,15 @@ bool IsSoundBitmap(std::string_view bytes) {
 }
 
 Status ReadVector(ObjectStore& store, const FileEntry& deletes, roaring::Roaring64Map& positions) {
-  ARROW_ASSIGN_OR_RAISE(const auto file, store.OpenForRead(deletes.file.uri));
+  ARROW_ASSIGN_OR_RAISE(const ImmutableFile file,
+                        OpenImmutable(store, deletes.file.uri, deletes.file.bytes));
   ARROW_ASSIGN_OR_RAISE(const auto blob,
-                        file->ReadAt(deletes.vector->offset, deletes.vector->size));
+                        file.input->ReadAt(deletes.vector->offset, deletes.vector->size));
   ByteReader reader{std::string_view(*blob)};
   const std::string_view body = reader.Take(__builtin_bswap32(reader.Get<uint32_t>()));
   if (reader.Get<uint32_t>() != BigEndianCrc(body) || !reader.ok() ||
       !body.starts_with(kVectorMagic) || !IsSoundBitmap(body.substr(kVectorMagic.size()))) {
+    ForgetImmutable(deletes.file.uri);
     return Error(Code::kCorrupt, "a deletion vector in {} is damaged", deletes.file.uri);
   }
   return Catching(Code::kCorrupt, deletes.file.uri, [&] {
@@ -87,7 +89,8 @@ Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& posi
   const std::vector<Field> columns{
       {.name = "file_path", .id = kDeletedPathId},
       {.name = "pos", .type = {TypeKind::kBigInt}, .id = kDeletedRowId}};
-  return ForEachBatch(ReadParquet(store, deletes.file.uri, columns), [&](const RowsPtr& rows) {
+  const RowSource source = ReadParquet(store, {deletes.file.uri, deletes.file.bytes}, columns);
+  return ForEachBatch(source, [&](const RowsPtr& rows) {
     if (rows->column(0)->null_count() + rows->column(1)->null_count() > 0)
       return Error(Code::kCorrupt, "{} has a delete with no file or no position", deletes.file.uri);
     const auto& files = static_cast<const arrow::StringArray&>(*rows->columns()[0]);
@@ -106,7 +109,8 @@ Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& ur
                                        const Positions& positions) {
   constexpr int64_t kRowsAtOnce = 16'384;
   const ParquetSettings settings{DeletesSchema(), {"pos"}};
-  ARROW_ASSIGN_OR_RAISE(const auto file, ParquetWriter::Open(store, uri, settings));
+  Uploads uploads(store);
+  ARROW_ASSIGN_OR_RAISE(const auto file, ParquetWriter::Open(uploads, uri, settings));
   ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(settings.schema));
   const auto write = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, builder->Finish());
@@ -123,6 +127,7 @@ Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& ur
   ARROW_RETURN_NOT_OK(write());
   FileEntry entry{.content = FileEntry::kPositionDeletes};
   ARROW_ASSIGN_OR_RAISE(entry.file, file->Finish());
+  ARROW_RETURN_NOT_OK(uploads.Wait());
   if (positions.size() == 1) entry.data_file = positions.begin()->first;
   return entry;
 }

@@ -9,7 +9,7 @@
 #include "tarn/base/text.h"
 #include "tarn/iceberg/avro_schema.h"
 #include "tarn/iceberg/bounds.h"
-#include "tarn/lake/files/avro_reader.h"
+#include "tarn/lake/files/avro_objects.h"
 #include "tarn/lake/files/avro_writer.h"
 #include "tarn/lake/files/metadata_numbers.h"
 
@@ -343,9 +343,8 @@ Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
 
 Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestInfo& manifest,
                                              const Spec* spec, Details details) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(manifest.path));
   std::vector<FileEntry> entries;
-  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, manifest.path, [&](const Json& record) {
+  ARROW_RETURN_NOT_OK(avro::ReadObject(store, manifest.path, [&](const Json& record) {
     if (InRange(record.at("0"), 0, 2, "status") == FileEntry::kDeleted) return Status::OK();
     return DecodeEntry(record, manifest, spec, details).Value(&entries.emplace_back());
   }));
@@ -361,9 +360,8 @@ Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestI
 
 Result<bool> HasEntryFrom(ObjectStore& store, const ManifestInfo& manifest, int64_t sequence) {
   if (manifest.sequence <= sequence) return manifest.sequence == sequence;
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(manifest.path));
   bool has_entry = false;
-  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, manifest.path, [&](const Json& record) {
+  ARROW_RETURN_NOT_OK(avro::ReadObject(store, manifest.path, [&](const Json& record) {
     has_entry = has_entry || OptionalMember<int64_t>(record, "3") == sequence;
     return Status::OK();
   }));

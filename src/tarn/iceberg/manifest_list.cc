@@ -1,7 +1,7 @@
 #include "tarn/iceberg/manifest_list.h"
 
 #include "tarn/iceberg/avro_schema.h"
-#include "tarn/lake/files/avro_reader.h"
+#include "tarn/lake/files/avro_objects.h"
 #include "tarn/lake/files/avro_writer.h"
 #include "tarn/lake/files/metadata_numbers.h"
 
@@ -83,9 +83,8 @@ Result<std::string> EncodeManifestList(const std::vector<ManifestInfo>& manifest
 }
 
 Result<std::vector<ManifestInfo>> ReadManifestList(ObjectStore& store, const std::string& uri) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, store.Get(uri));
   std::vector<ManifestInfo> manifests;
-  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, uri, [&](const Json& record) {
+  ARROW_RETURN_NOT_OK(avro::ReadObject(store, uri, [&](const Json& record) {
     ManifestInfo& manifest = manifests.emplace_back(record.at("500").get<std::string>());
     for (const NumberField& field : kNumberFields) {
       manifest.*field.member =

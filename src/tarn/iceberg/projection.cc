@@ -91,7 +91,7 @@ Result<std::shared_ptr<const Projection>> Projection::Make(const Json& metadata,
 }
 
 Result<std::unique_ptr<SplitReader>> Projection::Open(
-    std::shared_ptr<ObjectStore> store, const std::string& uri, const PartitionKey& partition,
+    std::shared_ptr<ObjectStore> store, const StoredFile& file, const PartitionKey& partition,
     std::shared_ptr<const roaring::Roaring64Map> deleted) const {
   struct Held {
     std::shared_ptr<ObjectStore> store;
@@ -115,12 +115,12 @@ Result<std::unique_ptr<SplitReader>> Projection::Open(
       ARROW_ASSIGN_OR_RAISE(held->columns.constants[column], StoredScalar(type, value));
     }
   }
-  return OpenParquet(*held->store, uri, {held, &held->columns}, std::move(deleted));
+  return OpenParquet(*held->store, file, {held, &held->columns}, std::move(deleted));
 }
 
 Result<std::unique_ptr<SplitReader>> Projection::Open(ObjectStore& store,
                                                       const FileEntry& data) const {
-  return Open({std::shared_ptr<void>(), &store}, data.file.uri, data.key());
+  return Open({std::shared_ptr<void>(), &store}, {data.file.uri, data.file.bytes}, data.key());
 }
 
 Status CheckForeignDefaults(const Json& schema, const std::vector<Field>& written) {

@@ -24,7 +24,7 @@ class Projection {
 
   /// As OpenParquet. What is read from the file keeps `store` alive.
   Result<std::unique_ptr<SplitReader>> Open(
-      std::shared_ptr<ObjectStore> store, const std::string& uri, const PartitionKey& partition,
+      std::shared_ptr<ObjectStore> store, const StoredFile& file, const PartitionKey& partition,
       std::shared_ptr<const roaring::Roaring64Map> deleted = nullptr) const;
   /// For a store that outlives it.
   Result<std::unique_ptr<SplitReader>> Open(ObjectStore& store, const FileEntry& data) const;

@@ -1,6 +1,7 @@
 #include "tarn/iceberg/reader.h"
 
 #include <algorithm>
+#include <condition_variable>
 
 #include <nlohmann/json.hpp>
 
@@ -13,6 +14,7 @@
 #include "tarn/iceberg/schema.h"
 #include "tarn/lake/rows/partition_buckets.h"
 #include "tarn/model/partition_name.h"
+#include "tarn/store/concurrent_requests.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -24,16 +26,23 @@ class LazyDeletes {
       : store_(store), deletes_(std::move(deletes)), positions_(std::move(files)) {}
 
   Result<std::shared_ptr<const roaring::Roaring64Map>> Of(const std::string& path) {
+    const Waiting waiting;  // All of the partition's files need what the first of them reads.
     const MutexLock lock(mutex_);
-    for (; !deletes_.empty(); deletes_.pop_back())
-      ARROW_RETURN_NOT_OK(ReadDeletes(store_, deletes_.back(), positions_));
+    std::vector<StoredFile> files;
+    files.reserve(deletes_.size());
+    for (const FileEntry& entry : deletes_) files.push_back({entry.file.uri, entry.file.bytes});
+    ARROW_RETURN_NOT_OK(ReadInTurn(store_, ObjectCache::OfData(), files, [&](size_t i) {
+      mutex_.AssumeHeld();
+      return ReadDeletes(store_, deletes_[i], positions_);
+    }));
+    deletes_.clear();
     return std::make_shared<const roaring::Roaring64Map>(positions_.at(path));
   }
 
  private:
   ObjectStore& store_;
   Mutex mutex_;
-  std::vector<FileEntry> deletes_ GUARDED_BY(mutex_);  ///< Those not read yet.
+  std::vector<FileEntry> deletes_ GUARDED_BY(mutex_);  ///< Until they have been read.
   Positions positions_ GUARDED_BY(mutex_);
 };
 
@@ -65,7 +74,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
 
   Result<std::vector<SnapshotInfo>> ListSnapshots() override {
     return Catching(Code::kCorrupt, Name(), [&]() -> Result<std::vector<SnapshotInfo>> {
-      ARROW_ASSIGN_OR_RAISE(const auto metadata, Load());
+      ARROW_ASSIGN_OR_RAISE(const auto metadata, Owned(Peek()));
       std::multimap<int64_t, SnapshotInfo> by_sequence;
       for (const Json& snapshot : SnapshotsOf(*metadata)) {
         const Json summary = snapshot.value("summary", Json::object());
@@ -87,25 +96,35 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   }
 
   Result<std::vector<LakeSplit>> Plan(int64_t snapshot_id, const Filter& filter) override {
-    const auto plan = [&] {
-      return Catching(Code::kCorrupt, Name(), [&] { return PlanOnce(snapshot_id, filter); });
+    const auto plan = [&](const auto& load) {
+      return Catching(Code::kCorrupt, Name(), [&]() -> Result<std::vector<LakeSplit>> {
+        ARROW_ASSIGN_OR_RAISE(const auto metadata, Owned(load()));
+        return PlanFrom(*metadata, snapshot_id, filter);
+      });
     };
-    // If the snapshot has just expired, a second look at the metadata says so.
-    auto splits = plan();
-    return CodeOf(splits.status()) == Code::kNotFound ? plan() : std::move(splits);
+    // A snapshot never changes, so the metadata that was seen last will do if it has this one. If
+    // the snapshot is newer than that, or has just expired, the present metadata says so.
+    if (const MetadataPtr last = LastSeen()) {
+      if (auto splits = plan([&] { return last; }); splits.ok()) return splits;
+    }
+    auto splits = plan([this] { return Peek(); });
+    return CodeOf(splits.status()) == Code::kNotFound ? plan([this] { return Peek(); })
+                                                      : std::move(splits);
   }
 
   Result<std::vector<int>> RoundedColumns() override {
     const Schema& schema = source_.descriptor.schema;
     if (FractionsOf(schema).empty()) return std::vector<int>();
     return Catching(Code::kCorrupt, Name(), [&]() -> Result<std::vector<int>> {
-      ARROW_ASSIGN_OR_RAISE(const auto metadata, Load());
+      const MetadataPtr last = LastSeen();
+      ARROW_ASSIGN_OR_RAISE(const auto metadata, Owned(last != nullptr ? last : Peek()));
       return iceberg::RoundedColumns(*metadata, schema);
     });
   }
 
  private:
   using Entries = std::shared_ptr<const std::vector<FileEntry>>;
+  using MetadataPtr = std::shared_ptr<const Json>;
   using ColumnsPtr = std::shared_ptr<const Projection>;
 
   struct Cached {
@@ -118,18 +137,47 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     std::vector<FileEntry> data, deletes;
   };
 
+  /// A log table's file with deletes, whose split must say exactly how many rows are left.
+  struct Recount {
+    size_t split;
+    FileEntry data;
+    std::shared_ptr<LazyDeletes> deleted;
+  };
+
   std::string Name() const { return "the lake table at " + catalog_->Location(); }
 
-  Result<std::shared_ptr<const Json>> Peek() {
-    const MutexLock lock(catalog_mutex_);
-    ARROW_ASSIGN_OR_RAISE(auto head, catalog_->Peek());
-    if (head.metadata == nullptr) return Error(Code::kNotFound, "{} is missing", Name());
-    return std::move(head.metadata);
+  /// The metadata as of a moment after this call began. One request is under way at a time, and
+  /// those who come meanwhile share the next.
+  Result<MetadataPtr> Peek() {
+    MutexLock lock(peek_mutex_);
+    const uint64_t wanted = peeks_begun_ + 1;
+    if (peeks_ended_ < peeks_begun_) {
+      const Waiting waiting;
+      while (peeks_ended_ < wanted && peeks_ended_ < peeks_begun_) peeked_.wait(lock);
+    }
+    if (peeks_ended_ >= wanted) return last_peek_;
+    ++peeks_begun_;
+    lock.unlock();
+    auto metadata = Catching(Code::kCorrupt, Name(), [&]() -> Result<MetadataPtr> {
+      ARROW_ASSIGN_OR_RAISE(auto head, catalog_->Peek());
+      if (head.metadata == nullptr) return Error(Code::kNotFound, "{} is missing", Name());
+      return std::move(head.metadata);
+    });
+    lock.lock();
+    ++peeks_ended_;
+    peeked_.notify_all();
+    return last_peek_ = std::move(metadata);
+  }
+
+  /// Null if the last look failed, or there was none.
+  MetadataPtr LastSeen() {
+    const MutexLock lock(peek_mutex_);
+    return last_peek_.ok() ? *last_peek_ : nullptr;
   }
 
   /// A former owner may still read the snapshots that it knows.
-  Result<std::shared_ptr<const Json>> Load() {
-    ARROW_ASSIGN_OR_RAISE(auto metadata, Peek());
+  Result<MetadataPtr> Owned(Result<MetadataPtr> loaded) const {
+    ARROW_ASSIGN_OR_RAISE(auto metadata, std::move(loaded));
     if (!OwnersOf(*metadata).Includes(source_.uuid))
       return Error(Code::kInvalidTable, "{} belongs to another table", Name());
     return metadata;
@@ -167,28 +215,35 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     }
   }
 
-  Result<std::vector<LakeSplit>> PlanOnce(int64_t snapshot_id, const Filter& filter) {
-    ARROW_ASSIGN_OR_RAISE(const auto metadata, Load());
-    const Json* snapshot = FindSnapshot(*metadata, snapshot_id);
+  Result<std::vector<LakeSplit>> PlanFrom(const Json& metadata, int64_t snapshot_id,
+                                          const Filter& filter) {
+    const Json* snapshot = FindSnapshot(metadata, snapshot_id);
     if (snapshot == nullptr)
       return Error(Code::kStale, "snapshot {} of {} has expired", snapshot_id, Name());
-    ARROW_ASSIGN_OR_RAISE(const ColumnsPtr columns, BindToLake(*metadata));
+    ARROW_ASSIGN_OR_RAISE(const ColumnsPtr columns, BindToLake(metadata));
     const std::vector<Field>& fields = columns->fields();
     ARROW_ASSIGN_OR_RAISE(const auto manifests, ManifestsOf(catalog_->store(), *snapshot));
     CacheOnly(manifests);
     std::map<int64_t, std::pair<Spec, PartitionFilter>> specs;
-    std::map<PartitionKey, Partition> partitions;
-    std::vector<FileEntry> everywhere;
+    std::vector<const ManifestInfo*> wanted;
+    std::vector<StoredFile> files;
     for (const ManifestInfo& manifest : manifests) {
       if (manifest.added_files + manifest.existing_files == 0) continue;
       const auto [position, is_new] = specs.try_emplace(manifest.spec_id);
       auto& [spec, by_partition] = position->second;
       if (is_new) {
-        ARROW_ASSIGN_OR_RAISE(spec, SpecOf(*metadata, static_cast<int>(manifest.spec_id), fields));
+        ARROW_ASSIGN_OR_RAISE(spec, SpecOf(metadata, static_cast<int>(manifest.spec_id), fields));
         ARROW_ASSIGN_OR_RAISE(by_partition, PartitionFilter::Make(filter, spec, fields));
       }
       if (!by_partition.MayPass(manifest)) continue;
-      ARROW_ASSIGN_OR_RAISE(const Entries entries, EntriesOf(manifest, spec));
+      wanted.push_back(&manifest);
+      files.push_back({manifest.path, manifest.length});
+    }
+    std::map<PartitionKey, Partition> partitions;
+    std::vector<FileEntry> everywhere;
+    const auto add_files = [&](size_t i) -> Status {
+      const auto& [spec, by_partition] = specs.at(wanted[i]->spec_id);
+      ARROW_ASSIGN_OR_RAISE(const Entries entries, EntriesOf(*wanted[i], spec));
       for (const FileEntry& entry : *entries) {
         const bool is_data = entry.content == FileEntry::kData;
         const auto bounds_of = [&](int column) { return ColumnBounds(entry, fields.at(column)); };
@@ -202,16 +257,27 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
         if (partition.text.empty()) partition.text = PartitionText(spec, entry.partition);
         (is_data ? partition.data : partition.deletes).push_back(entry);
       }
-    }
+      return Status::OK();
+    };
+    ARROW_RETURN_NOT_OK(ReadInTurn(catalog_->store(), ObjectCache::OfMetadata(), files, add_files));
     std::vector<LakeSplit> splits;
+    std::vector<Recount> recounts;
     for (auto& [key, partition] : partitions) {
       partition.deletes.insert(partition.deletes.end(), everywhere.begin(), everywhere.end());
-      ARROW_RETURN_NOT_OK(AddSplits(std::move(partition), columns, splits));
+      ARROW_RETURN_NOT_OK(AddSplits(std::move(partition), columns, splits, recounts));
     }
+    if (recounts.empty()) return splits;
+    ARROW_RETURN_NOT_OK(ForEachAtOnce(recounts[0].data.file.uri, recounts.size(), [&](size_t i) {
+      const auto& [split, data, deleted] = recounts[i];
+      const auto rows = deleted->Of(data.file.uri);
+      if (rows.ok()) splits[split].rows = LiveRows(data, **rows);
+      return rows.status();
+    }));
     return splits;
   }
 
-  Status AddSplits(Partition partition, const ColumnsPtr& columns, std::vector<LakeSplit>& splits) {
+  Status AddSplits(Partition partition, const ColumnsPtr& columns, std::vector<LakeSplit>& splits,
+                   std::vector<Recount>& recounts) {
     std::ranges::stable_sort(partition.data, {}, &FileEntry::sequence);
     Positions marked;
     std::map<std::string, std::string> suffixes;
@@ -244,17 +310,24 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
           splits.emplace_back(uri + suffix, partition.text, 1, data.file.bytes, data.file.rows,
                               ColumnBounds(data, system[0]), ColumnBounds(data, system[1]),
                               ColumnBounds(data, system[2]));
-      if (!suffix.empty() && source_.descriptor.schema.primary_key.empty()) {
-        ARROW_ASSIGN_OR_RAISE(const auto rows, deleted->Of(uri));
-        split.rows = LiveRows(data, *rows);
-      }
-      split.open = [self = shared_from_this(), uri, key = data.key(), columns,
+      if (!suffix.empty() && source_.descriptor.schema.primary_key.empty())
+        recounts.push_back({splits.size() - 1, data, deleted});
+      split.is_remote = IsRemoteUri(uri);
+      split.open = [self = shared_from_this(), stored = StoredFile{uri, data.file.bytes},
+                    key = data.key(), columns,
                     deleted = suffix.empty() ? nullptr
                                              : deleted]() -> Result<std::unique_ptr<SplitReader>> {
+        ObjectStore& store = self->catalog_->store();
         std::shared_ptr<const roaring::Roaring64Map> rows;
-        if (deleted != nullptr) ARROW_RETURN_NOT_OK(deleted->Of(uri).Value(&rows));
-        ARROW_ASSIGN_OR_RAISE(
-            auto file, columns->Open({self, &self->catalog_->store()}, uri, key, std::move(rows)));
+        if (deleted != nullptr) {
+          // A small file comes into the cache while its deletes are read.
+          const Background fetch(IsRemoteUri(stored.uri), [&] {
+            return OpenImmutable(store, stored.uri, stored.bytes).status();
+          });
+          ARROW_RETURN_NOT_OK(deleted->Of(stored.uri).Value(&rows));
+        }
+        ARROW_ASSIGN_OR_RAISE(auto file,
+                              columns->Open({self, &store}, stored, key, std::move(rows)));
         const TableDescriptor& table = self->source_.descriptor;
         return WithFractions(std::move(file), FractionsOf(table.schema),
                              SystemColumns(table).timestamp + 1);
@@ -263,9 +336,13 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     return Status::OK();
   }
 
-  Mutex catalog_mutex_;  ///< Guards the head that `catalog_` remembers between loads.
-  const std::unique_ptr<MetadataSource> catalog_;
+  const std::unique_ptr<MetadataSource> catalog_;  ///< Only Peek loads from it.
   const LakeSource source_;
+  Mutex peek_mutex_;
+  std::condition_variable peeked_;
+  uint64_t peeks_begun_ GUARDED_BY(peek_mutex_) = 0;
+  uint64_t peeks_ended_ GUARDED_BY(peek_mutex_) = 0;
+  Result<MetadataPtr> last_peek_ GUARDED_BY(peek_mutex_) = MetadataPtr();
   Mutex cache_mutex_;
   /// By path, manifests of the last plan.
   std::map<std::string, Cached> cache_ GUARDED_BY(cache_mutex_);

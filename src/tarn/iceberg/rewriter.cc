@@ -184,6 +184,7 @@ Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
   const int64_t batch_bytes = group_bytes / 8 + 1;
   const RowSource batches = Rebatch(source, batch_bytes);
   ParquetSettings settings;
+  Uploads uploads(store_);
   std::unique_ptr<ParquetWriter> file;
   int64_t in_group = 0;
   const auto finish = [&] {
@@ -196,7 +197,7 @@ Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
     if (file == nullptr) {
       ARROW_RETURN_NOT_OK(settings.Learn({rows}));
       const auto suffix = plan_.kind == CompactionPlan::kSort ? kSortedSuffix : ".parquet";
-      ARROW_ASSIGN_OR_RAISE(file, ParquetWriter::Open(store_, NewUri(suffix), settings));
+      ARROW_ASSIGN_OR_RAISE(file, ParquetWriter::Open(uploads, NewUri(suffix), settings));
     }
     ARROW_RETURN_NOT_OK(file->Write(*rows));
     in_group += BytesOf(*rows);
@@ -206,7 +207,8 @@ Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
     // A group that has ended must be followed by another, so a file ends with the one after.
     ARROW_RETURN_NOT_OK(file->file_bytes() >= plan_.file_bytes ? finish() : file->EndRowGroup());
   }
-  return file == nullptr ? Status::OK() : finish();
+  if (file != nullptr) ARROW_RETURN_NOT_OK(finish());
+  return uploads.Wait();
 }
 
 Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomic<bool>& stop) {

@@ -277,6 +277,33 @@ Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix,
                "the rows take the answer past 256 MiB; ask for fewer, or scan the table");
 }
 
+Result<std::vector<std::string>> KeyBucket::Find(std::span<const std::string> keys,
+                                                 bool are_prefixes, size_t max_bytes) {
+  const auto is_elsewhere = [&](const Status& status) {
+    return context_.peers != nullptr && IsUnavailable(status);
+  };
+  std::vector<std::string> values;
+  if (!are_prefixes) {
+    const std::vector<std::string_view> views(keys.begin(), keys.end());
+    auto found = Get(views, max_bytes);
+    if (is_elsewhere(found.status())) found = context_.peers->Get(log_->key(), views, max_bytes);
+    ARROW_RETURN_NOT_OK(found);
+    for (std::optional<std::string>& value : *found) {
+      if (value) values.push_back(*std::move(value));
+    }
+    return values;
+  }
+  for (const std::string& prefix : keys) {
+    auto found = GetByPrefix(prefix, INT64_MAX, max_bytes);
+    if (is_elsewhere(found.status()))
+      found = context_.peers->GetByPrefix(log_->key(), prefix, max_bytes);
+    ARROW_RETURN_NOT_OK(found);
+    for (std::string& value : *found)
+      max_bytes -= std::min(max_bytes, values.emplace_back(std::move(value)).size());
+  }
+  return values;
+}
+
 Result<KeyCursor> KeyBucket::OpenCursor() {
   auto cursor = OpenOwnCursor();
   if (!IsUnavailable(cursor.status()) || context_.peers == nullptr) return cursor;

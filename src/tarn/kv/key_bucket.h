@@ -121,6 +121,10 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   /// In key order. Fails with kTooLarge past `max_bytes`.
   Result<std::vector<std::string>> GetByPrefix(std::string_view prefix, int64_t max_rows,
                                                size_t max_bytes);
+  /// The values of those of the keys that are there, or of all keys that start with one of them.
+  /// As OpenCursor does, it asks the bucket's owner. Fails with kTooLarge past `max_bytes`.
+  Result<std::vector<std::string>> Find(std::span<const std::string> keys, bool are_prefixes,
+                                        size_t max_bytes);
   Result<KeyCursor> OpenCursor();
   /// As OpenCursor, but it never asks another node.
   Result<KeyCursor> OpenOwnCursor();

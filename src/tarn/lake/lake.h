@@ -133,7 +133,7 @@ class TaskWriter {
   virtual Status Write(const LakeRows& rows) = 0;
   /// True when the task holds its share of what one round should.
   virtual bool IsFull() const = 0;
-  /// Makes the task's files durable. No Write follows.
+  /// Ends the task's files, which may still be on their way to the store. No Write follows.
   virtual Status End() = 0;
 };
 

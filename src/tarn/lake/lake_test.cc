@@ -167,8 +167,9 @@ class PartitionedWriterTest : public testing::Test {
     const auto schema =
         arrow::schema({arrow::field("p", arrow::int64(), true, FieldIdMetadata(1)),
                        arrow::field("n", arrow::int64(), true, FieldIdMetadata(2))});
+    Uploads uploads(*store);
     PartitionedWriter writer(
-        *store, [](const arrow::RecordBatch& rows) { return arrow::ArrayVector{rows.column(0)}; },
+        uploads, [](const arrow::RecordBatch& rows) { return arrow::ArrayVector{rows.column(0)}; },
         [&](const PartitionValues&) { return "/data/" + random.NextUuid(); }, limits, scratch);
     const auto builder = Must(BatchBuilder::Make(schema));
     for (int64_t n = 0; n < total; ++n) {
@@ -186,7 +187,7 @@ class PartitionedWriterTest : public testing::Test {
       const int64_t value = std::get<int64_t>(partition[0]);
       int64_t& previous = last.try_emplace(value, -1).first->second;
       Must(ForEachBatch(
-          ReadParquet(*store, file.uri, {{.name = "n", .type = {TypeKind::kBigInt}, .id = 2}}),
+          ReadParquet(*store, {file.uri}, {{.name = "n", .type = {TypeKind::kBigInt}, .id = 2}}),
           [&](const RowsPtr& batch) {
             const arrow::RecordBatch& rows = *batch;
             for (int64_t i = 0; i < rows.num_rows(); ++i, ++found) {

@@ -28,6 +28,9 @@ class SplitReader {
   virtual ValueBounds BoundsOf(int part, int column) const = 0;
   /// The part's live rows, with these columns in this order. There is at least one column.
   virtual Result<RowSource> Read(int part, const std::vector<int>& columns) = 0;
+  /// Says that such a Read will follow those of all lower parts, so that its bytes can be fetched
+  /// meanwhile.
+  virtual void WillRead(int /*part*/, const std::vector<int>& /*columns*/) {}
 };
 
 /// Rows that can be read without any others: a file less its deletes, or files that merge by key.
@@ -41,6 +44,7 @@ struct LakeSplit {
   ValueBounds buckets, offsets, timestamps;  ///< Of the system columns.
   /// It may be called from any thread, also after the snapshot object is gone.
   std::function<Result<std::unique_ptr<SplitReader>>()> open;
+  bool is_remote = false;  ///< Whether opening it waits for a store, and is worth doing ahead.
 };
 
 struct SnapshotInfo {

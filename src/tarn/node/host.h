@@ -18,10 +18,10 @@ class Host {
     ThreadPool tiering;
     ThreadPool tiering_writers;
     ThreadPool compaction;
-    ThreadPool scans{"scans", 4};
+    ThreadPool scans{"scans", 4, ThreadPool::Priority::kNormal, 32};
     ThreadPool ddl{"ddl", 4};
     ThreadPool recovery{"recovery", 2};
-    ThreadPool cold_reads{"cold reads", 4};
+    ThreadPool cold_reads{"cold reads", 4, ThreadPool::Priority::kNormal, 32};
     ThreadPool backups{"backups", 3};
     ThreadPool journal{"journal", 1};
     ThreadPool flushes{"flush", 1};

@@ -21,7 +21,7 @@ class AppendTaskWriter final : public TaskWriter {
       : round_(round),
         table_(round.table),
         tasks_(tasks),
-        files_(table_.folder.deps.store, std::bind_front(&AppendTaskWriter::SlotKeys, this),
+        files_(round.pending_commit.uploads(), std::bind_front(&AppendTaskWriter::SlotKeys, this),
                std::bind_front(&AppendTaskWriter::NextUri, this),
                {.memory_bytes = TaskMemoryBytes(tasks), .file_bytes = table_.TargetFileBytes()},
                table_.source.writer_pool.scratch) {}

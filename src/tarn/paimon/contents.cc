@@ -1,30 +1,35 @@
 #include "tarn/paimon/contents.h"
+#include "tarn/store/concurrent_requests.h"
 
 #include <algorithm>
 
 namespace tarn::paimon {
 
-Status Contents::MoveTo(const Folder& folder, const std::optional<Snapshot>& target) {
+Status Contents::MoveTo(const Folder& folder, const std::optional<Snapshot>& target,
+                        bool is_child) {
   if (snapshot_ ? target && snapshot_->IsSame(*target) : !target) return Status::OK();
-  Status status = target ? Move(folder, *target) : Status::OK();
+  Status status = target ? Move(folder, *target, is_child) : Status::OK();
   if (!target || !status.ok()) Clear();
   return status;
 }
 
-Status Contents::Move(const Folder& folder, const Snapshot& target) {
-  ARROW_ASSIGN_OR_RAISE(const bool applied, ApplyDeltas(folder, target));
+Status Contents::Move(const Folder& folder, const Snapshot& target, bool is_child) {
+  ARROW_ASSIGN_OR_RAISE(const bool applied, is_child ? true : ApplyDeltas(folder, target));
   if (!applied) Clear();
-  ARROW_ASSIGN_OR_RAISE(manifests_, ReadManifestList(folder, target.base));
-  ARROW_ASSIGN_OR_RAISE(const auto delta, ReadManifestList(folder, target.delta));
+  std::vector<Manifest> delta;
+  const bool has_new_hashes = !snapshot_ || snapshot_->index_manifest != target.index_manifest;
+  ARROW_RETURN_NOT_OK(AllAtOnce(
+      folder.location,
+      {[&] { return ReadManifestList(folder, target.base).Value(&manifests_); },
+       [&] { return ReadManifestList(folder, target.delta).Value(&delta); },
+       [&] {
+         return has_new_hashes ? ReadHashFiles(folder, target.index_manifest).Value(&hash_files_)
+                               : Status::OK();
+       }}));
   manifests_.insert(manifests_.end(), delta.begin(), delta.end());
-  for (size_t i = applied ? manifests_.size() - delta.size() : 0; i < manifests_.size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(Entries entries, ReadEntries(folder, {&manifests_[i], 1}));
-    Apply(std::move(entries));
-  }
+  ARROW_RETURN_NOT_OK(VisitEntries(folder, applied ? delta : manifests_,
+                                   [this](Entries entries) { Apply(std::move(entries)); }));
   if (target.kind != kCompactKind) ++version_;
-  if (!snapshot_ || snapshot_->index_manifest != target.index_manifest) {
-    ARROW_ASSIGN_OR_RAISE(hash_files_, ReadHashFiles(folder, target.index_manifest));
-  }
   snapshot_ = target;
   return Status::OK();
 }
@@ -33,18 +38,23 @@ Result<bool> Contents::ApplyDeltas(const Folder& folder, const Snapshot& target)
   constexpr int64_t kMostDeltas = 64;
   if (!snapshot_ || target.id <= snapshot_->id || target.id > snapshot_->id + kMostDeltas)
     return false;
-  for (int64_t id = snapshot_->id; id < target.id; ++id) {
-    const auto step = folder.ReadSnapshot(id);
-    if (CodeOf(step.status()) == Code::kNotFound) return false;
-    ARROW_RETURN_NOT_OK(step);
-    if (id == snapshot_->id) {
-      if (!step->IsSame(*snapshot_)) return false;
-      continue;
-    }
-    ARROW_ASSIGN_OR_RAISE(Entries entries, ReadEntries(folder, step->delta));
-    Apply(std::move(entries));
-    if (step->kind != kCompactKind) ++version_;
-  }
+  const Snapshot& from = *snapshot_;
+  const auto steps = MapAtOnce<Snapshot>(folder.location, target.id - from.id, [&](size_t i) {
+    return folder.ReadSnapshot(from.id + static_cast<int64_t>(i));
+  });
+  if (CodeOf(steps.status()) == Code::kNotFound) return false;
+  ARROW_RETURN_NOT_OK(steps);
+  if (!steps->front().IsSame(from)) return false;
+  const auto between = std::span(*steps).subspan(1);
+  ARROW_ASSIGN_OR_RAISE(const auto lists, MapAtOnce<std::vector<Manifest>>(
+                                              folder.location, between.size(), [&](size_t i) {
+                                                return ReadManifestList(folder, between[i].delta);
+                                              }));
+  std::vector<Manifest> manifests;
+  for (const auto& list : lists) manifests.insert(manifests.end(), list.begin(), list.end());
+  ARROW_RETURN_NOT_OK(
+      VisitEntries(folder, manifests, [this](Entries entries) { Apply(std::move(entries)); }));
+  for (const Snapshot& step : between) version_ += step.kind != kCompactKind ? 1 : 0;
   return true;
 }
 

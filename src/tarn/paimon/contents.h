@@ -15,7 +15,8 @@ class Contents {
   using Files = std::map<std::pair<std::string, int>, Entry>;
 
   /// From a snapshot a little earlier, it reads only what has changed. A failure leaves it empty.
-  Status MoveTo(const Folder& folder, const std::optional<Snapshot>& target);
+  /// `is_child` promises that the target was committed on top of the present snapshot.
+  Status MoveTo(const Folder& folder, const std::optional<Snapshot>& target, bool is_child = false);
 
   const std::optional<Snapshot>& snapshot() const { return snapshot_; }
   /// Of the base list and then of the delta list.
@@ -32,7 +33,7 @@ class Contents {
   int64_t NextSequence(const Slot& slot) const;
 
  private:
-  Status Move(const Folder& folder, const Snapshot& target);
+  Status Move(const Folder& folder, const Snapshot& target, bool is_child);
   /// False if the snapshots from this one to the target are not all there.
   Result<bool> ApplyDeltas(const Folder& folder, const Snapshot& target);
   void Apply(Entries entries);
@@ -52,6 +53,8 @@ struct TableState {
   /// From before the head was read. Orphans are judged as of then: after a pause, what others have
   /// committed meanwhile would look old and unlisted.
   int64_t refreshed_ms = 0;
+  /// The last snapshot that was sent on top of `contents`, whatever came of it.
+  mutable std::optional<Snapshot> sent;
 };
 
 }  // namespace tarn::paimon

@@ -120,8 +120,8 @@ Status FileWriter::Write(const RowsPtr& rows) {
     if (file_ == nullptr) {
       ARROW_RETURN_NOT_OK(settings_->Learn({stored}));
       ARROW_ASSIGN_OR_RAISE(std::string uri, draft_.NewDataUri(target_.slot, target_.prefix));
-      ARROW_ASSIGN_OR_RAISE(
-          file_, ParquetWriter::Open(table_.folder.deps.store, std::move(uri), *settings_));
+      ARROW_ASSIGN_OR_RAISE(file_,
+                            ParquetWriter::Open(draft_.uploads(), std::move(uri), *settings_));
     } else if (group_bytes_ + bytes > kRowGroupBytes) {
       ARROW_RETURN_NOT_OK(file_->EndRowGroup());
       group_bytes_ = 0;

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <arrow/buffer.h>
+
 #include "tarn/model/paimon_options.h"
+#include "tarn/store/immutable_objects.h"
 
 namespace tarn::paimon {
 namespace {
@@ -84,16 +87,27 @@ Result<HashIndex::Partition*> HashIndex::Load(const TableState& state,
   // The counts are only claims until the files have been read.
   constexpr int64_t kMostReserved = 64 << 20;
   loaded.buckets.Reserve(std::min(hashes, kMostReserved));
+  std::vector<StoredFile> files;
+  std::vector<int32_t> buckets;
   for (const auto& [slot, file] : loaded.files) {
-    const std::string uri = folder.IndexUri(file.name);
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, folder.deps.store.Get(uri));
-    if (std::ssize(bytes) != 4 * file.hashes)
-      return Error(Code::kCorrupt, "{} does not hold {} hashes", uri, file.hashes);
+    files.push_back({folder.IndexUri(file.name), 4 * file.hashes});
+    buckets.push_back(slot.bucket);
+  }
+  const auto add = [&](size_t i) -> Status {
+    const auto& [uri, size] = files[i];
+    ARROW_ASSIGN_OR_RAISE(const BufferPtr stored, GetImmutable(folder.deps.store, uri));
+    const std::string_view bytes(*stored);
+    if (std::ssize(bytes) != size) {
+      ForgetImmutable(uri);
+      return Error(Code::kCorrupt, "{} does not hold {} hashes", uri, size / 4);
+    }
     for (size_t at = 0; at < bytes.size(); at += 4) {
       loaded.buckets.Add(static_cast<int32_t>(__builtin_bswap32(tarn::Load<uint32_t>(&bytes[at]))),
-                         slot.bucket);
+                         buckets[i]);
     }
-  }
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(ReadInTurn(folder.deps.store, ObjectCache::OfMetadata(), files, add));
   loaded.buckets.Sort();
   return &(partitions_[partition] = std::move(loaded));
 }

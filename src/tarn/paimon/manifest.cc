@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tarn/lake/files/avro_reader.h"
+#include "tarn/lake/files/avro_objects.h"
 #include "tarn/lake/files/avro_writer.h"
 #include "tarn/lake/files/metadata_numbers.h"
 
@@ -159,9 +159,7 @@ DataFile ParseDataFile(const Json& record) {
 Result<int64_t> ReadRecords(const Folder& folder, const std::string& name,
                             const std::function<Status(const Json&)>& visit) {
   if (name.empty()) return 0;
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, folder.deps.store.Get(folder.ManifestUri(name)));
-  ARROW_RETURN_NOT_OK(avro::ReadFile(bytes, folder.ManifestUri(name), visit));
-  return std::ssize(bytes);
+  return avro::ReadObject(folder.deps.store, folder.ManifestUri(name), visit);
 }
 
 }  // namespace
@@ -238,10 +236,15 @@ Result<std::string> EncodeHashFiles(const HashFiles& files, Random& random) {
   return out.Finish();
 }
 
-Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> manifests) {
-  Entries entries;
-  for (const Manifest& manifest : manifests) {
-    const int64_t expected = std::ssize(entries) + manifest.added + manifest.deleted;
+Status VisitEntries(const Folder& folder, std::span<const Manifest> manifests,
+                    const std::function<void(Entries)>& visit) {
+  std::vector<StoredFile> files;
+  files.reserve(manifests.size());
+  for (const Manifest& manifest : manifests)
+    files.push_back({folder.ManifestUri(manifest.name), manifest.bytes});
+  return ReadInTurn(folder.deps.store, ObjectCache::OfMetadata(), files, [&](size_t i) {
+    const Manifest& manifest = manifests[i];
+    Entries entries;
     ARROW_RETURN_NOT_OK(ReadRecords(folder, manifest.name, [&](const Json& record) {
       entries.push_back({{record.at("_PARTITION"), record.at("_BUCKET")},
                          record.at("_TOTAL_BUCKETS"),
@@ -249,9 +252,19 @@ Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> mani
                          InRange(record.at("_KIND"), 0, 1, "_KIND") != 0});
       return Status::OK();
     }));
-    if (std::ssize(entries) < expected) return avro::CutShort(folder.ManifestUri(manifest.name));
-  }
-  return entries;
+    if (std::ssize(entries) < manifest.added + manifest.deleted)
+      return avro::CutShort(files[i].uri);
+    visit(std::move(entries));
+    return Status::OK();
+  });
+}
+
+Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> manifests) {
+  Entries all;
+  ARROW_RETURN_NOT_OK(VisitEntries(folder, manifests, [&](Entries entries) {
+    std::ranges::move(entries, std::back_inserter(all));
+  }));
+  return all;
 }
 
 Result<std::vector<Manifest>> ReadManifestList(const Folder& folder, const Snapshot::List& list) {

@@ -81,6 +81,9 @@ Result<std::string> EncodeManifestList(std::span<const Manifest> manifests, Rand
 Result<std::string> EncodeHashFiles(const HashFiles& files, Random& random);
 
 Result<Entries> ReadEntries(const Folder& folder, std::span<const Manifest> manifests);
+/// Likewise, a manifest at a time.
+Status VisitEntries(const Folder& folder, std::span<const Manifest> manifests,
+                    const std::function<void(Entries)>& visit);
 /// None for a list with no name.
 Result<std::vector<Manifest>> ReadManifestList(const Folder& folder, const Snapshot::List& list);
 Result<Entries> ReadEntries(const Folder& folder, const Snapshot::List& list);

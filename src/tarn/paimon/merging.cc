@@ -89,15 +89,24 @@ Result<std::unique_ptr<SplitReader>> OpenFile(const Definition& table, const Ent
   if (!uri.ends_with(".parquet"))
     return Error(Code::kInvalidTable, "{} is not Parquet, which is all that Tarn reads", uri);
   return OpenWithBuckets(table, std::move(fields), [&](std::vector<Field> all) {
-    return OpenParquet(table.folder.deps.store, uri,
+    return OpenParquet(table.folder.deps.store, {uri, file.file->bytes},
                        std::make_shared<ParquetColumns>(std::move(all), false));
   });
 }
 
+size_t PrefetchFiles(const Definition& table, std::span<const Entry> files) {
+  if (!IsRemoteUri(table.folder.location)) return files.size();
+  std::vector<StoredFile> stored;
+  for (const Entry& entry : files.first(std::min(files.size(), 2 * kRequestsAtOnce)))
+    stored.push_back({entry.Uri(table).ValueOr(""), entry.file->bytes});
+  return Prefetch(table.folder.deps.store, ObjectCache::OfData(), stored);
+}
+
 RowSource ReadFiles(DefinitionPtr table, Entries files, std::vector<Field> fields) {
   return ChainRows([table = std::move(table), files = std::move(files), fields = std::move(fields),
-                    next = size_t{0}]() mutable -> Result<RowSource> {
+                    next = size_t{0}, fetched = size_t{0}]() mutable -> Result<RowSource> {
     if (next == files.size()) return RowSource();
+    if (next == fetched) fetched += PrefetchFiles(*table, std::span(files).subspan(next));
     ARROW_ASSIGN_OR_RAISE(auto file, OpenFile(*table, files[next++], fields));
     return ReadParts(std::move(file), FirstColumns(fields.size()));
   });
@@ -121,6 +130,7 @@ Result<RowSource> MergeFiles(const DefinitionPtr& table, const Entries& files,
   if (chains.size() == 1) {
     rows = ReadFiles(table, chains[0].files, fields);
   } else {
+    PrefetchFiles(*table, files);
     std::vector<LazyRun> runs;
     runs.reserve(chains.size());
     for (const Section& chain : chains)

@@ -25,6 +25,8 @@ Result<std::vector<Section>> SectionsOf(const Definition& table, const Entries& 
 /// Fields are found by name, and come in the types given.
 Result<std::unique_ptr<SplitReader>> OpenFile(const Definition& table, const Entry& file,
                                               std::vector<Field> fields);
+/// As Prefetch of store/immutable_objects.h.
+size_t PrefetchFiles(const Definition& table, std::span<const Entry> files);
 RowSource ReadFiles(DefinitionPtr table, Entries files, std::vector<Field> fields);
 
 struct MergeOptions {

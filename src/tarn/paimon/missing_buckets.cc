@@ -65,9 +65,12 @@ class BucketedSplit final : public SplitReader {
                                                      : stored_->BoundsOf(part, column);
   }
 
+  void WillRead(int part, const std::vector<int>& columns) override {
+    if (!FillsBuckets(part, columns)) stored_->WillRead(part, columns);
+  }
+
   Result<RowSource> Read(int part, const std::vector<int>& columns) override {
-    if (std::ranges::count(columns, bucket_) == 0 || !MayLackBuckets(part))
-      return stored_->Read(part, columns);
+    if (!FillsBuckets(part, columns)) return stored_->Read(part, columns);
     std::vector<int> read = columns, key_at = key_;
     const int bucket_at = PositionIn(read, bucket_);
     for (int& column : key_at) column = PositionIn(read, column);
@@ -82,6 +85,10 @@ class BucketedSplit final : public SplitReader {
   }
 
  private:
+  bool FillsBuckets(int part, const std::vector<int>& columns) const {
+    return std::ranges::count(columns, bucket_) > 0 && MayLackBuckets(part);
+  }
+
   bool MayLackBuckets(int part) const { return stored_->BoundsOf(part, bucket_).may_have_nulls; }
 
   const std::unique_ptr<SplitReader> stored_;

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include <arrow/buffer.h>
+
 #include "tarn/base/text.h"
 #include "tarn/model/paimon_options.h"
+#include "tarn/store/immutable_objects.h"
 
 namespace tarn::paimon {
 namespace {
@@ -53,24 +56,15 @@ PendingCommit::PendingCommit(DefinitionPtr table, std::string_view kind)
     : table_(std::move(table)),
       kind_(kind),
       stem_(fmt::format("{}{}-{:016x}-", kNameMarker, table_->folder.deps.clock.NowMs(),
-                        table_->folder.deps.random.Next())) {}
+                        table_->folder.deps.random.Next())),
+      uploads_(table_->folder.deps.store) {}
 
 std::string PendingCommit::NewName(std::string_view prefix) {
   return fmt::format("{}{}{}", prefix, stem_, named_++);
 }
 
 Result<std::string> PendingCommit::NewDataUri(const Slot& slot, std::string_view prefix) {
-  const MutexLock lock(mutex_);
-  ARROW_ASSIGN_OR_RAISE(std::string uri, table_->UriOf(slot, NewName(prefix) + ".parquet"));
-  return uris_.emplace_back(std::move(uri));
-}
-
-Status PendingCommit::Put(const std::string& uri, std::string_view bytes) {
-  {
-    const MutexLock lock(mutex_);
-    uris_.push_back(uri);
-  }
-  return table_->folder.deps.store.Put(uri, bytes);
+  return table_->UriOf(slot, NewName(prefix) + ".parquet");
 }
 
 Result<HashFile> PendingCommit::ExtendHashFile(const Slot& slot, const HashFile* before,
@@ -78,12 +72,14 @@ Result<HashFile> PendingCommit::ExtendHashFile(const Slot& slot, const HashFile*
   const Folder& folder = table_->folder;
   std::string bytes;
   if (before != nullptr) {
-    ARROW_ASSIGN_OR_RAISE(bytes, folder.deps.store.Get(folder.IndexUri(before->name)));
+    ARROW_ASSIGN_OR_RAISE(const BufferPtr stored,
+                          GetImmutable(folder.deps.store, folder.IndexUri(before->name)));
+    bytes = std::string_view(*stored);
   }
   bytes.reserve(bytes.size() + hashes.size_bytes());
   for (const int32_t hash : hashes) tarn::Put(bytes, __builtin_bswap32(hash));
   const HashFile file{NewName("index"), std::ssize(bytes) / 4};
-  ARROW_RETURN_NOT_OK(Put(folder.IndexUri(file.name), bytes));
+  ARROW_RETURN_NOT_OK(uploads_.Put(folder.IndexUri(file.name), std::move(bytes)));
   return hash_files_[slot] = file;
 }
 
@@ -95,20 +91,20 @@ Status PendingCommit::WriteManifests(std::span<const Entry> files,
     const auto part = files.first(std::min(most, files.size()));
     files = files.subspan(part.size());
     ARROW_ASSIGN_OR_RAISE(Manifest manifest, Summarize(*table_, part));
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, EncodeEntries(part, table_->folder.deps.random));
+    ARROW_ASSIGN_OR_RAISE(std::string bytes, EncodeEntries(part, table_->folder.deps.random));
     manifest.name = NewName("manifest");
     manifest.bytes = std::ssize(bytes);
-    ARROW_RETURN_NOT_OK(Put(table_->folder.ManifestUri(manifest.name), bytes));
+    ARROW_RETURN_NOT_OK(uploads_.Put(table_->folder.ManifestUri(manifest.name), std::move(bytes)));
     manifests.push_back(std::move(manifest));
   }
   return Status::OK();
 }
 
 Result<Snapshot::List> PendingCommit::WriteList(std::span<const Manifest> manifests) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes,
+  ARROW_ASSIGN_OR_RAISE(std::string bytes,
                         EncodeManifestList(manifests, table_->folder.deps.random));
   Snapshot::List list{NewName("manifest-list"), std::ssize(bytes)};
-  ARROW_RETURN_NOT_OK(Put(table_->folder.ManifestUri(list.name), bytes));
+  ARROW_RETURN_NOT_OK(uploads_.Put(table_->folder.ManifestUri(list.name), std::move(bytes)));
   return list;
 }
 
@@ -183,18 +179,13 @@ Result<CommitResult> PendingCommit::Commit(const TableState& state,
   if (all.empty() && dropped > 0) {
     next.index_manifest.clear();
   } else if (!hash_files_.empty() || dropped > 0) {
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, EncodeHashFiles(all, folder.deps.random));
+    ARROW_ASSIGN_OR_RAISE(std::string bytes, EncodeHashFiles(all, folder.deps.random));
     next.index_manifest = NewName("index-manifest");
-    ARROW_RETURN_NOT_OK(Put(folder.ManifestUri(next.index_manifest), bytes));
+    ARROW_RETURN_NOT_OK(uploads_.Put(folder.ManifestUri(next.index_manifest), std::move(bytes)));
   }
+  ARROW_RETURN_NOT_OK(uploads_.Wait());
+  state.sent = next;
   return folder.Publish(next);
-}
-
-void PendingCommit::Discard() {
-  const MutexLock lock(mutex_);
-  // What stays is an orphan.
-  for (const std::string& uri : std::exchange(uris_, {}))
-    (void)table_->folder.deps.store.Delete(uri);
 }
 
 std::optional<int64_t> CommitTimeOf(std::string_view file_name) {

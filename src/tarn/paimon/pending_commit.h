@@ -5,18 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "tarn/base/mutex.h"
 #include "tarn/lake/stopping.h"
 #include "tarn/paimon/contents.h"
+#include "tarn/store/uploads.h"
 
 namespace tarn::paimon {
 
-/// The files of one commit that is being made. For one thread at a time, but for NewDataUri.
+/// The files of one commit that is being made. For one thread at a time, but for NewDataUri and the
+/// uploads.
 class PendingCommit {
  public:
   PendingCommit(DefinitionPtr table, std::string_view kind);
 
   const Definition& table() const { return *table_; }
+  /// All of its files go through this, and Commit waits for them.
+  Uploads& uploads() { return uploads_; }
 
   /// For a new Parquet file whose name starts with `prefix`.
   Result<std::string> NewDataUri(const Slot& slot, std::string_view prefix);
@@ -27,8 +30,8 @@ class PendingCommit {
   /// On top of the state's snapshot. It may be called again, with a later one.
   Result<CommitResult> Commit(const TableState& state,
                               const std::optional<CommittedOffsets>& committed);
-  /// Deletes all files that it has named.
-  void Discard();
+  /// Deletes all files that it has written.
+  void Discard() { uploads_.Discard(); }
 
   Entries entries;
   Entries changelog;
@@ -36,7 +39,6 @@ class PendingCommit {
 
  private:
   std::string NewName(std::string_view prefix);
-  Status Put(const std::string& uri, std::string_view bytes);
   Status WriteManifests(std::span<const Entry> files, std::vector<Manifest>& manifests);
   Result<Snapshot::List> WriteList(std::span<const Manifest> manifests);
   /// Those of the head, merged if they are many.
@@ -45,9 +47,8 @@ class PendingCommit {
   const DefinitionPtr table_;
   const std::string kind_;
   const std::string stem_;
-  Mutex mutex_;
+  Uploads uploads_;
   std::atomic<int64_t> named_ = 0;
-  std::vector<std::string> uris_ GUARDED_BY(mutex_);
   HashFiles hash_files_;
   Snapshot::List delta_list_, changelog_list_;
 };

@@ -10,6 +10,8 @@
 #include "tarn/paimon/contents.h"
 #include "tarn/paimon/merging.h"
 #include "tarn/paimon/schema.h"
+#include "tarn/store/concurrent_requests.h"
+#include "tarn/store/disk.h"
 
 namespace tarn::paimon {
 namespace {
@@ -29,6 +31,8 @@ class MergedSplit final : public SplitReader {
 
   int parts() const override { return 1; }
   ValueBounds BoundsOf(int, int) const override { return {}; }
+
+  void WillRead(int, const std::vector<int>&) override { PrefetchFiles(*table_, files_); }
 
   Result<RowSource> Read(int, const std::vector<int>& columns) override {
     static const std::atomic<bool> kNever = false;
@@ -70,7 +74,18 @@ class PaimonReader final : public LakeReader {
         columns_(LakeColumns(source_.descriptor.schema)) {}
 
   Result<std::optional<int64_t>> Head() override {
-    ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("snapshot"));
+    // If the head has not moved, the plan that follows then needs no request.
+    std::vector<int64_t> ids;
+    const int64_t last_planned = last_planned_;
+    const auto read_again = [&] {
+      auto snapshot = last_planned > 0 ? folder_.ReadSnapshot(last_planned) : Snapshot();
+      const MutexLock lock(seen_mutex_);
+      seen_ = std::move(snapshot).ValueOr(Snapshot());
+      return Status::OK();
+    };
+    ARROW_RETURN_NOT_OK(
+        AllAtOnce(folder_.location,
+                  {read_again, [&] { return folder_.ListNumbered("snapshot").Value(&ids); }}));
     if (!ids.empty()) return std::optional(ids.back());
     ARROW_ASSIGN_OR_RAISE(const auto schemas, folder_.ListNumbered("schema"));
     if (schemas.empty()) return Error(Code::kNotFound, "{} is missing", folder_.Name());
@@ -79,23 +94,31 @@ class PaimonReader final : public LakeReader {
 
   Result<std::vector<SnapshotInfo>> ListSnapshots() override {
     ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("snapshot"));
-    std::vector<SnapshotInfo> infos;
-    for (const int64_t id : ids) {
+    std::vector<SnapshotInfo> infos(ids.size());
+    ARROW_RETURN_NOT_OK(ForEachAtOnce(folder_.location, ids.size(), [&](size_t i) {
+      const int64_t id = ids[i];
       const auto snapshot = folder_.ReadSnapshot(id);
-      if (CodeOf(snapshot.status()) == Code::kNotFound) continue;
-      ARROW_RETURN_NOT_OK(snapshot);
-      infos.push_back({id, id > 1 ? std::optional(id - 1) : std::nullopt, snapshot->time_ms,
-                       snapshot->kind, snapshot->delta_rows, snapshot->total_rows});
-    }
+      if (!snapshot.ok()) return IgnoreMissing(snapshot.status());
+      infos[i] = {id,
+                  id > 1 ? std::optional(id - 1) : std::nullopt,
+                  snapshot->time_ms,
+                  snapshot->kind,
+                  snapshot->delta_rows,
+                  snapshot->total_rows};
+      return Status::OK();
+    }));
+    std::erase_if(infos, [](const SnapshotInfo& info) { return info.id == 0; });
     return infos;
   }
 
   Result<std::vector<LakeSplit>> Plan(int64_t snapshot_id, const Filter& filter) override {
-    const MutexLock lock(mutex_);
-    auto splits = Catching(Code::kCorrupt, "it is malformed", [&] {
-      mutex_.AssumeHeld();
-      return PlanLocked(snapshot_id, filter);
-    });
+    auto splits =
+        Catching(Code::kCorrupt, "it is malformed", [&]() -> Result<std::vector<LakeSplit>> {
+          ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot, SnapshotToPlan(snapshot_id));
+          const Waiting waiting;  // Another plan may be reading the manifests that this one needs.
+          const MutexLock lock(mutex_);
+          return PlanLocked(snapshot, filter);
+        });
     if (splits.ok()) return splits;
     if (CodeOf(folder_.ReadSnapshot(snapshot_id).status()) == Code::kNotFound)
       return Error(Code::kStale, "snapshot {} of {} has expired", snapshot_id, folder_.Name());
@@ -112,13 +135,35 @@ class PaimonReader final : public LakeReader {
   }
 
  private:
-  Result<std::vector<LakeSplit>> PlanLocked(int64_t snapshot_id, const Filter& filter)
+  /// Ids come again after a rollback, so what Head has read serves only the plan after it.
+  Result<Snapshot> SnapshotToPlan(int64_t id) {
+    last_planned_ = id;
+    MutexLock lock(seen_mutex_);
+    Snapshot seen = std::exchange(seen_, {});
+    lock.unlock();
+    if (seen.id == id) return seen;
+    return folder_.ReadSnapshot(id);
+  }
+
+  Result<std::vector<LakeSplit>> PlanLocked(const Snapshot& snapshot, const Filter& filter)
       REQUIRES(mutex_) {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot, folder_.ReadSnapshot(snapshot_id));
     // The snapshot that claims a folder for a new table has the schema of the one before.
     if (snapshot.total_rows == 0) return std::vector<LakeSplit>();
-    ARROW_RETURN_NOT_OK(Define(snapshot.schema_id));
-    ARROW_RETURN_NOT_OK(contents_.MoveTo(folder_, snapshot));
+    Status moved;
+    // The two steps change different members. A schema that cannot be read says more than the
+    // other.
+    const auto define = [&] {
+      mutex_.AssumeHeld();
+      return Define(snapshot.schema_id);
+    };
+    const auto move = [&] {
+      mutex_.AssumeHeld();
+      moved = contents_.MoveTo(folder_, snapshot);
+      return Status::OK();
+    };
+    const bool is_defined = table_ != nullptr && table_->schema_id == snapshot.schema_id;
+    ARROW_RETURN_NOT_OK(is_defined ? move() : AllAtOnce(folder_.location, {define, move}));
+    ARROW_RETURN_NOT_OK(moved);
     std::vector<LakeSplit> splits;
     for (const auto& [slot, live] : contents_.slots()) {
       if (std::ranges::none_of(live, [&](const auto& file) REQUIRES(mutex_) {
@@ -139,7 +184,6 @@ class PaimonReader final : public LakeReader {
   }
 
   Status Define(int64_t schema_id) REQUIRES(mutex_) {
-    if (table_ != nullptr && table_->schema_id == schema_id) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(Layout layout, PlanLayout(source_.descriptor));
     ARROW_ASSIGN_OR_RAISE(const Json schema, ReadSchema(folder_, schema_id));
     if (const LakeOwners then = OwnersOf(schema); !then.Includes(source_.uuid)) {
@@ -152,6 +196,7 @@ class PaimonReader final : public LakeReader {
     ARROW_RETURN_NOT_OK(CheckReadable(schema, layout));
     table_ = std::make_shared<Definition>(folder_, source_, std::move(layout), schema_id,
                                           schema.at("options").get<Properties>());
+    NoteFields(schema_id, schema);
     return Status::OK();
   }
 
@@ -176,15 +221,19 @@ class PaimonReader final : public LakeReader {
 
   /// The table's columns that a schema has, in its order, with a nested stand-in for any other.
   Result<const std::vector<Field>*> FieldsOfSchema(int64_t id) REQUIRES(mutex_) {
-    constexpr size_t kMostSchemas = 256;
     if (!schemas_.contains(id)) {
-      if (schemas_.size() >= kMostSchemas) schemas_.clear();
       ARROW_ASSIGN_OR_RAISE(const Json schema, ReadSchema(folder_, id));
-      std::vector<Field> fields;
-      for (const Json& field : schema.at("fields")) fields.push_back(StatsField(field.at("name")));
-      schemas_[id] = std::move(fields);
+      NoteFields(id, schema);
     }
     return &schemas_.at(id);
+  }
+
+  void NoteFields(int64_t id, const Json& schema) REQUIRES(mutex_) {
+    constexpr size_t kMostSchemas = 256;
+    if (schemas_.size() >= kMostSchemas) schemas_.clear();
+    std::vector<Field> fields;
+    for (const Json& field : schema.at("fields")) fields.push_back(StatsField(field.at("name")));
+    schemas_[id] = std::move(fields);
   }
 
   Field StatsField(const std::string& name) const REQUIRES(mutex_) {
@@ -252,6 +301,7 @@ class PaimonReader final : public LakeReader {
     if (!may_pass) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(split.partition, table_->PathOf(section.files[0].slot.partition));
     const bool is_plain = !table_->layout.HasKeys() || section.IsPlain();
+    split.is_remote = IsRemoteUri(folder_.location);
     split.open = [table = table_, files = std::move(section.files),
                   is_plain]() -> Result<std::unique_ptr<SplitReader>> {
       std::unique_ptr<SplitReader> stored;
@@ -270,6 +320,10 @@ class PaimonReader final : public LakeReader {
   const Folder folder_;
   const LakeSource source_;
   const std::vector<Field> columns_;
+
+  std::atomic<int64_t> last_planned_ = 0;
+  Mutex seen_mutex_;
+  Snapshot seen_ GUARDED_BY(seen_mutex_);  ///< That one, as the last Head found it.
 
   Mutex mutex_;
   DefinitionPtr table_ GUARDED_BY(mutex_);

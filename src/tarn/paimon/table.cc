@@ -12,6 +12,7 @@
 #include "tarn/paimon/key_writer.h"
 #include "tarn/paimon/partition_buckets.h"
 #include "tarn/paimon/schema.h"
+#include "tarn/store/concurrent_requests.h"
 
 namespace tarn::paimon {
 namespace {
@@ -33,14 +34,17 @@ class PaimonTable final : public LakeTable {
 
   Result<LakeHistory> Refresh() override {
     const int64_t now_ms = folder_.deps.clock.NowMs();
-    // In this order, no live file is of a schema that has not been seen.
-    ARROW_ASSIGN_OR_RAISE(const auto ids, folder_.ListNumbered("snapshot"));
-    ARROW_RETURN_NOT_OK(RefreshSchema());
-    std::optional<Snapshot> head;
-    if (!ids.empty()) ARROW_RETURN_NOT_OK(folder_.ReadSnapshot(ids.back()).Value(&head));
+    const std::optional<Snapshot> sent = std::exchange(state_.sent, std::nullopt);
+    ARROW_ASSIGN_OR_RAISE(const Glance glance,
+                          TakeGlance(sent ? sent : state_.contents.snapshot()));
+    const std::vector<int64_t>& ids = glance.snapshot_ids;
+    // Another engine's head may have files of a schema that is newer than the glance's.
+    if (!glance.head || !glance.has_same_schema) ARROW_RETURN_NOT_OK(RefreshSchema());
+    std::optional<Snapshot> head = glance.head;
+    if (!head && !ids.empty()) ARROW_RETURN_NOT_OK(folder_.ReadSnapshot(ids.back()).Value(&head));
     ARROW_ASSIGN_OR_RAISE(LakeHistory history, folder_.HistoryFrom(head, ids, owners_));
     marked_ = history.committed ? std::optional(history.snapshots.back()) : std::nullopt;
-    ARROW_RETURN_NOT_OK(state_.contents.MoveTo(folder_, head));
+    ARROW_RETURN_NOT_OK(state_.contents.MoveTo(folder_, head, sent && glance.head));
     ARROW_RETURN_NOT_OK(CheckBuckets());
     state_.refreshed_ms = now_ms;
     // Some readers trust the hint.
@@ -113,6 +117,45 @@ class PaimonTable final : public LakeTable {
   }
 
  private:
+  /// What one round trip shows of a lake that is probably as this table left it.
+  struct Glance {
+    std::vector<int64_t> snapshot_ids;
+    std::optional<Snapshot> head;  ///< Only if it is the one that was expected.
+    bool has_same_schema = false;
+  };
+
+  Result<Glance> TakeGlance(const std::optional<Snapshot>& expected) const {
+    Glance glance;
+    std::vector<std::function<Status()>> steps{
+        [&] { return folder_.ListNumbered("snapshot").Value(&glance.snapshot_ids); }};
+    Snapshot found;
+    std::vector<int64_t> schema_ids;
+    std::string schema;
+    const int64_t schema_id = schema_text_ ? state_.definition->schema_id : -1;
+    // A failure of these leaves it to the steps that ask one thing after another.
+    if (expected && schema_text_) {
+      steps.emplace_back([&, id = expected->id] {
+        found = folder_.ReadSnapshot(id).ValueOr(Snapshot());
+        return Status::OK();
+      });
+      steps.emplace_back([&] {
+        schema_ids = folder_.ListNumbered("schema").ValueOr({});
+        return Status::OK();
+      });
+      steps.emplace_back([&] {
+        schema = folder_.deps.store.Get(folder_.SchemaUri(schema_id)).ValueOr("");
+        return Status::OK();
+      });
+    }
+    ARROW_RETURN_NOT_OK(AllAtOnce(folder_.location, steps));
+    const std::vector<int64_t>& ids = glance.snapshot_ids;
+    if (expected && found.IsSame(*expected) && !ids.empty() && ids.back() == found.id)
+      glance.head = std::move(found);
+    glance.has_same_schema =
+        !schema_ids.empty() && schema_ids.back() == schema_id && schema == schema_text_;
+    return glance;
+  }
+
   /// Setting the option back does not undo a rescale, and keys would then be in two buckets.
   Status CheckBuckets() const {
     const int buckets = state_.definition->layout.buckets;
@@ -140,6 +183,7 @@ class PaimonTable final : public LakeTable {
       ARROW_ASSIGN_OR_RAISE(std::string text,
                             folder_.deps.store.Get(folder_.SchemaUri(ids.back())));
       if (text == schema_text_) return Status::OK();
+      schema_text_.reset();
       ARROW_ASSIGN_OR_RAISE(Layout layout, PlanLayout(source_.descriptor));
       const auto evolved = Catching(Code::kCorrupt, "its schema is malformed", [&] {
         return TakeOrEvolve(ids.back(), text, std::move(layout));

@@ -101,6 +101,11 @@ Result<SortedPartPtr> PartCache::Get(const std::string& name, const TableDescrip
   return part;
 }
 
+bool PartCache::Has(const std::string& name) {
+  const MutexLock lock(mutex_);
+  return by_name_.contains(name);
+}
+
 void PartCache::Forget(const std::string& prefix) {
   std::list<Entry> evicted;
   const MutexLock lock(mutex_);

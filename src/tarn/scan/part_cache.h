@@ -57,6 +57,7 @@ class PartCache {
   /// Calls `read` unless the part of this name is there.
   Result<SortedPartPtr> Get(const std::string& name, const TableDescriptor& table,
                             const std::function<Result<RowSource>()>& read);
+  bool Has(const std::string& name);
   /// Lets go of the parts whose names start so.
   void Forget(const std::string& prefix);
 

@@ -44,6 +44,20 @@ bool IsReplayable(const TableDescriptor& table) {
          !(is_in_rows && std::ranges::any_of(table.schema.columns, HasWholeSeconds, &Field::type));
 }
 
+Replay::Replay(Source source, PartCache& cache)
+    : source_(std::move(source)),
+      cache_(cache),
+      open_(system_.timestamp + 1, [this](const std::string& name, SplitReader& reader) {
+        for (int i = 0; i < reader.parts(); ++i) {
+          if (!cache_.Has(PartName(name, i)))
+            reader.WillRead(i, FirstColumns(system_.timestamp + 1));
+        }
+      }) {}
+
+std::string Replay::PartName(const std::string& split, int part) const {
+  return fmt::format("{}{}/{}/{}", source_.cache_prefix, source_.table.schema_id, split, part);
+}
+
 bool Replay::PartBounds::MayHold(const Range& range) const {
   return MayOverlap(buckets, range.stream_bucket.second, range.stream_bucket.second) &&
          MayOverlap(offsets, range.start, range.end - 1) &&
@@ -63,18 +77,35 @@ Result<const std::vector<LakeSplit>*> Replay::SplitsOf(const std::string& partit
 
 Status Replay::VisitChunks(const Range& range, const Visit& visit) {
   ARROW_ASSIGN_OR_RAISE(const auto* splits, SplitsOf(range.stream_bucket.first));
-  for (const LakeSplit& split : *splits) {
+  for (size_t i = 0; i < splits->size(); ++i) {
+    const LakeSplit& split = (*splits)[i];
     if (BoundOr(split.offsets.min, 0) >= range.end) break;
-    if (PartBounds{split.buckets, split.offsets, split.timestamps}.MayHold(range))
-      ARROW_RETURN_NOT_OK(VisitSplit(split, range, visit));
+    if (!PartBounds{split.buckets, split.offsets, split.timestamps}.MayHold(range)) continue;
+    if (split.is_remote && !parts_.contains(split.name))
+      OpenAhead(std::span(*splits).subspan(i + 1), range);
+    ARROW_RETURN_NOT_OK(VisitSplit(split, range, visit));
   }
   return Status::OK();
 }
 
+void Replay::OpenAhead(std::span<const LakeSplit> splits, const Range& range) {
+  constexpr size_t kMostLookedAt = 4096;
+  const BucketNumber bucket = range.stream_bucket.second;
+  if (!first_bucket_) first_bucket_ = bucket;
+  has_several_buckets_ = has_several_buckets_ || first_bucket_ != bucket;
+  for (const LakeSplit& split : splits.first(std::min(splits.size(), kMostLookedAt))) {
+    // Who reads two buckets probably reads them all.
+    const bool is_wanted = MayOverlap(split.buckets, bucket, bucket) ||
+                           (has_several_buckets_ && split.bytes <= kSmallObjectBytes);
+    if (is_wanted && MayOverlap(split.offsets, range.start, INT64_MAX) &&
+        !parts_.contains(split.name) && !open_.OpenAhead(split))
+      return;
+  }
+}
+
 Status Replay::VisitSplit(const LakeSplit& split, const Range& range, const Visit& visit) {
-  std::unique_ptr<SplitReader> reader;
   if (!parts_.contains(split.name)) {
-    ARROW_ASSIGN_OR_RAISE(reader, split.open());
+    ARROW_ASSIGN_OR_RAISE(const SplitReader* reader, open_.Reader(split));
     std::vector<PartBounds>& parts = parts_[split.name];
     for (int i = 0; i < reader->parts(); ++i) {
       parts.push_back({reader->BoundsOf(i, system_.bucket), reader->BoundsOf(i, system_.offset),
@@ -85,13 +116,12 @@ Status Replay::VisitSplit(const LakeSplit& split, const Range& range, const Visi
   for (int i = 0; i < std::ssize(parts); ++i) {
     if (!parts[i].MayHold(range)) continue;
     const auto read = [&]() -> Result<RowSource> {
-      if (reader == nullptr) ARROW_RETURN_NOT_OK(split.open().Value(&reader));
+      ARROW_ASSIGN_OR_RAISE(SplitReader * reader, open_.Reader(split));
       return reader->Read(i, FirstColumns(system_.timestamp + 1));
     };
-    const std::string name =
-        fmt::format("{}{}/{}/{}", source_.cache_prefix, source_.table.schema_id, split.name, i);
     ARROW_ASSIGN_OR_RAISE(const SortedPartPtr part,
-                          cache_.Get(name, source_.table.descriptor, read));
+                          cache_.Get(PartName(split.name, i), source_.table.descriptor, read));
+    if (i + 1 == std::ssize(parts)) open_.Close(split.name);
     for (const SortedPart::Chunk& chunk : part->ChunksOf(range.stream_bucket)) {
       if (chunk.first_offset < range.end && chunk.last_offset >= range.start &&
           chunk.last_time >= range.earliest_time)
@@ -124,6 +154,16 @@ Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
   const int64_t wanted =
       std::clamp<int64_t>(static_cast<int64_t>(max_bytes) / bytes_per_row_, 1, kMostRows);
   range.end = std::min(range.end, range.start + wanted);
+  // Where files are tiny, a consumer gets what one round trip brings, and need not wait for more.
+  ARROW_ASSIGN_OR_RAISE(const auto* splits, SplitsOf(range.stream_bucket.first));
+  for (size_t unseen = 0; const LakeSplit& split : *splits) {
+    const Offset first(BoundOr(split.offsets.min, 0));
+    if (first >= range.end) break;
+    if (split.is_remote &&
+        PartBounds{split.buckets, split.offsets, split.timestamps}.MayHold(range) &&
+        !parts_.contains(split.name) && ++unseen > kRequestsAtOnce && first > range.start)
+      range.end = first;
+  }
   std::multimap<Offset, std::pair<SortedPartPtr, SortedPart::Chunk>> chunks;
   ARROW_RETURN_NOT_OK(VisitChunks(range, [&](const SortedPartPtr& part, const auto& chunk) {
     chunks.emplace(chunk.first_offset, std::pair(part, chunk));

@@ -8,6 +8,7 @@
 
 #include "tarn/lake/reading.h"
 #include "tarn/record/log_format.h"
+#include "tarn/scan/open_splits.h"
 #include "tarn/scan/part_cache.h"
 
 namespace tarn {
@@ -31,7 +32,7 @@ class Replay {
     std::string cache_prefix;  ///< Of this lake table alone.
   };
 
-  Replay(Source source, PartCache& cache) : source_(std::move(source)), cache_(cache) {}
+  Replay(Source source, PartCache& cache);
 
   /// Batches from the first row at or after `offset`, and before `end`: as many as fit `max_bytes`,
   /// and at least one. Empty if there is no such row.
@@ -65,6 +66,9 @@ class Replay {
   /// In order of their least offsets.
   Result<const std::vector<LakeSplit>*> SplitsOf(const std::string& partition);
   Status VisitChunks(const Range& range, const Visit& visit);
+  /// Begins to open those of these that have not been seen, and that the bucket's reader will need.
+  void OpenAhead(std::span<const LakeSplit> splits, const Range& range);
+  std::string PartName(const std::string& split, int part) const;
   Status VisitSplit(const LakeSplit& split, const Range& range, const Visit& visit);
   /// `range.end` if there is none.
   Result<Offset> FirstOffsetIn(Range range);
@@ -81,6 +85,9 @@ class Replay {
   std::map<std::string, std::vector<PartBounds>> parts_;  ///< By split.
   std::optional<int64_t> rows_;
   int64_t bytes_per_row_ = 32;  ///< In the last batches that were sent.
+  std::optional<BucketNumber> first_bucket_;
+  bool has_several_buckets_ = false;  ///< Whether any other than the first has been read.
+  OpenSplits open_;                   ///< Last, as its threads use the others.
 };
 
 }  // namespace tarn

@@ -1,6 +1,7 @@
 #include "tarn/scan/union_scan.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -13,6 +14,8 @@
 #include "tarn/lake/rows/row_order.h"
 #include "tarn/record/batch.h"
 #include "tarn/scan/bucket_filters.h"
+#include "tarn/scan/splits_ahead.h"
+#include "tarn/store/concurrent_requests.h"
 
 namespace tarn {
 namespace {
@@ -36,8 +39,8 @@ class UnionReader {
       for (HotBucket& bucket : scan_.buckets) ARROW_RETURN_NOT_OK(NoteChanges(bucket));
     }
     const bool log_is_next = scan_.prefers_log && next_bucket_ < scan_.buckets.size();
-    if (!log_is_next && next_split_ < scan_.splits.size())
-      return ReadSplit(std::exchange(scan_.splits[next_split_++], {}));
+    if (!log_is_next && (!opening_.empty() || next_split_ < scan_.splits.size()))
+      return ReadNextSplit();
     if (next_bucket_ == scan_.buckets.size()) return nullptr;
     const HotBucket& bucket = scan_.buckets[next_bucket_++];
     ARROW_ASSIGN_OR_RAISE(RowSource rows, bucket.changes ? ReadLatest(bucket) : bucket.keys());
@@ -47,6 +50,11 @@ class UnionReader {
 
  private:
   using OffsetRun = std::pair<Offset, Offset>;  ///< From the first, and before the second.
+
+  struct Opening {
+    std::optional<SplitsAhead::Ticket> ticket;
+    Pending<RowSource> rows;
+  };
 
   static constexpr Offset kDeleted{-1};
 
@@ -85,7 +93,29 @@ class UnionReader {
     return Status::OK();
   }
 
-  Result<RowSource> ReadSplit(const LakeSplit& split) {
+  /// The rows of the next split, with the columns `read`. Those after it are opened meanwhile.
+  Result<RowSource> OpenNextSplit(const std::vector<int>& read) {
+    const auto take = [&] {
+      return [split = std::exchange(scan_.splits[next_split_++], {}), read,
+              &filter = scan_.filter]() -> Result<RowSource> {
+        ARROW_ASSIGN_OR_RAISE(auto reader, split.open());
+        return ReadParts(std::move(reader), read, filter);
+      };
+    };
+    if (opening_.empty()) opening_.push_back({std::nullopt, {false, take()}});
+    Opening next = std::move(opening_.front());
+    opening_.pop_front();
+    if (next.ticket) ahead_.Reached(*next.ticket);
+    while (next_split_ < scan_.splits.size()) {
+      auto ticket = ahead_.Admit(scan_.splits[next_split_]);
+      if (!ticket) break;
+      opening_.push_back({std::move(ticket), {true, take()}});
+    }
+    ARROW_ASSIGN_OR_RAISE(RowSource * rows, next.rows.Await());
+    return std::move(*rows);
+  }
+
+  Result<RowSource> ReadNextSplit() {
     std::vector<int> read = scan_.columns;
     const auto positions = [&](bool wanted, const std::vector<int>& columns) {
       std::vector<int> found;
@@ -96,13 +126,13 @@ class UnionReader {
     auto keys_at = positions(!last_offsets_.empty(), key_columns_);
     auto bucket_at = positions(!replaced_.empty(), BucketColumnsOf(scan_.table));
     auto logged_at = positions(scan_.prefers_log, {system_.bucket, system_.offset});
-    ARROW_ASSIGN_OR_RAISE(auto reader, split.open());
+    ARROW_ASSIGN_OR_RAISE(RowSource stored, OpenNextSplit(read));
     if (scan_.prefers_log) {
-      return MapRows(
-          ReadParts(std::move(reader), std::move(read), scan_.filter),
-          [this, at = std::move(logged_at)](const RowsPtr& rows) { return NotInLog(rows, at); });
+      return MapRows(std::move(stored), [this, at = std::move(logged_at)](const RowsPtr& rows) {
+        return NotInLog(rows, at);
+      });
     }
-    return MapRows(ReadParts(std::move(reader), std::move(read), scan_.filter),
+    return MapRows(std::move(stored),
                    [this, keys_at = std::move(keys_at), bucket_at = std::move(bucket_at)](
                        const RowsPtr& rows) { return Current(rows, keys_at, bucket_at); });
   }
@@ -177,13 +207,34 @@ class UnionReader {
   /// The buckets that are read from their key store.
   std::set<PartitionBucket> replaced_;
   std::map<int32_t, std::vector<OffsetRun>> logged_;  ///< By bucket, if the log is preferred.
+  SplitsAhead ahead_{scan_.table.schema.columns.size()};
+  std::deque<Opening> opening_;  ///< The splits before `next_split_` that have not been read.
 };
+
+RowsPtr BatchOfCount(int64_t count) {
+  const auto numbers = arrow::Buffer::FromVector(std::vector{count});
+  return arrow::RecordBatch::Make(arrow::schema({arrow::field("rows", arrow::int64())}), 1,
+                                  {std::make_shared<arrow::Int64Array>(1, numbers)});
+}
 
 }  // namespace
 
 RowSource ReadUnion(UnionScan scan) {
   return ChainRows(
       [reader = std::make_shared<UnionReader>(std::move(scan))] { return reader->NextSource(); });
+}
+
+RowSource CountUnion(UnionScan scan) {
+  int64_t known = 0;
+  if (scan.table.schema.primary_key.empty() && !scan.prefers_log) {
+    for (const LakeSplit& split : std::exchange(scan.splits, {})) known += split.rows;
+  }
+  scan.columns = {SystemColumns(scan.table).bucket};
+  return [known, rest = ReadUnion(std::move(scan))]() mutable -> Result<RowsPtr> {
+    if (known > 0) return BatchOfCount(std::exchange(known, 0));
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, rest());
+    return rows == nullptr ? rows : BatchOfCount(rows->num_rows());
+  };
 }
 
 }  // namespace tarn

@@ -42,4 +42,8 @@ struct UnionScan {
 /// The lake's rows come first, unless the log is preferred. It does no I/O until the first call.
 RowSource ReadUnion(UnionScan scan);
 
+/// Batches with one column of numbers, which add up to the scan's rows. It has no filter. The
+/// splits of a log table are counted from their metadata, and are not opened.
+RowSource CountUnion(UnionScan scan);
+
 }  // namespace tarn

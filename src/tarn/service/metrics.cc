@@ -4,6 +4,7 @@
 #include <prometheus/text_serializer.h>
 
 #include "tarn/service/authorization.h"
+#include "tarn/store/request_metrics.h"
 
 namespace tarn::service {
 namespace {
@@ -56,7 +57,9 @@ void ReadTable(const TableFigures& figures, Readings& out) {
 }
 
 std::string MetricsOf(Backend& backend) {
-  Readings out(backend.meters.Collect());
+  std::vector<prometheus::MetricFamily> counted = backend.meters.Collect();
+  std::ranges::move(CollectStoreMetrics(), std::back_inserter(counted));
+  Readings out(std::move(counted));
   const ProcessFigures node = backend.monitor.MeasureProcess();
   out.Add("tarn_build_info", 1, {{"version", TARN_VERSION}}, "Always 1.");
   out.Add("tarn_disk_bytes", node.disk_bytes, {}, "The size of the data directory's file system.");

@@ -39,84 +39,93 @@ class AzureClient final : public BlobClient {
         settings_(std::move(settings)),
         timeout_(timeout) {}
 
-  Result<int64_t> Size(const std::string& key) override {
-    return Try<int64_t>(
-        [&](const auto& context) { return Blob(key).GetProperties({}, context).Value.BlobSize; });
-  }
-
-  Result<int64_t> ModifiedMs(const std::string& key) override {
-    return Try<int64_t>([&](const auto& context) {
-      const auto time = static_cast<std::chrono::system_clock::time_point>(
-          Blob(key).GetProperties({}, context).Value.LastModified);
-      return time.time_since_epoch() / std::chrono::milliseconds(1);
+  Result<Info> Head(Attempt& attempt, const std::string& key) override {
+    return Try<Info>(attempt, [&](const auto& context) {
+      const auto found = Blob(key).GetProperties({}, context).Value;
+      const auto time = static_cast<std::chrono::system_clock::time_point>(found.LastModified);
+      return Info{found.BlobSize, time.time_since_epoch() / Millis(1)};
     });
   }
 
-  Result<std::string> Read(const std::string& key, std::optional<Range> range) override {
+  Result<std::string> Read(Attempt& attempt, const std::string& key,
+                           std::optional<Range> range) override {
     blobs::DownloadBlobOptions options;
     if (range) options.Range = Azure::Core::Http::HttpRange{range->start, range->size};
-    return Try<std::string>([&](const auto& context) {
+    return Try<std::string>(attempt, [&](const auto& context) {
       const std::vector<uint8_t> bytes =
-          Blob(key).Download(options, context).Value.BodyStream->ReadToEnd(context);
+          Blob(key)
+              .Download(options, context)
+              .Value.BodyStream->ReadToEnd(Within(kLongBody * timeout_));
       return std::string(bytes.begin(), bytes.end());
     });
   }
 
-  Status Put(const std::string& key, std::string_view bytes, bool if_absent) override {
+  Status Put(Attempt& attempt, const std::string& key, std::string_view bytes,
+             bool if_absent) override {
     blobs::UploadBlockBlobOptions options;
     if (if_absent) options.AccessConditions.IfNoneMatch = Azure::ETag::Any();
     auto body = StreamOf(bytes);
-    return Write([&](const auto& context) { return Blob(key).Upload(body, options, context); });
+    return Write(attempt,
+                 [&](const auto& context) { return Blob(key).Upload(body, options, context); });
   }
 
-  Status Delete(const std::string& key) override {
-    return Do([&](const auto& context) { Blob(key).Delete({}, context); });
+  Status Delete(Attempt& attempt, const std::string& key) override {
+    return Do(attempt, [&](const auto& context) { Blob(key).Delete({}, context); });
   }
 
-  Result<std::vector<std::string>> List(const std::string& prefix, bool recursive) override {
+  Result<Page> List(Attempt& attempt, const std::string& prefix, bool recursive,
+                    const std::string& token) override {
     blobs::ListBlobsOptions options;
     options.Prefix = prefix;
-    std::vector<std::string> keys;
-    do {
-      bool is_listing = false;
-      ARROW_RETURN_NOT_OK(Do([&](const auto& context) {
-        const auto take = [&](const auto& page) {
-          for (const auto& blob : page.Blobs) keys.push_back(blob.Name);
-          options.ContinuationToken = page.NextPageToken;
-          is_listing = !page.BlobContainerName.empty();
-        };
-        if (recursive) return take(container_.ListBlobs(options, context));
-        const auto page = container_.ListBlobsByHierarchy("/", options, context);
-        take(page);
-        keys.insert(keys.end(), page.BlobPrefixes.begin(), page.BlobPrefixes.end());
-      }));
-      if (!is_listing)
-        return Error(Code::kStorage, "the store's answer to a listing is empty or cut short");
-    } while (!options.ContinuationToken.ValueOr("").empty());
-    return keys;
+    if (!token.empty()) options.ContinuationToken = token;
+    Page page;
+    bool is_listing = false;
+    ARROW_RETURN_NOT_OK(Do(attempt, [&](const auto& context) {
+      const auto take = [&](const auto& listed) {
+        for (const auto& blob : listed.Blobs) page.keys.push_back(blob.Name);
+        page.next = listed.NextPageToken.ValueOr("");
+        is_listing = !listed.BlobContainerName.empty();
+      };
+      if (recursive) return take(container_.ListBlobs(options, context));
+      const auto listed = container_.ListBlobsByHierarchy("/", options, context);
+      take(listed);
+      page.keys.insert(page.keys.end(), listed.BlobPrefixes.begin(), listed.BlobPrefixes.end());
+    }));
+    if (is_listing) return page;
+    return Error(Code::kStorage, "the store's answer to a listing is empty or cut short");
   }
 
   // Blocks that are never committed expire by themselves.
-  Result<std::string> StartUpload(const std::string&) override { return std::string(); }
-  Status AbortUpload(const std::string&, const std::string&) override { return Status::OK(); }
+  Result<std::string> StartUpload(Attempt&, const std::string&) override { return std::string(); }
+  Status AbortUpload(Attempt&, const std::string&, const std::string&) override {
+    return Status::OK();
+  }
 
-  Result<std::string> PutPart(const std::string& key, const std::string&, int number,
-                              std::string_view bytes) override {
+  Result<std::string> PutPart(Attempt& attempt, const std::string& key, const std::string&,
+                              int number, std::string_view bytes) override {
     const std::string digits = fmt::format("{:06}", number);
     std::string id = Azure::Core::Convert::Base64Encode({digits.begin(), digits.end()});
     auto body = StreamOf(bytes);
     ARROW_RETURN_NOT_OK(
-        Do([&](const auto& context) { Blob(key).StageBlock(id, body, {}, context); }));
+        Do(attempt, [&](const auto& context) { Blob(key).StageBlock(id, body, {}, context); }));
     return id;
   }
 
-  Status FinishUpload(const std::string& key, const std::string&,
+  Status FinishUpload(Attempt& attempt, const std::string& key, const std::string&,
                       const std::vector<std::string>& parts) override {
-    return Write(
-        [&](const auto& context) { return Blob(key).CommitBlockList(parts, {}, context); });
+    return Write(attempt, [&](const auto& context) {
+      return Blob(key).CommitBlockList(parts, {}, context);
+    });
   }
 
  private:
+  /// The SDK's time limits hold however much moves, so a long body gets this many timeouts.
+  static constexpr int kLongBody = 4;
+
+  static Azure::Core::Context Within(Millis time) {
+    return Azure::Core::Context().WithDeadline(std::chrono::system_clock::now() + time);
+  }
+
   static Azure::Core::IO::MemoryBodyStream StreamOf(std::string_view bytes) {
     return Azure::Core::IO::MemoryBodyStream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                              bytes.size());
@@ -137,30 +146,33 @@ class AzureClient final : public BlobClient {
   }
 
   template <typename T, typename Call>
-  Result<T> Try(const Call& call) const {
+  Result<T> Try(Attempt& attempt, const Call& call) const {
     T result{};
-    ARROW_RETURN_NOT_OK(Do([&](const auto& context) { result = call(context); }));
+    ARROW_RETURN_NOT_OK(Do(attempt, [&](const auto& context) { result = call(context); }));
     return result;
   }
 
   /// Only the ETag of what was written shows that it is stored.
   template <typename Call>
-  Status Write(const Call& call) const {
+  Status Write(Attempt& attempt, const Call& call) const {
     bool has_tag = false;
     ARROW_RETURN_NOT_OK(
-        Do([&](const auto& context) { has_tag = call(context).Value.ETag.HasValue(); }));
+        Do(attempt, [&](const auto& context) { has_tag = call(context).Value.ETag.HasValue(); }));
     if (has_tag) return Status::OK();
     return Error(Code::kStorage, "the store's answer does not confirm the write: it has no ETag");
   }
 
   template <typename Call>
-  Status Do(const Call& call) const {
+  Status Do(Attempt& attempt, const Call& call) const {
     try {
-      call(Azure::Core::Context().WithDeadline(std::chrono::system_clock::now() +
-                                               timeout_ * (kRetries + 1)));
+      call(Within(attempt.sent_bytes > 1 << 20 ? kLongBody * timeout_
+                  : attempt.is_first           ? FirstTimeout(timeout_)
+                                               : timeout_));
       return Status::OK();
     } catch (const Azure::Storage::StorageException& error) {
       const int http = static_cast<int>(error.StatusCode);
+      const auto& headers = error.RawResponse->GetHeaders();
+      attempt.NoteResponse(http, headers.contains("retry-after") ? headers.at("retry-after") : "");
       const std::string said = fmt::format("the store answers {} {}", http, error.ErrorCode);
       if (error.ErrorCode == "ContainerNotFound")
         return Error(Code::kStorage, "{}; create the container", said);
@@ -180,6 +192,12 @@ class AzureClient final : public BlobClient {
       // What follows a '?' may be a signature.
       const std::string_view text = error.what();
       if (IsDistrust(text)) return Distrusted();
+      if (dynamic_cast<const Azure::Core::OperationCancelledException*>(&error) != nullptr ||
+          text.starts_with("Fail to get a new connection")) {
+        attempt.failure = Attempt::Failure::kUnreachable;
+      } else if (dynamic_cast<const Azure::Core::Http::TransportException*>(&error) != nullptr) {
+        attempt.failure = Attempt::Failure::kBroken;
+      }
       return Error(Code::kStorage, "cannot reach the store ({}); check the account's name and {}",
                    text.substr(0, text.find('?')), settings_.NameOf(kAzureEndpoint));
     }
@@ -204,8 +222,7 @@ Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings
   url.append(url.ends_with('/') ? "" : "/").append(container);
   const Millis timeout = kTimeout.Duration(settings.values);
   blobs::BlobClientOptions options;
-  options.Retry.MaxRetries = BlobClient::kRetries;
-  options.Retry.RetryDelay = Millis(100);
+  options.Retry.MaxRetries = 0;  // The scheduler retries.
   Azure::Core::Http::CurlTransportOptions transport;
   transport.ConnectionTimeout = timeout;
   transport.CAInfo = settings.CaFile();
@@ -240,7 +257,7 @@ Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings
                  settings.NameOf(kAzureClient));
   }
   Azure::Identity::ClientSecretCredentialOptions identity;
-  identity.Retry = options.Retry;
+  identity.Retry.RetryDelay = Millis(100);
   identity.Transport = options.Transport;
   identity.AuthorityHost = fmt::format("{}//{}/", login[0], login[2]);
   const auto credential = std::make_shared<Azure::Identity::ClientSecretCredential>(

@@ -162,6 +162,14 @@ class LocalObjectStore final : public ObjectStore {
     return names;
   }
 
+  Result<std::vector<std::string>> ListTree(const std::string& directory) override {
+    ARROW_ASSIGN_OR_RAISE(const std::string path, LocalPathOf(directory));
+    std::vector<std::string> paths;
+    ARROW_RETURN_NOT_OK(IgnoreMissing(AddTree(path, "", paths)));
+    std::ranges::sort(paths);
+    return paths;
+  }
+
   Status Delete(const std::string& uri) override {
     ARROW_ASSIGN_OR_RAISE(const std::string path, LocalPathOf(uri));
     return IgnoreMissing(disk_.Remove(path));
@@ -174,6 +182,26 @@ class LocalObjectStore final : public ObjectStore {
   }
 
  private:
+  /// `folder` is a path from `root` with a '/' after it, or empty.
+  Status AddTree(const std::string& root, const std::string& folder,
+                 std::vector<std::string>& paths) {
+    std::string directory = fmt::format("{}/{}", root, folder);
+    directory.pop_back();
+    ARROW_ASSIGN_OR_RAISE(const auto names, disk_.List(directory));
+    if (names.empty() && !folder.empty()) paths.push_back(folder);
+    for (const std::string& name : names) {
+      const auto info = disk_.Stat(fmt::format("{}/{}{}", root, folder, name));
+      ARROW_RETURN_NOT_OK(IgnoreMissing(info.status()));
+      if (!info.ok()) continue;
+      if (info->is_directory) {
+        ARROW_RETURN_NOT_OK(IgnoreMissing(AddTree(root, folder + name + "/", paths)));
+      } else {
+        paths.push_back(folder + name);
+      }
+    }
+    return Status::OK();
+  }
+
   /// Writes a hidden temporary file, and gives it its name with `name_it`.
   Status Publish(const std::string& uri, std::string_view bytes,
                  Status (Disk::*name_it)(const std::string&, const std::string&)) {

@@ -21,7 +21,7 @@ Result<int64_t> ModifiedMs(ObjectStore& store, const std::string& uri) {
     return Error(cause == ENOENT ? Code::kNotFound : Code::kStorage, "cannot inspect {}: {}", *path,
                  std::generic_category().message(cause));
   }
-  ARROW_ASSIGN_OR_RAISE(const auto file, store.OpenForRead(uri));
+  ARROW_ASSIGN_OR_RAISE(const auto file, store.OpenWithSize(uri, 0));  // None of it is read.
   ARROW_ASSIGN_OR_RAISE(const auto metadata, file->ReadMetadata());
   const auto time =
       ParseNumber<int64_t>(metadata == nullptr ? "" : metadata->Get(kModifiedMsKey).ValueOr(""));

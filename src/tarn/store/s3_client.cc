@@ -1,19 +1,20 @@
 #include <aws/core/Aws.h>
 #include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
+#include <aws/core/utils/HashingUtils.h>
+#include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
 #include <aws/s3/model/DeleteObjectRequest.h>
+#include <aws/s3/model/DeleteObjectsRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
 #include <aws/s3/model/HeadObjectRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
-#include <iterator>
 #include <mutex>
-#include <sstream>
 
 #include "tarn/store/blob_client.h"
 
@@ -23,8 +24,7 @@ namespace {
 namespace s3 = Aws::S3::Model;
 using namespace store_option;
 
-Aws::S3::S3ClientConfiguration ConfigurationOf(const StoreSettings& settings) {
-  constexpr int kBackOffMs = 50;
+Aws::S3::S3ClientConfiguration ConfigurationOf(const StoreSettings& settings, Millis timeout) {
   const Properties& values = settings.values;
   Aws::S3::S3ClientConfiguration config(
       Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = true});
@@ -33,9 +33,12 @@ Aws::S3::S3ClientConfiguration ConfigurationOf(const StoreSettings& settings) {
   config.scheme = kS3Tls.Flag(values) ? Aws::Http::Scheme::HTTPS : Aws::Http::Scheme::HTTP;
   config.caFile = settings.CaFile();
   config.useVirtualAddressing = !kS3PathStyle.Flag(values);
-  config.connectTimeoutMs = config.requestTimeoutMs = kTimeout.Number(values);
-  config.retryStrategy =
-      std::make_shared<Aws::Client::DefaultRetryStrategy>(BlobClient::kRetries, kBackOffMs);
+  config.connectTimeoutMs = config.requestTimeoutMs = timeout.count();
+  // The scheduler limits requests and retries them.
+  config.maxConnections = 256;
+  config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
+  // To ask before a body is sent would cost each put a round trip more.
+  config.disableExpectHeader = true;
   // Other stores than Amazon's refuse the trailing checksums that the SDK would add.
   config.checksumConfig.requestChecksumCalculation =
       Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
@@ -51,98 +54,148 @@ std::shared_ptr<Aws::Auth::AWSCredentialsProvider> CredentialsOf(const Propertie
       kS3AccessKey.Text(values), kS3SecretKey.Text(values), kS3Token.Text(values));
 }
 
+/// A request's body, without a copy.
+class BodyStream final : public Aws::IOStream {
+ public:
+  explicit BodyStream(std::string_view bytes)
+      : Aws::IOStream(&buffer_),
+        buffer_(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())), bytes.size()) {}
+
+ private:
+  Aws::Utils::Stream::PreallocatedStreamBuf buffer_;
+};
+
 class S3Client final : public BlobClient {
  public:
   S3Client(const StoreSettings& settings, std::string bucket)
       : settings_(settings),
         bucket_(std::move(bucket)),
-        client_(CredentialsOf(settings.values), nullptr, ConfigurationOf(settings)) {}
+        credentials_(CredentialsOf(settings.values)),
+        first_(credentials_, nullptr,
+               ConfigurationOf(settings, FirstTimeout(kTimeout.Duration(settings.values)))) {}
 
-  Result<int64_t> Size(const std::string& key) override {
-    const auto outcome = client_.HeadObject(For<s3::HeadObjectRequest>(key));
-    ARROW_RETURN_NOT_OK(Check(outcome));
-    return outcome.GetResult().GetContentLength();
+  Result<Info> Head(Attempt& attempt, const std::string& key) override {
+    const auto outcome = ClientFor(attempt).HeadObject(For<s3::HeadObjectRequest>(key));
+    ARROW_RETURN_NOT_OK(Check(attempt, outcome));
+    return Info{outcome.GetResult().GetContentLength(),
+                outcome.GetResult().GetLastModified().Millis()};
   }
 
-  Result<int64_t> ModifiedMs(const std::string& key) override {
-    const auto outcome = client_.HeadObject(For<s3::HeadObjectRequest>(key));
-    ARROW_RETURN_NOT_OK(Check(outcome));
-    return outcome.GetResult().GetLastModified().Millis();
-  }
-
-  Result<std::string> Read(const std::string& key, std::optional<Range> range) override {
+  Result<std::string> Read(Attempt& attempt, const std::string& key,
+                           std::optional<Range> range) override {
     auto request = For<s3::GetObjectRequest>(key);
     if (range)
       request.SetRange(fmt::format("bytes={}-{}", range->start, range->start + range->size - 1));
-    auto outcome = client_.GetObject(request);
-    ARROW_RETURN_NOT_OK(Check(outcome));
+    auto outcome = ClientFor(attempt).GetObject(request);
+    ARROW_RETURN_NOT_OK(Check(attempt, outcome));
     // An answer in chunks, as a proxy may give, has no length.
-    std::ostringstream body;
-    body << outcome.GetResult().GetBody().rdbuf();
-    std::string bytes = std::move(body).str();
-    if (std::ssize(bytes) >= outcome.GetResult().GetContentLength()) return bytes;
+    Aws::IOStream& body = outcome.GetResult().GetBody();
+    std::string bytes(std::max<int64_t>(body.tellp(), 0), '\0');
+    body.read(bytes.data(), std::ssize(bytes));
+    if (body.gcount() == std::ssize(bytes) &&
+        std::ssize(bytes) >= outcome.GetResult().GetContentLength())
+      return bytes;
+    attempt.failure = Attempt::Failure::kBroken;
     return Error(Code::kStorage, "the store's answer was cut short");
   }
 
-  Status Put(const std::string& key, std::string_view bytes, bool if_absent) override {
+  Status Put(Attempt& attempt, const std::string& key, std::string_view bytes,
+             bool if_absent) override {
     auto request = WithBody<s3::PutObjectRequest>(key, bytes);
     if (if_absent) request.SetIfNoneMatch("*");
-    return TagOf(client_.PutObject(request)).status();
+    return TagOf(attempt, ClientFor(attempt).PutObject(request)).status();
   }
 
-  Status Delete(const std::string& key) override {
-    return Check(client_.DeleteObject(For<s3::DeleteObjectRequest>(key)));
+  Status Delete(Attempt& attempt, const std::string& key) override {
+    return Check(attempt, ClientFor(attempt).DeleteObject(For<s3::DeleteObjectRequest>(key)));
   }
 
-  Result<std::vector<std::string>> List(const std::string& prefix, bool recursive) override {
+  Result<std::vector<std::string>> DeleteMany(Attempt& attempt,
+                                              std::span<const std::string> keys) override {
+    s3::Delete objects;
+    for (const std::string& key : keys) objects.AddObjects(s3::ObjectIdentifier().WithKey(key));
+    auto request = s3::DeleteObjectsRequest().WithBucket(bucket_).WithDelete(std::move(objects));
+    // Older stores know no other checksum.
+    using Aws::Utils::HashingUtils;
+    request.SetAdditionalCustomHeaderValue(
+        "content-md5",
+        HashingUtils::Base64Encode(HashingUtils::CalculateMD5(request.SerializePayload())));
+    const auto outcome = Patient().DeleteObjects(request);
+    const Status status = Check(attempt, outcome);
+    std::vector<std::string> deleted;
+    // A store that refuses such a request has deleted none.
+    if (!status.ok() && attempt.failure == Attempt::Failure::kFinal) return deleted;
+    ARROW_RETURN_NOT_OK(status);
+    for (const auto& object : outcome.GetResult().GetDeleted()) deleted.push_back(object.GetKey());
+    return deleted;
+  }
+
+  Result<Page> List(Attempt& attempt, const std::string& prefix, bool recursive,
+                    const std::string& token) override {
     auto request = s3::ListObjectsV2Request().WithBucket(bucket_).WithPrefix(prefix);
     if (!recursive) request.SetDelimiter("/");
-    std::vector<std::string> keys;
-    while (true) {
-      const auto outcome = client_.ListObjectsV2(request);
-      ARROW_RETURN_NOT_OK(Check(outcome));
-      const s3::ListObjectsV2Result& page = outcome.GetResult();
-      // A listing of nothing still names its bucket, and an answer with no body does not.
-      if (page.GetName().empty() && page.GetContents().empty() && page.GetCommonPrefixes().empty())
-        return Error(Code::kStorage, "the store's answer to a listing is empty or cut short");
-      for (const auto& object : page.GetContents()) keys.push_back(object.GetKey());
-      for (const auto& directory : page.GetCommonPrefixes()) keys.push_back(directory.GetPrefix());
-      if (!page.GetIsTruncated()) return keys;
-      if (page.GetNextContinuationToken().empty())
-        return Error(Code::kStorage, "the store cuts a listing short, and gives no way to go on");
-      request.SetContinuationToken(page.GetNextContinuationToken());
-    }
+    if (!token.empty()) request.SetContinuationToken(token);
+    const auto outcome = ClientFor(attempt).ListObjectsV2(request);
+    ARROW_RETURN_NOT_OK(Check(attempt, outcome));
+    const s3::ListObjectsV2Result& listed = outcome.GetResult();
+    Page page;
+    for (const auto& object : listed.GetContents()) page.keys.push_back(object.GetKey());
+    for (const auto& folder : listed.GetCommonPrefixes()) page.keys.push_back(folder.GetPrefix());
+    // A listing of nothing still names its bucket, and an answer with no body does not.
+    if (listed.GetName().empty() && page.keys.empty())
+      return Error(Code::kStorage, "the store's answer to a listing is empty or cut short");
+    if (!listed.GetIsTruncated()) return page;
+    page.next = listed.GetNextContinuationToken();
+    if (page.next.empty())
+      return Error(Code::kStorage, "the store cuts a listing short, and gives no way to go on");
+    return page;
   }
 
-  Result<std::string> StartUpload(const std::string& key) override {
-    const auto outcome = client_.CreateMultipartUpload(For<s3::CreateMultipartUploadRequest>(key));
-    ARROW_RETURN_NOT_OK(Check(outcome));
+  Result<std::string> StartUpload(Attempt& attempt, const std::string& key) override {
+    const auto outcome =
+        ClientFor(attempt).CreateMultipartUpload(For<s3::CreateMultipartUploadRequest>(key));
+    ARROW_RETURN_NOT_OK(Check(attempt, outcome));
     if (outcome.GetResult().GetUploadId().empty()) return Unconfirmed();
     return outcome.GetResult().GetUploadId();
   }
 
-  Result<std::string> PutPart(const std::string& key, const std::string& upload, int number,
-                              std::string_view bytes) override {
-    return TagOf(client_.UploadPart(
-        WithBody<s3::UploadPartRequest>(key, bytes).WithUploadId(upload).WithPartNumber(number)));
+  Result<std::string> PutPart(Attempt& attempt, const std::string& key, const std::string& upload,
+                              int number, std::string_view bytes) override {
+    auto request = WithBody<s3::UploadPartRequest>(key, bytes);
+    request.WithUploadId(upload).WithPartNumber(number);
+    return TagOf(attempt, ClientFor(attempt).UploadPart(request));
   }
 
-  Status FinishUpload(const std::string& key, const std::string& upload,
+  Status FinishUpload(Attempt& attempt, const std::string& key, const std::string& upload,
                       const std::vector<std::string>& parts) override {
     s3::CompletedMultipartUpload whole;
     for (int number = 0; const std::string& tag : parts)
       whole.AddParts(s3::CompletedPart().WithPartNumber(++number).WithETag(tag));
     auto request = For<s3::CompleteMultipartUploadRequest>(key);
     request.WithUploadId(upload).WithMultipartUpload(whole);
-    return TagOf(client_.CompleteMultipartUpload(request)).status();
+    return TagOf(attempt, Patient().CompleteMultipartUpload(request)).status();
   }
 
-  Status AbortUpload(const std::string& key, const std::string& upload) override {
-    return Check(client_.AbortMultipartUpload(
-        For<s3::AbortMultipartUploadRequest>(key).WithUploadId(upload)));
+  Status AbortUpload(Attempt& attempt, const std::string& key, const std::string& upload) override {
+    return Check(attempt, ClientFor(attempt).AbortMultipartUpload(
+                              For<s3::AbortMultipartUploadRequest>(key).WithUploadId(upload)));
   }
 
  private:
+  const Aws::S3::S3Client& ClientFor(const Attempt& attempt) {
+    return attempt.is_first ? first_ : Patient();
+  }
+
+  /// The SDK has one timeout for all requests of a client. This one has the whole of it, for
+  /// retries and for requests on which the store works for long.
+  const Aws::S3::S3Client& Patient() {
+    std::call_once(has_patient_, [this] {
+      patient_ = std::make_unique<Aws::S3::S3Client>(
+          credentials_, nullptr, ConfigurationOf(settings_, kTimeout.Duration(settings_.values)));
+    });
+    return *patient_;
+  }
+
   template <typename Request>
   Request For(const std::string& key) const {
     return Request().WithBucket(bucket_).WithKey(key);
@@ -151,7 +204,7 @@ class S3Client final : public BlobClient {
   template <typename Request>
   Request WithBody(const std::string& key, std::string_view bytes) const {
     auto request = For<Request>(key);
-    request.SetBody(std::make_shared<std::stringstream>(std::string(bytes)));
+    request.SetBody(std::make_shared<BodyStream>(bytes));
     request.SetContentLength(std::ssize(bytes));
     return request;
   }
@@ -159,8 +212,8 @@ class S3Client final : public BlobClient {
   /// S3 may send the status 200 before it has done the work, and so may a proxy. Only the ETag of
   /// what was written shows that it is stored.
   template <typename Outcome>
-  Result<std::string> TagOf(const Outcome& outcome) const {
-    ARROW_RETURN_NOT_OK(Check(outcome));
+  Result<std::string> TagOf(Attempt& attempt, const Outcome& outcome) const {
+    ARROW_RETURN_NOT_OK(Check(attempt, outcome));
     if (outcome.GetResult().GetETag().empty()) return Unconfirmed();
     return outcome.GetResult().GetETag();
   }
@@ -171,12 +224,22 @@ class S3Client final : public BlobClient {
   }
 
   template <typename Outcome>
-  Status Check(const Outcome& outcome) const {
-    if (outcome.IsSuccess()) return Status::OK();
-    const auto& error = outcome.GetError();
+  Status Check(Attempt& attempt, const Outcome& outcome) const {
+    return outcome.IsSuccess() ? Status::OK() : Explain(attempt, outcome.GetError());
+  }
+
+  Status Explain(Attempt& attempt, const Aws::S3::S3Error& error) const {
     const std::string& name = error.GetExceptionName();
     const int http = static_cast<int>(error.GetResponseCode());
+    if (error.ShouldRetry() || http < 200) attempt.failure = Attempt::Failure::kBroken;
+    const auto& headers = error.GetResponseHeaders();
+    attempt.NoteResponse(http, headers.contains("retry-after") ? headers.at("retry-after") : "");
+    // The SDK gives libcurl's code only in its message: no such host, no connection, no answer.
+    for (const char* code : {"curlCode: 6,", "curlCode: 7,", "curlCode: 28,"}) {
+      if (error.GetMessage().starts_with(code)) attempt.failure = Attempt::Failure::kUnreachable;
+    }
     if (http < 200 && error.GetMessage().find("certificate") != std::string::npos) {
+      attempt.failure = Attempt::Failure::kFinal;
       return Error(Code::kStorage, "cannot trust the store ({}); check {}", error.GetMessage(),
                    settings_.NameOf(kStoreCaFile));
     }
@@ -201,7 +264,10 @@ class S3Client final : public BlobClient {
 
   const StoreSettings settings_;
   const std::string bucket_;
-  const Aws::S3::S3Client client_;
+  const std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials_;
+  const Aws::S3::S3Client first_;
+  std::once_flag has_patient_;
+  std::unique_ptr<Aws::S3::S3Client> patient_;
 };
 
 }  // namespace

@@ -43,7 +43,8 @@ inline constexpr Option kStoreCaFile = Option{"fs.ca-file"}.Meaning(
     "PEM certificates to trust for the store; by default `SSL_CERT_FILE`, or the system's");
 inline constexpr Option kTimeout =
     Option{"fs.request-timeout", kDuration, "30s", "", 100, 3'600'000}.Meaning(
-        "How long a request may make no progress. Each is tried up to four times.");
+        "How long a request may make no progress, and how long a store that throttles is waited "
+        "for. See [retries](stores.md#retries).");
 
 inline constexpr const Option* kAll[] = {
     &kS3Endpoint,    &kS3Region, &kS3PathStyle, &kS3AccessKey, &kS3SecretKey, &kS3Token,

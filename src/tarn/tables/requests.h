@@ -53,6 +53,7 @@ using FetchResults = std::vector<Result<FetchedBucket>>;
 
 struct ScanRequest {
   /// "" for the table's rows, or "lake", "snapshots", "partitions", "changelog" or "untiered".
+  /// "count" and "lake_count" give numbers that add up to the rows of "" and of "lake".
   std::string view;
   /// None for all. The table's rows also have the system columns, when they are named.
   std::vector<std::string> columns;

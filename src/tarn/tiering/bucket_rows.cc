@@ -71,8 +71,13 @@ std::function<Result<LakeRows>()> ReadChanges(std::shared_ptr<const TieredStream
 Result<RowSource> ReadKeys(std::shared_ptr<const TieredStream> stream, BucketId bucket,
                            int64_t now_ms) {
   ARROW_ASSIGN_OR_RAISE(KeyCursor opened, stream->buckets.at(bucket).keys->OpenCursor());
-  return [stream = std::move(stream), cursor = std::make_shared<KeyCursor>(std::move(opened)),
-          bucket, now_ms]() -> Result<RowsPtr> {
+  return ReadKeys(std::move(stream), bucket, std::move(opened), now_ms);
+}
+
+RowSource ReadKeys(std::shared_ptr<const TieredStream> stream, BucketId bucket, KeyCursor keys,
+                   int64_t now_ms) {
+  return [stream = std::move(stream), cursor = std::make_shared<KeyCursor>(std::move(keys)), bucket,
+          now_ms]() -> Result<RowsPtr> {
     if (cursor->AtEnd()) return nullptr;
     ARROW_ASSIGN_OR_RAISE(
         const LakeRows rows,

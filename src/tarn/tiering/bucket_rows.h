@@ -17,5 +17,8 @@ std::function<Result<LakeRows>()> ReadChanges(std::shared_ptr<const TieredStream
 /// The rows that a primary-key table's bucket holds now, stamped with `now_ms`.
 Result<RowSource> ReadKeys(std::shared_ptr<const TieredStream> stream, BucketId bucket,
                            int64_t now_ms);
+/// Likewise, for those that a cursor gives.
+RowSource ReadKeys(std::shared_ptr<const TieredStream> stream, BucketId bucket, KeyCursor keys,
+                   int64_t now_ms);
 
 }  // namespace tarn

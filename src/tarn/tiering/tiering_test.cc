@@ -48,6 +48,9 @@ class MeddlingStore final : public ObjectStore {
                                         std::string_view prefix) override {
     return real_->List(directory, prefix);
   }
+  Result<std::vector<std::string>> ListTree(const std::string& directory) override {
+    return real_->ListTree(directory);
+  }
   Status Delete(const std::string& uri) override { return real_->Delete(uri); }
   Status DeleteAll(const std::string& directory) override { return real_->DeleteAll(directory); }
 
@@ -143,7 +146,7 @@ class TieringTest : public testing::Test, public LogRig {
     std::multiset<int64_t> found;
     for (const std::string& file : LiveFiles()) {
       Must(ForEachBatch(
-          ReadParquet(store, file, {{.name = "n", .type = {TypeKind::kBigInt}, .id = 1}}),
+          ReadParquet(store, {file}, {{.name = "n", .type = {TypeKind::kBigInt}, .id = 1}}),
           [&](const RowsPtr& batch) {
             const arrow::RecordBatch& rows = *batch;
             for (int64_t i = 0; i < rows.num_rows(); ++i)

@@ -8,6 +8,7 @@
 
 #include "tarn/base/text.h"
 #include "tarn/lake/files/avro_writer.h"
+#include "tarn/store/immutable_objects.h"
 
 namespace tarn::avro {
 namespace {
@@ -220,6 +221,7 @@ Status ReadFile(std::string_view bytes, std::string_view name,
 }
 
 Status CutShort(std::string_view name) {
+  ForgetImmutable(std::string(name));
   return Error(Code::kCorrupt, "{} is cut short: it holds less than was written", name);
 }
 

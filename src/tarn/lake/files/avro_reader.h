@@ -20,7 +20,7 @@ Status ReadFile(std::string_view bytes, std::string_view name,
                 const std::function<Status(const Json& record)>& visit);
 
 /// A file that ends after its header, or after a block, looks whole. This is the error for when
-/// what names the file expects more of it.
+/// what names the file expects more of it. The cache forgets the file.
 Status CutShort(std::string_view name);
 
 }  // namespace tarn::avro

@@ -176,7 +176,7 @@ ParquetWriter::~ParquetWriter() {
   if (out_ != nullptr && !out_->closed()) (void)out_->Abort();
 }
 
-Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(ObjectStore& store, std::string uri,
+Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(Uploads& uploads, std::string uri,
                                                            const ParquetSettings& settings) {
   std::unique_ptr<ParquetWriter> file(new ParquetWriter());
   parquet::WriterProperties::Builder properties;
@@ -189,7 +189,7 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(ObjectStore& store, s
       ->enable_store_decimal_as_integer();
   for (const std::string& column : settings.plain_columns) properties.disable_dictionary(column);
 
-  ARROW_ASSIGN_OR_RAISE(file->out_, store.OpenForWrite(uri));
+  ARROW_ASSIGN_OR_RAISE(file->out_, uploads.Create(uri));
   ARROW_ASSIGN_OR_RAISE(file->writer_, OpenFileWriter(settings.schema, file->pool_.get(),
                                                       file->out_, properties.build()));
   file->uri_ = std::move(uri);

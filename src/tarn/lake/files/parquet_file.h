@@ -11,7 +11,7 @@
 
 #include "tarn/model/datum.h"
 #include "tarn/record/split.h"
-#include "tarn/store/object_store.h"
+#include "tarn/store/uploads.h"
 
 namespace parquet::arrow {
 class FileWriter;
@@ -60,7 +60,7 @@ struct ParquetSettings {
 /// in memory until their row group ends.
 class ParquetWriter {
  public:
-  static Result<std::unique_ptr<ParquetWriter>> Open(ObjectStore& store, std::string uri,
+  static Result<std::unique_ptr<ParquetWriter>> Open(Uploads& uploads, std::string uri,
                                                      const ParquetSettings& settings);
   /// Without Finish, the file is left incomplete.
   ~ParquetWriter();
@@ -68,7 +68,7 @@ class ParquetWriter {
   Status Write(const arrow::RecordBatch& rows);
   /// Writes out the rows so far, which frees their memory. More rows must follow.
   Status EndRowGroup();
-  /// The file is durable when this returns.
+  /// The file is durable once Uploads::Wait has succeeded after this.
   Result<WrittenFile> Finish();
 
   int64_t memory_bytes() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <arrow/array.h>
 #include <arrow/array/util.h>
@@ -36,6 +37,7 @@ struct OpenedParquet {
   std::shared_ptr<const ParquetColumns> columns;
   std::shared_ptr<const roaring::Roaring64Map> deleted;
   std::unique_ptr<parquet::arrow::FileReader> reader;
+  ReadAhead* read_ahead = nullptr;  ///< The reader's file, if that is large and remote.
   std::shared_ptr<parquet::FileMetaData> metadata;
   std::vector<const parquet::arrow::SchemaField*> fields;  ///< By column; null if it is missing.
 
@@ -43,10 +45,29 @@ struct OpenedParquet {
   auto Reading(const Body& body) const -> decltype(body()) {
     auto result = Catching(Code::kCorrupt, "it is damaged", body);
     if (result.ok()) return result;
+    ForgetImmutable(uri);
     // Arrow reports a bad page, or a value that does not fit, with no code of ours.
     const Code code = CodeOf(result.status());
     return Recode(result.status(), code == Code::kUnknown ? Code::kStorage : code,
                   "cannot read " + uri);
+  }
+
+  void PlanReads(int group, const std::vector<int>& wanted) const {
+    if (read_ahead == nullptr) return;
+    std::vector<int> leaves;
+    for (const int column : std::set(wanted.begin(), wanted.end())) {
+      if (fields[column] != nullptr) AddLeaves(*fields[column], leaves);
+    }
+    const auto rows = metadata->RowGroup(group);
+    std::vector<arrow::io::ReadRange> ranges;
+    for (const int leaf : leaves) {
+      const auto chunk = rows->ColumnChunk(leaf);
+      int64_t start = chunk->data_page_offset();
+      if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
+        start = std::min(start, chunk->dictionary_page_offset());
+      ranges.push_back({start, chunk->total_compressed_size()});
+    }
+    read_ahead->Plan(group, std::move(ranges));
   }
 
   /// What a row takes of a leaf column in memory, which a dictionary or a run can make far more
@@ -122,6 +143,9 @@ class RowGroupRows {
 
   Status Start(int group) {
     constexpr int64_t kBatchBytes = 2 << 20;
+    group_ = group;
+    file_->PlanReads(group, columns_);
+    if (file_->read_ahead != nullptr) file_->read_ahead->Advance(group);
     std::vector<Field> fields;
     std::vector<int> leaves;
     for (const int column : columns_) {
@@ -149,6 +173,7 @@ class RowGroupRows {
       file_->reader->set_batch_size(batch_rows_);
       ARROW_ASSIGN_OR_RAISE(stored, batches_->Next());
       if (stored == nullptr) return Error(Code::kCorrupt, "a row group ends early");
+      if (file_->read_ahead != nullptr) file_->read_ahead->Advance(group_);
     }
     const int64_t count = stored ? stored->num_rows() : std::min(batch_rows_, end_ - position_);
     arrow::ArrayDataVector arrays;
@@ -179,6 +204,7 @@ class RowGroupRows {
   std::vector<const parquet::arrow::SchemaField*> read_;  ///< As the batches have them.
   std::shared_ptr<arrow::Schema> schema_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
+  int group_ = 0;
   int64_t position_ = 0, end_ = 0, batch_rows_ = 0;
 };
 
@@ -207,6 +233,14 @@ class ParquetSplit final : public SplitReader {
           if (!next.ok() || *next == nullptr || (*next)->num_rows() > 0) return next;
         }
       };
+    });
+  }
+
+  void WillRead(int part, const std::vector<int>& columns) override {
+    // Read reports what is wrong with the file.
+    (void)Catching(Code::kCorrupt, file_->uri, [&] {
+      file_->PlanReads(part, columns);
+      return Status::OK();
     });
   }
 
@@ -245,13 +279,13 @@ class ParquetSplit final : public SplitReader {
 }  // namespace
 
 Result<std::unique_ptr<SplitReader>> OpenParquet(
-    ObjectStore& store, const std::string& uri, std::shared_ptr<const ParquetColumns> columns,
+    ObjectStore& store, const StoredFile& stored, std::shared_ptr<const ParquetColumns> columns,
     std::shared_ptr<const roaring::Roaring64Map> deleted) {
   ARROW_RETURN_NOT_OK(RegisterKernels());
   if (deleted != nullptr && deleted->isEmpty()) deleted = nullptr;
-  auto file = std::make_shared<OpenedParquet>(uri, std::move(columns), std::move(deleted));
+  auto file = std::make_shared<OpenedParquet>(stored.uri, std::move(columns), std::move(deleted));
   return file->Reading([&]() -> Result<std::unique_ptr<SplitReader>> {
-    ARROW_ASSIGN_OR_RAISE(auto input, store.OpenForRead(uri));
+    ARROW_ASSIGN_OR_RAISE(ImmutableFile opened, OpenImmutable(store, stored.uri, stored.bytes));
     parquet::ReaderProperties properties;
     properties.set_page_checksum_verification(true);
     properties.enable_buffered_stream();
@@ -259,33 +293,37 @@ Result<std::unique_ptr<SplitReader>> OpenParquet(
     parquet::ArrowReaderProperties arrow_properties;
     arrow_properties.set_pre_buffer(false);
     parquet::arrow::FileReaderBuilder builder;
-    ARROW_RETURN_NOT_OK(builder.Open(std::move(input), properties));
+    ARROW_RETURN_NOT_OK(builder.Open(std::move(opened.input), properties));
     ARROW_ASSIGN_OR_RAISE(file->reader, builder.properties(arrow_properties)->Build());
     file->metadata = file->reader->parquet_reader()->metadata();
+    file->read_ahead = opened.read_ahead;
     file->MatchColumns();
     return std::make_unique<ParquetSplit>(file);
   });
 }
 
-RowSource ReadParts(std::shared_ptr<SplitReader> split, std::vector<int> columns, Filter filter) {
+RowSource ReadParts(std::shared_ptr<SplitReader> split, std::vector<int> columns,
+                    const Filter& filter) {
+  std::vector<int> parts;
+  for (int part = 0; part < split->parts(); ++part) {
+    if (!MayPass(filter, [&](int column) { return split->BoundsOf(part, column); })) continue;
+    parts.push_back(part);
+    split->WillRead(part, columns);
+  }
   return ChainRows([split = std::move(split), columns = std::move(columns),
-                    filter = std::move(filter), next = 0]() mutable -> Result<RowSource> {
-    while (next < split->parts()) {
-      const int part = next++;
-      if (MayPass(filter, [&](int column) { return split->BoundsOf(part, column); }))
-        return split->Read(part, columns);
-    }
-    return nullptr;
+                    parts = std::move(parts), next = size_t{0}]() mutable -> Result<RowSource> {
+    if (next == parts.size()) return nullptr;
+    return split->Read(parts[next++], columns);
   });
 }
 
-RowSource ReadParquet(ObjectStore& store, std::string uri, std::vector<Field> columns) {
-  return ChainRows([&store, uri = std::move(uri),
+RowSource ReadParquet(ObjectStore& store, StoredFile stored, std::vector<Field> columns) {
+  return ChainRows([&store, stored = std::move(stored),
                     wanted = std::make_shared<const ParquetColumns>(
                         std::move(columns))]() mutable -> Result<RowSource> {
     if (wanted == nullptr) return nullptr;
     std::vector<int> all = FirstColumns(wanted->fields.size());
-    ARROW_ASSIGN_OR_RAISE(auto file, OpenParquet(store, uri, std::exchange(wanted, nullptr)));
+    ARROW_ASSIGN_OR_RAISE(auto file, OpenParquet(store, stored, std::exchange(wanted, nullptr)));
     return ReadParts(std::move(file), std::move(all));
   });
 }

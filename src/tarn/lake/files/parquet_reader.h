@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tarn/lake/reading.h"
-#include "tarn/store/object_store.h"
+#include "tarn/store/immutable_objects.h"
 
 namespace roaring {
 class Roaring64Map;
@@ -26,18 +26,19 @@ struct ParquetColumns {
   std::map<std::string, int> ids_by_name;
 };
 
-/// Each row group is a part. Page checksums are checked, and memory holds a few pages a column.
+/// Each row group is a part. Page checksums are checked, and memory holds a few pages a column,
+/// beside what is read ahead of a remote file. The size of a local file is not needed.
 /// `deleted` has positions in the file, and may be null. `store` outlives what is read from it.
 Result<std::unique_ptr<SplitReader>> OpenParquet(
-    ObjectStore& store, const std::string& uri, std::shared_ptr<const ParquetColumns> columns,
+    ObjectStore& store, const StoredFile& stored, std::shared_ptr<const ParquetColumns> columns,
     std::shared_ptr<const roaring::Roaring64Map> deleted = nullptr);
 
 /// The parts that may pass the filter, one after another. Their rows are not filtered.
 RowSource ReadParts(std::shared_ptr<SplitReader> split, std::vector<int> columns,
-                    Filter filter = {});
+                    const Filter& filter = {});
 
 /// All rows of a file, with just these columns, which are matched by id. It is opened at the first
 /// call.
-RowSource ReadParquet(ObjectStore& store, std::string uri, std::vector<Field> columns);
+RowSource ReadParquet(ObjectStore& store, StoredFile stored, std::vector<Field> columns);
 
 }  // namespace tarn

@@ -25,9 +25,9 @@ bool PartitionedWriter::ValuesLess::operator()(const PartitionValues& a,
   return std::ranges::lexicographical_compare(a, b, IsLess);
 }
 
-PartitionedWriter::PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
+PartitionedWriter::PartitionedWriter(Uploads& uploads, KeyFunction keys_of, UriFunction next_uri,
                                      const Limits& limits, Scratch scratch)
-    : store_(store),
+    : uploads_(uploads),
       keys_of_(std::move(keys_of)),
       next_uri_(std::move(next_uri)),
       limits_(limits),
@@ -142,8 +142,7 @@ Status PartitionedWriter::EncodeRows(PartitionEntry entry, arrow::RecordBatchVec
   if (partition.file == nullptr) {
     ARROW_RETURN_NOT_OK(settings_.Learn(pieces));
     ARROW_ASSIGN_OR_RAISE(std::string uri, next_uri_(entry->first));
-    uris_.push_back(std::move(uri));
-    ARROW_ASSIGN_OR_RAISE(partition.file, ParquetWriter::Open(store_, uris_.back(), settings_));
+    ARROW_ASSIGN_OR_RAISE(partition.file, ParquetWriter::Open(uploads_, std::move(uri), settings_));
     open_.push_back(entry);
   }
   const int64_t group_bytes = std::min(limits_.row_group_bytes, Capacity());
@@ -250,7 +249,6 @@ void PartitionedWriter::Discard() {
   open_.clear();
   partitions_.clear();
   spill_.reset();
-  for (const std::string& uri : uris_) (void)store_.Delete(uri);  // What stays is an orphan.
 }
 
 }  // namespace tarn

@@ -46,14 +46,15 @@ class PartitionedWriter {
   /// Names a partition's next file, or says why there should be none.
   using UriFunction = std::function<Result<std::string>(const PartitionValues&)>;
 
-  PartitionedWriter(ObjectStore& store, KeyFunction keys_of, UriFunction next_uri,
+  PartitionedWriter(Uploads& uploads, KeyFunction keys_of, UriFunction next_uri,
                     const Limits& limits, Scratch scratch);
 
   Status Write(RowsPtr rows);
   /// Ends the files of all rows so far, for when their partitions will get no more.
   Status EndFiles();
+  /// The files are durable once Uploads::Wait has succeeded after this.
   Result<std::vector<PartitionFile>> Finish();
-  /// Deletes every file that was started, as far as the store allows.
+  /// Gives up the files that have not ended. It comes before Uploads::Discard.
   void Discard();
 
   /// As TaskWriter's, for one of `tasks` writers of files with that many columns.
@@ -96,7 +97,7 @@ class PartitionedWriter {
   /// Moves the rows of all partitions that have no file out of memory, if the disk takes them.
   void SpillWaiting();
 
-  ObjectStore& store_;
+  Uploads& uploads_;
   const KeyFunction keys_of_;
   const UriFunction next_uri_;
   const Limits limits_;
@@ -111,7 +112,6 @@ class PartitionedWriter {
   int64_t memory_bytes_ = 0;
   std::unique_ptr<SpillFile> spill_;
   bool may_spill_ = scratch_.disk != nullptr;
-  std::vector<std::string> uris_;
   std::vector<PartitionFile> finished_;
 };
 

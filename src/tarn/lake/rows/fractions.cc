@@ -123,6 +123,15 @@ class ExactSplit final : public SplitReader {
     return stored_->BoundsOf(part, column);
   }
 
+  void WillRead(int part, const std::vector<int>& columns) override {
+    std::vector<int> read = columns;
+    for (size_t i = 0; i < fractions_.size(); ++i) {
+      if (std::ranges::count(columns, fractions_[i].source) > 0)
+        read.push_back(first_ + static_cast<int>(i));
+    }
+    stored_->WillRead(part, read);
+  }
+
   Result<RowSource> Read(int part, const std::vector<int>& columns) override {
     std::vector<int> read = columns;
     std::vector<std::pair<size_t, Fraction>>

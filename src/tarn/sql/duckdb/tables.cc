@@ -52,6 +52,8 @@ struct RunningScan : duckdb::GlobalTableFunctionState {
   std::shared_ptr<arrow::RecordBatchReader> reader;
   std::shared_ptr<arrow::Schema> schema;  ///< As DuckDB is given it.
   bool only_counts = false;
+  bool gets_counts = false;  ///< The server sends numbers of rows in their place.
+  int64_t uncounted = 0;     ///< What DuckDB has yet to be told of those.
   duckdb::ArrowTableSchema conversions;
   duckdb::ArrowScanLocalState batch;
 };
@@ -140,7 +142,11 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> BeginScan(
   auto scan = duckdb::make_uniq<RunningScan>(context);
   fluss::TableQuery& query = scan->query = table.query;
   scan->only_counts = duckdb::IsVirtualColumn(input.column_ids.at(0));
-  if (scan->only_counts) {
+  scan->gets_counts =
+      scan->only_counts && query.filter.empty() && (query.view.empty() || query.view == "lake");
+  if (scan->gets_counts) {
+    query.view = query.view.empty() ? "count" : "lake_count";
+  } else if (scan->only_counts) {
     const bool is_of_rows = query.view != "snapshots" && query.view != "partitions";
     query.columns = {is_of_rows ? std::string(kBucketColumn) : table.schema->field(0)->name()};
   } else {
@@ -152,6 +158,7 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> BeginScan(
 
 void OpenScan(duckdb::ClientContext& context, const BoundTable& table, RunningScan& scan) {
   Throw(table.bridge->admin.Query(table.path, scan.query, scan.reader));
+  if (scan.gets_counts) return;
   for (const auto& field : scan.reader->schema()->fields()) {
     const auto planned = table.schema->GetFieldByName(field->name());
     if (planned != nullptr && !planned->type()->Equals(field->type()))
@@ -160,11 +167,26 @@ void OpenScan(duckdb::ClientContext& context, const BoundTable& table, RunningSc
   scan.schema = Describe(context, *scan.reader->schema(), scan.conversions);
 }
 
+void ReadCounts(const BoundTable& table, RunningScan& scan, duckdb::DataChunk& output) {
+  while (scan.uncounted == 0) {
+    if (table.bridge->interrupted) throw duckdb::InterruptException();
+    const RowsPtr rows = Throw(scan.reader->Next());
+    if (rows == nullptr) return;
+    for (int64_t i = 0; i < rows->num_rows(); ++i)
+      scan.uncounted += rows->column_data(0)->GetValues<int64_t>(1)[i];
+  }
+  const int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, scan.uncounted);
+  scan.uncounted -= count;
+  output.SetCardinality(count);
+  output.data[0].Reference(duckdb::Value::BOOLEAN(true));
+}
+
 void ReadScan(duckdb::ClientContext& context, duckdb::TableFunctionInput& input,
               duckdb::DataChunk& output) {
   const auto& table = input.bind_data->Cast<BoundTable>();
   auto& scan = input.global_state->Cast<RunningScan>();
   if (scan.reader == nullptr) OpenScan(context, table, scan);
+  if (scan.gets_counts) return ReadCounts(table, scan, output);
   duckdb::ArrowScanLocalState& batch = scan.batch;
   const auto rows_left = [&] { return batch.chunk->arrow_array.length - batch.chunk_offset; };
   while (rows_left() == 0) {

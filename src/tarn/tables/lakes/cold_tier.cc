@@ -1,6 +1,7 @@
 #include "tarn/tables/lakes/cold_tier.h"
 
 #include "tarn/log/gaps.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn {
 
@@ -22,8 +23,9 @@ std::shared_ptr<ColdTier::Session> ColdTier::SessionOf(const Table& table) {
   timers_.Cancel(session->timer);
   session->timer = timers_.PostAfter(kIdleTime, [this, uuid = table.uuid] {
     cache_.Forget(uuid);
-    const MutexLock idle_lock(mutex_);
-    sessions_.erase(uuid);
+    MutexLock idle_lock(mutex_);
+    const auto ended = sessions_.extract(uuid);  // It may wait for reads that are under way.
+    idle_lock.unlock();
   });
   return session;
 }
@@ -64,7 +66,10 @@ auto ColdTier::WithReplay(const Table& table, const Covers& covers, const std::s
   using Answer = decltype(body(std::declval<Replay&>()));
   return Catching(Code::kUnknown, "a replay failed", [&]() -> Answer {
     const std::shared_ptr<Session> session = SessionOf(table);
+    const RequestScope scope(Purpose::kRead);
+    std::optional<Waiting> waiting(std::in_place);  // For another consumer's read of the lake.
     const MutexLock lock(session->mutex);
+    waiting.reset();
     ARROW_RETURN_NOT_OK(Prepare(*session, table, covers, what));
     Answer answer = body(*session->replay);
     if (answer.ok()) return answer;

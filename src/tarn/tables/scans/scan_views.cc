@@ -9,6 +9,7 @@
 #include "tarn/model/table_options.h"
 #include "tarn/scan/bucket_filters.h"
 #include "tarn/scan/union_scan.h"
+#include "tarn/tables/scans/key_filter.h"
 #include "tarn/tiering/bucket_rows.h"
 
 namespace tarn {
@@ -111,6 +112,16 @@ Result<bool> IsLakeAsItWasLeft(const ViewRead& read) {
   return *head == (record.confirmed ? std::optional(record.confirmed->id) : std::nullopt);
 }
 
+/// Null unless the scan can look its rows up. The keys do not have the offsets and times of rows.
+std::shared_ptr<const WantedKeys> KeysToLookUp(const ViewRead& read, const TieredStream& stream) {
+  const SystemColumns system(read.table->info.descriptor);
+  if (stream.key_table == nullptr ||
+      std::ranges::any_of(read.columns, [&](int column) { return column > system.bucket; }))
+    return nullptr;
+  auto wanted = KeysWantedBy(read.filter, *stream.key_table);
+  return wanted ? std::make_shared<const WantedKeys>(*std::move(wanted)) : nullptr;
+}
+
 /// With no `tiered`, or with `prefers_log`, all that the stream holds.
 std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
                                     const std::shared_ptr<const TieredStream>& stream,
@@ -118,6 +129,7 @@ std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
                                     bool prefers_log = false) {
   std::vector<HotBucket> buckets;
   std::map<PartitionBucket, size_t> positions;
+  const auto wanted = as_keys ? KeysToLookUp(read, *stream) : nullptr;
   for (const auto& [id, bucket] : stream->buckets) {
     const bool has_lake = Lakes::HasLakeTable(read.table->info.descriptor);
     if (bucket.record->purged || (bucket.record->dropped && !has_lake)) continue;
@@ -137,7 +149,9 @@ std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
                          from.value_or(expires ? now.log->local_start_offset() : now.origin), to);
     };
     if (as_keys) {
-      hot.keys = [stream, id, now_ms = read.now_ms] { return ReadKeys(stream, id, now_ms); };
+      hot.keys = [stream, id, wanted, now_ms = read.now_ms] {
+        return wanted ? LookUpKeys(stream, id, *wanted, now_ms) : ReadKeys(stream, id, now_ms);
+      };
       if (tiered == nullptr || stream->NeedsSeed(id, *tiered)) hot.changes = nullptr;
       // In format 1, a partition that had the name of a dropped one replaced that one.
       if (const auto [at, is_new] = positions.emplace(hot.stream_bucket, buckets.size()); !is_new) {
@@ -150,7 +164,10 @@ std::vector<HotBucket> HotBucketsOf(const ViewRead& read,
   return buckets;
 }
 
-Result<RowSource> ReadTableView(const ViewRead& read) {
+/// ReadUnion or CountUnion.
+using UnionSource = RowSource (*)(UnionScan);
+
+Result<RowSource> ScanTable(const ViewRead& read, UnionSource source_of) {
   const Table& table = *read.table;
   const auto stream = table.lake ? table.lake->stream : StreamOf(table);
   PinnedSplits pinned;
@@ -167,6 +184,8 @@ Result<RowSource> ReadTableView(const ViewRead& read) {
     }
     if (usable.ok() && IsWholeWithoutLake(read, *stream) && ReadsRoundedColumn(read))
       usable = Error(Code::kStale, "the stream has digits that the lake lacks");
+    if (usable.ok() && KeysToLookUp(read, *stream) && IsWholeWithoutLake(read, *stream))
+      usable = Error(Code::kStale, "the keys answer sooner than the lake");
     auto planned = usable.ok() ? PlanLake(*table.lake, read.filter, true) : usable;
     if (planned.ok() && planned->progress->dead_letter_rows > 0)
       planned = LakeStatusOf(table).error & Error(Code::kStorage, "some rows are dead letters");
@@ -192,7 +211,7 @@ Result<RowSource> ReadTableView(const ViewRead& read) {
                            ReadsRoundedColumn(read) && HasKeptAllRows(read);
   return Holding(
       pinned.progress,
-      ReadUnion({.table = table.info.descriptor,
+      source_of({.table = table.info.descriptor,
                  .columns = read.columns,
                  .filter = read.filter,
                  .splits = std::move(pinned.splits),
@@ -200,10 +219,23 @@ Result<RowSource> ReadTableView(const ViewRead& read) {
                  .prefers_log = prefers_log}));
 }
 
-Result<RowSource> ReadLakeView(const ViewRead& read) {
+Result<RowSource> ScanLake(const ViewRead& read, UnionSource source_of) {
   ARROW_ASSIGN_OR_RAISE(PinnedSplits pinned, PlanPresentLake(read, read.filter));
-  return Holding(pinned.progress, ReadUnion({read.table->info.descriptor, read.columns, read.filter,
+  return Holding(pinned.progress, source_of({read.table->info.descriptor, read.columns, read.filter,
                                              std::move(pinned.splits)}));
+}
+
+Result<RowSource> ReadTableView(const ViewRead& read) { return ScanTable(read, ReadUnion); }
+Result<RowSource> ReadLakeView(const ViewRead& read) { return ScanLake(read, ReadUnion); }
+
+std::vector<Field> CountColumns(const Table&) { return {{"rows", {TypeKind::kBigInt}}}; }
+
+template <Result<RowSource> (*kScan)(const ViewRead&, UnionSource)>
+Result<RowSource> ReadCountView(const ViewRead& read) {
+  if (!read.filter.empty()) return Error(Code::kInvalid, "a count takes no filter");
+  ViewRead of_rows = read;
+  of_rows.columns = {SystemColumns(read.table->info.descriptor).bucket};
+  return kScan(of_rows, CountUnion);
 }
 
 std::vector<Field> TableViewColumns(const Table& table) {
@@ -369,6 +401,8 @@ constexpr ScanView kScanViews[] = {
     {"changelog", false, 1, ChangelogColumns, ReadChangelogView},
     {"untiered", false, 0, UntieredColumns, ReadUntieredView},
     {"lake", true, 0, TableViewColumns, ReadLakeView},
+    {"count", false, 0, CountColumns, ReadCountView<ScanTable>},
+    {"lake_count", true, 0, CountColumns, ReadCountView<ScanLake>},
     {"snapshots", true, 0, SnapshotColumns, ReadSnapshotsView},
     {"partitions", true, 0, LakePartitionColumns, ReadPartitionsView},
 };
@@ -380,7 +414,8 @@ Result<const ScanView*> FindScanView(const Table& table, std::string_view name) 
   if (view == std::end(kScanViews)) {
     return Error(
         Code::kInvalid,
-        "there is no view {}; a table has changelog, untiered, lake, snapshots and partitions",
+        "there is no view {}; a table has changelog, untiered, lake, snapshots and partitions, "
+        "and count and lake_count",
         Excerpt(name));
   }
   if (view->needs_lake) ARROW_RETURN_NOT_OK(table.CheckHasLake());

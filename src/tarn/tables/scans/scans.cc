@@ -8,6 +8,7 @@
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/scan/filter_text.h"
 #include "tarn/scan/union_scan.h"
+#include "tarn/store/request_scope.h"
 #include "tarn/tables/scans/scan_views.h"
 
 namespace tarn {
@@ -49,6 +50,7 @@ Result<std::vector<Field>> DescribeScan(const Table& table, const ScanRequest& r
 
 Result<TableScan> StartScan(const Tables& tables, const TablePtr& table,
                             const ScanRequest& request) {
+  const RequestScope scope(Purpose::kRead);
   ARROW_ASSIGN_OR_RAISE(BoundScan bound, BindScan(*table, request));
   ViewRead read{table,          bound.columns,       bound.filter, tables.deps().clock.NowMs(),
                 &tables.deps(), request.follows_lake};
@@ -75,6 +77,7 @@ Result<TableScan> StartScan(const Tables& tables, const TablePtr& table,
   // After a failure, going on would leave rows out.
   RowSource next = [step = RowSource(std::move(step)), context,
                     ended = Status()]() mutable -> Result<RowsPtr> {
+    const RequestScope step_scope(Purpose::kRead);
     auto rows = step ? Catching(Code::kUnknown, "it failed", step) : Result<RowsPtr>(nullptr);
     if (!rows.ok()) ended = WithContext(rows.status(), context);
     if (!rows.ok() || *rows == nullptr) step = nullptr;
