@@ -52,6 +52,8 @@ class Handler(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     """An answer is (status, headers, body), or None to hang up."""
 
+    request_queue_size = 1024  # A server opens many connections at once.
+
     def __init__(self, target, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.target = target
