@@ -1,5 +1,6 @@
 #include <atomic>
 #include <future>
+#include <semaphore>
 
 #include "tarn/base/address.h"
 #include "tarn/base/calendar.h"
@@ -103,6 +104,26 @@ TEST(ThreadPoolTest, StopFinishesReadyWorkAndDropsDelayedWork) {
   pool.Stop();
   pool.Post([&] { ran.push_back(-3); });
   EXPECT_THAT(ran, testing::ElementsAre(1, 2));
+}
+
+TEST(ThreadPoolTest, ATaskThatWaitsLeavesItsPlaceToTheNext) {
+  constexpr int kWaiting = 20;
+  ThreadPool pool("test", 1, ThreadPool::Priority::kNormal, kWaiting);
+  std::counting_semaphore<> released(0), ended(0);
+  // The threads that one burst has needed end, and the next gets new ones.
+  for (int burst = 0; burst < 3; ++burst) {
+    for (int i = 0; i < kWaiting; ++i) {
+      pool.Post([&] {
+        const Waiting waiting;
+        released.acquire();
+        ended.release();
+      });
+    }
+    pool.Post([&] { released.release(kWaiting); });
+    for (int i = 0; i < kWaiting; ++i) ended.acquire();
+  }
+  pool.Stop();
+  EXPECT_FALSE(released.try_acquire());
 }
 
 }  // namespace

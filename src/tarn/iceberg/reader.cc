@@ -68,6 +68,8 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   Result<std::optional<int64_t>> Head() override {
     return Catching(Code::kCorrupt, Name(), [&]() -> Result<std::optional<int64_t>> {
       ARROW_ASSIGN_OR_RAISE(const auto metadata, Peek());
+      const MutexLock lock(peek_mutex_);
+      seen_by_head_ = metadata;
       return IdMember(*metadata, "current-snapshot-id");
     });
   }
@@ -102,9 +104,9 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
         return PlanFrom(*metadata, snapshot_id, filter);
       });
     };
-    // A snapshot never changes, so the metadata that was seen last will do if it has this one. If
-    // the snapshot is newer than that, or has just expired, the present metadata says so.
-    if (const MetadataPtr last = LastSeen()) {
+    // A scan asks for the head just before. If the snapshot is newer than that metadata, or has
+    // expired since, the present metadata says so.
+    if (const MetadataPtr last = SeenByHead(true)) {
       if (auto splits = plan([&] { return last; }); splits.ok()) return splits;
     }
     auto splits = plan([this] { return Peek(); });
@@ -116,7 +118,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     const Schema& schema = source_.descriptor.schema;
     if (FractionsOf(schema).empty()) return std::vector<int>();
     return Catching(Code::kCorrupt, Name(), [&]() -> Result<std::vector<int>> {
-      const MetadataPtr last = LastSeen();
+      const MetadataPtr last = SeenByHead(false);
       ARROW_ASSIGN_OR_RAISE(const auto metadata, Owned(last != nullptr ? last : Peek()));
       return iceberg::RoundedColumns(*metadata, schema);
     });
@@ -169,10 +171,10 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     return last_peek_ = std::move(metadata);
   }
 
-  /// Null if the last look failed, or there was none.
-  MetadataPtr LastSeen() {
+  /// What the last Head has loaded, or null. It serves only until a plan `takes` it.
+  MetadataPtr SeenByHead(bool takes) {
     const MutexLock lock(peek_mutex_);
-    return last_peek_.ok() ? *last_peek_ : nullptr;
+    return takes ? std::exchange(seen_by_head_, nullptr) : seen_by_head_;
   }
 
   /// A former owner may still read the snapshots that it knows.
@@ -343,6 +345,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
   uint64_t peeks_begun_ GUARDED_BY(peek_mutex_) = 0;
   uint64_t peeks_ended_ GUARDED_BY(peek_mutex_) = 0;
   Result<MetadataPtr> last_peek_ GUARDED_BY(peek_mutex_) = MetadataPtr();
+  MetadataPtr seen_by_head_ GUARDED_BY(peek_mutex_);
   Mutex cache_mutex_;
   /// By path, manifests of the last plan.
   std::map<std::string, Cached> cache_ GUARDED_BY(cache_mutex_);

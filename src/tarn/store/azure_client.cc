@@ -12,18 +12,44 @@ namespace {
 namespace blobs = Azure::Storage::Blobs;
 using namespace store_option;
 
-/// If a refusal arrives in one piece with "100 Continue", the SDK looks for its body in the wrong
-/// place, and reports a broken connection. The headers say enough, so that body is not read.
-class RefusalsByHeader final : public Azure::Core::Http::CurlTransport {
+/// When a connection breaks, the SDK sends the request again without going back to the start of its
+/// body, and both sides then wait for each other. This makes that a failure at once.
+class BodyReadOnce final : public Azure::Core::IO::BodyStream {
+ public:
+  explicit BodyReadOnce(BodyStream& body) : body_(body) {}
+
+  int64_t Length() const override { return body_.Length(); }
+
+ private:
+  size_t OnRead(uint8_t* buffer, size_t count, const Azure::Core::Context& context) override {
+    const size_t read = body_.Read(buffer, count, context);
+    if (read == 0 && std::exchange(has_ended_, true))
+      throw Azure::Core::Http::TransportException("the connection broke");
+    return read;
+  }
+
+  BodyStream& body_;
+  bool has_ended_ = false;
+};
+
+/// The SDK's transport, with two faults of its uploads mended.
+class UploadTransport final : public Azure::Core::Http::CurlTransport {
  public:
   using CurlTransport::CurlTransport;
 
   std::unique_ptr<Azure::Core::Http::RawResponse> Send(
       Azure::Core::Http::Request& request, const Azure::Core::Context& context) override {
-    auto response = CurlTransport::Send(request, context);
-    if (request.GetMethod() != Azure::Core::Http::HttpMethod::Put ||
-        !response->GetHeaders().contains("x-ms-error-code"))
-      return response;
+    if (request.GetMethod() != Azure::Core::Http::HttpMethod::Put)
+      return CurlTransport::Send(request, context);
+    BodyReadOnce body(*request.GetBodyStream());
+    Azure::Core::Http::Request once(request.GetMethod(), request.GetUrl(), &body);
+    for (const auto& [name, value] : request.GetHeaders()) once.SetHeader(name, value);
+    auto response = CurlTransport::Send(once, context);
+    // If a refusal arrives in one piece with "100 Continue", the SDK looks for its body in the
+    // wrong place, and reports a broken connection. The headers say enough, so that body is not
+    // read. Any other is read now, while `once` lives, which lets the connection be used again.
+    if (!response->GetHeaders().contains("x-ms-error-code"))
+      (void)response->ExtractBodyStream()->ReadToEnd(context);
     response->SetHeader("content-type", "text/plain");
     response->SetBodyStream(std::make_unique<Azure::Core::IO::MemoryBodyStream>(nullptr, 0));
     return response;
@@ -226,7 +252,7 @@ Result<std::shared_ptr<BlobClient>> ConnectToAzure(const StoreSettings& settings
   Azure::Core::Http::CurlTransportOptions transport;
   transport.ConnectionTimeout = timeout;
   transport.CAInfo = settings.CaFile();
-  options.Transport.Transport = std::make_shared<RefusalsByHeader>(transport);
+  options.Transport.Transport = std::make_shared<UploadTransport>(transport);
   const auto client = [&](blobs::BlobContainerClient made, const Option& option) {
     return std::make_shared<AzureClient>(
         std::move(made),

@@ -105,12 +105,10 @@ class BlobWriter final : public arrow::io::OutputStream {
   Status FinishUpload(const std::string& upload) {
     if (!part_.empty()) ARROW_RETURN_NOT_OK(SendPart());
     ARROW_RETURN_NOT_OK(AwaitAllBut(0));
-    bool was_repeated = false;
     Status finished = clients_.Do(uri_, "post", [&](const BlobCall& call) {
-      was_repeated = !call.attempt.is_first;
       return call.client.FinishUpload(call.attempt, call.key, upload, parts_);
     });
-    if (CodeOf(finished) != Code::kNotFound || !was_repeated) return finished;
+    if (CodeOf(finished) != Code::kNotFound) return finished;
     // An attempt whose answer was lost may have ended the upload.
     const auto there = clients_.Head(uri_);
     return there.ok() && there->size == position_ ? Status::OK() : finished;
