@@ -6,9 +6,9 @@ namespace tarn {
 
 void OpenSplits::Add(const LakeSplit& split, std::optional<SplitsAhead::Ticket> ticket) {
   const bool is_ahead = ticket.has_value();
-  auto open = [this, name = split.name, open = split.open] {
+  auto open = [this, is_ahead, name = split.name, open = split.open] {
     auto reader = open();
-    if (reader.ok()) announce_(name, **reader);
+    if (reader.ok() && is_ahead) announce_(name, **reader);
     return reader;
   };
   open_.push_back({split.name, std::move(ticket), reads_, {is_ahead, std::move(open)}});
@@ -39,6 +39,10 @@ Result<SplitReader*> OpenSplits::Reader(const LakeSplit& split) {
   if (const auto ticket = std::exchange(entry.ticket, std::nullopt)) ahead_.Reached(*ticket);
   ARROW_ASSIGN_OR_RAISE(const auto* reader, entry.reader.Await());
   return reader->get();
+}
+
+bool OpenSplits::AreFewBeingRead() const {
+  return std::ranges::count_if(open_, [](const Entry& entry) { return !entry.ticket; }) <= 4;
 }
 
 void OpenSplits::Close(const std::string& name) {

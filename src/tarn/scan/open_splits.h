@@ -14,7 +14,7 @@ namespace tarn {
 /// them in no common order, so they are found by name. For one thread at a time.
 class OpenSplits {
  public:
-  /// Runs once a split is open, maybe on another thread, and says what will be read of it.
+  /// Runs once a split has been opened ahead, maybe on another thread, and says what will be read.
   using Announce = std::function<void(const std::string& name, SplitReader& reader)>;
 
   OpenSplits(size_t columns, Announce announce) : ahead_(columns), announce_(std::move(announce)) {}
@@ -24,6 +24,8 @@ class OpenSplits {
   /// It lives until the next call of Reader or Close.
   Result<SplitReader*> Reader(const LakeSplit& split);
   void Close(const std::string& name);
+  /// Whether so few are being read that each will still be open when its next part is wanted.
+  bool AreFewBeingRead() const;
 
  private:
   struct Entry {

@@ -48,10 +48,8 @@ Replay::Replay(Source source, PartCache& cache)
     : source_(std::move(source)),
       cache_(cache),
       open_(system_.timestamp + 1, [this](const std::string& name, SplitReader& reader) {
-        for (int i = 0; i < reader.parts(); ++i) {
-          if (!cache_.Has(PartName(name, i)))
-            reader.WillRead(i, FirstColumns(system_.timestamp + 1));
-        }
+        if (reader.parts() > 0 && !cache_.Has(PartName(name, 0)))
+          reader.WillRead(0, FirstColumns(system_.timestamp + 1));
       }) {}
 
 std::string Replay::PartName(const std::string& split, int part) const {
@@ -117,7 +115,13 @@ Status Replay::VisitSplit(const LakeSplit& split, const Range& range, const Visi
     if (!parts[i].MayHold(range)) continue;
     const auto read = [&]() -> Result<RowSource> {
       ARROW_ASSIGN_OR_RAISE(SplitReader * reader, open_.Reader(split));
-      return reader->Read(i, FirstColumns(system_.timestamp + 1));
+      const std::vector<int> columns = FirstColumns(system_.timestamp + 1);
+      ARROW_ASSIGN_OR_RAISE(RowSource rows, reader->Read(i, columns));
+      const BucketNumber bucket = range.stream_bucket.second;
+      if (i + 1 < std::ssize(parts) && MayOverlap(parts[i + 1].buckets, bucket, bucket) &&
+          open_.AreFewBeingRead() && !cache_.Has(PartName(split.name, i + 1)))
+        reader->WillRead(i + 1, columns);
+      return rows;
     };
     ARROW_ASSIGN_OR_RAISE(const SortedPartPtr part,
                           cache_.Get(PartName(split.name, i), source_.table.descriptor, read));

@@ -127,10 +127,10 @@ class ReadAheadFile final : public PositionedFile, public ReadAhead {
 
   Result<BufferPtr> ReadFooter(int64_t position, int64_t length) {
     ObjectCache& cache = ObjectCache::OfMetadata();
-    BufferPtr tail = cache.Find(uri());
+    BufferPtr tail = cache.Find(uri(), size());
     if (tail == nullptr || tail->size() < size() - position) {
       ARROW_ASSIGN_OR_RAISE(tail, remote_->ReadAt(position, size() - position));
-      cache.Add(uri(), tail);
+      cache.Add(uri(), tail, size());
     }
     return arrow::SliceBuffer(tail, tail->size() - (size() - position), length);
   }
@@ -144,9 +144,10 @@ class ReadAheadFile final : public PositionedFile, public ReadAhead {
   int64_t held_bytes_ = 0;
 };
 
-Result<BufferPtr> GetThrough(ObjectCache& cache, ObjectStore& store, const std::string& uri) {
+Result<BufferPtr> GetThrough(ObjectCache& cache, ObjectStore& store, const std::string& uri,
+                             std::optional<int64_t> size = std::nullopt) {
   const bool is_remote = IsRemoteUri(uri);
-  BufferPtr bytes = is_remote ? cache.Find(uri) : nullptr;
+  BufferPtr bytes = is_remote ? cache.Find(uri, size) : nullptr;
   if (bytes != nullptr) return bytes;
   ARROW_ASSIGN_OR_RAISE(std::string read, store.Get(uri));
   bytes = arrow::Buffer::FromString(std::move(read));
@@ -198,7 +199,7 @@ Result<ImmutableFile> OpenImmutable(ObjectStore& store, const std::string& uri, 
     return ImmutableFile{std::move(input)};
   }
   if (size <= kSmallObjectBytes) {
-    ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, GetThrough(ObjectCache::OfData(), store, uri));
+    ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, GetThrough(ObjectCache::OfData(), store, uri, size));
     return ImmutableFile{std::make_shared<arrow::io::BufferReader>(std::move(bytes))};
   }
   ARROW_ASSIGN_OR_RAISE(auto remote, store.OpenWithSize(uri, size));

@@ -16,15 +16,17 @@ ObjectCache& ObjectCache::OfData() {
   return cache;
 }
 
-BufferPtr ObjectCache::Find(const std::string& key) {
+BufferPtr ObjectCache::Find(const std::string& key, std::optional<int64_t> object_size) {
   const MutexLock lock(mutex_);
   const auto found = by_key_.find(key);
   if (found == by_key_.end()) return nullptr;
+  const Entry& entry = *found->second;
+  if (entry.object_size != object_size.value_or(entry.bytes->size())) return nullptr;
   recent_.splice(recent_.begin(), recent_, found->second);
   return found->second->bytes;
 }
 
-void ObjectCache::Add(const std::string& key, BufferPtr bytes) {
+void ObjectCache::Add(const std::string& key, BufferPtr bytes, std::optional<int64_t> object_size) {
   constexpr int64_t kOverhead = 256;
   const int64_t weight = bytes->size() + std::ssize(key) + kOverhead;
   const int64_t capacity = MemoryShareOf(MemoryUse::kObjectCache) / 2;
@@ -34,7 +36,8 @@ void ObjectCache::Add(const std::string& key, BufferPtr bytes) {
   while (bytes_ + weight > capacity) Remove(std::prev(recent_.end()));
   auto memory = MemoryReservation::Try(MemoryUse::kObjectCache, weight);
   if (!memory) return;
-  recent_.push_front({key, std::move(bytes), *std::move(memory)});
+  const int64_t size = object_size.value_or(bytes->size());
+  recent_.push_front({key, std::move(bytes), size, *std::move(memory)});
   by_key_.emplace(recent_.front().key, recent_.begin());
   bytes_ += weight;
 }

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -25,15 +26,19 @@ class ObjectCache {
   static ObjectCache& OfMetadata();
   static ObjectCache& OfData();
 
-  /// Null if it is not there.
-  BufferPtr Find(const std::string& key);
-  void Add(const std::string& key, BufferPtr bytes);
+  /// Null if it is not there, or is of an object with another size. Somebody may have replaced a
+  /// file of their own, and added it to a lake again.
+  BufferPtr Find(const std::string& key, std::optional<int64_t> object_size = std::nullopt);
+  /// Without a size, the bytes are the whole object. Otherwise they are its end.
+  void Add(const std::string& key, BufferPtr bytes,
+           std::optional<int64_t> object_size = std::nullopt);
   void Forget(const std::string& key);
 
  private:
   struct Entry {
     std::string key;
     BufferPtr bytes;
+    int64_t object_size;
     MemoryReservation memory;
   };
 

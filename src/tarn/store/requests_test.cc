@@ -138,6 +138,19 @@ TEST(UploadsTest, OnlyWhatTheStoreHasTakenIsCachedAndAFailureLasts) {
   EXPECT_EQ(Must(GetImmutable(store, "s3://uploads/bad"))->ToString(), "stored");
 }
 
+TEST(ImmutableObjectsTest, AFileThatIsListedWithAnotherSizeIsFetchedAgain) {
+  OneObjectStore store;
+  for (const int64_t size : {10, 11, 2 << 20, 3 << 20}) {
+    store.object.assign(size, static_cast<char>('a' + size % 7));
+    store.requests = 0;
+    for (int read = 0; read < 2; ++read) {
+      const ImmutableFile file = Must(OpenImmutable(store, "s3://sizes/file", size));
+      EXPECT_EQ(Must(file.input->ReadAt(size - 8, 8))->ToString(), store.object.substr(size - 8));
+    }
+    EXPECT_EQ(store.requests, 1);
+  }
+}
+
 TEST(ReadAheadTest, GivesTheRightBytesWhateverWasPlannedAndFetchesPlannedOnesOnce) {
   constexpr int64_t kSize = 12 << 20;
   OneObjectStore store;
