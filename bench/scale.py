@@ -9,6 +9,7 @@ from harness.rows import SECONDS, Row, Unit
 from harness.runner import Work, arguments, run_works
 
 COST = Unit("CPU µs a row", 1e6, less_is_better=True)
+QUERY = Unit("CPU ms", 1e3, less_is_better=True)
 SPEED = Unit("M rows a second", 1e-6)
 
 # With the target for the second figure divided by the first.
@@ -19,6 +20,7 @@ PAIRS = {
     Row("partitions", "4 and 40 partitions of 8 buckets", COST): 1.3,
     Row("days", "30 and 300 lake partitions", COST): 1.3,
     Row("keys", "Updates of 1 and 10 million keys", COST): 1.3,
+    Row("key-filter", "A query of one key among 0.3 and 3 million", QUERY): 1.3,
     Row("restart-stored", "Restart with 5 and 50 million rows stored", SECONDS): 1.3,
     Row("restart-keys", "Restart with 1 and 10 million keys stored", SECONDS): 1.3,
     Row("restart-tail", "Restart with a tail of 0.3 and 3 million rows", SECONDS): None,
@@ -30,6 +32,7 @@ PAIRS = {
 WORKS = [
     *(Work(name, partial(scale_works.tenfold, dimension=name)) for name in scale_works.SHAPES),
     Work("keys", scale_works.keys),
+    Work("key-filter", scale_works.key_filter),
     Work("restart", scale_works.restart),
     Work("cores", scale_works.cores),
 ]

@@ -1,5 +1,6 @@
 """Pairs of runs of Tarn alone, which differ in one dimension. They are recorded as "a" and "b"."""
 
+import json
 import os
 import tempfile
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from harness.checks import Tally, check_event_lake, check_key_lake, check_log, data_files
+from harness.checks import Tally, check_event_lake, check_key_lake, check_log, data_files, expect
 from harness.sides import BUCKETS, EVENTS, KEYS, Setup, TarnSide, by_day
 from harness.trial import Trial
 
@@ -133,6 +134,22 @@ def restart(trial: Trial) -> None:
             trial.record("restart-tail", "b", recovery(large, 10 * tail))
         for side in written:
             check_log(side, "events", written[side])
+
+
+def key_filter(trial: Trial) -> None:
+    """The server's CPU time for a query of one key, in a table with no lake."""
+    queries = 200
+    for who, count in {"a": trial.sized(300_000), "b": trial.sized(3_000_000)}.items():
+        with fresh_server(trial, "iceberg") as side:
+            side.run("create", "accounts", shape="keys")
+            side.run("put", "accounts", keys=count)
+            ids = [count * number // queries for number in range(queries)]
+            script = ";".join(f"SELECT id FROM accounts WHERE id = {key}" for key in ids)
+            for _ in trial.runs(warm_ups=1):
+                with side.measured() as cost:
+                    found = side.server.run("sql", "--format=json", "-e", script)
+                expect("the keys", [json.loads(line)["id"] for line in found.split()], ids)
+                trial.record("key-filter", who, cost.cpu_seconds / queries)
 
 
 def keys(trial: Trial) -> None:
