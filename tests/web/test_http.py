@@ -8,6 +8,7 @@ import socket
 import subprocess
 import urllib.request
 from http.client import IncompleteRead
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -172,15 +173,20 @@ def test_a_tail_follows_new_partitions_and_does_not_delay_a_stop(server):
             next(lines)
 
 
-def test_long_requests_are_bounded_and_an_abandoned_one_gives_its_place_back(server):
+def test_many_tails_shut_no_write_out_and_an_abandoned_one_is_closed(server):
+    def sockets():
+        return len(list(Path(f"/proc/{server.process.pid}/fd").iterdir()))
+
     cli.create(server, "t", "n INT", lake=False)
+    assert post(server, "t", "n\n1\n").ok
+    before = sockets()
     address = http.table_url(server, "t", "/tail")
     tails = [http.call("GET", address, stream=True) for _ in range(32)]
     assert all(tail.ok for tail in tails)
-    http.error(post(server, "t", "n\n1\n"), 503)
-    http.get(http.url(server, "/metrics"))
-    tails.pop().close()
-    cli.eventually(lambda: post(server, "t", "n\n1\n").ok)
+    assert post(server, "t", "n\n1\n").ok
+    for tail in tails:
+        tail.close()
+    cli.eventually(lambda: sockets() <= before + 2)
 
 
 def test_other_sites_and_foreign_hosts_are_refused(tmp_path):
@@ -329,5 +335,7 @@ def test_metrics_and_the_table_say_when_and_why_tiering_is_stuck(tmp_path):
 
     served = {re.sub("_(bucket|sum|count)$", "", name) for name, _ in stuck}
     names = r"\b((?:tarn|process)_[a-z_]+?)(?:_bucket|_count)?\b"
+    # These appear only once there has been a request to an object store.
+    served |= set(re.findall(names, (ROOT / "src/tarn/store/request_metrics.cc").read_text()))
     assert set(re.findall(names, (ROOT / "docs/monitoring.md").read_text())) == served
     assert set(re.findall(names, (ROOT / "examples/alerts.yml").read_text())) <= served

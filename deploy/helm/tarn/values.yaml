@@ -42,6 +42,7 @@ fluss:
 storage:
   size: 20Gi
   className: ""
+# A node keeps within three quarters of `limits.memory`. Without that, it sizes itself by the machine.
 resources:
   requests:
     cpu: "1"

@@ -31,14 +31,14 @@ struct ShareRule {
 constexpr int64_t kProgramBytes = 96 << 20;
 
 constexpr std::array<ShareRule, kMemoryUses> kShareRules{{{"requests", 5, 256},
-                                                          {"responses", 5, 256},
-                                                          {"uploads", 10, 2048},
+                                                          {"responses", 5, 4096},
+                                                          {"uploads", 9, 2048},
                                                           {"scans", 10, 4096},
                                                           {"log", 9, 384},
                                                           {"remote_log_cache", 2, 128},
-                                                          {"keys", 11, 384},
+                                                          {"keys", 10, 384},
                                                           {"upserts", 3, 1024},
-                                                          {"writers", 1, 256},
+                                                          {"writers", 3, 256},
                                                           {"rounds", 12, 8192},
                                                           {"compaction", 8, 8192},
                                                           {"object_cache", 2, 64},

@@ -137,7 +137,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   }
 
   /// Whether the client takes what it is sent.
-  bool IsReading() const { return !closed_ && unsent_bytes_ < NetworkBudget::kUnsentBytesOfOne; }
+  bool IsReading() const { return !closed_ && unsent_bytes_ < budget_.most_unsent_bytes / 4; }
 
   void Resume() {
     if (deferred_.empty() || !(closed_ || HasCapacity())) return;
@@ -153,13 +153,14 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   /// Hands over the frames that have arrived, and reads more, as far as the limits allow.
   void HandOver() {
     while (!reading_ && !draining_ && calls_ < NetworkBudget::kCallsOfOne &&
-           request_bytes_ < NetworkBudget::kRequestBytesOfOne && IsReading()) {
+           request_bytes_ < budget_.most_request_bytes / 4 && IsReading()) {
       if (is_refused_) return RefuseFirstRequest();
       const auto frame = input_.Next();
       if (!frame.ok()) {
         return Refuse(Accept(0), input_.Partial(),
                       Error(CodeOf(frame.status()),
-                            "{} (netty.server.max-request-size); is this a Fluss client?",
+                            "{} (netty.server.max-request-size, or a sixteenth of memory.limit); "
+                            "is this a Fluss client?",
                             frame.status().message()));
       }
       if (!*frame) return MayRead() ? Read() : void();
@@ -199,16 +200,18 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     if (!keeps_buffer_ && arriving_bytes_ >= NetworkBudget::kAlwaysAllowedBytes)
       keeps_buffer_ = budget_.kept_buffers.TryAcquire();
     const std::span<char> space = input_.Space(keeps_buffer_ ? FrameBuffer::kLargestKept : 0);
-    stream_.async_read_some(asio::buffer(space.data(), space.size()),
-                            [self = shared_from_this()](std::error_code error, size_t size) {
-                              self->reading_ = false;
-                              if (error) return self->Close();
-                              self->input_.Received(size);
-                              self->moved_bytes_ += size;
-                              self->arriving_bytes_ += size;
-                              self->budget_.arriving_bytes += size;
-                              self->Advance();
-                            });
+    // Many connections may have begun a read before any of them has filled the budget.
+    stream_.async_read_some(
+        asio::buffer(space.data(), std::min(space.size(), budget_.most_request_bytes / 64)),
+        [self = shared_from_this()](std::error_code error, size_t size) {
+          self->reading_ = false;
+          if (error) return self->Close();
+          self->input_.Received(size);
+          self->moved_bytes_ += size;
+          self->arriving_bytes_ += size;
+          self->budget_.arriving_bytes += size;
+          self->Advance();
+        });
   }
 
   void Write() {

@@ -8,6 +8,7 @@
 #include <asio/post.hpp>
 
 #include "tarn/base/logging.h"
+#include "tarn/base/memory_cap.h"
 #include "tarn/net/connection.h"
 
 namespace tarn {
@@ -22,13 +23,16 @@ constexpr std::chrono::milliseconds kTick(100);
 size_t ConnectionLimit() {
   rlimit files{RLIM_INFINITY};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::min<size_t>(NetworkBudget::kConnections, files.rlim_cur / 2);
+  constexpr int64_t kBytesOfEach = 20 << 10;
+  const MemoryCap memory(int64_t{NetworkBudget::kConnections} * kBytesOfEach, 8);
+  return std::min<size_t>(memory.bytes() / kBytesOfEach, files.rlim_cur / 2);
 }
 
 void KeepTicking(NetworkLoop& loop) {
   loop.ticker.expires_after(kTick);
   loop.ticker.async_wait([&loop](std::error_code) {
     if (loop.stopping) return;
+    IsMemoryShort();  // It has the allocators give pages back, also when no work reserves memory.
     const auto now = std::chrono::steady_clock::now();
     for (const auto& connection : std::vector(loop.connections.begin(), loop.connections.end()))
       connection->Tick(now);

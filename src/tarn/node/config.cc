@@ -8,6 +8,7 @@
 #include "tarn/base/text.h"
 #include "tarn/model/secrets.h"
 #include "tarn/node/foreign_config.h"
+#include "tarn/node/memory_limit.h"
 #include "tarn/store/routed_store.h"
 
 namespace tarn {
@@ -41,18 +42,21 @@ constexpr Option kTieringThreads = Option{"lake.tiering.threads", kCount, "2", "
 constexpr Option kRoundThreads =
     Option{"lake.tiering.threads-per-table", kCount, "0", "", 0, 256}.Meaning(
         "The most that share one large round, each with about 100 MB. 0 is one for each core, up "
-        "to 16");
+        "to 16. There are fewer if `memory.limit` has no room for them.");
 constexpr Option kMaxRequest =
     Option{"netty.server.max-request-size", kBytes, "100mb", "", 1024, 1 << 30}.Meaning(
-        "A larger frame ends its connection");
+        "A larger frame ends its connection. It shrinks to a sixteenth of `memory.limit`.");
 constexpr Option kSegmentSize = Option{"log.segment.file-size", kBytes, "128mb", "", 1024}.Meaning(
     "The size at which a segment is closed");
 constexpr Option kRetentionCheck =
     Option{"log.retention.check-interval", kDuration, "1min", "", 100}.Meaning(
         "The longest time between checkpoints, which also apply `table.log.ttl`; likewise between "
         "flushes of keys");
+constexpr Option kMemoryLimit = Option{"memory.limit", kBytes}.Meaning(
+    "The node's [resident memory](limits.md#memory), at least `256mb`. By default three quarters "
+    "of the cgroup's limit, or of the machine's memory.");
 constexpr Option kKeyMemory = Option{"kv.memory.size", kBytes, "384mb", "", 16 << 20}.Meaning(
-    "For all of RocksDB's caches and write buffers");
+    "The most for all of RocksDB's caches and write buffers. It shrinks under `memory.limit`.");
 constexpr Option kSnapshotReuse = Option{"kv.snapshot.interval", kDuration, "10min"}.Meaning(
     "A [key snapshot](keys.md#key-snapshots) younger than this is given out again, until a "
     "restart");
@@ -77,7 +81,7 @@ constexpr const Option* kAll[] = {
     &kMaxBuckets,    &kNetworkThreads, &kWorkerThreads,  &kTieringThreads, &kRoundThreads,
     &kMaxRequest,    &kSegmentSize,    &kRetentionCheck, &kWriterExpiry,   &kKeyMemory,
     &kSnapshotReuse, &kSnapshotIdle,   &kPurgeInterval,  &kRemoteDir,      &kReplayCache,
-    &kScanIdle};
+    &kScanIdle,      &kMemoryLimit};
 
 }  // namespace server_option
 
@@ -147,6 +151,36 @@ Status CheckTakeEffect(const Properties& values, const ServerConfig& config) {
   return config.cluster.enabled() ? CheckFitsCluster(values) : Status::OK();
 }
 
+/// Sets the limit, and shrinks the sizes that were given to their shares of it.
+Status FitIntoMemory(const Properties& values, ServerConfig& config) {
+  using server_option::kMemoryLimit;
+  MemoryLimit& limit = config.memory;
+  limit.bytes = kMemoryLimit.IsSet(values)
+                    ? kMemoryLimit.Number(values)
+                    : std::max(UsableMemoryBytes() / 4 * 3, kLeastMemoryLimit);
+  if (limit.bytes < kLeastMemoryLimit) {
+    return Error(Code::kInvalidConfig, "'{}' is {}, but a node needs at least {}mb",
+                 kMemoryLimit.key, Excerpt(kMemoryLimit.Text(values)), kLeastMemoryLimit >> 20);
+  }
+  limit.ceilings = {
+      {MemoryUse::kKeys, static_cast<int64_t>(config.key_memory_bytes)},
+      {MemoryUse::kRemoteLogCache, static_cast<int64_t>(config.remote_log.cache_bytes)}};
+  const auto share_of = [shares = DivideMemory(limit)](MemoryUse use) {
+    return static_cast<uint64_t>(shares[static_cast<size_t>(use)]);
+  };
+  config.key_memory_bytes = share_of(MemoryUse::kKeys);
+  config.remote_log.cache_bytes = share_of(MemoryUse::kRemoteLogCache);
+  // A request is held as its frame, as its batches, and in the journal's group.
+  config.max_request_bytes = std::min<size_t>(config.max_request_bytes, limit.bytes / 16);
+  // The tails may reach eight times `flush_bytes`, which is the other third.
+  config.log.max_queued_bytes = share_of(MemoryUse::kLog) / 3 * 2;
+  config.log.flush_bytes = share_of(MemoryUse::kLog) / 24;
+  constexpr uint64_t kBytesOfTask = 96 << 20;
+  config.round_threads = static_cast<int>(
+      std::clamp<uint64_t>(share_of(MemoryUse::kRounds) / kBytesOfTask, 1, config.round_threads));
+  return Status::OK();
+}
+
 Status Flatten(const YAML::Node& map, const std::string& prefix, int& keys, Properties& out) {
   constexpr int kMostKeys = 10'000;    // A few lines of aliases can stand for billions.
   constexpr size_t kLongestKey = 512;  // Also ends an alias that refers to itself.
@@ -206,6 +240,7 @@ Result<ServerConfig> ServerConfig::From(const Properties& values) {
   ARROW_ASSIGN_OR_RAISE(config.cluster, ClusterSettings::From(values));
   config.tables = {count(kDefaultBuckets), count(kMaxBuckets), count(kMaxPartitions),
                    kPartitionCheck.Duration(values)};
+  ARROW_RETURN_NOT_OK(FitIntoMemory(values, config));
   ARROW_RETURN_NOT_OK(CheckTakeEffect(values, config));
   return config;
 }

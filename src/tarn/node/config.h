@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tarn/base/address.h"
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/options.h"
 #include "tarn/cluster/settings.h"
 #include "tarn/frontend/http/config.h"
@@ -26,6 +27,7 @@ struct ServerConfig {
   int worker_threads = 4;
   int tiering_threads = 2;
   int round_threads = 1;
+  MemoryLimit memory;  ///< The other sizes here have been shrunk to fit it.
   size_t max_request_bytes = 0;
   size_t key_memory_bytes = 0;
   uint64_t replay_cache_bytes = 0;

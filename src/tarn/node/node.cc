@@ -9,6 +9,7 @@
 #include "tarn/net/tcp_server.h"
 #include "tarn/node/cluster_node.h"
 #include "tarn/node/host.h"
+#include "tarn/node/memory_limit.h"
 #include "tarn/service/backend.h"
 #include "tarn/tables/ddl/partition_ddl.h"
 #include "tarn/tables/key_checks.h"
@@ -150,6 +151,7 @@ Result<std::unique_ptr<Node>> Node::Start(const ServerConfig& config) {
     LogInfo("these settings of Fluss have no use here: {}", Join(config.ignored));
   for (const auto& warning : ExposureWarnings(config.listeners, config.http, config.access.enabled))
     LogWarning("{}", warning);
+  ApplyMemoryLimit(config.memory);
   node->parts_ = std::make_unique<Parts>(config);
   ARROW_RETURN_NOT_OK(node->parts_->Listen());
   ARROW_RETURN_NOT_OK(node->parts_->Recover());

@@ -11,7 +11,8 @@ constexpr char kRemoteRootKey[] = "remote-root";
 
 constexpr Option kRemoteCache =
     Option{"remote.log.cache-size", Option::Kind::kBytes, "128mb", "", 4 << 20}.Meaning(
-        "Memory for what was last read of [remote segments](stores.md#remote-storage)");
+        "The most memory for what was last read of [remote segments](stores.md#remote-storage). It "
+        "shrinks under `memory.limit`.");
 constexpr Option kRemoteInterval =
     Option{"remote.log.task-interval-duration", Option::Kind::kDuration, "10s", "", 100}.Meaning(
         "How often closed segments are moved to `remote.data.dir`");

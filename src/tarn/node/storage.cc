@@ -1,5 +1,7 @@
 #include "tarn/node/storage.h"
 
+#include <algorithm>
+
 #include "tarn/base/logging.h"
 #include "tarn/kv/key_repair.h"
 #include "tarn/meta/embedded_store.h"
@@ -77,7 +79,8 @@ Status Storage::OpenLog(Repairer* repairer) {
   if (cluster_ != nullptr) {
     ARROW_ASSIGN_OR_RAISE(journal_, cluster_->OpenJournal(*remote_log_->segments(), env_.journal));
     options.group_window = config_.cluster.journal_window;
-    options.max_queued_bytes = 64 << 20;  // A group of the journal is uploaded in one PUT.
+    // A group of the journal is uploaded in one PUT.
+    options.max_queued_bytes = std::min<uint64_t>(options.max_queued_bytes, 64 << 20);
   } else {
     ARROW_RETURN_NOT_OK(CheckJournalIsThere(repairer));
     options.repairs = repairer != nullptr;

@@ -1,5 +1,6 @@
 #include "tarn/rocks/database.h"
 
+#include <rocksdb/advanced_cache.h>
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/env.h>
@@ -14,6 +15,7 @@
 #include "tarn/base/bytes.h"
 #include "tarn/base/key_order.h"
 #include "tarn/base/logging.h"
+#include "tarn/base/memory_budget.h"
 #include "tarn/rocks/disk_file_system.h"
 
 namespace tarn {
@@ -102,12 +104,19 @@ void TuneFor(RocksDatabase::Kind kind, rocksdb::Options& options,
   tables.metadata_block_size = 32 << 10;
 }
 
+/// The same cache, whose use shows in the metrics. Memtables are charged to it too.
+std::shared_ptr<rocksdb::Cache> Gauged(const std::shared_ptr<rocksdb::Cache>& cache) {
+  const auto gauge = std::make_shared<MemoryGauge>(
+      MemoryUse::kKeys, [cache] { return static_cast<int64_t>(cache->GetUsage()); });
+  return {gauge, cache.get()};
+}
+
 }  // namespace
 
 RocksContext::RocksContext(Disk& disk, size_t memory_bytes)
     : disk_(disk),
       env_(rocksdb::NewCompositeEnv(MakeDiskFileSystem(disk))),
-      cache_(rocksdb::HyperClockCacheOptions(memory_bytes, 0).MakeSharedCache()),
+      cache_(Gauged(rocksdb::HyperClockCacheOptions(memory_bytes, 0).MakeSharedCache())),
       write_buffers_(std::make_shared<rocksdb::WriteBufferManager>(memory_bytes / 2, cache_)) {}
 
 RocksContext::~RocksContext() = default;
@@ -147,6 +156,9 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
     options.max_manifest_space_amp_pct = 0;
   }
   TuneFor(kind, options, tables);
+  // Memtables that wait for their flush are outside the manager's control, so three must fit.
+  options.write_buffer_size =
+      std::min(options.write_buffer_size, context.write_buffers_->buffer_size() / 3);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
 
   if (kind != Kind::kReadOnly) ARROW_RETURN_NOT_OK(MakeDirectories(context.disk_, path));

@@ -6,6 +6,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/lake/rows/row_filter.h"
 
 namespace tarn {
@@ -17,13 +18,17 @@ Result<SortedPartPtr> SortedPart::Make(const Scratch& scratch, const TableDescri
   ARROW_ASSIGN_OR_RAISE(part->file_, SpillFile::Create(scratch, {.compresses = true}));
   arrow::RecordBatchVector held;
   int64_t held_bytes = 0;
+  auto memory = MemoryReservation::Take(MemoryUse::kScans);
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const RowsPtr next, rows());
     if (next != nullptr) held_bytes += BytesOf(*held.emplace_back(next));
-    if (!held.empty() && (next == nullptr || held_bytes >= kSortBytes)) {
+    // A sort holds the rows three times. With no memory for that, its runs are shorter.
+    if (!held.empty() && (next == nullptr || held_bytes >= kSortBytes ||
+                          !memory.TryGrow(3 * held_bytes - memory.bytes()))) {
       ARROW_ASSIGN_OR_RAISE(const RowsPtr all, ConcatenateRows(std::exchange(held, {})));
       ARROW_RETURN_NOT_OK(part->Append(table, all));
       held_bytes = 0;
+      memory.Resize(0);
     }
     if (next == nullptr) break;
   }

@@ -5,6 +5,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/scan/bucket_filters.h"
 
@@ -154,7 +155,8 @@ Result<Offset> Replay::FirstOffsetIn(Range range) {
 
 Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
   constexpr int64_t kMostRows = 64 << 10;
-  constexpr int64_t kMostDecodedBytes = 32 << 20;
+  const int64_t most_decoded_bytes =
+      std::min<int64_t>(MemoryShareOf(MemoryUse::kScans) / 16, 32 << 20);
   const int64_t wanted =
       std::clamp<int64_t>(static_cast<int64_t>(max_bytes) / bytes_per_row_, 1, kMostRows);
   range.end = std::min(range.end, range.start + wanted);
@@ -177,7 +179,7 @@ Result<RowsPtr> Replay::RowsFrom(Range range, size_t max_bytes) {
   arrow::RecordBatchVector pieces;
   int64_t bytes = 0;
   for (const auto& [first_offset, entry] : chunks) {
-    if (bytes > kMostDecodedBytes && first_offset > range.start) {
+    if (bytes > most_decoded_bytes && first_offset > range.start) {
       range.end = first_offset;
       break;
     }

@@ -9,6 +9,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/kept_memory.h"
 #include "tarn/lake/files/parquet_reader.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/lake/rows/row_order.h"
@@ -70,10 +71,11 @@ class UnionReader {
     int64_t bytes = 0;
     const ChangeSource changes =
         bucket.changes && !scan_.splits.empty() ? bucket.changes() : nullptr;
-    while (changes && bytes <= scan_.memory_bytes) {
+    while (changes && bytes <= scan_.memory_bytes && keys_memory_.Keep(key_bytes_ + bytes)) {
       ARROW_ASSIGN_OR_RAISE(const LakeRows piece, changes());
       if (piece.rows == nullptr) {
         scan_.memory_bytes -= bytes;
+        key_bytes_ += bytes;
         last_offsets_.merge(last);
         return Status::OK();
       }
@@ -88,6 +90,7 @@ class UnionReader {
           bytes += size;
       }
     }
+    keys_memory_.Keep(key_bytes_);
     bucket.changes = nullptr;
     replaced_.insert(bucket.stream_bucket);
     return Status::OK();
@@ -204,6 +207,8 @@ class UnionReader {
   bool has_begun_ = false;
   size_t next_split_ = 0, next_bucket_ = 0;
   std::unordered_map<std::string, Offset> last_offsets_;  ///< Of the keys that the log changed.
+  int64_t key_bytes_ = 0;
+  KeptMemory keys_memory_{MemoryUse::kScans};
   /// The buckets that are read from their key store.
   std::set<PartitionBucket> replaced_;
   std::map<int32_t, std::vector<OffsetRun>> logged_;  ///< By bucket, if the log is preferred.

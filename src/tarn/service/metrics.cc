@@ -3,6 +3,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/service/authorization.h"
 #include "tarn/store/request_metrics.h"
 
@@ -56,6 +57,17 @@ void ReadTable(const TableFigures& figures, Readings& out) {
           "Rows kept in files, because the lake cannot take them.");
 }
 
+void ReadMemory(Readings& out) {
+  out.Add("tarn_memory_limit_bytes", MemoryLimitBytes(), {}, "The limit on resident memory.");
+  for (size_t i = 0; i < kMemoryUses; ++i) {
+    const auto use = static_cast<MemoryUse>(i);
+    const Readings::Labels labels{{"use", std::string(NameOf(use))}};
+    out.Add("tarn_memory_share_bytes", MemoryShareOf(use), labels, "A use's part of the limit.");
+    out.Add("tarn_memory_held_bytes", MemoryHeldBy(use), labels, "What it holds or has reserved.");
+    out.Add("tarn_memory_waiters", MemoryWaitersOf(use), labels, "The work that waits for it.");
+  }
+}
+
 std::string MetricsOf(Backend& backend) {
   std::vector<prometheus::MetricFamily> counted = backend.meters.Collect();
   std::ranges::move(CollectStoreMetrics(), std::back_inserter(counted));
@@ -67,6 +79,7 @@ std::string MetricsOf(Backend& backend) {
   out.Add("process_resident_memory_bytes", node.resident_bytes, {}, "Resident memory.");
   out.Add("process_cpu_seconds_total", node.cpu_seconds, {}, "User and system time.");
   out.Add("process_start_time_seconds", node.started_ms / 1000, {}, "Since 1970.");
+  ReadMemory(out);
   for (const TablePtr& table : backend.tables.All()) {
     ReadTable(backend.monitor.Measure(table, 0), out);
     const TablePath& path = table->info.path;

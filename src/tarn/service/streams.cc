@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 #include <algorithm>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/service/authorization.h"
 #include "tarn/service/logs.h"
 #include "tarn/service/own_buckets.h"
@@ -126,7 +127,7 @@ Job<Result<StreamPtr>> OpenStream(const Context& context, Operation operation,
 Job<Result<StreamPtr>> OpenForWriting(const Context& context, const TablePath& path,
                                       Retries retries) {
   stream::Options options;
-  options.writer.buffer_bytes = 16 << 20;
+  options.writer.buffer_bytes = std::min<size_t>(MemoryShareOf(MemoryUse::kUploads) / 8, 16 << 20);
   options.writer.retry_timeout = options.request_timeout;
   options.writer.is_idempotent = retries == Retries::kIdempotent;
   if (retries == Retries::kNone) options.writer.retries = 0;

@@ -5,8 +5,9 @@
 
 namespace tarn::stream {
 
-Scanner::Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns)
-    : table_(table), decoder_(table, columns, true) {}
+Scanner::Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns,
+                 std::function<void()> on_arrival)
+    : table_(table), decoder_(table, columns, true), on_arrival_(std::move(on_arrival)) {}
 
 Status Scanner::Subscribe(BucketId bucket, Offset offset, Offset end) {
   ARROW_RETURN_NOT_OK(table_->CheckBucket(bucket));
@@ -50,7 +51,8 @@ Result<std::vector<ScannedRows>> Scanner::Poll(Millis timeout, int64_t max_rows)
     lock.unlock();
     for (Mailbox::Reply& reply : replies) status &= TakeReply(std::move(reply));
     // The next rows travel while these are decoded and used.
-    if (!replies.empty() && status.ok()) status = Forgive(SendFetches());
+    if (!replies.empty() && status.ok() && (!on_arrival_ || arrivals_.empty()))
+      status = Forgive(SendFetches());
     ARROW_RETURN_NOT_OK(Drain(max_rows, out));
     // With rows to return, the error can wait: it will be met again.
     if (out.empty()) ARROW_RETURN_NOT_OK(status);
@@ -108,11 +110,12 @@ void Scanner::SendFetch(NodeId leader, const std::vector<BucketId>& buckets) {
     generations[bucket] = subscription.generation;
   }
   fetching_.insert(leader);
-  auto deliver = [mailbox = mailbox_, leader,
+  auto deliver = [mailbox = mailbox_, leader, on_arrival = on_arrival_,
                   generations = std::move(generations)](Result<std::vector<Fetched>> response) {
     const MutexLock lock(mailbox->mutex);
     mailbox->replies.push_back({leader, generations, std::move(response)});
     mailbox->arrived.notify_one();
+    if (on_arrival) on_arrival();
   };
   table_->ServerOf(leader)->Fetch(request, std::move(deliver));
 }

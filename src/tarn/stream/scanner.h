@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -16,8 +17,12 @@ namespace tarn::stream {
 /// and decodes only what a poll returns. For one thread at a time.
 class Scanner {
  public:
-  /// `columns` are in any order, and none means all.
-  Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns);
+  /// `columns` are in any order, and none means all. `on_arrival` is for a caller that polls
+  /// without waiting. It is called on any thread, even after the scanner's end, when a poll may
+  /// have more to return. Such a scanner does not fetch ahead, so it holds nothing while its caller
+  /// is busy.
+  Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns,
+          std::function<void()> on_arrival = nullptr);
 
   const Table& table() const { return *table_; }
 
@@ -85,6 +90,7 @@ class Scanner {
 
   const std::shared_ptr<Table> table_;
   LogDecoder decoder_;
+  const std::function<void()> on_arrival_;
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
 
   std::map<BucketId, Subscription> subscriptions_;

@@ -14,10 +14,7 @@ Status PendingWrite::Wait() const {
 }
 
 Writer::Writer(std::shared_ptr<Table> table, std::unique_ptr<const Format> format)
-    : table_(std::move(table)),
-      options_(table_->options().writer),
-      format_(std::move(format)),
-      thread_([this] { Run(); }) {}
+    : table_(std::move(table)), options_(table_->options().writer), format_(std::move(format)) {}
 
 Writer::~Writer() {
   {
@@ -25,7 +22,14 @@ Writer::~Writer() {
     closing_ = true;
     SealAll();
   }
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Writer::EnsureThread() {
+  if (has_thread_) return;
+  if (thread_.joinable()) thread_.join();  // It needs the lock no more.
+  thread_ = std::thread([this] { Run(); });
+  has_thread_ = true;
 }
 
 Result<Writer::Appender> Writer::LockForAppend() {
@@ -94,6 +98,7 @@ Writer::Content& Writer::Appender::Add(BucketId bucket, int64_t bytes, PendingWr
   Batch* batch = writer_->OpenBatchOf(bucket);
   const bool is_new = batch == nullptr;
   if (is_new) {
+    writer_->EnsureThread();
     batch = writer_->queues_[bucket].emplace_back(std::make_shared<Batch>()).get();
     batch->started = Now();
   }
@@ -111,10 +116,13 @@ void Writer::SealAll() {
 }
 
 void Writer::Run() {
+  constexpr std::chrono::seconds kLongestIdle(1);
   MutexLock lock(mailbox_->mutex);
-  while (!closing_ || !queues_.empty()) {
+  Instant busy_at = Now();
+  while (!queues_.empty() || (!closing_ && Now() < busy_at + kLongestIdle)) {
+    if (!queues_.empty()) busy_at = Now();
     for (const Mailbox::Reply& reply : std::exchange(mailbox_->replies, {})) OnReply(reply);
-    Instant wake = Now() + std::chrono::hours(1);
+    Instant wake = queues_.empty() ? busy_at + kLongestIdle : Now() + std::chrono::hours(1);
     bool worked = EncodeRipe(lock, wake);
     if (!queues_.empty() && Now() < retry_at_) {
       wake = std::min(wake, retry_at_);
@@ -128,6 +136,7 @@ void Writer::Run() {
     // Anything may have happened while the lock was let go, so then it looks again.
     if (!worked && !(closing_ && queues_.empty())) mailbox_->work.wait_until(lock, wake);
   }
+  has_thread_ = false;
 }
 
 bool Writer::EncodeRipe(Lock& lock, Instant& wake) {

@@ -21,8 +21,8 @@ struct PendingWrite {
   std::vector<std::shared_future<Status>> outcomes;
 };
 
-/// Keeps a table's batches by bucket, and encodes, sends and retries them on a thread of its own.
-/// Thread-safe. fluss/writers.hpp says what it promises.
+/// Keeps a table's batches by bucket, and encodes, sends and retries them on a thread of its own,
+/// which ends while there are none. Thread-safe. fluss/writers.hpp says what it promises.
 class Writer {
  public:
   /// The rows of a batch, until it is encoded. A format uses the members that it needs.
@@ -105,6 +105,7 @@ class Writer {
   // Those that are given the lock let go of it while they work.
   Batch* OpenBatchOf(BucketId bucket) const REQUIRES(mailbox_->mutex);
   void SealAll() REQUIRES(mailbox_->mutex);
+  void EnsureThread() REQUIRES(mailbox_->mutex);
   void Run();
   /// Encodes the batches that are full or old enough, and tells if there were any. Lowers `wake` to
   /// when the next will be.
@@ -143,6 +144,7 @@ class Writer {
   /// A failed batch has left a gap in the sequences, so later rows need a new writer id.
   bool has_gap_ GUARDED_BY(mailbox_->mutex) = false;
   bool closing_ GUARDED_BY(mailbox_->mutex) = false;
+  bool has_thread_ GUARDED_BY(mailbox_->mutex) = false;
   // Only the writer's thread touches these two.
   std::map<BucketId, NodeId> leaders_;
   std::optional<int64_t> writer_id_;

@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <ranges>
 
+#include "tarn/base/memory_cap.h"
+
 namespace tarn {
 namespace {
 
-constexpr int64_t kMaxFetchBytes = 64 << 20;
+/// Several fetches are read at once, and a client may have several unread.
+int64_t MaxFetchBytes() {
+  return std::min<int64_t>(MemoryShareOf(MemoryUse::kResponses) / 4, 64 << 20);
+}
+
 constexpr Millis kMaxFetchWait = std::chrono::minutes(1);
 
 Status CheckProjection(const Table& table, const std::vector<int32_t>& columns) {
@@ -44,7 +50,7 @@ class FetchPass {
  public:
   FetchPass(const Tables& tables, ColdTier& cold, const FetchRequest& request)
       : cold_(cold),
-        budget_(request.has_capacity() ? std::clamp<int64_t>(request.max_bytes, 1, kMaxFetchBytes)
+        budget_(request.has_capacity() ? std::clamp<int64_t>(request.max_bytes, 1, MaxFetchBytes())
                                        : 0) {
     for (const FetchRequest::TablePart& part : request.tables) {
       const auto table = tables.Find(part.table_id);
@@ -201,15 +207,14 @@ Result<std::string> ReadLastRows(const Table& table, const BucketLog& log, int64
           ? end
           : Offset(offsets.front()) +
                 std::max<int64_t>(static_cast<int64_t>(too_late - offsets.begin()) - 1, 0);
+  const MemoryCap cap(64 << 20, 16);
   std::string records;
   for (Offset offset = start; offset < end;) {
-    if (records.size() >= kMaxFetchBytes) {
-      return Error(Code::kTooLarge,
-                   "the last {} rows take over {} MiB; ask for fewer, or subscribe", rows,
-                   kMaxFetchBytes >> 20);
+    if (std::ssize(records) >= cap.bytes()) {
+      return Error(Code::kTooLarge, "the last {} rows take over {}; ask for fewer, or subscribe",
+                   rows, cap.ToString());
     }
-    ARROW_ASSIGN_OR_RAISE(const std::string more,
-                          log.Read(offset, kMaxFetchBytes - records.size()));
+    ARROW_ASSIGN_OR_RAISE(const std::string more, log.Read(offset, cap.bytes() - records.size()));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(more));
     for (const BatchView batch : batches) {
       if (offset < end) records += batch.bytes();

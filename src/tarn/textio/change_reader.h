@@ -46,6 +46,11 @@ class ChangeReader {
   /// Likewise for an input of batches.
   Status Feed(const arrow::RecordBatch& batch);
 
+  // As those of RowReader. What is put back is read only when more is fed.
+  int64_t unread_bytes() const { return reader_.unread_bytes(); }
+  std::string TakeUnread() { return reader_.TakeUnread(); }
+  void PutBack(std::string_view unread) { reader_.Feed(unread); }
+
   /// A reader that goes on from where this one is, writes nothing, and passes over bad rows.
   std::unique_ptr<ChangeReader> Fork() const;
   const Spelling& spelling() const { return reader_.spelling(); }

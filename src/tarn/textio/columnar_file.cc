@@ -79,9 +79,11 @@ Result<std::shared_ptr<arrow::RecordBatch>> EmptyBatchOf(
   return arrow::RecordBatch::Make(schema, 0, std::move(columns));
 }
 
+MemoryCap InputMemoryCap() { return {1 << 30, 8}; }
+
 arrow::MemoryPool* InputMemory() {
   static arrow::ProxyMemoryPool counted(arrow::default_memory_pool());
-  static arrow::CappedMemoryPool capped(&counted, 1 << 30);
+  static arrow::CappedMemoryPool capped(&counted, InputMemoryCap().bytes());
   return &capped;
 }
 

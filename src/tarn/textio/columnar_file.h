@@ -8,6 +8,7 @@
 #include <arrow/io/type_fwd.h>
 #include <arrow/type_fwd.h>
 
+#include "tarn/base/memory_cap.h"
 #include "tarn/base/status.h"
 
 namespace tarn {
@@ -22,6 +23,7 @@ Result<std::shared_ptr<arrow::RecordBatch>> EmptyBatchOf(
 /// For decoding Parquet and Arrow. A few KiB of them can ask for any amount, so all of a process's
 /// inputs share 1 GiB, past which an allocation fails.
 arrow::MemoryPool* InputMemory();
+MemoryCap InputMemoryCap();
 
 // These may throw, as Parquet's library does.
 Status ReadParquetFile(const std::shared_ptr<arrow::io::RandomAccessFile>& file,

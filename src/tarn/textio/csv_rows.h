@@ -37,6 +37,12 @@ class CsvRows {
   /// Under a single column, an empty line may have been meant as a row.
   void SawEmptyLines(int64_t count) { empty_rows_ += named_cells_ == 1 ? count : 0; }
 
+  /// Forgets the last record.
+  void FreeBuffers() {
+    csv_.cells.clear();
+    json_.FreeBuffers();
+  }
+
   bool has_header() const { return !map_.targets.empty(); }
   const std::string& header() const { return header_; }
   std::vector<std::string> Notes() const;

@@ -170,6 +170,12 @@ JsonParser::JsonParser(Spelling* spelling) : state_(std::make_unique<State>()) {
 
 JsonParser::~JsonParser() = default;
 
+void JsonParser::FreeBuffers() {
+  Spelling* const spelling = state_->spelling;
+  state_ = std::make_unique<State>();
+  state_->spelling = spelling;
+}
+
 Status JsonParser::Parse(std::string_view text, const DataType& type, Datum& out) {
   return state_->With(
       text, type.kind == TypeKind::kArray ? "array" : "object",

@@ -51,6 +51,8 @@ class JsonParser {
   Status Pick(std::string_view text, const DataType& type, Datum& out, RowMembers& members);
   /// The members of an object, or the elements of an array.
   Result<std::vector<JsonPart>> Split(std::string_view text);
+  /// Gives back the memory that the longest text so far has taken.
+  void FreeBuffers();
 
  private:
   struct State;

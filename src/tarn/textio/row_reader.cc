@@ -32,6 +32,17 @@ void RowReader::Feed(std::string_view bytes) {
   buffer_ += bytes;
 }
 
+std::string RowReader::TakeUnread() {
+  std::string unread(Rest());
+  std::string().swap(buffer_);
+  position_ = 0;
+  record_ = {};
+  row_ = std::vector<Datum>(row_type_.children.size());
+  json_.FreeBuffers();
+  if (csv_) csv_->FreeBuffers();
+  return unread;
+}
+
 bool RowReader::Begin() {
   // A first line tells, and a line cannot be read before it has ended anyway.
   const size_t first = buffer_.find_first_not_of(" \t\r\n");

@@ -24,6 +24,10 @@ class RowReader {
 
   void Feed(std::string_view bytes);
   void EndInput() { at_end_ = true; }
+  /// The bytes that were fed, and are part of no row yet.
+  int64_t unread_bytes() const { return std::ssize(Rest()); }
+  /// Frees its buffers, and hands those bytes over. They must be fed again before anything else.
+  std::string TakeUnread();
 
   /// The next row, valid until the next call, or null if the bytes so far hold no more. An error is
   /// kInvalid, and names the line and the column.

@@ -1,9 +1,8 @@
 #include "tarn/textio/unpacker.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <system_error>
+#include <algorithm>
 
 #include <arrow/io/file.h>
 #include <arrow/ipc/reader.h>
@@ -18,7 +17,7 @@ namespace tarn {
 namespace {
 
 constexpr size_t kPieceBytes = 1 << 20;
-constexpr int64_t kPieceRows = 4096;
+constexpr int64_t kPieceRows = 4096, kBatchPieceBytes = 4 << 20;
 
 /// How the inputs start that people try, and that cannot be read.
 constexpr std::pair<std::string_view, std::string_view> kOtherInputs[] = {
@@ -34,8 +33,9 @@ Status AsBadInput(const Status& status, std::string_view what) {
   // Parquet's library passes on only the text of an error.
   if (status.message().find("MemoryPool bytes_allocated cap") != std::string::npos) {
     return Error(Code::kTooLarge,
-                 "the inputs being read take over 1 GiB once decompressed; write smaller batches "
-                 "or pages, or load fewer at once");
+                 "the inputs being read take over {} once decompressed; write smaller batches "
+                 "or pages, or load fewer at once",
+                 InputMemoryCap().ToString());
   }
   return CodeOf(status) == Code::kUnknown ? Recode(status, Code::kInvalid, what) : status;
 }
@@ -63,11 +63,18 @@ class ContentReader final : public arrow::ipc::Listener {
         encoding_(options.encoding),
         sink_(std::move(sink)),
         path_(std::move(path)),
-        spool_directory_(std::move(spool_directory)) {}
+        spool_directory_(std::move(spool_directory)),
+        message_(spool_directory_) {}
 
   void ForgetPath() { path_.clear(); }
   bool IsSated() const { return IsFile() && !path_.empty(); }
   double progress() const { return progress_; }
+  int64_t awaited_bytes() const { return stream_ ? stream_->next_required_size() : 0; }
+
+  Status Suspend() {
+    std::string().swap(decoded_);
+    return message_.Spill();
+  }
 
   Status Feed(std::string_view bytes) {
     const bool at_end = bytes.empty();
@@ -116,19 +123,25 @@ class ContentReader final : public arrow::ipc::Listener {
   }
 
   Status TakeStream(std::string_view bytes) {
-    constexpr int64_t kMaxMessageBytes = 1 << 30;
+    const MemoryCap cap = InputMemoryCap();
     // The decoder would swallow what follows an end marker, which may be another stream.
     while (!bytes.empty()) {
       if (std::exchange(ended_, false)) OpenStream();
-      const std::string_view part =
-          bytes.substr(0, std::max<int64_t>(stream_->next_required_size(), 1));
+      const int64_t wanted = std::max<int64_t>(stream_->next_required_size(), 1);
+      const std::string_view part = bytes.substr(0, wanted - message_.size());
       bytes.remove_prefix(part.size());
       stream_bytes_ += std::ssize(part);
-      ARROW_RETURN_NOT_OK(AsBadInput(stream_->Consume(arrow::Buffer::FromString(std::string(part))),
-                                     "the Arrow stream is damaged"));
-      if (stream_->next_required_size() > kMaxMessageBytes)
-        return Error(Code::kInvalid,
-                     "the input is not an Arrow stream, or has a batch of over 1 GiB");
+      message_.Append(part);
+      if (message_.size() < wanted) break;
+      ARROW_ASSIGN_OR_RAISE(std::string message, message_.Take());
+      ARROW_RETURN_NOT_OK(
+          AsBadInput(stream_->Consume(arrow::Buffer::FromString(std::move(message))),
+                     "the Arrow stream is damaged"));
+      if (stream_->next_required_size() > cap.bytes()) {
+        stream_.reset();
+        return Error(Code::kInvalid, "the input is not an Arrow stream, or has a batch of over {}",
+                     cap.ToString());
+      }
     }
     return Status::OK();
   }
@@ -143,7 +156,7 @@ class ContentReader final : public arrow::ipc::Listener {
       if (ended_) return Status::OK();
       // The end marker is optional. A stream that stops between two messages ends upon one.
       const Status closed = stream_->schema() != nullptr && stream_bytes_ % 8 == 0 &&
-                                    stream_->next_required_size() == 4
+                                    message_.size() == 0 && stream_->next_required_size() == 4
                                 ? TakeStream({"\xff\xff\xff\xff\0\0\0\0", 8})
                                 : Status::OK();
       return closed.ok() && ended_ ? closed
@@ -167,14 +180,17 @@ class ContentReader final : public arrow::ipc::Listener {
   Status TakeInPieces(const arrow::RecordBatch& batch) const {
     // Rows of nulls, or with no columns, take no bytes. A few could ask for a table without end.
     constexpr int64_t kMostEmptyRows = 1 << 24;
-    if (batch.num_rows() - kMostEmptyRows > 8 * arrow::util::TotalBufferSize(batch)) {
+    const int64_t bytes = arrow::util::TotalBufferSize(batch);
+    if (batch.num_rows() - kMostEmptyRows > 8 * bytes) {
       return Error(Code::kTooLarge,
                    "a batch has over {} rows that hold nothing; write smaller ones",
                    kMostEmptyRows);
     }
     if (batch.num_rows() > 0) ARROW_RETURN_NOT_OK(batch.ValidateFull());
-    for (int64_t row = 0; row == 0 || row < batch.num_rows(); row += kPieceRows)
-      ARROW_RETURN_NOT_OK(sink_.batch(*batch.Slice(row, kPieceRows)));
+    const int64_t row_bytes = bytes / (batch.num_rows() + 1) + 1;
+    const int64_t rows = std::clamp<int64_t>(kBatchPieceBytes / row_bytes, 1, kPieceRows);
+    for (int64_t row = 0; row == 0 || row < batch.num_rows(); row += rows)
+      ARROW_RETURN_NOT_OK(sink_.batch(*batch.Slice(row, rows)));
     return Status::OK();
   }
 
@@ -198,6 +214,7 @@ class ContentReader final : public arrow::ipc::Listener {
   std::string path_;
   const std::string spool_directory_;
 
+  SpoolBuffer message_;  ///< What has arrived of the bytes that the stream's decoder needs next.
   FirstBytes first_;
   Kind kind_ = Kind::kUnknown;
   std::unique_ptr<TextDecoder> decoder_;
@@ -217,6 +234,12 @@ class DecompressingUnpacker final : public Unpacker {
 
   bool IsSated() const override { return content_.IsSated(); }
   double progress() const override { return content_.progress(); }
+  int64_t awaited_bytes() const override { return content_.awaited_bytes(); }
+
+  Status Suspend() override {
+    std::string().swap(piece_);
+    return content_.Suspend();
+  }
 
   Status Feed(std::string_view bytes) override {
     const bool at_end = bytes.empty();
@@ -241,13 +264,13 @@ class DecompressingUnpacker final : public Unpacker {
     const bool is_gzip = start.starts_with("\x1f\x8b");
     if (!is_gzip && !start.starts_with("\x28\xb5\x2f\xfd")) return Status::OK();
     content_.ForgetPath();
-    piece_.resize(kPieceBytes);
     ARROW_ASSIGN_OR_RAISE(codec_, arrow::util::Codec::Create(is_gzip ? arrow::Compression::GZIP
                                                                      : arrow::Compression::ZSTD));
     return codec_->MakeDecompressor().Value(&decompressor_);
   }
 
   Status Inflate(std::string_view bytes) {
+    piece_.resize(kPieceBytes);
     for (bool is_full = false; !bytes.empty() || (is_full && !decompressor_->IsFinished());) {
       // Compressed files may be joined end to end.
       if (decompressor_->IsFinished()) ARROW_RETURN_NOT_OK(decompressor_->Reset());
@@ -274,17 +297,6 @@ class DecompressingUnpacker final : public Unpacker {
 };
 
 }  // namespace
-
-Result<std::shared_ptr<arrow::io::FileOutputStream>> OpenSpoolFile(const std::string& directory) {
-  std::string name = directory + "/tarn-input-XXXXXX";
-  const int fd = ::mkostemp(name.data(), O_CLOEXEC);
-  if (fd < 0) {
-    return Error(Code::kStorage, "cannot copy the input to {}: {}", directory,
-                 std::generic_category().message(errno));
-  }
-  ::unlink(name.c_str());
-  return arrow::io::FileOutputStream::Open(fd);
-}
 
 std::unique_ptr<Unpacker> Unpacker::Make(const InputOptions& options, Sink sink, std::string path,
                                          std::string spool_directory) {

@@ -5,15 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include <arrow/io/type_fwd.h>
 #include <arrow/type_fwd.h>
 
 #include "tarn/textio/input_options.h"
+#include "tarn/textio/spool_buffer.h"
 
 namespace tarn {
-
-/// A file with no name, for a copy of an input. It can also be read by its descriptor.
-Result<std::shared_ptr<arrow::io::FileOutputStream>> OpenSpoolFile(const std::string& directory);
 
 /// Finds what an input is by its first bytes, and hands its content on in pieces of bounded size:
 /// as UTF-8 text, or as batches if it is Parquet or Arrow. It may be in gzip or zstd.
@@ -38,6 +35,10 @@ class Unpacker {
   virtual bool IsSated() const = 0;
   /// From 0 to 1 while a file is read from its end; otherwise negative.
   virtual double progress() const = 0;
+  /// The size of the Arrow message that is arriving, which will have to be in memory as a whole.
+  virtual int64_t awaited_bytes() const = 0;
+  /// Frees its buffers until it is fed again. What it holds of the input waits in a file.
+  virtual Status Suspend() = 0;
 };
 
 }  // namespace tarn

@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_cap.h"
 #include "tarn/model/table_options.h"
 
 namespace tarn::transfer {
@@ -12,6 +13,16 @@ constexpr std::chrono::seconds kLongestSilence(2), kLongestTrial(10);
 int64_t SizeOf(std::string_view text) { return std::ssize(text); }
 int64_t SizeOf(const arrow::RecordBatch& batch) { return batch.num_rows(); }
 
+/// Of its strings and bytes, at all depths.
+int64_t TextBytesOf(const std::vector<Datum>& values) {
+  int64_t bytes = 0;
+  for (const Datum& value : values) {
+    if (const auto* text = std::get_if<std::string>(&value)) bytes += std::ssize(*text);
+    if (const auto* parts = std::get_if<std::vector<Datum>>(&value)) bytes += TextBytesOf(*parts);
+  }
+  return bytes;
+}
+
 bool EndsInput(std::string_view text) { return text.empty(); }
 bool EndsInput(const arrow::RecordBatch&) { return false; }
 
@@ -21,7 +32,9 @@ Loader::Loader(InputOptions options, Origin origin)
     : options_(std::move(options)),
       origin_(std::move(origin)),
       sender_(options_.skip),
-      held_(origin_.spool_directory) {}
+      held_(origin_.spool_directory),
+      unread_(origin_.spool_directory),
+      unread_on_trial_(origin_.spool_directory) {}
 
 Result<std::unique_ptr<Loader>> Loader::Open(std::shared_ptr<stream::Table> table,
                                              const InputOptions& options, Origin origin) {
@@ -37,7 +50,9 @@ Result<std::unique_ptr<Loader>> Loader::Open(std::shared_ptr<stream::Table> tabl
       return self.options_.dead_letter(header, text, why);
     };
   }
-  const auto check = [&self](const Row& row) {
+  const auto check = [&self, cap = MemoryCap(256 << 20, 32)](const Row& row) {
+    if (TextBytesOf(row) > cap.bytes())
+      return Error(Code::kInvalid, "the row takes over {}", cap.ToString());
     ARROW_RETURN_NOT_OK(self.lake_limits_->Check(row));
     return self.partitions_->CheckWritable(row);
   };
@@ -66,6 +81,7 @@ Status Loader::Try(const Piece& piece) {
 
 template <typename Piece>
 Status Loader::Take(const Piece& piece) {
+  ARROW_RETURN_NOT_OK(Resume());
   if (trial_) {
     Status tried = Try(piece);
     if (!trial_) return tried;
@@ -148,13 +164,40 @@ Status Loader::ContradictedLate(const Status& cause) {
                cause.message());
 }
 
+Status Loader::Suspend() {
+  unread_.Append(reader_->TakeUnread());
+  if (trial_) unread_on_trial_.Append(trial_->TakeUnread());
+  ARROW_RETURN_NOT_OK(unread_.Spill() & unread_on_trial_.Spill());
+  return sender_.Flush();
+}
+
+Status Loader::Resume() {
+  const auto put_back = [](SpoolBuffer& from, ChangeReader* to) {
+    if (from.size() == 0) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const std::string unread, from.Take());
+    to->PutBack(unread);
+    return Status::OK();
+  };
+  const Status resumed =
+      put_back(unread_, reader_.get()) & put_back(unread_on_trial_, trial_.get());
+  failure_ &= resumed;
+  return resumed;
+}
+
+int64_t Loader::unread_bytes() const {
+  return trial_ ? trial_->unread_bytes() + unread_on_trial_.size()
+                : reader_->unread_bytes() + unread_.size();
+}
+
 Status Loader::Idle() {
+  ARROW_RETURN_NOT_OK(Resume());
   if (trial_) ARROW_RETURN_NOT_OK(EndTrialIfLate());
   return sender_.Flush();
 }
 
 Status Loader::Finish(const Status& fed) {
-  const Status rest = trial_ && failure_.ok() ? EndTrial() : Status::OK();
+  Status rest = Resume();
+  if (trial_ && failure_.ok()) rest = EndTrial();
   return sender_.Flush() & rest & fed;
 }
 

@@ -40,7 +40,12 @@ class Loader {
   Status Feed(const arrow::RecordBatch& batch);
   /// For when the input is silent. It waits until what was sent is durable.
   Status Idle();
-  /// Waits likewise, and gives the load's outcome. `fed` is how feeding it ended.
+  /// Waits likewise, and frees its buffers until it is fed again. An unfinished row waits in a
+  /// file.
+  Status Suspend();
+  /// What it has been fed of rows that are unfinished.
+  int64_t unread_bytes() const;
+  /// Waits until all is durable, and gives the load's outcome. `fed` is how feeding it ended.
   Status Finish(const Status& fed);
 
   const TableDescriptor& table() const { return table_->descriptor(); }
@@ -59,6 +64,8 @@ class Loader {
   template <typename Piece>
   Status Take(const Piece& piece);
   Status Send();
+  /// Undoes Suspend.
+  Status Resume();
 
   // The reader's target.
   Status AddWrite(const Row& row, bool deletes, const std::vector<bool>& columns);
@@ -96,6 +103,7 @@ class Loader {
   bool was_stopped_in_time_ = false;
   Status error_before_trial_;
   HeldInput held_;
+  SpoolBuffer unread_, unread_on_trial_;  ///< Of the two readers, while it is suspended.
   Clock::time_point trial_began_, last_held_;
 };
 

@@ -35,7 +35,8 @@ Result<std::unique_ptr<Tail>> Tail::Open(std::shared_ptr<stream::Table> table, O
   ARROW_ASSIGN_OR_RAISE(const std::vector<int> columns,
                         FindFields(table->columns(), options.columns, Code::kInvalidProjection));
   std::unique_ptr<Tail> tail(new Tail(std::move(table), std::move(options)));
-  tail->scanner_ = std::make_unique<stream::Scanner>(tail->table_, columns);
+  tail->scanner_ =
+      std::make_unique<stream::Scanner>(tail->table_, columns, tail->options_.on_arrival);
   return tail;
 }
 
@@ -127,7 +128,7 @@ Status Tail::Widen(std::shared_ptr<stream::Table> wider, const std::vector<Scann
     position = std::min(position, part.base_offset);
   }
   table_ = std::move(wider);
-  scanner_ = std::make_unique<stream::Scanner>(table_, std::vector<int>());
+  scanner_ = std::make_unique<stream::Scanner>(table_, std::vector<int>(), options_.on_arrival);
   for (const auto& [bucket, range] : ranges)
     ARROW_RETURN_NOT_OK(scanner_->Subscribe(bucket, range.first, range.second));
   return Status::OK();

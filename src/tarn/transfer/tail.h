@@ -23,7 +23,8 @@ class Tail {
     std::optional<BucketNumber> bucket;
     /// It goes on past the buckets' ends, and reads each partition that appears from its start.
     bool follows = false;
-    bool with_meta = false;  ///< Each row ends with the MetaColumns.
+    bool with_meta = false;            ///< Each row ends with the MetaColumns.
+    std::function<void()> on_arrival;  ///< As stream::Scanner takes it.
   };
 
   /// Gives the offsets at which a partition's buckets are read, from those at which they end.

@@ -11,8 +11,11 @@
 
 #include <cstdlib>
 
+#include <arrow/memory_pool.h>
 #include <mimalloc-new-delete.h>
 #include <mimalloc.h>
+
+#include "tarn/base/memory_budget.h"
 
 namespace {
 
@@ -21,6 +24,14 @@ namespace {
 [[gnu::constructor]] void GiveBackSmallSpans() {
   constexpr long kLeastKib = 64;
   mi_option_set(mi_option_minimal_purge_size, kLeastKib);
+}
+
+// Near the memory limit, a freed page is worth more than the fault that it costs to get it again.
+[[gnu::constructor]] void GiveBackPagesInShortage() {
+  tarn::OnMemoryShortage([] {
+    mi_collect(true);
+    arrow::default_memory_pool()->ReleaseUnused();
+  });
 }
 
 }  // namespace

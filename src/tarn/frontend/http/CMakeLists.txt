@@ -1,2 +1,2 @@
 tarn_module(frontend_http USES net service stream textio transfer LINKS httplib::httplib
-            ALONE server.cc web_files.cc)
+            ALONE message_parser.cc web_files.cc)

@@ -2,8 +2,6 @@
 
 #include <arpa/inet.h>
 
-#include <semaphore>
-
 #include <arrow/util/base64.h>
 #include <nlohmann/json.hpp>
 
@@ -20,9 +18,6 @@ struct HttpRoute {
   std::string_view pattern;
   Result<HttpResponse> (*handle)(const HttpCall&);
   std::string_view parameters = "";  ///< Between commas. With "*" the handler checks them.
-
-  /// Whether it can hold its thread for long.
-  bool IsLong() const { return pattern.ends_with("/rows") || pattern.ends_with("/tail"); }
 };
 
 Result<HttpResponse> GetWebFile(const HttpCall& call) {
@@ -128,8 +123,10 @@ class HttpApi {
  public:
   explicit HttpApi(HttpDependencies dependencies) : deps_(std::move(dependencies)) {}
 
-  HttpResponse Answer(const HttpRequest& request) {
-    HttpResponse response = Route(request);
+  HttpResponse Answer(const HttpRequest& request) { return WithHeaders(Route(request)); }
+
+ private:
+  static HttpResponse WithHeaders(HttpResponse response) {
     response.headers.insert(
         {{"Cache-Control", "no-store"},
          {"X-Content-Type-Options", "nosniff"},
@@ -140,7 +137,11 @@ class HttpApi {
     return response;
   }
 
- private:
+  static HttpResponse OrError(const std::function<Result<HttpResponse>()>& make) {
+    auto result = Catching(Code::kUnknown, "the request failed", make);
+    return result.ok() ? *std::move(result) : ErrorResponse(result.status(), {});
+  }
+
   HttpResponse Route(const HttpRequest& request) {
     if (const std::string_view host = request.Header("host"); !IsOwnHost(deps_.config, host)) {
       return Refusal(421, "MisdirectedRequestException",
@@ -175,33 +176,28 @@ class HttpApi {
   }
 
   HttpResponse Metered(const HttpRoute& route, HttpCall& call) {
-    const auto start = std::chrono::steady_clock::now();
-    auto result = Catching(Code::kUnknown, "the request failed", [&] { return Run(route, call); });
-    HttpResponse response = result.ok() ? *std::move(result) : ErrorResponse(result.status(), {});
-    service::MeterOf(deps_.backend, fmt::format("{} {}", route.method, route.pattern))
-        .Record(start, ParseNumber<size_t>(call.request.Header("content-length")).value_or(0),
-                response.body.size(), response.status >= 400);
+    const auto record =
+        [this, &route, start = std::chrono::steady_clock::now(),
+         size = ParseNumber<size_t>(call.request.Header("content-length"))](HttpResponse answer) {
+          service::MeterOf(deps_.backend, fmt::format("{} {}", route.method, route.pattern))
+              .Record(start, size.value_or(0), answer.body.size(), answer.status >= 400);
+          return answer;
+        };
+    HttpResponse response = OrError([&]() -> Result<HttpResponse> {
+      ARROW_RETURN_NOT_OK(TakeParameters(route, call));
+      return route.handle(call);
+    });
+    if (!response.finish) return record(std::move(response));
+    response.take = [take = std::move(response.take)](std::string_view bytes) {
+      return Catching(Code::kUnknown, "the request failed", [&] { return take(bytes); });
+    };
+    response.finish = [record, finish = std::move(response.finish)](const Status& outcome) {
+      return WithHeaders(record(OrError([&] { return finish(outcome); })));
+    };
     return response;
   }
-
-  Result<HttpResponse> Run(const HttpRoute& route, HttpCall& call) {
-    ARROW_RETURN_NOT_OK(TakeParameters(route, call));
-    if (!route.IsLong()) return route.handle(call);
-    if (!long_calls_.try_acquire()) {
-      return Error(Code::kBusy, "{} reads and writes of rows are under way; try again",
-                   kMaxLongCalls);
-    }
-    const std::shared_ptr<void> permit(nullptr, [this](void*) { long_calls_.release(); });
-    ARROW_ASSIGN_OR_RAISE(HttpResponse response, route.handle(call));
-    if (response.more) response.more = [permit, more = std::move(response.more)] { return more(); };
-    return response;
-  }
-
-  /// The other threads stay free for the console, metrics and health.
-  static constexpr ptrdiff_t kMaxLongCalls = 32;
 
   const HttpDependencies deps_;
-  std::counting_semaphore<kMaxLongCalls> long_calls_{kMaxLongCalls};
 };
 
 /// The one table from causes to HTTP's statuses. The types are named as Iceberg's REST clients

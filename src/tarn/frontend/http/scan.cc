@@ -1,12 +1,16 @@
 // GET .../rows: a scan, as an Arrow stream, JSON lines or CSV.
 
+#include <algorithm>
+
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/text.h"
 #include "tarn/frontend/http/call.h"
+#include "tarn/frontend/http/paced_body.h"
 #include "tarn/service/scans.h"
 #include "tarn/textio/row_printer.h"
 
@@ -83,16 +87,18 @@ Result<HttpResponse> GetRows(const HttpCall& call) {
   }
   ARROW_ASSIGN_OR_RAISE(TableScan scan,
                         service::StartScan(call.context(), call.path, request).Run());
-  const auto bytes = std::make_shared<ScanBytes>(std::move(scan), format.text);
+  HttpResponse::More more = Paced(
+      call, std::min<int64_t>(MemoryShareOf(MemoryUse::kResponses) / 2, 32 << 20),
+      std::bind_front(&ScanBytes::Next, std::make_shared<ScanBytes>(std::move(scan), format.text)));
   // A scan that fails at once can still say why.
-  auto first = bytes->Next();
+  auto first = more();
   if (CodeOf(first.status()) == Code::kNotFound)
     return Recode(first.status(), Code::kStorage, "a file of the table is missing");
   ARROW_RETURN_NOT_OK(first);
   HttpResponse response{
       .content_type = fmt::format("{}{}", format.media_type, format.text ? "; charset=utf-8" : ""),
-      .body = first->value_or(""),
-      .more = [bytes] { return bytes->Next(); }};
+      .body = std::move(*first).value_or(""),
+      .more = std::move(more)};
   if (format.text == OutputFormat::kSafeCsv)
     response.headers["Content-Disposition"] =
         fmt::format("attachment; filename=\"{}.csv\"", call.path.table);

@@ -1,272 +1,201 @@
 #include "tarn/frontend/http/server.h"
 
-#include <condition_variable>
-#include <semaphore>
-#include <thread>
+#include <pthread.h>
+#include <sys/resource.h>
 
-// Responses are not compressed, and a request's compression is found from its bytes.
-#undef CPPHTTPLIB_ZSTD_SUPPORT
-#include <httplib.h>
+#include <algorithm>
+#include <condition_variable>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
 
 #include "tarn/base/logging.h"
+#include "tarn/base/memory_cap.h"
 #include "tarn/base/mutex.h"
-#include "tarn/base/text.h"
-#include "tarn/frontend/http/connections.h"
+#include "tarn/frontend/http/connection.h"
 
 namespace tarn {
 namespace {
 
-constexpr time_t kTimeoutSeconds = 120, kKeepAliveSeconds = 1;
-
-/// The library's server, but for its connections. Its own pool cannot tell a stalled one from a
-/// busy one.
-class ConnectionServer final : public httplib::Server {
- public:
-  ConnectionServer() {
-    new_task_queue = [] { return new AtOnce(); };
-  }
-
-  Status Secure(const TlsIdentity& identity) {
-    tls_.reset(httplib::tls::create_server_context());
-    return ServeAs(identity, static_cast<SSL_CTX*>(tls_.get()));
-  }
-
-  HttpConnections& connections() { return connections_; }
-
- private:
-  struct AtOnce final : httplib::TaskQueue {
-    bool enqueue(std::function<void()> task) override {
-      task();
-      return true;
-    }
-    void shutdown() override {}
-  };
-
-  bool process_and_close_socket(socket_t socket) override {
-    connections_.Add(socket, [this, socket] { Converse(socket); });
-    return true;
-  }
-
-  void Converse(socket_t socket) {
-    namespace detail = httplib::detail;
-    Address peer;
-    detail::get_remote_ip_and_port(socket, peer.host, peer.port);
-    const auto answer = [&](httplib::Stream& stream, bool is_last, bool& closed) {
-      return process_request(stream, peer.host, peer.port, "", 0, is_last, closed, nullptr);
-    };
-    // The library would wait for the first request no longer than between two.
-    const auto speaks = [&] { return detail::select_read(socket, kTimeoutSeconds, 0) > 0; };
-    if (!speaks()) return;
-    if (tls_ == nullptr) {
-      detail::process_server_socket(svr_sock_, socket, keep_alive_max_count_, kKeepAliveSeconds,
-                                    kTimeoutSeconds, 0, kTimeoutSeconds, 0, answer);
-      return;
-    }
-    const Owned session(httplib::tls::create_session(tls_.get(), socket),
-                        httplib::tls::free_session);
-    if (!httplib::tls::accept_nonblocking(session.get(), socket, kTimeoutSeconds, 0, nullptr) ||
-        !speaks())
-      return;
-    httplib::tls::shutdown(session.get(),
-                           detail::process_server_socket_ssl(
-                               svr_sock_, session.get(), socket, keep_alive_max_count_,
-                               kKeepAliveSeconds, kTimeoutSeconds, 0, kTimeoutSeconds, 0, answer));
-  }
-
-  using Owned = std::unique_ptr<void, void (*)(void*)>;
-
-  Owned tls_{nullptr, httplib::tls::free_context};
-  HttpConnections connections_;
-};
-
-HttpRequest RequestOf(const httplib::Request& from) {
-  HttpRequest request{.method = from.method == "HEAD" ? "GET" : from.method,
-                      .path = from.path,
-                      .query = from.params,
-                      .peer = from.remote_addr};
-  for (const auto& [name, value] : from.headers) request.headers.emplace(ToLower(name), value);
-  return request;
+/// A connection may need a file to spill to as well, and the Fluss port has half of all
+/// descriptors.
+size_t HttpConnectionLimit() {
+  constexpr int64_t kLeast = 256, kMost = 10'000, kBytesOfEach = 64 << 10;
+  rlimit files{RLIM_INFINITY};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const int64_t by_memory = MemoryCap(kMost * kBytesOfEach, 8).bytes() / kBytesOfEach;
+  return std::max<size_t>(std::min<size_t>(by_memory, files.rlim_cur / 8), kLeast);
 }
 
-class LibraryHttpServer final : public HttpServer {
+class AsioHttpServer final : public HttpServer, private HttpConnectionOwner {
  public:
-  ~LibraryHttpServer() override {
+  ~AsioHttpServer() override {
     if (!thread_.joinable()) return;
-    server_->wait_until_ready();
-    server_->stop();
-    server_->connections().ShutDownAll();
+    AsioHttpServer::Drain();
+    asio::post(io_, [this] {
+      std::error_code ignored;
+      acceptor_.close(ignored);
+      ticker_.cancel();
+      accept_pause_.cancel();
+      ForEach(&HttpConnection::Close);
+    });
+    work_.reset();
     thread_.join();
-    server_->connections().Join();
   }
 
-  Status Listen(Address address, const std::optional<TlsIdentity>& tls) {
-    if (tls) ARROW_RETURN_NOT_OK(server_->Secure(*tls));
-    Configure();
-    address_ = std::move(address);
-    const int port = address_.port == 0 ? server_->bind_to_any_port(address_.host)
-                     : server_->bind_to_port(address_.host, address_.port) ? address_.port
-                                                                           : -1;
-    if (port < 0) {
-      return Error(Code::kNetwork, "cannot listen for HTTP on {}; choose another --http-port",
-                   address_.ToString());
+  Status Listen(const Address& address, const std::optional<TlsIdentity>& tls) {
+    using asio::ip::tcp;
+    if (tls) {
+      tls_.emplace(asio::ssl::context::tls_server);
+      ARROW_RETURN_NOT_OK(ServeAs(*tls, tls_->native_handle()));
     }
-    address_.port = port;
-    ::listen(listener_, SOMAXCONN);
-    thread_ = std::thread([this] { server_->listen_after_bind(); });
+    try {
+      const auto found = tcp::resolver(io_).resolve(address.host, std::to_string(address.port));
+      const auto v4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
+        return entry.endpoint().address().is_v4();
+      });
+      acceptor_ = tcp::acceptor(io_, (v4 != found.end() ? v4 : found.begin())->endpoint());
+    } catch (const std::system_error&) {
+      return Error(Code::kNetwork, "cannot listen for HTTP on {}; choose another --http-port",
+                   address.ToString());
+    }
+    address_ = {address.host, acceptor_.local_endpoint().port()};
+    Accept();
+    CloseSilentConnections();
+    thread_ = std::thread([this] { io_.run(); });
+    pthread_setname_np(thread_.native_handle(), "http network");
     return Status::OK();
   }
 
   Address address() const override { return address_; }
 
   void Serve(Handler handler, std::function<bool()> is_ready) override {
-    is_ready_ = std::move(is_ready);
     const MutexLock lock(mutex_);
-    handler_ = std::move(handler);
-    serving_ = true;
+    is_ready_ = std::move(is_ready);
+    handler_ = std::make_shared<const Handler>(std::move(handler));
   }
 
   void Drain() override {
     MutexLock lock(mutex_);
-    serving_ = false;
+    handler_ = nullptr;
+    asio::post(io_, [this] { ForEach(&HttpConnection::Interrupt); });
     while (!idle_.wait_for(lock, std::chrono::seconds(2),
                            [this]() REQUIRES(mutex_) { return active_ == 0; }))
-      server_->connections().ShutDownAll();
-    handler_ = nullptr;
+      asio::post(io_, [this] { ForEach(&HttpConnection::Close); });
   }
 
  private:
-  /// A response, which Drain waits for.
-  using Answer = std::shared_ptr<HttpResponse>;
+  using ConnectionPtr = std::shared_ptr<HttpConnection>;
 
-  void Configure() {
-    // The library's default also sets SO_REUSEPORT, which lets two servers share a port unawares.
-    server_->set_socket_options([this](socket_t socket) {
-      const int on = 1;
-      ::setsockopt(listener_ = socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    });
-    server_->set_tcp_nodelay(true);
-    server_->set_keep_alive_timeout(kKeepAliveSeconds);
-    server_->set_read_timeout(kTimeoutSeconds);
-    server_->set_write_timeout(kTimeoutSeconds);
-    server_->set_payload_max_length(SIZE_MAX);
-    // The library would hold the body of any other request in memory.
-    server_->set_pre_routing_handler([this](const httplib::Request& from, httplib::Response& to) {
-      const_cast<httplib::Request&>(from).ranges.clear();
-      const bool has_body =
-          from.has_header("Content-Length") || from.has_header("Transfer-Encoding");
-      if (from.method == "POST" && has_body && from.path.find_first_of("\r\n") == std::string::npos)
-        return httplib::Server::HandlerResponse::Unhandled;
-      Respond(from, nullptr, to);
-      return httplib::Server::HandlerResponse::Handled;
-    });
-    server_->Post(".*", [this](const httplib::Request& from, httplib::Response& to,
-                               const httplib::ContentReader& body) { Respond(from, &body, to); });
-  }
-
-  /// Null unless the node serves. The calling thread lets go of it.
-  Answer Begin() {
+  std::shared_ptr<HttpExchange> Admit(HttpRequest request, HttpResponse& answer) override {
+    const bool asks_health = request.method == "GET" && request.path == "/healthz";
+    const bool is_probe = asks_health || (request.method == "GET" && request.path == "/readyz");
     const MutexLock lock(mutex_);
-    if (!serving_) return nullptr;
+    if (is_probe || handler_ == nullptr) {
+      answer = asks_health ? HttpResponse{200, "text/plain", "ok\n"}
+               : handler_ != nullptr && is_ready_()
+                   ? HttpResponse{200, "text/plain", "ready\n"}
+                   : HttpResponse{503, "text/plain", "not ready\n"};
+      return nullptr;
+    }
     ++active_;
-    server_->connections().SetAnswering(true);
-    return {new HttpResponse(), [this](HttpResponse* response) {
-              delete response;
-              server_->connections().SetAnswering(false);
+    const bool reads_rows = request.path.ends_with("/rows") || request.path.ends_with("/tail");
+    ThreadPool& pool = request.method == "POST" ? writes_ : reads_rows ? reads_ : calls_;
+    return {new HttpExchange{pool, handler_, std::move(request)}, [this](HttpExchange* exchange) {
+              delete exchange;
               const MutexLock done(mutex_);
               --active_;
               idle_.notify_all();
             }};
   }
 
-  Status ReadBody(const httplib::Request& from, const httplib::ContentReader& body,
-                  const HttpRequest::Take& take) const {
-    if (from.is_multipart_form_data())
-      return Error(Code::kInvalid, "send the file as the body, not in a form");
-    const_cast<httplib::Request&>(from).headers.erase("Content-Encoding");
-    Status status;
-    // After an error the rest is read all the same: most clients see no answer until it has gone.
-    const bool is_whole = body([&](const char* bytes, size_t size) {
-      if (status.ok() && size > 0) status = take({bytes, size});
-      return serving_.load();
+  void OnClosed(const ConnectionPtr& connection) override { connections_.erase(connection); }
+
+  void ForEach(void (HttpConnection::*action)()) {
+    for (const auto& connection : std::vector(connections_.begin(), connections_.end()))
+      (*connection.*action)();
+  }
+
+  void Accept() {
+    if (!acceptor_.is_open()) return;
+    if (connections_.size() > most_connections_ && !CloseLongestSilent())
+      return AcceptAfter(std::chrono::milliseconds(100));
+    acceptor_.async_accept([this](std::error_code error, asio::ip::tcp::socket socket) {
+      if (!acceptor_.is_open()) return;
+      if (error) {
+        LogWarning("cannot accept an HTTP connection: {}", error.message());
+        return AcceptAfter(std::chrono::seconds(1));
+      }
+      const auto connection = std::make_shared<HttpConnection>(
+          static_cast<HttpConnectionOwner&>(*this), std::move(socket), tls_ ? &*tls_ : nullptr);
+      connections_.insert(connection);
+      connection->Start();
+      Accept();
     });
-    if (is_whole || !status.ok()) return status;
-    return serving_ ? Error(Code::kInvalid, "the request's body broke off")
-                    : Error(Code::kCancelled, "the server is stopping");
   }
 
-  void Respond(const httplib::Request& from, const httplib::ContentReader* body,
-               httplib::Response& to) {
-    HttpRequest request = RequestOf(from);
-    const bool asks_health = request.method == "GET" && request.path == "/healthz";
-    const bool is_probe = asks_health || (request.method == "GET" && request.path == "/readyz");
-    const Answer answer = Begin();
-    if (is_probe || !answer) {
-      const bool is_ready = answer && is_ready_();
-      to.status = asks_health || is_ready ? httplib::OK_200 : httplib::ServiceUnavailable_503;
-      return to.set_content(asks_health ? "ok\n"
-                            : is_ready  ? "ready\n"
-                                        : "not ready\n",
-                            "text/plain");
-    }
-    if (!permits_.try_acquire()) {
-      to.status = httplib::ServiceUnavailable_503;
-      return to.set_content(
-          fmt::format(R"({{"error":{{"code":503,"type":"ServiceUnavailableException",)"
-                      R"("message":"{} requests are under way; try again"}}}})",
-                      kMaxRequests),
-          "application/json");
-    }
-    const std::shared_ptr<void> permit(nullptr, [this](void*) { permits_.release(); });
-    request.read_body = [&](const HttpRequest::Take& take) {
-      return body == nullptr ? Status::OK() : ReadBody(from, *body, take);
+  void AcceptAfter(Millis pause) {
+    accept_pause_.expires_after(pause);
+    accept_pause_.async_wait([this](std::error_code) { Accept(); });
+  }
+
+  /// At the limit on connections, so that clients that stall cannot shut others out.
+  bool CloseLongestSilent() {
+    // Time enough for a client that has just connected to send its request.
+    constexpr std::chrono::seconds kGrace(1);
+    const auto since = [](const ConnectionPtr& connection) {
+      return connection->silent_since().value_or(HttpConnection::Time::max());
     };
-    *answer = handler_(request);
-    to.status = answer->status;
-    for (const auto& [name, value] : answer->headers) to.set_header(name, value);
-    if (!answer->more) return to.set_content(std::move(answer->body), answer->content_type);
-    if (from.version == "HTTP/1.0") {
-      to.status = httplib::HttpVersionNotSupported_505;
-      return to.set_content("this needs HTTP/1.1, in which a body that breaks off shows\n",
-                            "text/plain");
-    }
-    to.set_chunked_content_provider(
-        answer->content_type, [this, answer, permit, &from](size_t, httplib::DataSink& sink) {
-          return serving_ && !from.is_connection_closed() && SendMore(*answer, from.path, sink);
-        });
+    const ConnectionPtr oldest = *std::ranges::min_element(connections_, {}, since);
+    if (since(oldest) > std::chrono::steady_clock::now() - kGrace) return false;
+    oldest->Close();
+    return true;
   }
 
-  static bool SendMore(HttpResponse& response, std::string_view path, httplib::DataSink& sink) {
-    const auto piece = response.body.empty()
-                           ? Catching(Code::kUnknown, "the response failed", response.more)
-                           : std::optional(std::exchange(response.body, {}));
-    if (!piece.ok()) {
-      LogWarning("breaking off the response to {}: {}", Excerpt(path), piece.status().message());
-      return false;
+  void CloseSilentConnections() {
+    constexpr std::chrono::minutes kLongestSilence(2);
+    if (!acceptor_.is_open()) return;
+    const auto now = std::chrono::steady_clock::now();
+    for (const auto& connection : std::vector(connections_.begin(), connections_.end())) {
+      if (!connection->is_live() &&
+          now - connection->silent_since().value_or(now) > kLongestSilence)
+        connection->Close();
     }
-    if (!*piece) sink.done();
-    return !*piece || (*piece)->empty() || sink.write((*piece)->data(), (*piece)->size());
+    ticker_.expires_after(std::chrono::seconds(5));
+    ticker_.async_wait([this](std::error_code) { CloseSilentConnections(); });
   }
 
-  const std::unique_ptr<ConnectionServer> server_ = std::make_unique<ConnectionServer>();
+  asio::io_context io_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work_{io_.get_executor()};
+  asio::ip::tcp::acceptor acceptor_{io_};
+  asio::steady_timer ticker_{io_}, accept_pause_{io_};
+  std::optional<asio::ssl::context> tls_;
   Address address_;
-  int listener_ = -1;
+  const size_t most_connections_ = HttpConnectionLimit();
+  std::set<ConnectionPtr> connections_;  ///< Only the network thread touches them.
   std::thread thread_;
 
   Mutex mutex_;
   std::condition_variable idle_;
-  std::atomic<bool> serving_ = false;
-  size_t active_ GUARDED_BY(mutex_) = 0;
-  std::counting_semaphore<kMaxRequests> permits_{kMaxRequests};  ///< Probes need none.
-  // These two change only while no request is active.
-  std::function<bool()> is_ready_;
-  Handler handler_;
+  size_t active_ GUARDED_BY(mutex_) = 0;  ///< Exchanges.
+  std::function<bool()> is_ready_ GUARDED_BY(mutex_);
+  std::shared_ptr<const Handler> handler_ GUARDED_BY(mutex_);  ///< Null unless the node serves.
+
+  // Apart, so that reads that wait for a store hold up no write, and neither holds up the metrics.
+  ThreadPool writes_{"http writes", 4, ThreadPool::Priority::kNormal, 60};
+  ThreadPool reads_{"http reads", 4, ThreadPool::Priority::kNormal, 60};
+  ThreadPool calls_{"http calls", 2, ThreadPool::Priority::kNormal, 62};
 };
 
 }  // namespace
 
 Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address,
                                                       const std::optional<TlsIdentity>& tls) {
-  auto server = std::make_unique<LibraryHttpServer>();
+  auto server = std::make_unique<AsioHttpServer>();
   ARROW_RETURN_NOT_OK(server->Listen(address, tls));
   return server;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,8 +14,6 @@
 namespace tarn {
 
 struct HttpRequest {
-  using Take = std::function<Status(std::string_view bytes)>;
-
   /// By its name in lower case; empty if it is absent.
   std::string_view Header(std::string_view name) const {
     const auto found = headers.find(name);
@@ -26,9 +25,10 @@ struct HttpRequest {
   std::multimap<std::string, std::string> query;
   Properties headers;
   std::string peer;  ///< An IP address.
-  /// Hands the body over in pieces, none empty, up to the first error. It is an error if the body
-  /// breaks off.
-  std::function<Status(const Take& take)> read_body;
+  /// Whether the connection has closed, or the server is stopping. For any thread.
+  std::function<bool()> is_abandoned;
+  /// Tells that a live response may have more to give. For any thread, also after the request.
+  std::function<void()> wake;
 };
 
 struct HttpResponse {
@@ -41,16 +41,21 @@ struct HttpResponse {
   std::string body;
   Properties headers;
   More more;  ///< If set, it gives what follows `body`.
+  /// After an empty piece, `more` is then called only upon HttpRequest::wake, or a short pause.
+  bool is_live = false;
+
+  // If these are set, there is no answer yet. `take` gets the request's body in pieces, none empty,
+  // up to its first error. `finish` is then told how that ended, once, and gives the answer.
+  std::function<Status(std::string_view bytes)> take;
+  std::function<HttpResponse(const Status& outcome)> finish;
 };
 
 /// The HTTP port. It answers `/healthz` and `/readyz` itself, so that they work during recovery.
 class HttpServer {
  public:
-  /// It may block. Each request has a thread.
+  /// It and the functions of its response are called one at a time, and may block. Between those
+  /// calls a request holds no thread. The request outlives the response.
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
-
-  /// Further requests get 503, which leaves connections for `/healthz` and `/readyz`.
-  static constexpr size_t kMaxRequests = 192;
 
   /// It listens from now until it is destroyed.
   static Result<std::unique_ptr<HttpServer>> Start(const Address& address,

@@ -6,7 +6,21 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/kept_memory.h"
+
 namespace tarn {
+
+struct OpenScans::KeptPage {
+  static std::shared_ptr<const KeptPage> Of(const ScanPage& given) {
+    auto kept = std::make_shared<KeptPage>();
+    if (!kept->memory.Keep(std::ssize(given.rows))) return nullptr;
+    kept->page = given;
+    return kept;
+  }
+
+  KeptMemory memory{MemoryUse::kResponses};
+  ScanPage page;
+};
 
 Result<int64_t> OpenScans::Add(const TablePath& table, RowSource rows, const Connection& by) {
   const Key key{table, random_.NextId()};
@@ -74,17 +88,26 @@ Result<ScanPage> OpenScans::Read(const TablePath& table, int64_t id, int64_t seq
                  "restart or a lost connection; start again");
   }
   const MutexLock lock(scan->mutex);
-  Status status;
+  Result<ScanPage> page;
   if (sequence == scan->next_sequence) {
-    status = Fill(*scan).Value(&scan->last);
-    if (status.ok()) ++scan->next_sequence;
+    scan->last = nullptr;
+    page = Fill(*scan);
+    if (page.ok()) {
+      ++scan->next_sequence;
+      scan->last = KeptPage::Of(*page);
+    }
   } else if (sequence < 0 || sequence + 1 != scan->next_sequence) {
-    status = Error(Code::kInvalidScan, "read {} of the scan came, but {} is next", sequence,
-                   scan->next_sequence);
+    page = Error(Code::kInvalidScan, "read {} of the scan came, but {} is next", sequence,
+                 scan->next_sequence);
+  } else if (scan->last == nullptr) {
+    page = Error(Code::kUnknownScanner,
+                 "the scan's last rows were lost on their way, and 'memory.limit' left no room to "
+                 "keep them; start again");
+  } else {
+    page = scan->last->page;
   }
-  status.ok() ? void(Touch({table, id}, false, by)) : Close(table, id);
-  ARROW_RETURN_NOT_OK(status);
-  return scan->last;
+  page.ok() ? void(Touch({table, id}, false, by)) : Close(table, id);
+  return page;
 }
 
 void OpenScans::Close(const TablePath& table, int64_t id) {

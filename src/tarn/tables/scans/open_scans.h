@@ -31,11 +31,14 @@ class OpenScans {
  private:
   using Key = std::pair<TablePath, int64_t>;
 
+  struct KeptPage;
+
   struct Scan {
     Mutex mutex;
     RowSource rows GUARDED_BY(mutex);
     int64_t next_sequence GUARDED_BY(mutex) = 0;
-    ScanPage last GUARDED_BY(mutex);
+    /// For a read that is repeated. Null if there was no memory to keep it in.
+    std::shared_ptr<const KeptPage> last GUARDED_BY(mutex);
     // Guarded by the mutex of OpenScans, not the scan's:
     Executor::Timer timer;
     Connection read_by;

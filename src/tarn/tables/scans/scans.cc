@@ -1,5 +1,6 @@
 #include "tarn/tables/scans/scans.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include <arrow/record_batch.h>
@@ -9,6 +10,7 @@
 #include "tarn/scan/filter_text.h"
 #include "tarn/scan/union_scan.h"
 #include "tarn/store/request_scope.h"
+#include "tarn/tables/scans/scan_budget.h"
 #include "tarn/tables/scans/scan_views.h"
 
 namespace tarn {
@@ -61,12 +63,14 @@ Result<TableScan> StartScan(const Tables& tables, const TablePtr& table,
   auto source = bound.view->read(read);
   ARROW_RETURN_NOT_OK(WithContext(source.status(), context));
 
-  auto step = [source = *std::move(source), filter = std::move(filter),
+  const auto largest_bytes = std::make_shared<int64_t>(0);
+  auto step = [source = *std::move(source), largest_bytes, filter = std::move(filter),
                schema = ToArrowSchema(bound.output),
                left = request.limit.value_or(INT64_MAX)]() mutable -> Result<RowsPtr> {
     RowsPtr rows;
     if (left > 0) ARROW_RETURN_NOT_OK(source().Value(&rows));
     if (rows == nullptr) return rows;
+    *largest_bytes = std::max(*largest_bytes, BytesOf(*rows));
     ARROW_ASSIGN_OR_RAISE(rows, FilterRows(std::move(rows), filter));
     rows = rows->Slice(0, std::min(left, rows->num_rows()));
     left -= rows->num_rows();
@@ -83,7 +87,9 @@ Result<TableScan> StartScan(const Tables& tables, const TablePtr& table,
     if (!rows.ok() || *rows == nullptr) step = nullptr;
     return ended.ok() ? rows : ended;
   };
-  return TableScan{std::move(bound.output), std::move(next)};
+  return TableScan{
+      std::move(bound.output),
+      WithinScanBudget(std::move(next), largest_bytes, tables.deps().compaction_context.scratch)};
 }
 
 }  // namespace tarn

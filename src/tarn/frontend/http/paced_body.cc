@@ -1,0 +1,61 @@
+#include "tarn/frontend/http/paced_body.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "tarn/base/kept_memory.h"
+#include "tarn/textio/spool_buffer.h"
+
+namespace tarn {
+namespace {
+
+class PacedBody {
+ public:
+  PacedBody(const HttpCall& call, int64_t first_bytes, HttpResponse::More more)
+      : more_(std::move(more)),
+        is_abandoned_(call.request.is_abandoned),
+        spool_(call.deps.scratch),
+        step_bytes_(first_bytes) {}
+
+  /// The piece before has been sent when this is called.
+  Result<std::optional<std::string>> Next() {
+    kept_.Release();
+    if (spool_.size() > 0) return NextFromSpool();
+    const auto memory = MemoryReservation::Wait(MemoryUse::kResponses, step_bytes_, is_abandoned_);
+    if (!memory) return Error(Code::kCancelled, "the request has ended");
+    ARROW_ASSIGN_OR_RAISE(std::optional<std::string> piece, more_());
+    const int64_t size = piece ? std::ssize(*piece) : 0;
+    // The rows, their text, and a copy of that.
+    step_bytes_ = kSliceBytes + std::max(3 * size, step_bytes_ / 2);
+    if (!piece || size <= kSliceBytes || kept_.Keep(size)) return piece;
+    spool_.Append(*piece);
+    piece.reset();
+    (void)spool_.Spill();  // A full disk stops no read.
+    return NextFromSpool();
+  }
+
+ private:
+  static constexpr int64_t kSliceBytes = 64 << 10;
+
+  Result<std::optional<std::string>> NextFromSpool() {
+    ARROW_ASSIGN_OR_RAISE(std::string slice, spool_.Take(kSliceBytes));
+    return slice;
+  }
+
+  const HttpResponse::More more_;
+  const std::function<bool()> is_abandoned_;
+  SpoolBuffer spool_;
+  KeptMemory kept_{MemoryUse::kResponses};
+  int64_t step_bytes_;
+};
+
+}  // namespace
+
+HttpResponse::More Paced(const HttpCall& call, int64_t first_bytes, HttpResponse::More more) {
+  return [body = std::make_shared<PacedBody>(call, first_bytes, std::move(more))] {
+    return body->Next();
+  };
+}
+
+}  // namespace tarn
