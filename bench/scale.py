@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from harness import scale_works
+from harness import scale_works, table_works
 from harness.publish import publish
 from harness.results import Results, judged, markdown, spread
 from harness.rows import SECONDS, Row, Unit
@@ -10,6 +10,7 @@ from harness.runner import Work, arguments, run_works
 
 COST = Unit("CPU µs a row", 1e6, less_is_better=True)
 QUERY = Unit("CPU ms", 1e3, less_is_better=True)
+IDLE = Unit("% of a core", 100, less_is_better=True)
 SPEED = Unit("M rows a second", 1e-6)
 
 # With the target for the second figure divided by the first.
@@ -21,6 +22,10 @@ PAIRS = {
     Row("days", "30 and 300 lake partitions", COST): 1.3,
     Row("keys", "Updates of 1 and 10 million keys", COST): 1.3,
     Row("key-filter", "A query of one key among 0.3 and 3 million", QUERY): 1.3,
+    Row("catalog-create", "CREATE TABLE among 100 and 10,000 tables", QUERY): 2,
+    Row("catalog-idle", "Idle with 100 and 10,000 tables", IDLE): 2,
+    Row("catalog-cluster-create", "CREATE TABLE likewise, on three nodes and etcd", QUERY): 2,
+    Row("catalog-cluster-idle", "Idle likewise, on three nodes and etcd", IDLE): 2,
     Row("restart-stored", "Restart with 5 and 50 million rows stored", SECONDS): 1.3,
     Row("restart-keys", "Restart with 1 and 10 million keys stored", SECONDS): 1.3,
     Row("restart-tail", "Restart with a tail of 0.3 and 3 million rows", SECONDS): None,
@@ -33,6 +38,8 @@ WORKS = [
     *(Work(name, partial(scale_works.tenfold, dimension=name)) for name in scale_works.SHAPES),
     Work("keys", scale_works.keys),
     Work("key-filter", scale_works.key_filter),
+    Work("catalog:single", partial(table_works.tables, row="catalog", nodes=1)),
+    Work("catalog:cluster", partial(table_works.tables, row="catalog-cluster", nodes=3)),
     Work("restart", scale_works.restart),
     Work("cores", scale_works.cores),
 ]

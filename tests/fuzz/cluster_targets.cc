@@ -51,8 +51,7 @@ Status RunKeyCheckpoint(std::string_view input) {
   RemoteSegments remote(*store, "/remote", time, 1 << 20);
   KeyCheckpoints checkpoints(remote, random);
   Must(store->Put("/remote/image", CheckpointOf(input)));
-  int64_t size = 0;
-  Result<KeyCursor> cursor = checkpoints.Open("/remote/image", size);
+  Result<KeyCursor> cursor = checkpoints.Open("/remote/image", std::ssize(input));
   Status status = cursor.status();
   while (status.ok() && !cursor->AtEnd())
     status = cursor->Next([](std::string_view, std::string_view) { return true; });

@@ -163,6 +163,17 @@ def record(key, row=b""):
     return struct.pack("<ib", 1 + len(key) + len(row), len(key)) + key + row
 
 
+def key_batch(*records, schema_id=1, writer=-1, sequence=-1):
+    head = struct.pack("<hbqii", schema_id, 0, writer, sequence, len(records))
+    covered = head + b"".join(records)
+    return struct.pack("<ibI", 5 + len(covered), 0, crc32c(covered)) + covered
+
+
+def put_request(table_id, batches_by_bucket):
+    parts = [(5, encode((2, bucket), (3, data))) for bucket, data in batches_by_bucket.items()]
+    return encode((1, -1), (2, table_id), (3, 30_000), *parts)
+
+
 def put(
     connection,
     table,
@@ -175,10 +186,7 @@ def put(
     partition=None,
 ):
     """The changelog's offset after the batch."""
-    covered = struct.pack("<hbqii", schema_id, 0, writer, sequence, len(records)) + b"".join(
-        records
-    )
-    batch = struct.pack("<ibI", 5 + len(covered), 0, crc32c(covered)) + covered
+    batch = key_batch(*records, schema_id=schema_id, writer=writer, sequence=sequence)
     request = encode(
         (1, -1),
         (2, table),

@@ -107,9 +107,8 @@ Status Repository::Prune(size_t keep) {
     const bool is_draft = name.starts_with('.') && name.ends_with(".tmp");
     return needed.contains(name) || !(IsHash(name) || is_draft);
   });
-  ThreadPool helpers("prune", kWorkers);
-  return InParallel(&helpers, kWorkers, unneeded.size(),
-                    [&](size_t i) { return store_.Delete(UriOfObject(unneeded[i])); });
+  for (std::string& name : unneeded) name = UriOfObject(name);
+  return store_.DeleteMany(unneeded);
 }
 
 Status Repository::Verify(const pb::PbBackup& backup, Progress& progress) const {

@@ -15,24 +15,26 @@ namespace {
 using testing::ElementsAre;
 
 /// Applies a plan, lets every move finish, and returns how many there were.
-int ApplyPlan(ClusterView& view, const std::vector<Placement>& wanted) {
+int ApplyChanges(ClusterView& view, std::vector<Placement> plan) {
   int moves = 0;
-  for (Placement& placement : Plan(view, wanted)) {
+  for (Placement& placement : plan) {
     for (Slot& slot : placement.slots) {
       moves += slot.holder == slot.target ? 0 : 1;
       slot.holder = slot.target;
     }
-    auto& stored = placement.kind == Placement::Kind::kTiering ? view.tiering : view.buckets;
-    stored[placement.id()] = placement;
-    if (placement.slots.empty()) stored.erase(placement.id());
+    Must(view.Apply(placement.AsChange(), ++view.changed));
   }
   return moves;
+}
+
+int ApplyPlan(ClusterView& view, const std::vector<Placement>& wanted) {
+  return ApplyChanges(view, Plan(view, wanted));
 }
 
 std::map<int32_t, int> Loads(const ClusterView& view) {
   std::map<int32_t, int> loads;
   for (const auto& [id, member] : view.members) loads[id] = 0;
-  for (const auto& [id, placement] : view.buckets) {
+  for (const Placement& placement : view.buckets.All()) {
     for (const Slot& slot : placement.slots) ++loads[slot.holder];
   }
   return loads;
@@ -78,12 +80,68 @@ TEST(PlannerTest, TieringGoesToWorkersAndWhatIsDroppedGoesAway) {
   ApplyPlan(view, wanted);
   view.members[2] = {{2}, {}, false, true};
   EXPECT_EQ(ApplyPlan(view, wanted), 1);
-  EXPECT_EQ(view.tiering.at(7).slots[0].holder, 2);
+  EXPECT_EQ(view.tiering.Find(7)->slots[0].holder, 2);
   view.members[2].leaving = true;
   wanted.erase(wanted.begin());
   ApplyPlan(view, wanted);
-  EXPECT_EQ(view.tiering.at(7).slots[0].holder, 1);
+  EXPECT_EQ(view.tiering.Find(7)->slots[0].holder, 1);
   EXPECT_TRUE(view.buckets.empty());
+}
+
+TEST(PlannerTest, FollowingChangesEndsWhereAWholePlanHasNothingToDo) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    SeededRandom random(seed);
+    ClusterView view, before;
+    view.members[1].id = 1;
+    PlacementPlanner planner;
+    std::map<TableId, std::vector<Placement>> tables;
+    for (int32_t step = 2; step < 60; ++step) {
+      const size_t choice = random.Below(8);
+      const TableId table(int64_t{40} * static_cast<int64_t>(random.Below(12)));
+      if (choice < 5) {
+        // A table is created, or dropped.
+        std::vector<Placement>& own = tables[table];
+        own =
+            own.empty()
+                ? std::vector<Placement>{{.table = table,
+                                          .slots = std::vector<Slot>(1 + table.value() % 7)},
+                                         {Placement::Kind::kTiering, table, kNoPartition, {Slot()}}}
+                : std::vector<Placement>();
+        planner.Want(table, own);
+      } else if (choice == 5) {
+        view.together.insert(table);
+      } else if (choice == 6 || view.members.size() == 1) {
+        view.members[step].id = step;
+      } else {
+        view.members.erase(view.members.begin());
+      }
+      for (int round = 0; round < 3; ++round) {
+        planner.Follow(view, before);
+        before = view;
+        ApplyChanges(view, planner.Next(view));
+      }
+      std::vector<Placement> wanted;
+      for (const auto& [id, own] : tables) wanted.insert(wanted.end(), own.begin(), own.end());
+      ASSERT_TRUE(planner.IsAllPlaced(view) && Plan(view, wanted).empty()) << seed << " " << step;
+    }
+  }
+}
+
+TEST(ViewTest, ACopyTellsWhatHasChangedAndLeavesTheOriginalAsItWas) {
+  const auto change = [](int64_t id, size_t slots) {
+    return Placement{.table = TableId(id), .slots = std::vector<Slot>(slots, {1, 1})}.AsChange();
+  };
+  ClusterView before;
+  for (int64_t id = 0; id < 200; ++id) Must(before.Apply(change(id, 1), id + 1));
+  ClusterView view = before;
+  Must(view.Apply(change(7, 2), 300));
+  Must(view.Apply(change(100, 0), 300));
+  Must(view.Apply(change(1000, 3), 300));
+  EXPECT_THAT(view.ChangedSince(before, Placement::Kind::kBuckets), ElementsAre(7, 100, 1000));
+  EXPECT_EQ(view.buckets.targets().at(1), 203);
+  EXPECT_EQ(before.buckets.Find(7)->slots.size(), 1U);
+  view.members[1].id = 1;
+  EXPECT_EQ(view.ChangedSince(before, Placement::Kind::kBuckets).size(), 201U);
 }
 
 /// A node's journal, on a metadata store and an object store in memory that can each fail.
@@ -98,12 +156,14 @@ class ObjectJournalTest : public testing::Test {
   }
 
   /// Group N holds offset N - 1.
+  static std::shared_ptr<JournalGroup> GroupOf(int64_t sequence) {
+    return std::make_shared<JournalGroup>(
+        sequence, std::vector<JournalGroup::Entry>{{kBucket, BatchAt(Offset(sequence - 1))}});
+  }
+
   Status Append(int64_t sequence) {
     Status outcome = Error(Code::kUnknown, "no answer");
-    journal.Append(
-        std::make_shared<JournalGroup>(
-            sequence, std::vector<JournalGroup::Entry>{{kBucket, BatchAt(Offset(sequence - 1))}}),
-        [&](const Status& status) { outcome = status; });
+    journal.Append(GroupOf(sequence), [&](const Status& status) { outcome = status; });
     time.RunReady();
     return outcome;
   }
@@ -111,8 +171,7 @@ class ObjectJournalTest : public testing::Test {
   /// Where another node finds the bucket to end.
   Result<Offset> TakenOverEnd() {
     std::map<BucketKey, BucketCheckpoint> buckets{{kBucket, {}}};
-    ARROW_RETURN_NOT_OK(
-        SessionLogs(*meta, 99, *store, "/log", time).Read(session->id(), true, buckets));
+    ARROW_RETURN_NOT_OK(SessionLogs(*meta, 99, *store, "/log").Read(session->id(), true, buckets));
     return buckets.at(kBucket).end_offset();
   }
 
@@ -123,7 +182,7 @@ class ObjectJournalTest : public testing::Test {
   std::unique_ptr<MetaStore> meta = Must(OpenEmbeddedStore(rocks, "/meta", leases));
   std::unique_ptr<ObjectStore> store = MakeLocalObjectStore(store_disk, random);
   std::unique_ptr<NodeSession> session = Must(NodeSession::Begin(*meta, std::chrono::hours(1)));
-  SessionLogs logs{*session, session->id(), *store, "/log", time};
+  SessionLogs logs{*session, session->id(), *store, "/log"};
   ObjectJournal journal{*session, logs, time, time};
 };
 
@@ -146,6 +205,42 @@ TEST_F(ObjectJournalTest, AGroupCountsOnceWhateverAnswersAreLost) {
   Must(Append(1));
   Must(Append(2));
   EXPECT_EQ(Must(TakenOverEnd()), 2);
+}
+
+TEST_F(ObjectJournalTest, GroupsAfterOneThatHasFailedWaitForItsRetry) {
+  std::vector<std::pair<int64_t, Code>> answers;
+  const auto append = [&](int64_t sequence) {
+    journal.Append(GroupOf(sequence), [&answers, sequence](const Status& status) {
+      answers.emplace_back(sequence, CodeOf(status));
+    });
+  };
+  Must(Append(1));
+  store_disk.FailWhen([](std::string_view, const std::string&) { return true; });
+  for (int64_t sequence = 2; sequence <= 4; ++sequence) append(sequence);
+  time.RunReady();
+  store_disk.FailWhen(nullptr);
+  time.Advance(std::chrono::minutes(1));
+  EXPECT_EQ(Must(TakenOverEnd()), 1);
+  append(2);
+  time.RunReady();
+  EXPECT_THAT(answers, ElementsAre(std::pair(2, Code::kStorage), std::pair(2, Code::kOk),
+                                   std::pair(3, Code::kOk), std::pair(4, Code::kOk)));
+  EXPECT_EQ(Must(TakenOverEnd()), 4);
+}
+
+TEST_F(ObjectJournalTest, ObjectsThatWereInFlightAreToldFromThoseThatAnOlderEtcdLacks) {
+  Must(Append(1));
+  for (int64_t sequence : {3, 4}) Must(logs.Upload(*GroupOf(sequence), 1));
+  EXPECT_EQ(Must(TakenOverEnd()), 1);
+  Must(logs.Upload(*GroupOf(5), 2));
+  EXPECT_TRUE(Fails(TakenOverEnd(), Code::kCorrupt, "writes that etcd does not know"));
+}
+
+TEST_F(ObjectJournalTest, ARecordGoesOnFromAnEarlierOneThatLandedLate) {
+  Must(meta->Apply({etcd_key::Journal(session->id()), "2"}));
+  Must(logs.Record(0, 5));
+  EXPECT_EQ(Must(meta->Get(etcd_key::Journal(session->id())))->value, "5");
+  EXPECT_TRUE(Fails(logs.Record(6, 7), Code::kFenced, "at object 5, not 6"));
 }
 
 TEST_F(ObjectJournalTest, AnAppendThatHangsFailsAndItsRetryWaitsForIt) {

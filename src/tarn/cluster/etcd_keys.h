@@ -16,6 +16,7 @@ inline constexpr char kBuckets[] = "cluster/buckets/";
 inline constexpr char kTiering[] = "cluster/tiering/";
 inline constexpr char kTogether[] = "cluster/together/";
 inline constexpr char kVersion[] = "cluster/version";
+inline constexpr char kChanged[] = "cluster/changed";
 inline constexpr char kHold[] = "cluster/hold";
 inline constexpr char kCollected[] = "cluster/collected";
 

@@ -2,12 +2,14 @@
 
 #include "tarn/base/text.h"
 #include "tarn/cluster/etcd_keys.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn {
 namespace {
 
 void EraseHolders(const ClusterView& view, std::set<int32_t>& sessions) {
-  for (const auto& [id, placement] : view.buckets) {
+  if (sessions.empty()) return;
+  for (const Placement& placement : view.buckets.All()) {
     for (const Slot& slot : placement.slots) sessions.erase(slot.holder);
   }
 }
@@ -27,20 +29,35 @@ GarbageCollector::GarbageCollector(EtcdStore& etcd, NodeSession& session, const 
 
 Status GarbageCollector::Step() {
   if (!session_.HasLease()) return Status::OK();
+  const RequestScope scope(Purpose::kMaintenance);
   Status status = logs_.Trim();
   status &= offloader_.DeleteUnneeded();
   if (view_.Get()->leader() != session_.id()) return status;
   KeepCompactingEtcd();
-  return status & CollectSessions();
+  const Status collected = CollectSessions();
+  if (!collected.ok()) listed_members_.clear();  // Strays may be left.
+  return status & collected;
+}
+
+// A node that has outlived its session joins again after its last upload, so a search follows each
+// change of the members. The daily one is for a node that has died in between.
+Result<std::set<int32_t>> GarbageCollector::SearchStore() {
+  constexpr Millis kLongestPause = std::chrono::days(1);
+  const CurrentView::Ptr view = view_.Get();
+  std::vector<int32_t> members;
+  members.reserve(view->members.size());
+  for (const auto& [id, member] : view->members) members.push_back(id);
+  const Millis pause = members == listed_members_ ? kLongestPause : intervals_.strays;
+  if (listed_ms_ != 0 && UptimeMs() - listed_ms_ < pause.count()) return std::set<int32_t>();
+  ARROW_ASSIGN_OR_RAISE(std::set<int32_t> sessions, logs_.ListSessions());
+  listed_ms_ = UptimeMs();
+  listed_members_ = std::move(members);
+  return sessions;
 }
 
 Status GarbageCollector::CollectSessions() {
   // The store is listed first: a session that has objects there has long had its keys.
-  std::set<int32_t> ended;
-  if (UptimeMs() - listed_ms_ >= intervals_.strays.count()) {
-    ARROW_ASSIGN_OR_RAISE(ended, logs_.ListSessions());
-    listed_ms_ = UptimeMs();
-  }
+  ARROW_ASSIGN_OR_RAISE(std::set<int32_t> ended, SearchStore());
   ARROW_ASSIGN_OR_RAISE(const auto entries, session_.List(etcd_key::kSessions));
   std::set<int32_t> alive;
   for (const MetaStore::Entry& entry : entries) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+#include <vector>
+
 #include "tarn/base/mutex.h"
 #include "tarn/cluster/node_session.h"
 #include "tarn/cluster/session_logs.h"
@@ -14,7 +17,8 @@ namespace tarn {
 class GarbageCollector {
  public:
   struct Intervals {
-    /// The time between searches for objects that a node uploaded after its session was collected.
+    /// The least time between searches for objects that a node uploaded after its session was
+    /// collected.
     Millis strays;
     Millis compaction;  ///< The time between compactions of etcd's history, or 0 for never.
   };
@@ -29,6 +33,8 @@ class GarbageCollector {
  private:
   Status Step();
   Status CollectSessions();
+  /// The sessions that have objects, if a search for strays is due. Otherwise none.
+  Result<std::set<int32_t>> SearchStore();
   void KeepCompactingEtcd();
   Status CompactEtcd();
 
@@ -40,6 +46,7 @@ class GarbageCollector {
   const Intervals intervals_;
 
   int64_t listed_ms_ = 0;
+  std::vector<int32_t> listed_members_;
   int64_t noted_ms_ = 0;
   int64_t noted_revision_ = 0;
   int64_t compacted_revision_ = 0;

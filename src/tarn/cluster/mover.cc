@@ -1,6 +1,9 @@
 #include "tarn/cluster/mover.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "tarn/store/request_scope.h"
 
 namespace tarn {
 
@@ -13,14 +16,27 @@ Mover::Mover(Dependencies dependencies, Millis interval)
       loop_("mover", "move buckets or publish them", std::min(interval, Millis(500)),
             [this] { return Step(); }) {}
 
+std::set<int64_t> Mover::PlacementsToSurvey(const ClusterView& view,
+                                            const ClusterView& before) const {
+  std::set<int64_t> ids = view.ChangedSince(before, Placement::Kind::kBuckets);
+  for (const auto& [key, arrival] : arrivals_) ids.insert(key.owner());
+  for (const auto& [key, epoch] : claims_) ids.insert(key.owner());
+  std::erase_if(ids, [&](int64_t id) { return view.buckets.Find(id) == nullptr; });
+  return ids;
+}
+
 Status Mover::Step() {
+  const RequestScope scope(Purpose::kJournal);  // Writes wait for a move.
   const CurrentView::Ptr view = deps_.view.Get();
+  CurrentView::Ptr before = std::exchange(surveyed_, nullptr);
+  if (before == nullptr) before = std::make_shared<ClusterView>();
   const auto is_dropped = [&](const auto& entry) { return view->SlotOf(entry.first) == nullptr; };
   std::erase_if(arrivals_, is_dropped);
   std::erase_if(claims_, is_dropped);
   Agenda agenda;
   Status status;
-  for (const auto& [id, placement] : view->buckets) {
+  for (const int64_t id : PlacementsToSurvey(*view, *before)) {
+    const Placement& placement = *view->buckets.Find(id);
     for (size_t i = 0; i < placement.slots.size(); ++i) {
       const Slot& slot = placement.slots[i];
       const BucketKey key = placement.BucketAt(i);
@@ -30,6 +46,7 @@ Status Mover::Step() {
       if (const auto bucket = deps_.host.Find(key)) status &= Survey(*view, slot, *bucket, agenda);
     }
   }
+  deps_.keys.Restore(agenda.served);
 
   if (!agenda.leaving.empty()) {
     // Writers wait while the next owner reads the journal, so a checkpoint shortens it first.
@@ -44,9 +61,13 @@ Status Mover::Step() {
   for (const auto& [holder, buckets] : agenda.arriving) status &= Adopt(*view, holder, buckets);
   const bool has_arrivals =
       std::ranges::any_of(arrivals_, [](const auto& entry) { return !entry.second.published; });
-  if (has_arrivals || IsJournalLong(1) || UptimeMs() - published_ms_ >= interval_.count())
+  if (has_arrivals || IsJournalLong(1) || UptimeMs() - published_ms_ >= interval_.count()) {
+    const RequestScope publishing(has_arrivals ? Purpose::kJournal : Purpose::kMaintenance);
     status &= Publish();
-  return status & Store(*view);
+  }
+  status &= Store(*view);
+  if (status.ok()) surveyed_ = view;
+  return status;
 }
 
 Status Mover::Survey(const ClusterView& view, const Slot& slot, const HostedBucket& bucket,
@@ -60,7 +81,7 @@ Status Mover::Survey(const ClusterView& view, const Slot& slot, const HostedBuck
     } else if (claim != claims_.end() && claim->second == slot.epoch && !slot.released) {
       claims_.erase(claim);
       deps_.log.SetServed(*bucket.log, true);
-      deps_.keys.Restore(bucket);
+      agenda.served.push_back(bucket);
     }
     return Status::OK();
   }
@@ -121,7 +142,7 @@ Status Mover::Publish() {
 Status Mover::Store(const ClusterView& view) {
   std::map<int64_t, Placement> changed;
   const auto change = [&](const BucketKey& key) -> Slot& {
-    return changed.try_emplace(key.owner(), view.buckets.at(key.owner()))
+    return changed.try_emplace(key.owner(), *view.buckets.Find(key.owner()))
         .first->second.slots[key.id.bucket];
   };
   for (const auto& [key, arrival] : arrivals_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "tarn/cluster/key_checkpointer.h"
 #include "tarn/cluster/object_journal.h"
@@ -40,6 +41,7 @@ class Mover {
   struct Agenda {
     std::vector<HostedBucket> leaving;
     std::map<int32_t, std::vector<HostedBucket>> arriving;  ///< By holder.
+    std::vector<HostedBucket> served;                       ///< Their keys are yet to be restored.
   };
 
   /// A bucket that is held here, though the view may not say so yet.
@@ -49,6 +51,9 @@ class Mover {
   };
 
   Status Step();
+  /// The placements that may need something of this node: those that have changed since `before`,
+  /// and those with a move under way.
+  std::set<int64_t> PlacementsToSurvey(const ClusterView& view, const ClusterView& before) const;
   /// Serves and evicts, which is quick, and notes the rest.
   Status Survey(const ClusterView& view, const Slot& slot, const HostedBucket& bucket,
                 Agenda& agenda);
@@ -63,6 +68,7 @@ class Mover {
   const int32_t self_;
   const Millis interval_;
 
+  CurrentView::Ptr surveyed_;  ///< The view of the last step, unless that failed.
   std::map<BucketKey, Arrival> arrivals_;
   /// The epoch at which a frozen bucket may be served. A release may arrive however late, so a
   /// bucket that was on its way out needs a new claim too.

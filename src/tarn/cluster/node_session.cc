@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "tarn/base/text.h"
 #include "tarn/cluster/etcd_keys.h"
 
 namespace tarn {
@@ -101,7 +102,13 @@ Result<bool> NodeSession::Commit(const Transaction& transaction) {
   ARROW_RETURN_NOT_OK(SettleLocked());
   Transaction in_sequence = transaction;
   in_sequence.expect_values.emplace_back(etcd_key::Sequence(id_), std::to_string(sequence_));
-  if (is_followed) in_sequence.changes.push_back({etcd_key::kVersion, ""});
+  if (is_followed) {
+    std::vector<std::string> keys;
+    for (const Change& change : transaction.changes) {
+      if (IsFollowed(change)) keys.push_back(change.key);
+    }
+    in_sequence.changes.push_back({etcd_key::kVersion, Join(keys, "\n")});
+  }
   Result<bool> won = CommitIfAlive(std::move(in_sequence));
   is_in_doubt_ = !won.ok();
   return won;
@@ -110,6 +117,9 @@ Result<bool> NodeSession::Commit(const Transaction& transaction) {
 Result<bool> NodeSession::CommitIfAlive(Transaction transaction) {
   if (ended_) return SessionEnded();
   transaction.expect_values.emplace_back(etcd_key::Alive(id_), "1");
+  const auto is_watched = [](const Change& one) { return one.key.starts_with(etcd_key::kWatched); };
+  if (std::ranges::any_of(transaction.changes, is_watched))
+    transaction.changes.push_back({etcd_key::kChanged, ""});
   ARROW_ASSIGN_OR_RAISE(const bool won, store_.Commit(transaction));
   if (won) return true;
   ARROW_ASSIGN_OR_RAISE(const auto alive, store_.Get(etcd_key::Alive(id_)));

@@ -13,7 +13,8 @@ namespace tarn {
 /// One life of a node in a cluster: a lease, and an id that is never used again. Thread-safe.
 ///
 /// As a MetaStore it is fenced: once the lease has ended every commit fails, with kFenced. And a
-/// commit that other nodes must apply also changes the version that they watch.
+/// commit that other nodes must apply also changes the version that they watch, and names its keys
+/// there.
 class NodeSession final : public MetaStore {
  public:
   static Result<std::unique_ptr<NodeSession>> Begin(MetaStore& store, Millis lease_time);

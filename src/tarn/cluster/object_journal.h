@@ -1,16 +1,21 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <deque>
+#include <memory>
 
 #include "tarn/base/mutex.h"
 #include "tarn/cluster/node_session.h"
 #include "tarn/cluster/session_logs.h"
 #include "tarn/log/journal.h"
+#include "tarn/store/concurrent_requests.h"
 
 namespace tarn {
 
-/// A journal of one object a group, each recorded in etcd before it counts. It starts out empty
-/// with its session, and is trimmed by the checkpoints that are published. Thread-safe.
+/// A journal of one object a group. Several are uploaded at once, and each counts when etcd has
+/// recorded it and all before it. It starts out empty with its session, and is trimmed by the
+/// checkpoints that are published. Thread-safe.
 class ObjectJournal final : public Journal {
  public:
   struct Totals {
@@ -18,7 +23,8 @@ class ObjectJournal final : public Journal {
     uint64_t bytes = 0;
   };
 
-  /// `writer` has one thread. An append that takes longer than `timeout` fails, though it goes on.
+  /// `writer` has one thread, which records and answers. An append that has been the oldest for
+  /// `timeout` fails, though it goes on.
   ObjectJournal(NodeSession& session, SessionLogs& logs, Executor& writer, Executor& timers,
                 Millis timeout = std::chrono::seconds(5))
       : session_(session), logs_(logs), writer_(writer), timers_(timers), timeout_(timeout) {}
@@ -28,8 +34,13 @@ class ObjectJournal final : public Journal {
   }
   void Append(std::shared_ptr<const JournalGroup> group,
               std::function<void(const Status&)> done) override;
+  size_t most_in_flight() const override {
+    return logs_.is_remote() ? SessionLogs::kMostUnrecorded : 1;
+  }
+  Millis spacing() const override { return spacing_; }
   Result<bool> Trim(uint64_t) override { return false; }
 
+  /// Of the groups that are recorded.
   Totals totals() const;
   /// The totals of the journal after the last checkpoint. Past kLongestTail appends fail, as a
   /// takeover must read it all.
@@ -42,25 +53,44 @@ class ObjectJournal final : public Journal {
   Status error() const;
 
  private:
-  Status Write(const JournalGroup& group);
-  /// Answers the append with this number, or whichever is waiting.
-  void Answer(const Status& status, std::optional<uint64_t> append);
+  /// A group whose success has not been told yet.
+  struct Flight {
+    enum class State { kUnsent, kSending, kStored };
+
+    std::shared_ptr<const JournalGroup> group;
+    uint64_t recorded = 0;  ///< The last sequence that was recorded when the group came.
+    int64_t since_ms = 0;
+    State state = State::kUnsent;
+    std::function<void(const Status&)> done;  ///< Null from a failure until the retry.
+    std::shared_ptr<Background> upload;       ///< Last, as it uses the others.
+  };
+
+  Status Upload(Flight& flight);
+  /// Records and answers the groups in order, until none is left or the oldest has failed.
+  void Drain();
+  /// Waits for the oldest group's upload, and records it with those after it that are stored.
+  Status RecordOldest();
+  /// Starts the timeout of the oldest group, and ends any other.
+  void WatchOldest() REQUIRES(mutex_);
+  void TimeOut(uint64_t watch);
 
   NodeSession& session_;
   SessionLogs& logs_;
   Executor& writer_;
   Executor& timers_;
   const Millis timeout_;
-  uint64_t uploaded_ = 0;  ///< Only the `writer` thread uses it.
-  std::atomic<int64_t> uploading_since_ms_ = 0;
+  std::atomic<Millis> spacing_{Millis(0)};
 
   mutable Mutex mutex_;
   Totals totals_ GUARDED_BY(mutex_), covered_ GUARDED_BY(mutex_);
-  uint64_t appends_ GUARDED_BY(mutex_) = 0;
-  bool writing_ GUARDED_BY(mutex_) = false;
-  std::function<void(const Status&)> done_ GUARDED_BY(mutex_);
+  /// How long the last uploads took, by sequence.
+  std::array<int64_t, 8> upload_ms_ GUARDED_BY(mutex_) = {};
+  bool draining_ GUARDED_BY(mutex_) = false;
+  uint64_t watches_ GUARDED_BY(mutex_) = 0;
   Executor::Timer timer_ GUARDED_BY(mutex_);
   Status error_ GUARDED_BY(mutex_);
+  /// The oldest first. It is last, as the uploads use the other members.
+  std::deque<Flight> flights_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

@@ -1,6 +1,9 @@
 #include "tarn/cluster/planner.h"
 
 #include <algorithm>
+#include <optional>
+#include <ranges>
+#include <utility>
 
 namespace tarn {
 namespace {
@@ -8,9 +11,9 @@ namespace {
 /// Chooses a node for each slot of one kind: buckets or tiering.
 class Spreader {
  public:
-  Spreader(std::vector<Placement>& placements, const std::vector<int32_t>& nodes)
-      : placements_(placements), shares_(placements.size()) {
-    for (const int32_t node : nodes) totals_[node] = 0;
+  /// `totals` has the nodes, each with the number of its slots in other placements.
+  Spreader(std::vector<Placement>& placements, std::map<int32_t, int64_t> totals)
+      : placements_(placements), totals_(std::move(totals)), shares_(placements.size()) {
     for (size_t i = 0; i < placements.size(); ++i) {
       for (Slot& slot : placements[i].slots) {
         if (!totals_.contains(slot.target) && totals_.contains(slot.holder))
@@ -96,10 +99,46 @@ void GatherEach(std::vector<Placement>& placements, const std::vector<int32_t>& 
   }
 }
 
+/// What is new holds nothing, so it needs no claim.
+void HoldNewSlots(Placement& placement) {
+  for (Slot& slot : placement.slots) {
+    if (slot.holder == 0) slot.holder = slot.target;
+  }
+}
+
+std::map<int32_t, int64_t> NoSlotsFor(const std::vector<int32_t>& nodes) {
+  std::map<int32_t, int64_t> totals;
+  for (const int32_t node : nodes) totals[node] = 0;
+  return totals;
+}
+
+/// By candidate, the slots that Spreader has given it. Nothing if any of this kind has to move.
+std::optional<std::map<int32_t, int64_t>> EvenTotals(const ClusterView& view,
+                                                     Placement::Kind kind) {
+  std::map<int32_t, int64_t> totals = NoSlotsFor(CandidatesFor(view, kind));
+  if (totals.empty()) return totals;
+  for (const auto& [node, count] : view.Of(kind).targets()) {
+    if (!totals.contains(node)) return std::nullopt;
+    totals[node] = count;
+  }
+  for (const int64_t id : view.together) {
+    const Placement* placement = view.buckets.Find(id);
+    if (kind != Placement::Kind::kBuckets || placement == nullptr) continue;
+    const int32_t node = placement->slots[0].target;
+    const int64_t count = std::ranges::count(placement->slots, node, &Slot::target);
+    if (count != std::ssize(placement->slots)) return std::nullopt;
+    totals[node] -= count;
+  }
+  const auto [least, most] = std::ranges::minmax(totals | std::views::values);
+  if (most - least > 1) return std::nullopt;
+  return totals;
+}
+
 void PlanKind(const ClusterView& view, const std::vector<Placement>& wanted, Placement::Kind kind,
               std::vector<Placement>& changed) {
-  const auto& stored = kind == Placement::Kind::kTiering ? view.tiering : view.buckets;
-  std::map<int64_t, Placement> unwanted = stored;
+  const Placements& stored = view.Of(kind);
+  std::map<int64_t, Placement> unwanted;
+  for (const Placement& placement : stored.All()) unwanted[placement.id()] = placement;
   std::vector<Placement> placements, together;
   for (const Placement& placement : wanted) {
     if (placement.kind != kind) continue;
@@ -114,18 +153,15 @@ void PlanKind(const ClusterView& view, const std::vector<Placement>& wanted, Pla
   }
   const std::vector<int32_t> nodes = CandidatesFor(view, kind);
   if (nodes.empty()) return;
-  Spreader spreader(placements, nodes);
+  Spreader spreader(placements, NoSlotsFor(nodes));
   spreader.AssignUnowned();
   spreader.EvenOut();
   GatherEach(together, nodes);
   placements.insert(placements.end(), together.begin(), together.end());
   for (Placement& placement : placements) {
-    const auto before = stored.find(placement.id());
-    if (before != stored.end() && before->second.slots == placement.slots) continue;
-    // What is new holds nothing, so it needs no claim.
-    for (Slot& slot : placement.slots) {
-      if (slot.holder == 0) slot.holder = slot.target;
-    }
+    const Placement* before = stored.Find(placement.id());
+    if (before != nullptr && before->slots == placement.slots) continue;
+    HoldNewSlots(placement);
     changed.push_back(std::move(placement));
   }
 }
@@ -146,6 +182,64 @@ std::vector<Placement> Plan(const ClusterView& view, const std::vector<Placement
   std::vector<Placement> changed;
   PlanKind(view, wanted, Placement::Kind::kBuckets, changed);
   PlanKind(view, wanted, Placement::Kind::kTiering, changed);
+  return changed;
+}
+
+void PlacementPlanner::Want(TableId table, const std::vector<Placement>& placements) {
+  auto old = wanted_.lower_bound({table, Placement::Kind::kBuckets, INT64_MIN});
+  for (; old != wanted_.end() && old->second.table == table; old = wanted_.erase(old))
+    differing_.insert(old->first);
+  for (const Placement& placement : placements) {
+    const Key key{table, placement.kind, placement.id()};
+    wanted_[key] = placement;
+    differing_.insert(key);
+  }
+}
+
+void PlacementPlanner::Follow(const ClusterView& view, const ClusterView& before) {
+  for (const Placement::Kind kind : {Placement::Kind::kBuckets, Placement::Kind::kTiering}) {
+    for (const int64_t id : view.Of(kind).ChangedSince(before.Of(kind))) {
+      const Placement* placement = view.Of(kind).Find(id);
+      if (placement == nullptr) placement = before.Of(kind).Find(id);
+      differing_.emplace(placement->table, kind, id);
+    }
+  }
+  std::erase_if(differing_, [&](const Key& key) {
+    const auto& [table, kind, id] = key;
+    return wanted_.contains(key) == (view.Of(kind).Find(id) != nullptr);
+  });
+}
+
+bool PlacementPlanner::IsAllPlaced(const ClusterView& view) const {
+  return std::ranges::none_of(differing_, [&](const Key& key) {
+    return wanted_.contains(key) && !CandidatesFor(view, std::get<Placement::Kind>(key)).empty();
+  });
+}
+
+std::vector<Placement> PlacementPlanner::Next(const ClusterView& view) const {
+  std::vector<Placement> changed;
+  for (const Placement::Kind kind : {Placement::Kind::kBuckets, Placement::Kind::kTiering}) {
+    std::vector<Placement> placements;
+    auto totals = EvenTotals(view, kind);
+    if (!totals) {
+      placements.reserve(wanted_.size());
+      for (const auto& [key, placement] : wanted_) placements.push_back(placement);
+      PlanKind(view, placements, kind, changed);
+      continue;
+    }
+    for (const Key& key : differing_) {
+      if (std::get<Placement::Kind>(key) != kind) continue;
+      if (const auto wanted = wanted_.find(key); wanted != wanted_.end()) {
+        placements.push_back(wanted->second);
+      } else {
+        changed.emplace_back(*view.Of(kind).Find(std::get<int64_t>(key))).slots.clear();
+      }
+    }
+    if (totals->empty()) continue;
+    Spreader(placements, *std::move(totals)).AssignUnowned();
+    for (Placement& placement : placements)
+      HoldNewSlots(changed.emplace_back(std::move(placement)));
+  }
   return changed;
 }
 

@@ -1,11 +1,15 @@
 #include "tarn/cluster/session_logs.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "tarn/base/logging.h"
-#include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/cluster/etcd_keys.h"
 #include "tarn/log/file_format.h"
 #include "tarn/log/group_frame.h"
+#include "tarn/store/concurrent_requests.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn {
 namespace {
@@ -13,7 +17,7 @@ namespace {
 // docs/formats/cluster.md describes the names. Each ends in a sequence of the journal.
 constexpr std::string_view kCheckpointStem = "image-";
 constexpr std::string_view kJournalStem = "journal-";
-constexpr size_t kRequestsAtOnce = 16;
+constexpr size_t kJournalTrailerSize = 8 + 4;
 
 constexpr std::string_view kIfRestored =
     "If etcd was restored from a backup, restore the object store to the same moment";
@@ -24,22 +28,33 @@ std::string SessionLogs::JournalUri(int32_t session, uint64_t sequence) const {
   return fmt::format("{}/{}{:020}", DirectoryOf(session), kJournalStem, sequence);
 }
 
-Status SessionLogs::Upload(const JournalGroup& group) {
+Status SessionLogs::Upload(const JournalGroup& group, uint64_t recorded) {
   std::string bytes = kJournalFormat.Header();
-  GroupFrame(group, bytes.size()).AppendTo(bytes);
+  const GroupFrame frame(group, bytes.size());
+  bytes.reserve(bytes.size() + frame.size() + kJournalTrailerSize);
+  frame.AppendTo(bytes);
+  const size_t trailer = bytes.size();
+  Put(bytes, recorded);
+  AppendCrc(bytes, trailer);
   return store_.Put(JournalUri(self_, group.sequence), bytes);
 }
 
-Status SessionLogs::Record(uint64_t sequence) {
+Status SessionLogs::Record(uint64_t after, uint64_t through) {
   const std::string key = etcd_key::Journal(self_);
-  ARROW_ASSIGN_OR_RAISE(const bool won,
-                        meta_.Commit({.changes = {{key, std::to_string(sequence)}},
-                                      .expect_values = {{key, std::to_string(sequence - 1)}}}));
-  if (won) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const Head head, HeadOf(self_));
-  if (head.journal == sequence) return Status::OK();  // By an attempt whose answer was lost.
-  return Error(Code::kFenced, "etcd has this node's journal at object {}, not {}", head.journal,
-               sequence - 1);
+  while (after < through) {
+    ARROW_ASSIGN_OR_RAISE(const bool won,
+                          meta_.Commit({.changes = {{key, std::to_string(through)}},
+                                        .expect_values = {{key, std::to_string(after)}}}));
+    if (won) break;
+    // An attempt whose answer was lost may have recorded some of them, or all.
+    ARROW_ASSIGN_OR_RAISE(const Head head, HeadOf(self_));
+    if (head.journal <= after || head.journal > through) {
+      return Error(Code::kFenced, "etcd has this node's journal at object {}, not {}", head.journal,
+                   after);
+    }
+    after = head.journal;
+  }
+  return Status::OK();
 }
 
 Status SessionLogs::Publish(const RemoteCheckpoint& checkpoint) {
@@ -74,15 +89,16 @@ Status SessionLogs::Trim() {
   const Head covered = covered_;
   lock.unlock();
   if (covered.checkpoint == trimmed_checkpoint_) return Status::OK();
-  ARROW_RETURN_NOT_OK(
-      InParallel(&helpers_, kRequestsAtOnce / 2, covered.journal - trimmed_,
-                 [&](size_t i) { return store_.Delete(JournalUri(self_, trimmed_ + 1 + i)); }));
-  trimmed_ = covered.journal;
+  std::vector<std::string> needless;
+  for (uint64_t sequence = trimmed_ + 1; sequence <= covered.journal; ++sequence)
+    needless.push_back(JournalUri(self_, sequence));
   ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(DirectoryOf(self_), kCheckpointStem));
   for (const std::string& name : names) {
     if (name < covered.checkpoint)
-      ARROW_RETURN_NOT_OK(store_.Delete(fmt::format("{}/{}", DirectoryOf(self_), name)));
+      needless.push_back(fmt::format("{}/{}", DirectoryOf(self_), name));
   }
+  ARROW_RETURN_NOT_OK(store_.DeleteMany(needless));
+  trimmed_ = covered.journal;
   trimmed_checkpoint_ = covered.checkpoint;
   return Status::OK();
 }
@@ -134,21 +150,21 @@ Status SessionLogs::ReadAt(int32_t session, const Head& head,
   }
   while (next <= head.journal) {
     std::vector<JournalGroup> groups(std::min<uint64_t>(head.journal + 1 - next, 256));
-    ARROW_RETURN_NOT_OK(
-        InParallel(&helpers_, kRequestsAtOnce, groups.size(), [&](size_t i) -> Status {
-          const std::string uri = JournalUri(session, next + i);
-          ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
-          Status header = kJournalFormat.CheckHeader(bytes, uri);
-          if (CodeOf(header) == Code::kUnsupportedVersion) return header;
-          auto frame = GroupFrame::Find(bytes, FileFormat::kHeaderSize);
-          if (!frame || frame->group.sequence != next + i)
-            return Error(Code::kCorrupt, "{} is damaged beyond telling what it held", uri);
-          if (!header.ok() || !frame->is_whole) LogWarning("{} is damaged", uri);
-          groups[i] = std::move(frame->group);
-          std::erase_if(groups[i].entries,
-                        [&](const auto& entry) { return !buckets.contains(entry.bucket); });
-          return Status::OK();
-        }));
+    const auto read = [&](size_t i) -> Status {
+      const std::string uri = JournalUri(session, next + i);
+      ARROW_ASSIGN_OR_RAISE(const std::string bytes, store_.Get(uri));
+      Status header = kJournalFormat.CheckHeader(bytes, uri);
+      if (CodeOf(header) == Code::kUnsupportedVersion) return header;
+      auto frame = GroupFrame::Find(bytes, FileFormat::kHeaderSize);
+      if (!frame || frame->group.sequence != next + i)
+        return Error(Code::kCorrupt, "{} is damaged beyond telling what it held", uri);
+      if (!header.ok() || !frame->is_whole) LogWarning("{} is damaged", uri);
+      groups[i] = std::move(frame->group);
+      std::erase_if(groups[i].entries,
+                    [&](const auto& entry) { return !buckets.contains(entry.bucket); });
+      return Status::OK();
+    };
+    ARROW_RETURN_NOT_OK(ForEachAtOnce(root_, groups.size(), read, 2 * kRequestsAtOnce));
     for (const JournalGroup& group : groups) {
       for (const auto& [key, batch] : group.entries)
         ARROW_RETURN_NOT_OK(buckets.at(key).Extend(key, batch));
@@ -166,17 +182,38 @@ Result<std::vector<std::string>> SessionLogs::ListWrites(int32_t session) {
   return names;
 }
 
-// A node uploads a group only once the one before is recorded, so etcd lacks at most one.
+Result<uint64_t> SessionLogs::RecordedBefore(int32_t session, uint64_t sequence) {
+  const auto bytes = store_.Get(JournalUri(session, sequence));
+  // A node that is alive goes on trimming.
+  if (CodeOf(bytes.status()) == Code::kNotFound) return 0;
+  ARROW_RETURN_NOT_OK(bytes);
+  const auto frame = GroupFrame::Find(*bytes, FileFormat::kHeaderSize);
+  // Format 1 has no trailer, and uploaded a group only once the one before was recorded.
+  if (!frame || frame->end + kJournalTrailerSize != bytes->size()) return sequence - 1;
+  const std::string_view trailer = std::string_view(*bytes).substr(frame->end);
+  return EndsWithCrc(trailer) ? ByteReader(trailer).Get<uint64_t>() : sequence - 1;
+}
+
+// Objects that were still in flight when their node ended are no sign of an older etcd. One that
+// was made after a record which etcd lacks is.
 Status SessionLogs::CheckNothingFollows(int32_t session, const Head& head,
                                         const std::vector<std::string>& writes) {
+  bool is_ahead = false;
+  std::vector<uint64_t> unrecorded;
   for (const std::string& name : writes) {
     const uint64_t sequence = ParseNumber<uint64_t>(name.substr(name.rfind('-') + 1)).value_or(0);
-    if (sequence > head.journal + (name.starts_with(kJournalStem) ? 1 : 0)) {
-      return Error(Code::kCorrupt, "{} holds acknowledged writes that etcd does not know. {}",
-                   DirectoryOf(session), kIfRestored);
+    if (sequence > head.journal + (name.starts_with(kJournalStem) ? kMostUnrecorded : 0)) {
+      is_ahead = true;
+    } else if (sequence > head.journal + 1) {
+      unrecorded.push_back(sequence);
     }
   }
-  return Status::OK();
+  const auto read = [&](size_t i) { return RecordedBefore(session, unrecorded[i]); };
+  ARROW_ASSIGN_OR_RAISE(const auto recorded, MapAtOnce<uint64_t>(root_, unrecorded.size(), read));
+  if (!is_ahead && std::ranges::all_of(recorded, [&](uint64_t one) { return one <= head.journal; }))
+    return Status::OK();
+  return Error(Code::kCorrupt, "{} holds acknowledged writes that etcd does not know. {}",
+               DirectoryOf(session), kIfRestored);
 }
 
 Result<std::set<int32_t>> SessionLogs::ListSessions() {
@@ -216,13 +253,15 @@ Status SessionLogs::CheckEtcdIsCurrent() {
   ARROW_ASSIGN_OR_RAISE(const bool is_behind, IsEtcdBehind(sessions));
   const std::vector<int32_t> ids(sessions.begin(), sessions.end());
   std::atomic<bool> has_later_writes = false;
-  ARROW_RETURN_NOT_OK(InParallel(&helpers_, kRequestsAtOnce, ids.size(), [&](size_t i) -> Status {
+  ARROW_RETURN_NOT_OK(ForEachAtOnce(root_, ids.size(), [&](size_t i) -> Status {
     // The objects are listed before etcd is read, so a node that is writing is never ahead.
     ARROW_ASSIGN_OR_RAISE(const auto writes, ListWrites(ids[i]));
     const auto head = HeadOf(ids[i]);
     if (CodeOf(head.status()) == Code::kCorrupt) return Status::OK();  // It has been collected.
     ARROW_RETURN_NOT_OK(head);
-    if (!CheckNothingFollows(ids[i], *head, writes).ok()) has_later_writes = true;
+    Status checked = CheckNothingFollows(ids[i], *head, writes);
+    if (CodeOf(checked) != Code::kCorrupt) return checked;
+    has_later_writes = true;
     return Status::OK();
   }));
   if (!is_behind && !has_later_writes) {
@@ -251,6 +290,7 @@ Status SessionLogs::Probe() {
   // A store that hangs must not take all of the callers' threads.
   const std::unique_lock lock(probe_mutex_, Millis(500));
   if (!lock) return Error(Code::kStorage, "the object store does not answer");
+  const RequestScope scope(Purpose::kJournal);  // It stands for one of the journal's uploads.
   return store_.Put(probe_, "");
 }
 

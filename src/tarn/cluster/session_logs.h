@@ -5,7 +5,6 @@
 #include <set>
 #include <string>
 
-#include "tarn/base/executor.h"
 #include "tarn/base/mutex.h"
 #include "tarn/log/remote_checkpoint.h"
 #include "tarn/meta/meta_store.h"
@@ -17,20 +16,24 @@ namespace tarn {
 /// it. The objects are in the store, and etcd says which of them count. Calls block.
 class SessionLogs {
  public:
-  /// `meta` is fenced, and `self` is its session. `helpers` run requests side by side.
-  SessionLogs(MetaStore& meta, int32_t self, ObjectStore& store, const std::string& log_root,
-              Executor& helpers)
+  /// The most journal objects that a session uploads beyond the last that is recorded.
+  static constexpr uint64_t kMostUnrecorded = 8;
+
+  /// `meta` is fenced, and `self` is its session.
+  SessionLogs(MetaStore& meta, int32_t self, ObjectStore& store, const std::string& log_root)
       : meta_(meta),
         self_(self),
         store_(store),
         root_(log_root + "/sessions"),
-        probe_(log_root + "/probe"),
-        helpers_(helpers) {}
+        probe_(log_root + "/probe") {}
 
-  // For the journal's thread. Each may be retried for the same group, whatever its outcome was.
-  Status Upload(const JournalGroup& group);
-  /// Makes an uploaded group count. kFenced is final.
-  Status Record(uint64_t sequence);
+  bool is_remote() const { return IsRemoteUri(root_); }
+
+  // For the journal. Each may be retried, whatever its outcome was.
+  /// `recorded` is a sequence that etcd is known to have, and is the same for each retry.
+  Status Upload(const JournalGroup& group, uint64_t recorded);
+  /// Makes the uploaded groups that follow `after` count, up to `through`. kFenced is final.
+  Status Record(uint64_t after, uint64_t through);
 
   /// Replaces this session's checkpoint. One thread at a time.
   Status Publish(const RemoteCheckpoint& checkpoint);
@@ -68,6 +71,8 @@ class SessionLogs {
   Status ReadAt(int32_t session, const Head& head, std::map<BucketKey, BucketCheckpoint>& buckets);
   /// The names of a session's checkpoints and journal objects.
   Result<std::vector<std::string>> ListWrites(int32_t session);
+  /// The last sequence that etcd had recorded when an object was made, as far as that tells.
+  Result<uint64_t> RecordedBefore(int32_t session, uint64_t sequence);
   Status CheckNothingFollows(int32_t session, const Head& head,
                              const std::vector<std::string>& writes);
 
@@ -75,7 +80,6 @@ class SessionLogs {
   const int32_t self_;
   ObjectStore& store_;
   const std::string root_, probe_;
-  Executor& helpers_;
 
   uint64_t checkpoints_made_ = 0;
   std::string uploaded_, uploaded_name_;  ///< The last checkpoint.

@@ -1,5 +1,8 @@
 #include "tarn/cluster/view.h"
 
+#include <algorithm>
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/bytes.h"
@@ -11,6 +14,7 @@ namespace tarn {
 namespace {
 
 constexpr uint8_t kPlacementVersion = 1;
+constexpr int64_t kIdsInPage = 64;
 
 Result<Member> DecodeMember(const MetaStore::Entry& entry) {
   const Json json = Json::parse(entry.value);
@@ -41,29 +45,81 @@ Result<Placement> DecodePlacement(const MetaStore::Entry& entry, Placement::Kind
   return Error(Code::kCorrupt, "etcd's key '{}' is damaged", entry.key);
 }
 
-Status TakeEntry(const MetaStore::Entry& entry, ClusterView& view) {
+/// The number that follows `prefix` in the key, if the key has that prefix.
+std::optional<int64_t> NumberAfter(std::string_view prefix, std::string_view key) {
+  if (!key.starts_with(prefix)) return std::nullopt;
+  return ParseNumber<int64_t>(key.substr(prefix.size())).value();
+}
+
+Status TakeChange(const MetaStore::Change& change, int64_t revision, ClusterView& view) {
+  const bool exists = change.value.has_value();
+  const MetaStore::Entry entry{change.key, change.value.value_or(""), exists ? revision : 0};
   if (entry.key == etcd_key::kVersion) view.version = entry.revision;
+  if (entry.key == etcd_key::kChanged) view.changed = entry.revision;
   if (entry.key == etcd_key::kCollected) view.collected = entry.revision;
   if (entry.key == etcd_key::kHold)
-    view.held_table = TableId(ParseNumber<int64_t>(entry.value).value());
-  if (const std::string_view prefix = etcd_key::kTogether; entry.key.starts_with(prefix))
-    view.together.insert(ParseNumber<int64_t>(entry.key.substr(prefix.size())).value());
-  if (entry.key.starts_with(etcd_key::kNodes)) {
+    view.held_table = exists ? TableId(ParseNumber<int64_t>(entry.value).value()) : kNoTable;
+  if (const auto id = NumberAfter(etcd_key::kTogether, entry.key)) {
+    view.together.erase(*id);
+    if (exists) view.together.insert(*id);
+  }
+  if (const auto id = NumberAfter(etcd_key::kNodes, entry.key)) {
+    view.members.erase(static_cast<int32_t>(*id));
+    if (!exists) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const Member member, DecodeMember(entry));
     view.members[member.id] = member;
   }
   const bool is_tiering = entry.key.starts_with(etcd_key::kTiering);
-  if (is_tiering || entry.key.starts_with(etcd_key::kBuckets)) {
-    ARROW_ASSIGN_OR_RAISE(
-        Placement placement,
-        DecodePlacement(entry, is_tiering ? Placement::Kind::kTiering : Placement::Kind::kBuckets));
-    const int64_t id = placement.id();
-    (is_tiering ? view.tiering : view.buckets)[id] = std::move(placement);
+  if (const auto id =
+          NumberAfter(is_tiering ? etcd_key::kTiering : etcd_key::kBuckets, entry.key)) {
+    const auto kind = is_tiering ? Placement::Kind::kTiering : Placement::Kind::kBuckets;
+    Placement placement;
+    if (exists) ARROW_RETURN_NOT_OK(DecodePlacement(entry, kind).Value(&placement));
+    const int64_t stored_id = exists ? placement.id() : *id;
+    (is_tiering ? view.tiering : view.buckets).Store(stored_id, std::move(placement));
   }
   return Status::OK();
 }
 
 }  // namespace
+
+const Placement* Placements::Find(int64_t id) const {
+  const auto page = pages_.find(id / kIdsInPage);
+  if (page == pages_.end()) return nullptr;
+  const auto found = page->second->find(id);
+  return found == page->second->end() ? nullptr : &found->second;
+}
+
+std::set<int64_t> Placements::ChangedSince(const Placements& before) const {
+  std::set<int64_t> ids;
+  for (const auto& [one, other] : {std::pair(this, &before), std::pair(&before, this)}) {
+    for (const auto& [number, page] : one->pages_) {
+      const auto twin = other->pages_.find(number);
+      if (twin != other->pages_.end() && twin->second == page) continue;
+      for (const auto& [id, placement] : *page) {
+        const Placement* there = other->Find(id);
+        if (there == nullptr || there->revision != placement.revision) ids.insert(id);
+      }
+    }
+  }
+  return ids;
+}
+
+void Placements::Store(int64_t id, Placement placement) {
+  std::shared_ptr<const Page>& shared = pages_[id / kIdsInPage];
+  Page page = shared == nullptr ? Page() : *shared;
+  if (const auto old = page.extract(id)) {
+    for (const Slot& slot : old.mapped().slots) --targets_[slot.target];
+  }
+  for (const Slot& slot : placement.slots) ++targets_[slot.target];
+  std::erase_if(targets_, [](const auto& count) { return count.second == 0; });
+  if (!placement.slots.empty()) page.emplace(id, std::move(placement));
+  if (page.empty()) {
+    pages_.erase(id / kIdsInPage);
+  } else {
+    shared = std::make_shared<const Page>(std::move(page));
+  }
+}
 
 std::string Member::Encode() const {
   Json listeners = Json::object();
@@ -94,15 +150,28 @@ Result<ClusterView> ClusterView::Load(MetaStore& store) {
   ARROW_ASSIGN_OR_RAISE(const auto entries, store.List(etcd_key::kWatched));
   ClusterView view;
   for (const MetaStore::Entry& entry : entries)
-    ARROW_RETURN_NOT_OK(
-        Catching(Code::kCorrupt, entry.key, [&] { return TakeEntry(entry, view); }));
+    ARROW_RETURN_NOT_OK(view.Apply({entry.key, entry.value}, entry.revision));
   return view;
 }
 
+Status ClusterView::Apply(const MetaStore::Change& change, int64_t revision) {
+  return Catching(Code::kCorrupt, change.key, [&] { return TakeChange(change, revision, *this); });
+}
+
+std::set<int64_t> ClusterView::ChangedSince(const ClusterView& before, Placement::Kind kind) const {
+  std::set<int64_t> ids = Of(kind).ChangedSince(before.Of(kind));
+  const auto is_same = [](const auto& one, const auto& other) {
+    return one.first == other.first && one.second.leaving == other.second.leaving;
+  };
+  if (std::ranges::equal(members, before.members, is_same)) return ids;
+  for (const Placement& placement : Of(kind).All()) ids.insert(placement.id());
+  return ids;
+}
+
 const Slot* ClusterView::SlotOf(const BucketKey& bucket) const {
-  const auto found = buckets.find(bucket.owner());
-  if (found == buckets.end() || bucket.id.bucket >= std::ssize(found->second.slots)) return nullptr;
-  return &found->second.slots[bucket.id.bucket];
+  const Placement* found = buckets.Find(bucket.owner());
+  if (found == nullptr || bucket.id.bucket >= std::ssize(found->slots)) return nullptr;
+  return &found->slots[bucket.id.bucket];
 }
 
 bool ClusterView::IsWantedElsewhere(const Slot& slot) const {

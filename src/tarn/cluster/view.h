@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <vector>
 
@@ -53,16 +54,54 @@ struct Placement {
   MetaStore::Change AsChange() const;
 };
 
+/// The placements of one kind, by Placement::id. They lie in pages that copies share, so to copy
+/// them, or to find what has changed, takes little time however many there are.
+class Placements {
+ public:
+  /// Null if there is none.
+  const Placement* Find(int64_t id) const;
+  bool empty() const { return pages_.empty(); }
+  /// In order of id.
+  auto All() const {
+    return pages_ | std::views::transform(&PageOf) | std::views::join | std::views::values;
+  }
+  /// By node, how many slots have it as their target. No count is 0.
+  const std::map<int32_t, int64_t>& targets() const { return targets_; }
+  /// The ids of those that were added, changed or removed.
+  std::set<int64_t> ChangedSince(const Placements& before) const;
+
+  /// With no slots, it removes the placement.
+  void Store(int64_t id, Placement placement);
+
+ private:
+  using Page = std::map<int64_t, Placement>;
+  using Pages = std::map<int64_t, std::shared_ptr<const Page>>;
+
+  static const Page& PageOf(const Pages::value_type& entry) { return *entry.second; }
+
+  Pages pages_;
+  std::map<int32_t, int64_t> targets_;
+};
+
 /// The cluster as of one revision of etcd.
 struct ClusterView {
   std::map<int32_t, Member> members;
-  std::map<int64_t, Placement> buckets, tiering;  ///< By Placement::id.
+  Placements buckets, tiering;
   std::set<int64_t> together;     ///< Those of `buckets` whose slots all belong on one node.
   int64_t version = 0;            ///< Changes with each commit that all nodes must apply.
+  int64_t changed = 0;            ///< Changes with each commit to any of these.
   int64_t collected = 0;          ///< Changes before a session is collected.
   TableId held_table = kNoTable;  ///< None of its rows may expire.
 
   static Result<ClusterView> Load(MetaStore& store);
+  /// Takes the change of one key.
+  Status Apply(const MetaStore::Change& change, int64_t revision);
+
+  const Placements& Of(Placement::Kind kind) const {
+    return kind == Placement::Kind::kTiering ? tiering : buckets;
+  }
+  /// The ids of the placements that may ask for something else than they did in an earlier view.
+  std::set<int64_t> ChangedSince(const ClusterView& before, Placement::Kind kind) const;
 
   /// The oldest member, which plans and collects. Nothing breaks if two nodes think they are.
   int32_t leader() const { return members.empty() ? 0 : members.begin()->first; }

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "tarn/base/executor.h"
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/mutex.h"
 #include "tarn/kv/changes.h"
 #include "tarn/log/log_store.h"
@@ -174,6 +175,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
     PutMode mode;
     PutDone done;
     Router router;
+    std::shared_ptr<void> expected;  ///< See LogStore::ExpectAppend.
   };
 
   struct Pending {
@@ -181,8 +183,11 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
     KeyChanges changes;
   };
 
-  void RunRequests();
-  Status Append(const Request& request);
+  /// Runs the first request of the queue on a worker, once there is memory for a batch of its size.
+  void StartRequest(size_t batch_bytes);
+  /// `memory` is held until the request is answered.
+  void RunRequest(const std::shared_ptr<MemoryReservation>& memory);
+  Status Append(const Request& request, const std::shared_ptr<MemoryReservation>& memory);
   Status CatchUp();
   Status CheckLoaded() const;
   /// Whether what was read since `unloads()` gave `unloads` may be shown.

@@ -15,34 +15,59 @@ Result<Offset> EndOfBatch(const BucketLog& log, Offset offset) {
   return BatchView(batch).next_offset();
 }
 
+int64_t MemoryOf(const KeyChanges& changes) {
+  constexpr size_t kBytesBesideKey = 128;
+  size_t bytes = 0;
+  for (const auto& [key, value] : changes.values)
+    bytes += kBytesBesideKey + key.size() + (value ? value->size() : 0);
+  return static_cast<int64_t>(bytes);
+}
+
 }  // namespace
 
 void KeyBucket::Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done,
                     Router router) {
-  const MutexLock lock(queue_mutex_);
-  queue_.push_back(
-      {std::move(table), std::move(batch), std::move(mode), std::move(done), std::move(router)});
-  if (!std::exchange(running_, true))
-    context_.workers.Post([self = shared_from_this()] { self->RunRequests(); });
+  std::shared_ptr<void> expected = context_.log.ExpectAppend();
+  const size_t batch_bytes = batch.size();
+  MutexLock lock(queue_mutex_);
+  queue_.push_back({std::move(table), std::move(batch), std::move(mode), std::move(done),
+                    std::move(router), std::move(expected)});
+  if (std::exchange(running_, true)) return;
+  lock.unlock();
+  StartRequest(batch_bytes);
+}
+
+void KeyBucket::StartRequest(size_t batch_bytes) {
+  constexpr int64_t kUsualGrowth = 4;
+  MemoryReservation::WhenFree(
+      MemoryUse::kUpserts, kUsualGrowth * static_cast<int64_t>(batch_bytes),
+      [self = shared_from_this()](MemoryReservation given) {
+        const auto memory = std::make_shared<MemoryReservation>(std::move(given));
+        self->context_.workers.Post([self, memory] { self->RunRequest(memory); });
+      });
 }
 
 // One at a time, so that a busy bucket does not keep a worker from the others.
-void KeyBucket::RunRequests() {
+void KeyBucket::RunRequest(const std::shared_ptr<MemoryReservation>& memory) {
   MutexLock queue_lock(queue_mutex_);
   Request request = std::move(queue_.front());
   queue_.pop_front();
   queue_lock.unlock();
 
   const Status status =
-      Catching(Code::kUnknown, "the write failed", [&] { return Append(request); });
+      Catching(Code::kUnknown, "the write failed", [&] { return Append(request, memory); });
+  request.expected.reset();
   if (!status.ok()) request.done(status);
 
   queue_lock.lock();
   running_ = !queue_.empty();
-  if (running_) context_.workers.Post([self = shared_from_this()] { self->RunRequests(); });
+  if (!running_) return;
+  const size_t batch_bytes = queue_.front().batch.size();
+  queue_lock.unlock();
+  StartRequest(batch_bytes);
 }
 
-Status KeyBucket::Append(const Request& request) {
+Status KeyBucket::Append(const Request& request, const std::shared_ptr<MemoryReservation>& memory) {
   ARROW_RETURN_NOT_OK(log_->CheckServed() & CheckLoaded() & recovery_error_);
   ARROW_ASSIGN_OR_RAISE(KvBatch own, KvBatch::Parse(request.batch));
   // Only this bucket's requests carry a writer into its log, and they come one at a time.
@@ -62,10 +87,15 @@ Status KeyBucket::Append(const Request& request) {
       }
     }
   }
+  int64_t planned_bytes = 0;
+  const auto plan = [&](const KvBatch& batch, const KeyTable& table, const KeyReader& read) {
+    Result<PutPlan> planned = PlanPut(table, batch, request.mode, read);
+    if (planned.ok()) planned_bytes += MemoryOf(planned->changes);
+    memory->Resize(planned_bytes);
+    return planned;
+  };
   const auto planner_of = [&](const KvBatch& batch) -> Planner {
-    return [&batch, &mode = request.mode](const KeyTable& table, const KeyReader& read) {
-      return PlanPut(table, batch, mode, read);
-    };
+    return std::bind_front(plan, std::cref(batch));
   };
   std::vector<Part> parts;
   parts.reserve(others.size() + 1);
@@ -74,14 +104,13 @@ Status KeyBucket::Append(const Request& request) {
   parts.push_back({this, [&](const KeyTable& table, const KeyReader& read) -> Result<PutPlan> {
                      ARROW_ASSIGN_OR_RAISE(const bool is_duplicate_now,
                                            log_->IsDuplicate(BatchView(empty)));
-                     if (is_duplicate_now == is_duplicate)
-                       return PlanPut(table, own, request.mode, read);
+                     if (is_duplicate_now == is_duplicate) return plan(own, table, read);
                      return Error(Code::kNotLeader, "{} has moved", log_->key().ToString());
                    }});
   return WriteTogether(
       request.table, parts,
-      [self = shared_from_this(), done = request.done, is_duplicate](Result<Offset> end) {
-        self->context_.workers.Post([self, done, is_duplicate, end = std::move(end)] {
+      [self = shared_from_this(), done = request.done, is_duplicate, memory](Result<Offset> end) {
+        self->context_.workers.Post([self, done, is_duplicate, memory, end = std::move(end)] {
           if (const Status status = end.status() & self->CatchUp(); !status.ok())
             return done(status);
           // A duplicate is given the first offset of its original, and counts as one row.

@@ -1,7 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
+#include "tarn/base/mutex.h"
 #include "tarn/base/random.h"
 #include "tarn/kv/key_bucket.h"
 #include "tarn/log/remote_segments.h"
@@ -17,22 +23,35 @@ class KeyCheckpoints {
  public:
   KeyCheckpoints(RemoteSegments& remote, Random& random) : remote_(remote), random_(random) {}
 
+  const std::string& root() const { return remote_.root(); }
+
   /// Stores the rows of a cursor of `keys`, and deletes the bucket's older checkpoints.
   Status Save(KeyBucket& keys, KeyCursor cursor);
+  /// The names of the checkpoints of a table or partition (a BucketKey::owner), by bucket.
+  Result<std::map<int32_t, std::vector<std::string>>> List(int64_t owner);
   /// Loads a bucket from its newest checkpoint and its changelog, and returns the checkpoint's
-  /// size.
-  Result<int64_t> Restore(KeyBucket& keys, const KeyTablePtr& table, uint64_t unloads);
-  /// The rows of one checkpoint, and its size. Damage is kCorrupt, here or from the cursor.
-  Result<KeyCursor> Open(const std::string& uri, int64_t& size);
+  /// size. `names` were listed after the bucket came to this node. Any number of calls may run at
+  /// once: they take turns as their memory requires.
+  Result<int64_t> Restore(KeyBucket& keys, const KeyTablePtr& table, uint64_t unloads,
+                          std::vector<std::string> names);
+  /// The rows of one checkpoint. Damage is kCorrupt, here or from the cursor.
+  Result<KeyCursor> Open(const std::string& uri, int64_t size);
   /// Running calls end soon.
   void Stop() { stop_ = true; }
 
  private:
   std::string DirectoryOf(const BucketKey& bucket) const;
+  Result<int64_t> SizeOf(const std::string& uri);
+  /// Waits until a checkpoint of this size may be read, which it may until the result is destroyed.
+  std::shared_ptr<void> AwaitTurn(int64_t size);
 
   RemoteSegments& remote_;
   Random& random_;
   std::atomic<bool> stop_ = false;
+
+  Mutex mutex_;
+  std::condition_variable turn_ended_;
+  int64_t reading_bytes_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tarn

@@ -189,7 +189,8 @@ TEST_F(KeyTest, AnImageOfWritesThatTheChangelogLacksIsNotPassedOver) {
   KeyCheckpoints checkpoints(segments, random);
   const auto restore = [&] {
     bucket->Unload();
-    return checkpoints.Restore(*bucket, table, bucket->unloads());
+    return checkpoints.Restore(*bucket, table, bucket->unloads(),
+                               Must(checkpoints.List(Bucket()->key().owner()))[0]);
   };
   Add(1, 5);
   time.RunReady();

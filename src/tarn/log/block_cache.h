@@ -10,6 +10,7 @@
 #include <string>
 
 #include "tarn/base/executor.h"
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/mutex.h"
 #include "tarn/store/object_store.h"
 
@@ -22,6 +23,9 @@ namespace tarn {
 class BlockCache {
  public:
   static constexpr uint64_t kBlockBytes = 1 << 20;
+  /// Who reads this much at once is taken to go on, so up to kAheadBytes more are fetched.
+  static constexpr uint64_t kBulkBytes = 256 << 10;
+  static constexpr uint64_t kAheadBytes = 8 << 20;
 
   struct Object {
     std::string uri;
@@ -34,6 +38,8 @@ class BlockCache {
 
   /// The range lies inside the object.
   Status Read(const Object& object, uint64_t position, std::span<char> out);
+  /// Begins to fetch the start of an object that will be read soon, if the cache has room.
+  void ReadAhead(const Object& object);
   /// Drops the blocks of an object that turned out to be damaged.
   void Forget(const std::string& uri);
 
@@ -44,12 +50,15 @@ class BlockCache {
   struct Block {
     std::optional<Result<std::string>> bytes;  ///< Nothing while it is being loaded.
     std::list<Key>::iterator use;              ///< Set once it is loaded.
+    uint64_t unread_bytes = 0;  ///< Its size, from when it is read ahead until it is asked for.
   };
 
   Result<std::shared_ptr<Block>> Request(const Object& object, uint64_t number) REQUIRES(mutex_);
+  void RequestAhead(const Object& object, uint64_t first, uint64_t count) REQUIRES(mutex_);
   void Evict(std::map<Key, std::shared_ptr<Block>>::iterator block) REQUIRES(mutex_);
 
   Result<std::string> Fetch(const Object& object, uint64_t number);
+  bool IsCutShort(const Object& object, const Status& failure);
 
   ObjectStore& store_;
   Executor& loaders_;
@@ -61,9 +70,14 @@ class BlockCache {
   std::map<Key, std::shared_ptr<Block>> blocks_ GUARDED_BY(mutex_);
   std::list<Key> uses_ GUARDED_BY(mutex_);  ///< Newest first.
   uint64_t bytes_ GUARDED_BY(mutex_) = 0;
+  uint64_t unread_bytes_ GUARDED_BY(mutex_) = 0;
   size_t loading_ GUARDED_BY(mutex_) = 0;
   /// When a load last ended, or the first of those under way began.
   Time progress_ GUARDED_BY(mutex_);
+  MemoryGauge gauge_{MemoryUse::kRemoteLogCache, [this] {
+                       const MutexLock lock(mutex_);
+                       return static_cast<int64_t>(bytes_);
+                     }};
 };
 
 }  // namespace tarn

@@ -148,7 +148,15 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
   });
   if (holder != segments.end()) {
     const SegmentInfo info = *holder;
+    // A cluster closes most segments while they are small, so a reader soon needs the next ones.
+    std::vector<SegmentInfo> ahead;
+    uint64_t distance = info.size;
+    for (auto next = holder + 1; max_bytes >= BlockCache::kBulkBytes && next != segments.end() &&
+                                 !next->local && distance < BlockCache::kAheadBytes;
+         ++next)
+      distance += std::max(ahead.emplace_back(*next).size, BlockCache::kBulkBytes);
     lock.unlock();
+    for (const SegmentInfo& next : ahead) context_.remote->ReadAhead(SegmentOf(next));
     auto bytes = ReadSegment(info, target, max_bytes);
     if (CodeOf(bytes.status()) == Code::kNotFound) {
       return Recode(bytes.status(), Code::kCorrupt, "a segment is missing");
@@ -196,6 +204,8 @@ Result<std::optional<Offset>> BucketLog::CheckSequence(BatchView batch) const {
   // After this many refusals, the writer is taken to have given up its lowest batch.
   constexpr int kMostRefusals = 50;
   auto checked = writers_.Check(batch);
+  if (has_most_writers_ && batch.writer() != kNoWriter && !writers_.Knows(batch.writer()))
+    return TooManyWriters();
   if (resume_offset_ == 0 || !checked.ok() || batch.sequence() <= 0 ||
       writers_.Knows(batch.writer()))
     return checked;
@@ -205,6 +215,13 @@ Result<std::optional<Offset>> BucketLog::CheckSequence(BatchView batch) const {
   if (batch.sequence() < writer.lowest_sequence || ++writer.refusals > kMostRefusals)
     writer = {batch.sequence()};
   return Error(Code::kRecovering, "{} has been recovered since this writer's last batch; try again",
+               key_.ToString());
+}
+
+Status BucketLog::TooManyWriters() const {
+  return Error(Code::kOverloaded,
+               "{} takes no new writer until some of those that it remembers have expired. Keep "
+               "writers open for longer, or lower 'server.writer-id.expiration-time'",
                key_.ToString());
 }
 
@@ -379,8 +396,13 @@ std::vector<Segment> BucketLog::TakeExpired() {
 
 bool BucketLog::ExpireWriters(int64_t time_ms) {
   const MutexLock lock(mutex_);
-  writers_.Expire(time_ms);
-  return stored_.writers.Expire(time_ms);
+  const bool has_expired = stored_.writers.Expire(time_ms);
+  if (has_expired || stored_.writers.bytes() > 0) {
+    // The two then share their memory.
+    writers_ = stored_.writers;
+    for (const BatchPtr& batch : tail_) writers_.Record(BatchView(*batch));
+  }
+  return has_expired;
 }
 
 void BucketLog::CloseSegment() {

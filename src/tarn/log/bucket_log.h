@@ -158,6 +158,7 @@ class BucketLog {
 
   /// As WriterTable::Check, and keeps the batches of a writer from before a gap in order.
   Result<std::optional<Offset>> CheckSequence(BatchView batch) const REQUIRES(mutex_);
+  Status TooManyWriters() const;
   void Push(const BatchPtr& batch) REQUIRES(mutex_);
   Segment SegmentOf(const SegmentInfo& info) const;
   Segment SegmentToExtend() const;
@@ -176,6 +177,7 @@ class BucketLog {
   std::atomic<Role> role_;
   std::atomic<uint64_t> replacements_ = 0;
   std::atomic<bool> dropped_ = false;
+  std::atomic<bool> has_most_writers_ = false;  ///< See LogOptions::max_writer_bytes.
   std::atomic<Offset> floor_offset_;
   std::atomic<Offset> resume_offset_;
   int64_t last_old_writer_ = kNoWriter;  ///< The last writer whose sequences that gap forgets.

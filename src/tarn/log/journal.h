@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/base/clock.h"
 #include "tarn/base/status.h"
 #include "tarn/model/table.h"
 
@@ -36,12 +37,18 @@ class Journal {
   virtual Status Replay(uint64_t after,
                         const std::function<Status(const JournalGroup&)>& apply) = 0;
 
-  /// Makes the next group durable. One at a time; `done` runs later, on another thread.
+  /// Makes the next group durable. `done` runs later, on another thread, and only after that of the
+  /// group before has returned with success.
   ///
   /// kFenced is final: another node has taken over. After any other failure the outcome is
-  /// unknown, and the only thing that may be appended next is the same group.
+  /// unknown, and the only thing that may be appended next is the same group. The groups after it
+  /// go on waiting for their answers.
   virtual void Append(std::shared_ptr<const JournalGroup> group,
                       std::function<void(const Status&)> done) = 0;
+  /// How many groups may wait for their answers at once.
+  virtual size_t most_in_flight() const { return 1; }
+  /// The time between the starts of two groups below which writers would gain little.
+  virtual Millis spacing() const { return Millis(0); }
 
   /// Frees some of the space that only groups up to `through` take, and tells whether to call it
   /// again. It may run beside an Append.

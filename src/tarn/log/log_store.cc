@@ -1,6 +1,7 @@
 #include "tarn/log/log_store.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "tarn/base/logging.h"
 
@@ -53,6 +54,13 @@ Status LogStore::CheckTableWritable(TableId table) const {
              : Recode(failing->second, Code::kLogStorage, "writes are refused");
 }
 
+int64_t LogStore::BytesOfBatches() const {
+  const MutexLock lock(mutex_);
+  uint64_t bytes = queued_.bytes + unflushed_bytes_;
+  for (const Group& group : in_flight_) bytes += group.bytes;
+  return static_cast<int64_t>(bytes);
+}
+
 void LogStore::Append(std::vector<Batch> batches, bool wait_for_sync, AppendDone done) {
   Enqueue(std::move(batches), wait_for_sync, false, std::move(done));
 }
@@ -92,7 +100,7 @@ void LogStore::Enqueue(std::vector<Batch> batches, bool wait_for_sync, bool toge
     const bool waits =
         undurable && (wait_for_sync || queued_.bytes > options_.max_queued_bytes / 4);
     if (waits) {
-      (queued_.logs.empty() ? *in_flight_ : queued_).waiters.push_back(std::move(waiter));
+      (queued_.logs.empty() ? in_flight_.back() : queued_).waiters.push_back(std::move(waiter));
       return StartNextGroup();
     }
     StartNextGroup();
@@ -100,23 +108,50 @@ void LogStore::Enqueue(std::vector<Batch> batches, bool wait_for_sync, bool toge
   waiter.done(std::move(waiter.results));
 }
 
-void LogStore::StartNextGroup() {
-  if (in_flight_ || queued_.logs.empty() || (AreTailsFull() && !stopping_)) return;
-  if (timers_ != nullptr && options_.group_window > Millis(0) && !stopping_) {
-    if (std::exchange(window_open_, true)) return;
-    timers_->PostAfter(options_.group_window, [this] {
-      const MutexLock lock(mutex_);
-      window_open_ = false;
-      StartNextGroup();
-    });
-  }
-  in_flight_ = std::exchange(queued_, {});
-  in_flight_->record->sequence = durable_sequence_ + 1;
-  SendGroup();
+std::shared_ptr<void> LogStore::ExpectAppend() {
+  if (timers_ == nullptr) return nullptr;
+  const MutexLock lock(mutex_);
+  ++expected_appends_;
+  return {nullptr, [this](void*) {
+            const MutexLock end_lock(mutex_);
+            if (--expected_appends_ == 0 && !stopping_) StartNextGroup();
+          }};
 }
 
-void LogStore::SendGroup() {
-  journal_.Append(in_flight_->record, [this](const Status& status) { OnJournaled(status); });
+void LogStore::StartNextGroup(bool waits_for_expected) {
+  if (queued_.logs.empty() || in_flight_.size() >= journal_.most_in_flight() ||
+      !journal_error_.ok() || (AreTailsFull() && !stopping_))
+    return;
+  uint64_t bytes = queued_.bytes;
+  for (const Group& group : in_flight_) bytes += group.bytes;
+  if (!in_flight_.empty() && bytes > options_.max_queued_bytes) return;
+
+  const Millis length = std::max(options_.group_window, journal_.spacing());
+  if (timers_ != nullptr && length > Millis(0) && !stopping_) {
+    if (window_ == Window::kAfterGroup) return;
+    if (waits_for_expected && expected_appends_ > 0) {
+      if (window_ == Window::kClosed) OpenWindow(Window::kForExpected, length);
+      return;
+    }
+    OpenWindow(Window::kAfterGroup, length);
+  }
+  Group& group = in_flight_.emplace_back(std::exchange(queued_, {}));
+  group.record->sequence = durable_sequence_ + in_flight_.size();
+  SendGroup(group);
+}
+
+void LogStore::OpenWindow(Window window, Millis length) {
+  window_ = window;
+  timers_->PostAfter(length, [this, number = ++windows_opened_] {
+    const MutexLock lock(mutex_);
+    if (number != windows_opened_) return;
+    window_ = Window::kClosed;
+    StartNextGroup(false);
+  });
+}
+
+void LogStore::SendGroup(const Group& group) {
+  journal_.Append(group.record, [this](const Status& status) { OnJournaled(status); });
 }
 
 void LogStore::OnJournaled(const Status& status) {
@@ -131,18 +166,20 @@ void LogStore::OnJournaled(const Status& status) {
     if (CodeOf(status) != Code::kFenced) {
       background_.PostAfter(kRetryDelay, [this] {
         const MutexLock retry_lock(mutex_);
-        SendGroup();
+        SendGroup(in_flight_.front());
       });
     }
-    auto first = std::exchange(in_flight_->waiters, {});
-    auto second = std::exchange(queued_.waiters, {});
+    std::vector<Waiter> waiters;
+    for (Group& group : in_flight_)
+      std::ranges::move(std::exchange(group.waiters, {}), std::back_inserter(waiters));
+    std::ranges::move(std::exchange(queued_.waiters, {}), std::back_inserter(waiters));
     const Status refusal = CheckWritable();
     lock.unlock();
-    Answer(std::move(first), refusal);
-    return Answer(std::move(second), refusal);
+    return Answer(std::move(waiters), refusal);
   }
 
-  Group group = *std::exchange(in_flight_, std::nullopt);
+  Group group = std::move(in_flight_.front());
+  in_flight_.pop_front();
   std::set<TableId> tables;
   for (size_t i = 0; i < group.logs.size(); ++i) {
     const JournalGroup::Entry& entry = group.record->entries[i];
@@ -154,6 +191,7 @@ void LogStore::OnJournaled(const Status& status) {
   ScheduleFlush();
   StartNextGroup();
   lock.unlock();
+  for (const TableId table : tables) feed_.Publish(table);
   if (context_.hooks.listener != nullptr) context_.hooks.listener->OnDurable(tables);
   Answer(std::move(group.waiters), status);
 }
@@ -205,8 +243,7 @@ void LogStore::Drop(TableId table, PartitionId partition) {
   }
   owners_.erase(first.owner());
   if (context_.remote != nullptr) ++remotely_dropped_[first.owner()];
-  dropped_[first.owner()] =
-      durable_sequence_ + (in_flight_ ? 1 : 0) + (queued_.logs.empty() ? 0 : 1);
+  dropped_[first.owner()] = durable_sequence_ + in_flight_.size() + (queued_.logs.empty() ? 0 : 1);
   checkpoint_wanted_ = true;
   ScheduleFlush();
 }

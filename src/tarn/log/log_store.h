@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,9 +12,11 @@
 #include <vector>
 
 #include "tarn/base/executor.h"
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/mutex.h"
 #include "tarn/log/bucket_log.h"
 #include "tarn/log/journal.h"
+#include "tarn/log/table_feed.h"
 
 namespace tarn {
 
@@ -20,13 +24,17 @@ struct LogOptions {
   std::string directory;
   uint64_t segment_bytes = 128 << 20;
   Millis writer_expiry = std::chrono::days(7);
+  /// Once the writers' sequences take this much memory, or their share of the node's, the buckets
+  /// that have more than an even part of it refuse new writers. It is checked at each checkpoint.
+  uint64_t max_writer_bytes = UINT64_MAX;
   /// Checkpoints, and with them retention, come this often or after this many bytes.
   Millis checkpoint_interval = std::chrono::minutes(1);
   uint64_t checkpoint_bytes = 256 << 20;
   /// Tails go to the segments once they hold this much. At eight times that, the journal waits.
   uint64_t flush_bytes = 16 << 20;
   /// With this much waiting for the journal, appends are refused. From a quarter of it on, every
-  /// append is answered only after its sync, which slows the writers down.
+  /// append is answered only after its sync, which slows the writers down. The groups that the
+  /// journal is writing hold as much again.
   uint64_t max_queued_bytes = 256 << 20;
   size_t max_open_files = 256;
   /// In a cluster, the least time between the starts of two of the journal's groups.
@@ -72,6 +80,14 @@ class LogStore {
   /// As Append, for the batches of one table, and it waits for the sync. If any of their buckets is
   /// leaving this node, it takes none. Otherwise they are in one group of the journal.
   void AppendTogether(std::vector<Batch> batches, AppendDone done);
+
+  /// Says that an append is about to come, until the result is destroyed. In a cluster, an idle
+  /// journal waits for it, for a window at most, so that the parts of one request share a group.
+  std::shared_ptr<void> ExpectAppend();
+
+  /// It tells of the tables that have new durable rows, have lost segments to retention, or have
+  /// buckets that this node begins or ceases to serve.
+  TableFeed& feed() { return feed_; }
 
   /// While a log is sealed it refuses appends, so that its end offset is final.
   void SetSealed(BucketLog& log, bool sealed);
@@ -146,6 +162,9 @@ class LogStore {
     uint64_t bytes = 0;
   };
 
+  /// Why the next group of a cluster's node is still collecting.
+  enum class Window { kClosed, kAfterGroup, kForExpected };
+
   void Enqueue(std::vector<Batch> batches, bool wait_for_sync, bool together, AppendDone done);
 
   // log_store.cc: the way into the journal.
@@ -154,11 +173,15 @@ class LogStore {
   bool AreTailsFull() const REQUIRES(mutex_) {
     return unflushed_bytes_ >= 8 * options_.flush_bytes;
   }
+  /// Of those that wait for the journal, and of the tails.
+  int64_t BytesOfBatches() const;
   std::shared_ptr<BucketLog>& BucketLocked(const BucketKey& key, Offset first_offset = {})
       REQUIRES(mutex_);
   void QueueGap(const std::shared_ptr<BucketLog>& log) REQUIRES(mutex_);
-  void StartNextGroup() REQUIRES(mutex_);
-  void SendGroup() REQUIRES(mutex_);
+  void StartNextGroup(bool waits_for_expected = true) REQUIRES(mutex_);
+  void OpenWindow(Window window, Millis length) REQUIRES(mutex_);
+  void SendGroup(const Group& group) REQUIRES(mutex_);
+  /// It is about the oldest group in flight.
   void OnJournaled(const Status& status);
   void AddUnflushed(const std::shared_ptr<BucketLog>& log, uint64_t bytes) REQUIRES(mutex_);
   static void Answer(std::vector<Waiter> waiters, const Status& status);
@@ -172,6 +195,7 @@ class LogStore {
   /// Lets the Offloader delete what a durable state does not name.
   void Settle(BucketLog& log, const StoredBucket& durable) REQUIRES(flush_mutex_);
   Status FlushTails() REQUIRES(flush_mutex_);
+  void LimitWriters(std::span<const std::shared_ptr<BucketLog>> logs) REQUIRES(flush_mutex_);
   /// Flushes the tails between the slow steps of a checkpoint, so that writers need not wait for
   /// its end.
   void KeepTailsShort() REQUIRES(flush_mutex_);
@@ -192,6 +216,7 @@ class LogStore {
   const Clock& clock_;
   BucketLog::Context context_;
   Executor* timers_ = nullptr;  ///< In a cluster.
+  TableFeed feed_;
 
   Mutex flush_mutex_;
   uint64_t checkpointed_sequence_ GUARDED_BY(flush_mutex_) = 0;
@@ -211,7 +236,7 @@ class LogStore {
   /// By owner and bucket.
   std::map<int64_t, std::map<int32_t, RemoteSegments::Settled>> settled_ GUARDED_BY(mutex_);
   Group queued_ GUARDED_BY(mutex_);
-  std::optional<Group> in_flight_ GUARDED_BY(mutex_);
+  std::deque<Group> in_flight_ GUARDED_BY(mutex_);  ///< The oldest first.
   uint64_t durable_sequence_ GUARDED_BY(mutex_) = 0;
   std::set<std::shared_ptr<BucketLog>> unflushed_ GUARDED_BY(mutex_);
   uint64_t unflushed_bytes_ GUARDED_BY(mutex_) = 0;
@@ -219,12 +244,18 @@ class LogStore {
   bool flush_scheduled_ GUARDED_BY(mutex_) = false;
   bool checkpoint_wanted_ GUARDED_BY(mutex_) = false;
   bool stopping_ GUARDED_BY(mutex_) = false;
-  bool window_open_ GUARDED_BY(mutex_) = false;  ///< The next group is still collecting.
-  Status journal_error_ GUARDED_BY(mutex_);      ///< While a group is being retried.
+  Window window_ GUARDED_BY(mutex_) = Window::kClosed;
+  uint64_t windows_opened_ GUARDED_BY(mutex_) = 0;
+  int expected_appends_ GUARDED_BY(mutex_) = 0;
+  Status journal_error_ GUARDED_BY(mutex_);  ///< While a group is being retried.
   /// By table, while its segments take no writes.
   std::map<TableId, Status> flush_errors_ GUARDED_BY(mutex_);
   /// This error is permanent: after a failed sync only the journal can be trusted.
   Status sync_error_ GUARDED_BY(mutex_);
+
+  std::atomic<int64_t> writer_bytes_ = 0;  ///< As of the last checkpoint.
+  MemoryGauge writer_gauge_{MemoryUse::kWriters, [this] { return writer_bytes_.load(); }};
+  MemoryGauge batch_gauge_{MemoryUse::kLog, [this] { return BytesOfBatches(); }};
 };
 
 }  // namespace tarn

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
 #include "tarn/log/log_store.h"
@@ -172,6 +174,25 @@ Status LogStore::FlushTails() {
   return flush_errors_.empty() ? Status::OK() : flush_errors_.begin()->second;
 }
 
+// To forget a writer before its time would let its retries in twice, so new ones wait instead.
+void LogStore::LimitWriters(std::span<const std::shared_ptr<BucketLog>> logs) {
+  uint64_t total = 0, holders = 0;
+  for (const auto& log : logs) {
+    const uint64_t bytes = log->stored().writers.bytes();
+    total += bytes;
+    holders += bytes > 0 ? 1 : 0;
+  }
+  writer_bytes_ = static_cast<int64_t>(total);
+  const uint64_t most =
+      std::min<uint64_t>(options_.max_writer_bytes, MemoryShareOf(MemoryUse::kWriters));
+  const uint64_t share = total > most && holders > 0 ? most / holders : UINT64_MAX;
+  for (const auto& log : logs) {
+    const bool is_full = share != UINT64_MAX && log->stored().writers.bytes() > share;
+    if (!log->has_most_writers_.exchange(is_full) && is_full)
+      LogWarning("{}", log->TooManyWriters().message());
+  }
+}
+
 void LogStore::KeepTailsShort() {
   MutexLock lock(mutex_);
   if (unflushed_bytes_ < options_.flush_bytes || !flush_errors_.empty()) return;
@@ -226,11 +247,15 @@ Status LogStore::WriteCheckpointNow() {
   const int64_t idle_since = clock_.NowMs() - options_.writer_expiry.count();
   std::vector<Segment> unsynced;
   for (const auto& log : logs) {
-    for (Segment& segment : log->TakeExpired()) expired_.push_back(std::move(segment));
+    for (Segment& segment : log->TakeExpired()) {
+      expired_.push_back(std::move(segment));
+      feed_.Publish(log->key().table);
+    }
     changed = log->ExpireWriters(idle_since) || changed;
     std::ranges::move(log->Unsynced(), std::back_inserter(unsynced));
     if (log->stored().end_offset > 0) checkpoint.buckets[log->key()] = log->stored();
   }
+  LimitWriters(logs);
   // What is flushed from here on is left to the next checkpoint.
   ARROW_RETURN_NOT_OK(SyncSegments(unsynced));
   if (changed || segments_moved_ || !expired_.empty()) {

@@ -67,6 +67,7 @@ void LogStore::Share(LogPeers& peers, Executor& timers) {
 void LogStore::SetServed(BucketLog& log, bool served) {
   const MutexLock lock(mutex_);
   log.role_ = served ? BucketLog::Role::kServed : BucketLog::Role::kFrozen;
+  feed_.Publish(log.key().table);
   if (const auto found = buckets_.find(log.key()); found != buckets_.end()) QueueGap(found->second);
 }
 

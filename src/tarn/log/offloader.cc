@@ -1,11 +1,15 @@
 #include "tarn/log/offloader.h"
 
+#include <algorithm>
+
 #include "tarn/base/logging.h"
-#include "tarn/base/parallel.h"
+#include "tarn/store/concurrent_requests.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn {
 
 Status Offloader::Run() {
+  const RequestScope scope(Purpose::kMaintenance, &stop_);
   const MutexLock lock(mutex_);
   const Logs logs = log_.AllBuckets();
   {
@@ -47,10 +51,12 @@ Offloader::Uploads Offloader::UploadsOf(const Logs& logs) {
   return waiting;
 }
 
-Status Offloader::Upload(const Uploads& waiting) {
-  constexpr size_t kUploadsAtOnce = 4;
+Status Offloader::Upload(Uploads waiting) {
+  // An upload holds several parts of a large segment in memory, so few of those go at once.
+  constexpr uint64_t kSmallBytes = 256 << 10;
+  constexpr size_t kLargeAtOnce = 4;
   Status damage;
-  const Status uploaded = InParallel(helpers_, kUploadsAtOnce, waiting.size(), [&](size_t i) {
+  const auto upload = [&](size_t i) {
     const auto& [log, segment, end] = waiting[i];
     Status status = remote_.Upload(segment, end, stop_);
     const MutexLock flush_lock(log_.flush_mutex_);
@@ -68,7 +74,13 @@ Status Offloader::Upload(const Uploads& waiting) {
       return status;
     }
     return Status::OK();
-  });
+  };
+  const auto is_small = [](const auto& one) { return std::get<1>(one).info().size <= kSmallBytes; };
+  const size_t small = waiting.size() - std::ranges::stable_partition(waiting, is_small).size();
+  const auto upload_large = [&](size_t i) { return upload(small + i); };
+  Status uploaded = ForEachAtOnce(remote_.root(), small, upload);
+  if (uploaded.ok())
+    uploaded = ForEachAtOnce(remote_.root(), waiting.size() - small, upload_large, kLargeAtOnce);
   return uploaded & damage;
 }
 
@@ -101,19 +113,32 @@ Status Offloader::DeleteUnneeded() {
   auto settled = std::exchange(log_.settled_, {});
   lock.unlock();
 
-  Status status;
-  for (const auto& [owner, times] : dropped) {
-    if (status.ok() && !stop_) status = remote_.store().DeleteAll(remote_.DirectoryOf(owner));
-    if (!status.ok() || stop_) break;
+  const std::vector<std::pair<int64_t, int>> owners(dropped.begin(), dropped.end());
+  const auto delete_dropped = [&](size_t i) {
+    const auto& [owner, times] = owners[i];
+    if (stop_) return Status::OK();
+    ARROW_RETURN_NOT_OK(remote_.store().DeleteAll(remote_.DirectoryOf(owner)));
     const MutexLock erase_lock(log_.mutex_);
     if (log_.remotely_dropped_[owner] == times) log_.remotely_dropped_.erase(owner);
-  }
-  while (status.ok() && !stop_ && !settled.empty()) {
-    status = remote_.Sweep(settled.begin()->first, settled.begin()->second);
-    if (status.ok()) settled.erase(settled.begin());
-  }
+    return Status::OK();
+  };
+  std::vector<int64_t> unswept;
+  unswept.reserve(settled.size());
+  for (const auto& [owner, buckets] : settled) unswept.push_back(owner);
+  const auto sweep = [&](size_t i) {
+    if (stop_) return Status::OK();
+    auto& buckets = settled.at(unswept[i]);
+    ARROW_RETURN_NOT_OK(remote_.Sweep(unswept[i], buckets));
+    buckets.clear();
+    return Status::OK();
+  };
+  constexpr size_t kOwnersAtOnce = 16;
+  Status status = ForEachAtOnce(remote_.root(), owners.size(), delete_dropped, kOwnersAtOnce);
+  if (status.ok()) status = ForEachAtOnce(remote_.root(), unswept.size(), sweep, kOwnersAtOnce);
   lock.lock();
-  for (auto& [owner, buckets] : settled) log_.settled_[owner].merge(buckets);
+  for (auto& [owner, buckets] : settled) {
+    if (!buckets.empty()) log_.settled_[owner].merge(buckets);
+  }
   return status;
 }
 

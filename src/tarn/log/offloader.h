@@ -22,9 +22,8 @@ class Offloader {
   using Policy = std::function<LocalLimits(const BucketKey&)>;
 
   /// The log was made with remote segments.
-  /// `helpers` upload several buckets at once.
-  Offloader(LogStore& log, Policy policy, Executor* helpers = nullptr)
-      : log_(log), remote_(*log.context_.remote), policy_(std::move(policy)), helpers_(helpers) {}
+  Offloader(LogStore& log, Policy policy)
+      : log_(log), remote_(*log.context_.remote), policy_(std::move(policy)) {}
 
   /// One pass over all buckets. It blocks, and goes on past a segment that is damaged.
   Status Run();
@@ -49,7 +48,7 @@ class Offloader {
   using Uploads = std::vector<std::tuple<BucketLog*, Segment, Offset>>;
 
   static Uploads UploadsOf(const Logs& logs);
-  Status Upload(const Uploads& waiting) REQUIRES(mutex_);
+  Status Upload(Uploads waiting) REQUIRES(mutex_);
   void TrimLocal(const Logs& logs) REQUIRES(mutex_);
   void CloseOld(const Logs& logs)
       REQUIRES(mutex_);  ///< This and the next need the log's flush lock too.
@@ -59,7 +58,6 @@ class Offloader {
   LogStore& log_;
   RemoteSegments& remote_;
   const Policy policy_;
-  Executor* const helpers_;
   std::atomic<bool> stop_ = false;
 
   Mutex mutex_;  ///< Guards the remote segments: one pass at a time changes them.

@@ -50,7 +50,7 @@ Result<RemoteCheckpoint> Offloader::TakeCheckpoint() {
     for (const auto& log : logs) states.push_back(log->stored());
     waiting = UploadsOf(logs);
   }
-  ARROW_RETURN_NOT_OK(Upload(waiting));
+  ARROW_RETURN_NOT_OK(Upload(std::move(waiting)));
   for (size_t i = 0; i < logs.size(); ++i) {
     if (states[i].end_offset == 0) continue;
     auto bucket = CheckpointOf(*logs[i], std::move(states[i]));

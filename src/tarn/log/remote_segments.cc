@@ -94,15 +94,16 @@ RemoteSegments::Settled RemoteSegments::SettledBy(const BucketKey& bucket,
 Status RemoteSegments::Sweep(int64_t owner, const std::map<int32_t, Settled>& buckets) {
   const std::string directory = DirectoryOf(owner);
   ARROW_ASSIGN_OR_RAISE(const auto names, store_.List(directory, ""));
+  std::vector<std::string> unneeded;
   for (const std::string& name : names) {
     const std::vector<std::string> parts = SplitList(name, '-');
     if (!name.ends_with(kRemoteSuffix) || parts.size() != 3) continue;
     const auto found = buckets.find(ParseNumber<int32_t>(parts[0]).value_or(-1));
     if (found == buckets.end() || found->second.kept.contains(name)) continue;
     if (ParseNumber<int64_t>(parts[1]).value_or(INT64_MAX) < found->second.offset)
-      ARROW_RETURN_NOT_OK(store_.Delete(fmt::format("{}/{}", directory, name)));
+      unneeded.push_back(fmt::format("{}/{}", directory, name));
   }
-  return Status::OK();
+  return store_.DeleteMany(unneeded);
 }
 
 }  // namespace tarn

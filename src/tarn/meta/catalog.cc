@@ -15,6 +15,7 @@ namespace {
 // docs/formats/metadata.md describes the keys and their values.
 constexpr std::string_view kDatabasePrefix = "database/";
 constexpr std::string_view kTablePrefix = "table/";
+constexpr std::string_view kPartitionPrefix = "partition/";
 constexpr std::string_view kTombstonePrefix = "dropped/";
 
 std::string DatabaseKey(std::string_view name) {
@@ -25,7 +26,7 @@ std::string TableKey(const TablePath& path) {
   return fmt::format("{}{}/{}", kTablePrefix, path.database, path.table);
 }
 
-std::string PartitionPrefix(TableId table) { return fmt::format("partition/{}/", table); }
+std::string PartitionPrefix(TableId table) { return fmt::format("{}{}/", kPartitionPrefix, table); }
 std::string PartitionKey(TableId table, PartitionId id) {
   return PartitionPrefix(table) + fmt::to_string(id);
 }
@@ -381,23 +382,38 @@ Result<std::vector<TableRecord>> Catalog::ListTables(const std::optional<std::st
   return DecodeAll(store_, TableKey({*database, ""}), DecodeTable);
 }
 
-Result<std::map<TablePath, std::string>> Catalog::ListVersions() {
+Result<std::map<TablePath, int64_t>> Catalog::ListRevisions() {
   ARROW_ASSIGN_OR_RAISE(const auto tables, store_.List(std::string(kTablePrefix)));
-  ARROW_ASSIGN_OR_RAISE(const auto partitions, store_.List("partition/"));
-  std::map<TablePath, std::string> versions;
+  ARROW_ASSIGN_OR_RAISE(const auto partitions, store_.List(std::string(kPartitionPrefix)));
+  std::map<TablePath, int64_t> revisions;
   for (const MetaStore::Entry& table : tables) {
     ARROW_RETURN_NOT_OK(Catching(Code::kCorrupt, table.key, [&] {
       const Json json = Json::parse(table.value);
-      std::string& version = versions[{json.at("database"), json.at("name")}];
-      version = std::to_string(table.revision);
+      // A partition is removed together with a change to its table's record.
+      int64_t revision = table.revision;
       const std::string prefix = PartitionPrefix(json.at("id"));
       for (auto at = std::ranges::lower_bound(partitions, prefix, {}, &MetaStore::Entry::key);
            at != partitions.end() && at->key.starts_with(prefix); ++at)
-        version += fmt::format(",{}", at->revision);
+        revision = std::max(revision, at->revision);
+      revisions[{json.at("database"), json.at("name")}] = revision;
       return Status::OK();
     }));
   }
-  return versions;
+  return revisions;
+}
+
+std::optional<TablePath> Catalog::TableOfKey(std::string_view key) {
+  if (!key.starts_with(kTablePrefix)) return std::nullopt;
+  key.remove_prefix(kTablePrefix.size());
+  const size_t slash = key.find('/');
+  return TablePath{std::string(key.substr(0, slash)), std::string(key.substr(slash + 1))};
+}
+
+std::optional<TableId> Catalog::TableOfPartitionKey(std::string_view key) {
+  if (!key.starts_with(kPartitionPrefix)) return std::nullopt;
+  key.remove_prefix(kPartitionPrefix.size());
+  const auto id = ParseNumber<int64_t>(key.substr(0, key.find('/')));
+  return id ? std::optional(TableId(*id)) : std::nullopt;
 }
 
 Status Catalog::CreatePartition(TableId table_id, PartitionRecord partition) {

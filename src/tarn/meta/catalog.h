@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tarn/base/clock.h"
@@ -168,8 +169,12 @@ class Catalog {
   /// The tables of one database, which must exist, or of all.
   Result<std::vector<TableRecord>> ListTables(const std::optional<std::string>& database = {});
 
-  /// For each table, a text that differs whenever the table or one of its partitions has changed.
-  Result<std::map<TablePath, std::string>> ListVersions();
+  /// For each table, the revision of the last change to it or to one of its partitions.
+  Result<std::map<TablePath, int64_t>> ListRevisions();
+  /// The table whose record has this key of the store, if it is such a key.
+  static std::optional<TablePath> TableOfKey(std::string_view key);
+  /// Likewise, for the record of one of a table's partitions.
+  static std::optional<TableId> TableOfPartitionKey(std::string_view key);
 
   /// Gives the partition its id.
   Status CreatePartition(TableId table_id, PartitionRecord partition);

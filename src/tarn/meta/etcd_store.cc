@@ -24,6 +24,23 @@ std::string EtcdBytes(const Json& object, const char* name) {
   return *bytes;
 }
 
+/// Runs `watch` on a thread of its own, again after each end, until the result is destroyed.
+std::shared_ptr<void> KeepWatching(std::function<Status(const std::atomic<bool>& stop)> watch) {
+  const auto stop = std::make_shared<std::atomic<bool>>(false);
+  auto run = [stop, watch = std::move(watch)] {
+    constexpr Millis kPause(200);
+    while (!*stop) {
+      (void)Catching(Code::kStorage, kOddAnswer, [&] { return watch(*stop); });
+      if (!*stop) std::this_thread::sleep_for(kPause);
+    }
+  };
+  return std::shared_ptr<std::thread>(new std::thread(std::move(run)), [stop](std::thread* thread) {
+    *stop = true;
+    thread->join();
+    delete thread;
+  });
+}
+
 }  // namespace
 
 std::string EtcdStore::EncodeKey(std::string_view key) const {
@@ -103,40 +120,47 @@ Result<int64_t> EtcdStore::CatchUp(const std::string& prefix, std::map<std::stri
   return revision;
 }
 
+EtcdStore::News EtcdStore::DecodeNews(const Json& message) const {
+  News news{.follows_gap = message.contains("created")};
+  for (const Json& event : message.value("events", Json::array())) {
+    Entry entry = DecodeEntry(event.at("kv"));
+    Change change{std::move(entry.key), std::nullopt, EtcdNumber(event["kv"], "lease")};
+    if (event.value("type", "") != "DELETE") change.value = std::move(entry.value);
+    news.changes.emplace_back(std::move(change), entry.revision);
+  }
+  return news;
+}
+
 std::shared_ptr<void> EtcdStore::Watch(const std::string& prefix, Watcher watcher) {
-  const auto stop = std::make_shared<std::atomic<bool>>(false);
   std::map<std::string, int64_t> known;
   int64_t seen = CatchUp(prefix, known, [](const Change&, int64_t) {}).ValueOr(0);
-  auto follow = [this, prefix, stop, known, seen, watcher = std::move(watcher)]() mutable {
-    constexpr Millis kPause(200);
-    const auto take = [&](const Json& message) {
+  return KeepWatching([this, prefix, known, seen,
+                       watcher = std::move(watcher)](const std::atomic<bool>& stop) mutable {
+    if (seen == 0) ARROW_RETURN_NOT_OK(CatchUp(prefix, known, watcher).Value(&seen));
+    Json request = RangeOf(prefix);
+    request["start_revision"] = std::to_string(seen + 1);
+    return client_.Stream("watch", {{"create_request", request}}, stop, [&](const Json& message) {
       if (message.contains("compact_revision")) seen = 0;
-      for (const Json& event : message.value("events", Json::array())) {
-        Entry entry = DecodeEntry(event.at("kv"));
-        Change change{std::move(entry.key), std::nullopt, EtcdNumber(event["kv"], "lease")};
-        if (event.value("type", "") != "DELETE") change.value = std::move(entry.value);
-        known[change.key] = seen = entry.revision;
+      const News news = DecodeNews(message);
+      for (const auto& [change, revision] : news.changes) {
+        known[change.key] = seen = revision;
         if (!change.value) known.erase(change.key);
         watcher(change, seen);
       }
       return !message.contains("canceled");
-    };
-    while (!*stop) {
-      (void)Catching(Code::kStorage, kOddAnswer, [&] {
-        if (seen == 0) ARROW_RETURN_NOT_OK(CatchUp(prefix, known, watcher).Value(&seen));
-        Json request = RangeOf(prefix);
-        request["start_revision"] = std::to_string(seen + 1);
-        return client_.Stream("watch", {{"create_request", request}}, *stop, take);
-      });
-      if (!*stop) std::this_thread::sleep_for(kPause);
-    }
-  };
-  return std::shared_ptr<std::thread>(new std::thread(std::move(follow)),
-                                      [stop](std::thread* thread) {
-                                        *stop = true;
-                                        thread->join();
-                                        delete thread;
-                                      });
+    });
+  });
+}
+
+std::shared_ptr<void> EtcdStore::Follow(const std::string& prefix, std::function<void(News)> take) {
+  return KeepWatching([this, prefix, take = std::move(take)](const std::atomic<bool>& stop) {
+    const Json request{{"create_request", RangeOf(prefix)}};
+    return client_.Stream("watch", request, stop, [&](const Json& message) {
+      if (message.contains("canceled")) return false;
+      take(DecodeNews(message));
+      return true;
+    });
+  });
 }
 
 Result<int64_t> EtcdStore::GrantLease(Millis ttl) {

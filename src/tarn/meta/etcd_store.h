@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "tarn/meta/etcd_client.h"
 #include "tarn/meta/meta_store.h"
@@ -23,6 +26,14 @@ class EtcdStore final : public MetaStore {
   Status KeepAlive(int64_t lease) override;
   Status RevokeLease(int64_t lease) override;
 
+  /// What one message of a watch tells. It has all changes of each revision that it mentions.
+  struct News {
+    bool follows_gap = false;  ///< The watch has begun anew, so earlier changes may be missing.
+    std::vector<std::pair<Change, int64_t>> changes;  ///< Each has its revision.
+  };
+  /// As Watch, but it reads no key, however many there are. `take` must not block.
+  std::shared_ptr<void> Follow(const std::string& prefix, std::function<void(News)> take);
+
   Result<int64_t> Revision();
   /// Discards the history before a revision, of all of etcd's keys.
   /// kAuthentication if etcd does not allow this user to.
@@ -39,6 +50,7 @@ class EtcdStore final : public MetaStore {
   std::string EncodeKey(std::string_view key) const;
   Json RangeOf(std::string_view prefix) const;
   Entry DecodeEntry(const Json& pair) const;
+  News DecodeNews(const Json& message) const;
 
   EtcdClient client_;
   std::atomic<Millis> keep_alive_timeout_{std::chrono::seconds(1)};

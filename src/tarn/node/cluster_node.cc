@@ -21,10 +21,9 @@ Result<std::string> SecretOf(MetaStore& meta) {
 }
 
 bool HoldsWhatOthersCanTake(const ClusterView& view, int32_t node) {
-  for (const auto* placements : {&view.buckets, &view.tiering}) {
-    if (placements->empty() || CandidatesFor(view, placements->begin()->second.kind).empty())
-      continue;
-    for (const auto& [id, placement] : *placements) {
+  for (const Placement::Kind kind : {Placement::Kind::kBuckets, Placement::Kind::kTiering}) {
+    if (CandidatesFor(view, kind).empty()) continue;
+    for (const Placement& placement : view.Of(kind).All()) {
       if (std::ranges::count(placement.slots, node, &Slot::holder) > 0) return true;
     }
   }
@@ -110,6 +109,8 @@ Result<std::unique_ptr<ClusterNode>> ClusterNode::Connect(const ServerConfig& co
                  "again");
   }
   ARROW_ASSIGN_OR_RAISE(node->secret_, SecretOf(node->etcd_));
+  ARROW_ASSIGN_OR_RAISE(const auto version, node->etcd_.Get(etcd_key::kVersion));
+  if (version) node->loaded_version_ = version->revision;
   const Millis lease_time = config.cluster.lease_time;
   ARROW_ASSIGN_OR_RAISE(node->session_, NodeSession::Begin(node->etcd_, lease_time));
   node->self_.id = node->session_->id();
@@ -143,7 +144,7 @@ Result<std::unique_ptr<Journal>> ClusterNode::OpenJournal(RemoteSegments& remote
   remote_ = &remote;
   ARROW_RETURN_NOT_OK(CheckNoClusterIsForgotten(etcd_, remote, remote_root_, settings_));
   ARROW_RETURN_NOT_OK(BindStore(etcd_, remote, remote_root_, settings_.etcd));
-  logs_.emplace(*session_, self_.id, remote.store(), remote.root(), helpers_);
+  logs_.emplace(*session_, self_.id, remote.store(), remote.root());
   const Status current = logs_->CheckEtcdIsCurrent();
   if (CodeOf(current) == Code::kCorrupt) {
     return Error(
@@ -165,11 +166,12 @@ Status ClusterNode::Join(Tables& tables, service::Backend& backend, Offloader& o
   LogStore& log = tables.deps().log;
   tables_->Attach(tables, std::move(reload));
   key_checkpoints_.emplace(*remote_, tables.deps().random);
-  keys_.emplace(*tables_, view_, *key_checkpoints_, key_checkpoint_interval_);
+  keys_.emplace(*tables_, *key_checkpoints_, key_checkpoint_interval_);
   mover_.emplace(
       Mover::Dependencies{*session_, view_, *tables_, log, offloader, *journal_, *logs_, *keys_},
       checkpoint_interval_);
-  view_watcher_.emplace(*session_, self_, *tables_, log, view_, [this] { mover_->Wake(); });
+  view_watcher_.emplace(etcd_, *session_, self_, *tables_, loaded_version_, log, view_,
+                        [this] { mover_->Wake(); });
   garbage_collector_.emplace(
       etcd_, *session_, view_, *logs_, offloader,
       GarbageCollector::Intervals{checkpoint_interval_, settings_.compaction_interval});
@@ -233,9 +235,13 @@ bool ClusterNode::IsCutOffFromStore() {
 
 Status ClusterNode::Health(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response) {
   if (request.try_store()) return logs_->Probe();
+  if (request.has_changes_for()) {
+    tables_->TellChanges(request, response);
+    return Status::OK();
+  }
   int64_t served = 0;
   const CurrentView::Ptr view = view_.Get();
-  for (const auto& [id, placement] : view->buckets) {
+  for (const Placement& placement : view->buckets.All()) {
     for (size_t i = 0; i < placement.slots.size(); ++i) {
       if (placement.slots[i].holder != self_.id) continue;
       const auto bucket = tables_->Find(placement.BucketAt(i));
@@ -276,7 +282,6 @@ void ClusterNode::Close() {
   timers_.Stop();
   if (peers_) peers_->Close();
   if (forwarding_peers_) forwarding_peers_->Close();
-  helpers_.Stop();
 }
 
 std::vector<NodeInfo> ClusterNode::Nodes() const {

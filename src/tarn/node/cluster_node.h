@@ -31,7 +31,6 @@ class ClusterNode final : public Ownership {
   KeyPeers& key_peers() { return *peers_; }
   service::Forwarder& forwarder() { return *forwarder_; }
   SharedTables& tables() { return *tables_; }
-  Executor& helpers() { return helpers_; }
 
   /// Fails unless the store works, is the cluster's, and is no newer than etcd.
   Result<std::unique_ptr<Journal>> OpenJournal(RemoteSegments& remote, Executor& writer);
@@ -68,11 +67,11 @@ class ClusterNode final : public Ownership {
   const size_t max_request_bytes_;  ///< Of a request from another node.
   Member self_;
   std::string secret_;
+  int64_t loaded_version_ = 0;  ///< The version of the catalog from before the tables were opened.
   EtcdStore etcd_;
   std::unique_ptr<NodeSession> session_;
   CurrentView view_;
   ThreadPool timers_{"cluster-timers", 1};
-  ThreadPool helpers_{"store-requests", 24};
   std::unique_ptr<TcpServer> listener_;  ///< Until the peer server takes it.
   std::optional<Peers> peers_;
   /// Callers' rows have connections of their own, so that they hold up none of the cluster's work.

@@ -27,9 +27,9 @@ void DescribeOwners(const Tables& tables, const Placement& placement, ClusterSta
   }
 }
 
-int64_t CountHeld(const std::map<int64_t, Placement>& placements, int32_t node) {
+int64_t CountHeld(const Placements& placements, int32_t node) {
   int64_t held = 0;
-  for (const auto& [id, placement] : placements)
+  for (const Placement& placement : placements.All())
     held += std::ranges::count(placement.slots, node, &Slot::holder);
   return held;
 }
@@ -38,10 +38,9 @@ int64_t CountHeld(const std::map<int64_t, Placement>& placements, int32_t node) 
 int64_t CountUnsettled(const ClusterView& view, const std::vector<Placement>& wanted) {
   int64_t unsettled = 0;
   for (const Placement& placement : wanted) {
-    const auto& stored = placement.kind == Placement::Kind::kTiering ? view.tiering : view.buckets;
-    const auto found = stored.find(placement.id());
+    const Placement* found = view.Of(placement.kind).Find(placement.id());
     unsettled += std::ranges::count_if(
-        (found == stored.end() ? placement : found->second).slots,
+        (found == nullptr ? placement : *found).slots,
         [&](const Slot& slot) { return view.IsClaimable(slot) || view.IsWantedElsewhere(slot); });
   }
   return unsettled;
@@ -61,7 +60,9 @@ ClusterStatus ClusterNode::Describe(const Tables& tables, bool with_owners) {
     node.buckets = CountHeld(view->buckets, id);
     node.tiered_tables = CountHeld(view->tiering, id);
   }
-  (void)InParallel(&helpers_, 8, view->members.size(), [&](size_t i) {
+  constexpr int kCallsAtOnce = 8;
+  ThreadPool helpers("cluster status", kCallsAtOnce - 1);
+  (void)InParallel(&helpers, kCallsAtOnce, view->members.size(), [&](size_t i) {
     ClusterStatus::Node& node = out.nodes[i];
     const auto health =
         peers_->Call(view->members.at(node.id), api::kPeerHealth, {}, std::chrono::seconds(3));
@@ -72,7 +73,7 @@ ClusterStatus ClusterNode::Describe(const Tables& tables, bool with_owners) {
     return Status::OK();
   });
 
-  const std::vector<Placement> wanted = tables_->Wanted();
+  const std::vector<Placement> wanted = SharedTables::PlacementsOf(tables);
   if (const int64_t unsettled = CountUnsettled(*view, wanted); unsettled > 0) {
     out.problem = fmt::format("{} buckets or tiered tables have no node, or are moving", unsettled);
   } else if (!Plan(*view, wanted).empty()) {
@@ -87,7 +88,7 @@ ClusterStatus ClusterNode::Describe(const Tables& tables, bool with_owners) {
   }
   if (!with_owners) return out;
   for (const auto* placements : {&view->buckets, &view->tiering}) {
-    for (const auto& [id, placement] : *placements) DescribeOwners(tables, placement, out);
+    for (const Placement& placement : placements->All()) DescribeOwners(tables, placement, out);
   }
   return out;
 }

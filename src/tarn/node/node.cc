@@ -63,8 +63,7 @@ struct Node::Parts {
         storage.OpenTables({.takes_writes = true, .before_recovery = reserve_space}));
     ARROW_RETURN_NOT_OK(backend.emplace(ServiceDependencies()).access.Load());
     if (cluster) {
-      Offloader& offloader =
-          storage.remote_log().MakeOffloader(storage.log(), storage.tables(), &cluster->helpers());
+      Offloader& offloader = storage.remote_log().MakeOffloader(storage.log(), storage.tables());
       ARROW_RETURN_NOT_OK(cluster->Join(storage.tables(), *backend, offloader, [&storage] {
         return storage.dynamic_config().Reload() & storage.snapshots().Refresh();
       }));

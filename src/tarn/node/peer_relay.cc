@@ -49,9 +49,8 @@ void PeerRelay::Attempt(const pb::PeerTieringRequest& request, const std::string
     timers_.PostAfter(Millis(100), [=, this] { Attempt(request, uuid, since_ms, done); });
   };
   const CurrentView::Ptr view = view_.Get();
-  const auto found = view->tiering.find(request.table());
-  const Member* node =
-      found == view->tiering.end() ? nullptr : view->NodeOf(found->second.slots.data());
+  const Placement* found = view->tiering.Find(request.table());
+  const Member* node = found == nullptr ? nullptr : view->NodeOf(found->slots.data());
   if (node == nullptr)
     return take(Error(Code::kNotLeader, "no node with the role 'tiering' has it"));
   peers_.Send(*node, api::kPeerTiering, request,

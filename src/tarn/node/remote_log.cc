@@ -40,12 +40,14 @@ std::span<const Option* const> RemoteLogConfig::Options() {
 
 Result<std::unique_ptr<RemoteLog>> RemoteLog::Open(const RemoteLogConfig& config, MetaStore& meta,
                                                    ObjectStore& store, Random& random) {
-  constexpr int kLoaders = 8;
+  constexpr int kLoaders = 2, kMostWaiting = 62;
   std::unique_ptr<RemoteLog> log(new RemoteLog(config, meta));
   if (config.root.empty()) return log;
   ARROW_ASSIGN_OR_RAISE(const std::string id, LogIdOf(meta, random));
-  log->segments_.emplace(store, fmt::format("{}/log/{}", config.root, id),
-                         log->loaders_.emplace("remote-read", kLoaders), config.cache_bytes);
+  log->segments_.emplace(
+      store, fmt::format("{}/log/{}", config.root, id),
+      log->loaders_.emplace("remote-read", kLoaders, ThreadPool::Priority::kNormal, kMostWaiting),
+      config.cache_bytes);
   return log;
 }
 
@@ -78,14 +80,13 @@ Status RemoteLog::Start(LogStore& log, const Tables& tables) {
   }
   if (!before || before->value != config_.root)
     ARROW_RETURN_NOT_OK(meta_.Apply({kRemoteRootKey, config_.root}));
-  MakeOffloader(log, tables, nullptr)
-      .KeepRunning(uploader_.emplace("offload", 1), config_.interval);
+  MakeOffloader(log, tables).KeepRunning(uploader_.emplace("offload", 1), config_.interval);
   return Status::OK();
 }
 
-Offloader& RemoteLog::MakeOffloader(LogStore& log, const Tables& tables, Executor* helpers) {
-  return offloader_.emplace(
-      log, [&tables](const BucketKey& key) { return LocalLimitsOf(tables, key); }, helpers);
+Offloader& RemoteLog::MakeOffloader(LogStore& log, const Tables& tables) {
+  return offloader_.emplace(log,
+                            [&tables](const BucketKey& key) { return LocalLimitsOf(tables, key); });
 }
 
 void RemoteLog::Interrupt() {

@@ -36,7 +36,7 @@ class RemoteLog {
   /// segments have not come along.
   Status Start(LogStore& log, const Tables& tables);
   /// Instead of Start, for a node of a cluster, which runs the offloader itself.
-  Offloader& MakeOffloader(LogStore& log, const Tables& tables, Executor* helpers);
+  Offloader& MakeOffloader(LogStore& log, const Tables& tables);
   /// Running uploads end soon.
   void Interrupt();
   /// Call it once nothing reads the log any more.

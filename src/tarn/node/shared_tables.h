@@ -1,6 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
+#include <set>
 
 #include "tarn/base/mutex.h"
 #include "tarn/cluster/ddl_lock.h"
@@ -27,10 +30,13 @@ class SharedTables final : public ClusterHost, public TableSharing {
   void Attach(Tables& tables, Reload reload);
   void Stop() { lock_.Stop(); }
 
-  Status Reconcile(bool catalog_changed, const std::set<TableId>& tiered,
-                   TableId held_table) override;
+  Status Reconcile(const TableUpdate& update) override;
   bool IsTieringIdle(TableId table) override;
-  std::vector<Placement> Wanted() const override { return PlacementsOf(*tables_); }
+  std::map<TableId, std::vector<Placement>> TakeWanted() override;
+  std::shared_ptr<ChangedTables> WatchTables() const override {
+    return tables_->WatchDefinitionsAndLogs();
+  }
+  std::vector<BucketKey> KeyBucketsOf(TableId table) const override;
   std::optional<HostedBucket> Find(const BucketKey& bucket) const override;
 
   Status Lock() override { return lock_.Lock(); }
@@ -38,14 +44,21 @@ class SharedTables final : public ClusterHost, public TableSharing {
   Status Announce() override { return lock_.Announce(); }
   Status HoldLog(TableId table) override { return lock_.HoldLog(table); }
   Status AwaitLastRound(const TablePath& path) override;
+  std::set<TableId> TakeChangedElsewhere() override;
   bool Leads() const override { return view_.Get()->leader() == session_.id(); }
   TieringOwner TieringOwnerOf(TableId table) override;
   Status CheckLease() const override;
+
+  /// Answers another node's TakeChangedElsewhere.
+  void TellChanges(const pb::PeerHealthRequest& request, pb::PeerHealthResponse& response);
 
   /// All that needs a node, with empty slots.
   static std::vector<Placement> PlacementsOf(const Tables& tables);
 
  private:
+  /// The tables that differ from the catalog.
+  Result<std::set<TablePath>> FindStale(const TableUpdate& update, int64_t since) const;
+
   NodeSession& session_;
   const CurrentView& view_;
   Peers& peers_;
@@ -53,11 +66,14 @@ class SharedTables final : public ClusterHost, public TableSharing {
   PeerRelay relay_;
   Tables* tables_ = nullptr;
   Reload reload_;
-  /// The versions of the tables that this node has loaded.
-  std::map<TablePath, std::string> versions_;
+  /// Those whose tiering Reconcile has yet to check, and those that TakeWanted has yet to give.
+  std::shared_ptr<ChangedTables> unchecked_, unplanned_;
+  std::set<int32_t> heard_;  ///< The nodes that have answered the last TakeChangedElsewhere.
 
   Mutex mutex_;
   std::set<TableId> tiered_ GUARDED_BY(mutex_);
+  /// By node, what TellChanges has yet to tell it.
+  std::map<int32_t, std::shared_ptr<ChangedTables>> untold_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

@@ -116,14 +116,12 @@ Status CopyToCluster(const ServerConfig& config, const ImportSource& source) {
   ARROW_RETURN_NOT_OK(BindStore(etcd, source.remote, config.remote_log.root, config.cluster.etcd));
   ARROW_ASSIGN_OR_RAISE(const auto session, NodeSession::Begin(etcd, config.cluster.lease_time));
 
-  ThreadPool helpers("store-requests", 4);
   // The single node keeps all that it has, in case the import fails.
-  Offloader offloader(
-      source.tables.deps().log, [](const BucketKey&) { return Offloader::LocalLimits(); },
-      &helpers);
+  Offloader offloader(source.tables.deps().log,
+                      [](const BucketKey&) { return Offloader::LocalLimits(); });
   ARROW_ASSIGN_OR_RAISE(RemoteCheckpoint checkpoint, offloader.TakeCheckpoint());
   checkpoint.journal_sequence = 0;
-  SessionLogs logs(*session, session->id(), source.remote.store(), source.remote.root(), helpers);
+  SessionLogs logs(*session, session->id(), source.remote.store(), source.remote.root());
   ARROW_RETURN_NOT_OK(logs.Publish(checkpoint));
   ARROW_RETURN_NOT_OK(SaveKeyCheckpoints(source));
 

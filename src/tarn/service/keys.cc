@@ -66,6 +66,7 @@ void Put(const Context& context, PutRequest request, std::function<void(PerBucke
   if (!table.ok()) return done(PerBucket<Offset>(request.buckets.size(), table.status()));
   const auto ends = Gather(request.buckets.size(), std::move(done));
   const PutMode mode{std::move(request.targets), request.overwrites};
+  const auto expected = context.backend.storage.log.ExpectAppend();  // Until all are handed on.
   for (size_t i = 0; i < request.buckets.size(); ++i) {
     BucketRecords& sent = request.buckets[i];
     auto finish = [ends, i, &refused = context.backend.refused,

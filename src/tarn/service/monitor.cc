@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "tarn/record/batch.h"
 
@@ -34,6 +36,7 @@ Monitor::Monitor(const Tables& tables, const Clock& clock, std::string data_dire
       started_ms_(clock.NowMs()) {}
 
 void Monitor::Start() {
+  changed_ = tables_.WatchDefinitionsAndLogs();
   thread_.Post([this] { KeepSampling(); });
 }
 
@@ -80,10 +83,16 @@ TableFigures Monitor::Measure(const TablePtr& table, size_t samples) {
                     state.last_error,     state.last_error_ms};
   }
   const MutexLock lock(mutex_);
-  if (const auto past = pasts_.find(table->info.id); past != pasts_.end()) {
-    const std::deque<TableSample>& all = past->second.samples;
-    figures.history.assign(all.end() - static_cast<ptrdiff_t>(std::min(samples, all.size())),
-                           all.end());
+  const auto found = pasts_.find(table->info.id);
+  if (found == pasts_.end() || found->second.first_ms == 0) return figures;
+  const Past& past = found->second;
+  for (size_t i = times_ms_.size() - std::min(samples, times_ms_.size()); i < times_ms_.size();
+       ++i) {
+    const int64_t time_ms = times_ms_[i];
+    if (time_ms < past.first_ms) continue;
+    const auto taken = std::ranges::lower_bound(past.samples, time_ms, {}, &TableSample::time_ms);
+    const bool is_taken = taken != past.samples.end() && taken->time_ms == time_ms;
+    figures.history.push_back(is_taken ? *taken : TableSample{time_ms});
   }
   return figures;
 }
@@ -103,40 +112,56 @@ ProcessFigures Monitor::MeasureProcess() const {
 }
 
 void Monitor::KeepSampling() {
-  std::set<int64_t> live;
-  for (const TablePtr& table : tables_.All()) {
-    live.insert(table->info.id);
-    (void)table->Refresh();  // Otherwise the figures of other nodes are those of the last sample.
-    TableSample sample{clock_.NowMs()};
-    if (table->lake) {
-      sample.lag_rows = static_cast<float>(LakeStatusOf(*table).lag_rows);
-      sample.lag_seconds =
-          static_cast<float>(LagSecondsOf(*table, table->lake->tiering->state().progress.offsets));
+  std::set<TableId> due = changed_->Take();
+  if (TableSharing* sharing = tables_.deps().sharing) due.merge(sharing->TakeChangedElsewhere());
+  MutexLock lock(mutex_);
+  // The times must rise, even if the clock is set back.
+  const int64_t time_ms = std::max(clock_.NowMs(), times_ms_.empty() ? 0 : times_ms_.back() + 1);
+  lock.unlock();
+  for (const TableId id : due) {
+    if (const TablePtr table = tables_.Find(id).ValueOr(nullptr)) {
+      if (Sample(*table, time_ms)) changed_->Add(id);
+    } else {
+      const MutexLock erase_lock(mutex_);
+      pasts_.erase(id);
     }
-    std::map<int64_t, int64_t> offsets;
-    for (const auto& [id, partition] : table->partitions) {
-      for (const auto& log : partition.logs)
-        offsets[id] += partition.OffsetsBetween(
-            log->key().id.bucket, partition.Floor(log->key().id.bucket), log->durable_offset());
-    }
-    const MutexLock lock(mutex_);
-    Past& past = pasts_[table->info.id];
-    // A table that is new since the start began with no rows.
-    if (past.time_ms == 0 && table->info.created_ms >= started_ms_)
-      past.time_ms = sample.time_ms - kInterval.count();
-    int64_t rows = 0;
-    for (const auto& [id, sum] : offsets) rows += std::max<int64_t>(sum - past.offsets[id], 0);
-    if (past.time_ms != 0 && sample.time_ms > past.time_ms)
-      sample.rows_per_second =
-          static_cast<float>(rows) * 1000 / static_cast<float>(sample.time_ms - past.time_ms);
-    past.time_ms = sample.time_ms;
-    past.offsets = std::move(offsets);
-    past.samples.push_back(sample);
-    if (past.samples.size() > kMaxSamples) past.samples.pop_front();
+  }
+  lock.lock();
+  times_ms_.push_back(time_ms);
+  if (times_ms_.size() > kMaxSamples) times_ms_.pop_front();
+  thread_.PostAfter(kInterval, [this] { KeepSampling(); });
+}
+
+bool Monitor::Sample(const Table& table, int64_t time_ms) {
+  // If this fails, the figures of other nodes are those of the last sample.
+  const bool is_fresh = table.Refresh().ok();
+  TableSample sample{time_ms};
+  if (table.lake) {
+    sample.lag_rows = static_cast<float>(LakeStatusOf(table).lag_rows);
+    sample.lag_seconds =
+        static_cast<float>(LagSecondsOf(table, table.lake->tiering->state().progress.offsets));
+  }
+  std::map<int64_t, int64_t> offsets;
+  for (const auto& [id, partition] : table.partitions) {
+    for (const auto& log : partition.logs)
+      offsets[id] += partition.OffsetsBetween(
+          log->key().id.bucket, partition.Floor(log->key().id.bucket), log->durable_offset());
   }
   const MutexLock lock(mutex_);
-  std::erase_if(pasts_, [&](const auto& entry) { return !live.contains(entry.first); });
-  thread_.PostAfter(kInterval, [this] { KeepSampling(); });
+  Past& past = pasts_[table.info.id];
+  int64_t rows = 0;
+  for (const auto& [id, sum] : offsets) rows += std::max<int64_t>(sum - past.offsets[id], 0);
+  // A table that is new since the start began with no rows.
+  if (past.first_ms != 0 || table.info.created_ms >= started_ms_) {
+    const int64_t elapsed_ms = times_ms_.empty() ? kInterval.count() : time_ms - times_ms_.back();
+    sample.rows_per_second = static_cast<float>(rows) * 1000 / static_cast<float>(elapsed_ms);
+  }
+  if (past.first_ms == 0) past.first_ms = time_ms;
+  past.offsets = std::move(offsets);
+  const bool lags = sample.lag_rows > 0 || sample.lag_seconds > 0;
+  if (lags || sample.rows_per_second > 0) past.samples.push_back(sample);
+  if (past.samples.size() > kMaxSamples) past.samples.erase(past.samples.begin());
+  return lags || !is_fresh;
 }
 
 }  // namespace tarn::service

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,7 +17,8 @@ namespace tarn::service {
 LakeReport LakeReportOf(const Table& table);
 
 /// Measures the node and its tables, and keeps the recent past for the console's plots.
-/// Thread-safe. Calls may block.
+/// Only the tables that change or lag are sampled, so idle ones cost nothing. Thread-safe. Calls
+/// may block.
 class Monitor {
  public:
   static constexpr Millis kInterval = std::chrono::seconds(2);
@@ -33,21 +35,25 @@ class Monitor {
 
  private:
   struct Past {
-    std::deque<TableSample> samples;
-    int64_t time_ms = 0;
-    std::map<int64_t, int64_t> offsets;  ///< By partition, at that time.
+    std::vector<TableSample> samples;    ///< Those that are not all zeros.
+    int64_t first_ms = 0;                ///< The time of its first sample, or 0.
+    std::map<int64_t, int64_t> offsets;  ///< By partition, at the last sample.
     /// For each bucket that is behind: the lake's offset, and when the row there arrived.
     std::map<BucketId, std::pair<int64_t, int64_t>> waiting;
   };
 
   double LagSecondsOf(const Table& table, const BucketOffsets& tiered);
   void KeepSampling();
+  /// Tells whether the table needs the next sample too, even if it does not change.
+  bool Sample(const Table& table, int64_t time_ms);
 
   const Tables& tables_;
   const Clock& clock_;
   const std::string data_directory_;
   const int64_t started_ms_;
+  std::shared_ptr<ChangedTables> changed_;
   mutable Mutex mutex_;
+  std::deque<int64_t> times_ms_ GUARDED_BY(mutex_);  ///< Of the last samples.
   std::map<TableId, Past> pasts_ GUARDED_BY(mutex_);
   ThreadPool thread_{"monitor", 1, ThreadPool::Priority::kLow};
 };

@@ -1,6 +1,9 @@
 #include "tarn/tables/key_checks.h"
 
+#include <map>
+#include <memory>
 #include <set>
+#include <utility>
 
 #include "tarn/base/logging.h"
 
@@ -23,32 +26,52 @@ Status ExaminePartition(Tables& tables, const Table& table, const Partition& par
 /// The id of a table or partition, and its floors. Those change when keys come from the lake.
 using ExaminedKeys = std::set<std::pair<int64_t, std::vector<Offset>>>;
 
-/// `done` has the partitions that need not be examined again.
-void ExamineAll(Tables& tables, Executor& executor, const ExaminedKeys& done) {
-  ExaminedKeys now_done;
-  for (const TablePtr& table : tables.All()) {
-    for (const auto& [id, partition] : table->partitions) {
-      if (partition.keys.empty() || partition.dropped || !partition.keys[0]->is_served()) continue;
-      const std::pair owner(partition.logs[0]->key().owner(), partition.floors);
+struct Examinations {
+  std::shared_ptr<ChangedTables> changed;
+  std::map<TableId, ExaminedKeys> done;  ///< The partitions that need not be examined again.
+};
+
+/// Tells whether it has done all that is this node's to do.
+bool ExamineTable(Tables& tables, const Table& table, ExaminedKeys& done) {
+  const ExaminedKeys before = std::exchange(done, {});
+  bool is_finished = true;
+  for (const auto& [id, partition] : table.partitions) {
+    if (partition.dropped || partition.logs[0]->role() != BucketLog::Role::kServed) continue;
+    const std::pair owner(partition.logs[0]->key().owner(), partition.floors);
+    if (partition.keys[0]->is_served()) {
       const Status status =
-          done.contains(owner) ? Status::OK() : ExaminePartition(tables, *table, partition);
-      if (status.ok()) now_done.insert(owner);
-      if (const Code code = CodeOf(status); code == Code::kCorrupt || code == Code::kInvalidTable) {
-        LogWarning("cannot check the keys of {}: {}", table->info.path.ToString(),
-                   status.message());
-        now_done.insert(owner);
-      }
+          before.contains(owner) ? Status::OK() : ExaminePartition(tables, table, partition);
+      const bool is_damaged =
+          CodeOf(status) == Code::kCorrupt || CodeOf(status) == Code::kInvalidTable;
+      if (is_damaged)
+        LogWarning("cannot check the keys of {}: {}", table.info.path.ToString(), status.message());
+      if (status.ok() || is_damaged) done.insert(owner);
+    }
+    is_finished = is_finished && done.contains(owner);
+  }
+  return is_finished;
+}
+
+void ExamineChanged(Tables& tables, Executor& executor,
+                    const std::shared_ptr<Examinations>& state) {
+  for (const TableId id : state->changed->Take()) {
+    const TablePtr table = tables.Find(id).ValueOr(nullptr);
+    if (table == nullptr || table->key_table == nullptr) {
+      state->done.erase(id);
+    } else if (!ExamineTable(tables, *table, state->done[id])) {
+      state->changed->Add(id);
     }
   }
-  executor.PostAfter(std::chrono::seconds(2), [&tables, &executor, now_done = std::move(now_done)] {
-    ExamineAll(tables, executor, now_done);
-  });
+  executor.PostAfter(std::chrono::seconds(2),
+                     [&tables, &executor, state] { ExamineChanged(tables, executor, state); });
 }
 
 }  // namespace
 
 void KeepExaminingKeys(Tables& tables, Executor& executor) {
-  executor.Post([&tables, &executor] { ExamineAll(tables, executor, {}); });
+  const auto state = std::make_shared<Examinations>();
+  state->changed = tables.WatchDefinitionsAndLogs();
+  executor.Post([&tables, &executor, state] { ExamineChanged(tables, executor, state); });
 }
 
 }  // namespace tarn

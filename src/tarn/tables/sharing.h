@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "tarn/tiering/table_tiering.h"
 
 namespace tarn {
@@ -18,6 +20,10 @@ class TableSharing {
   /// As those of Tables::DdlTransaction, on every node.
   virtual Status HoldLog(TableId table) = 0;
   virtual Status AwaitLastRound(const TablePath& path) = 0;
+
+  /// The tables whose logs have changed on other nodes since the last call. It blocks, and is for
+  /// one thread.
+  virtual std::set<TableId> TakeChangedElsewhere() = 0;
 
   /// Whether this is the node that does the chores which one node is enough for.
   virtual bool Leads() const = 0;

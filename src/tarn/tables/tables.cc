@@ -157,6 +157,8 @@ void Tables::Replace(const TablePtr& before, const TablePtr& after) {
       for (const auto& [name, id] : after->partition_ids) table_of_partition_[id] = after->info.id;
     }
   }
+  if (before != nullptr) feed_.Publish(before->info.id);
+  if (after != nullptr) feed_.Publish(after->info.id);
   if (after != nullptr && recovery_ != nullptr && !BucketsAwaitingLake(*after).empty())
     recovery_->LoadKeys(after->info.id);
   if (before == nullptr) return;
@@ -218,6 +220,19 @@ std::vector<TablePtr> Tables::All() const {
   all.reserve(by_path_.size());
   for (const auto& [path, table] : by_path_) all.push_back(table);
   return all;
+}
+
+std::shared_ptr<ChangedTables> Tables::WatchDefinitions() const {
+  auto changed = std::make_shared<ChangedTables>();
+  feed_.Subscribe(changed);
+  for (const TablePtr& table : All()) changed->Add(table->info.id);
+  return changed;
+}
+
+std::shared_ptr<ChangedTables> Tables::WatchDefinitionsAndLogs() const {
+  auto changed = WatchDefinitions();
+  deps_.log.feed().Subscribe(changed);
+  return changed;
 }
 
 RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {

@@ -120,6 +120,10 @@ class Tables final : public RetentionHolds {
   Result<TablePtr> FindByPartition(PartitionId partition_id) const;
   /// In order of name.
   std::vector<TablePtr> All() const;
+  /// It has all tables at first, and is then given each that is added, replaced or dropped.
+  std::shared_ptr<ChangedTables> WatchDefinitions() const;
+  /// Likewise, and it is also given those of LogStore::feed.
+  std::shared_ptr<ChangedTables> WatchDefinitionsAndLogs() const;
 
   Limits LimitsOf(const BucketKey& bucket) const override;
   std::string_view WhoNeeds(const BucketKey& bucket, Offset start) const override;
@@ -140,6 +144,7 @@ class Tables final : public RetentionHolds {
   const Dependencies deps_;
   const Options options_;
   RecoveryQueue* recovery_ = nullptr;
+  mutable TableFeed feed_;
 
   Mutex edit_mutex_;
   std::set<TablePath> unaligned_ GUARDED_BY(edit_mutex_);  ///< Where the last Align failed.
