@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from harness import scale_works, table_works
+from harness import scale_works, table_works, years_work
 from harness.publish import publish
 from harness.results import Results, judged, markdown, spread
 from harness.rows import SECONDS, Row, Unit
@@ -12,6 +12,7 @@ COST = Unit("CPU µs a row", 1e6, less_is_better=True)
 QUERY = Unit("CPU ms", 1e3, less_is_better=True)
 IDLE = Unit("% of a core", 100, less_is_better=True)
 SPEED = Unit("M rows a second", 1e-6)
+WRITTEN = Unit("KiB written", 1 / 1024, less_is_better=True)
 
 # With the target for the second figure divided by the first.
 PAIRS = {
@@ -26,6 +27,10 @@ PAIRS = {
     Row("catalog-idle", "Idle with 100 and 10,000 tables", IDLE): 2,
     Row("catalog-cluster-create", "CREATE TABLE likewise, on three nodes and etcd", QUERY): 2,
     Row("catalog-cluster-idle", "Idle likewise, on three nodes and etcd", IDLE): 2,
+    Row("years-iceberg", "A round to Iceberg after 4,380 and 43,800 hourly partitions", QUERY): 2,
+    Row("years-iceberg-bytes", "The same round", WRITTEN): 2,
+    Row("years-paimon", "A round to Paimon after 4,380 and 43,800 hourly partitions", QUERY): 2,
+    Row("years-paimon-bytes", "The same round", WRITTEN): 2,
     Row("restart-stored", "Restart with 5 and 50 million rows stored", SECONDS): 1.3,
     Row("restart-keys", "Restart with 1 and 10 million keys stored", SECONDS): 1.3,
     Row("restart-tail", "Restart with a tail of 0.3 and 3 million rows", SECONDS): None,
@@ -40,6 +45,10 @@ WORKS = [
     Work("key-filter", scale_works.key_filter),
     Work("catalog:single", partial(table_works.tables, row="catalog", nodes=1)),
     Work("catalog:cluster", partial(table_works.tables, row="catalog-cluster", nodes=3)),
+    *(
+        Work(f"years:{lake}", partial(years_work.years, lake=lake))
+        for lake in ("iceberg", "paimon")
+    ),
     Work("restart", scale_works.restart),
     Work("cores", scale_works.cores),
 ]

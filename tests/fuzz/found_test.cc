@@ -116,8 +116,9 @@ TEST(FoundTest, ADeletionVectorOutOfOrder) {
   const auto store = MakeLocalObjectStore(disk, random);
   iceberg::Positions positions;
   for (const uint64_t row : {uint8_t{'a'}, uint8_t{'z'}}) positions["data"].add(row);
+  Uploads uploads(*store);
   const auto entry =
-      Must(iceberg::WriteDeletionVector(*store, "/v.puffin", "data", positions["data"]));
+      Must(iceberg::WriteDeletionVector(uploads, "/v.puffin", "data", positions["data"]));
   Must(iceberg::ReadDeletes(*store, entry, positions));
   std::string bytes = Must(store->Get("/v.puffin"));
   const size_t body_at = entry.vector->offset + 4,

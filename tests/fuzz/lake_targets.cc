@@ -180,7 +180,7 @@ class OpenLake {
   Status Expire() {
     time_.Jump(std::chrono::days(10));
     ARROW_RETURN_NOT_OK(table_->Refresh());
-    return table_->Expire({}, stop_);
+    return table_->Expire({}, stop_).status();
   }
 
   const std::atomic<bool> stop_ = false;

@@ -162,11 +162,12 @@ def test_a_purge_that_is_cut_short_after_the_catalogs_drop_is_finished(
     table, forward, deleted = load(proxy, minio, name), store.forward, []
 
     def delete_only_one(request):
-        if request.command == "DELETE" and deleted:
+        deletes = request.command == "DELETE" or "?delete" in request.path
+        if deletes and deleted:
             if cut == "kill":
                 apart.kill()
             return 403, {}, b""
-        deleted.extend([request.path] * (request.command == "DELETE"))
+        deleted.extend([request.path] * deletes)
         return forward(request)
 
     store.forward = delete_only_one
@@ -183,7 +184,7 @@ def test_a_purge_that_is_cut_short_after_the_catalogs_drop_is_finished(
         assert ids_of(load(proxy, minio, name)) == [5, 6]
         apart.sql(purge)
     elif cut == "kill":
-        apart.sql(purge)
+        eventually(lambda: "deleted the lake table" in apart.log())
     else:
         follow(apart, said, "tarn lake drop")
     assert not objects_of(table)
@@ -323,7 +324,8 @@ def test_a_row_that_another_engine_deleted_is_not_shown_while_the_catalog_is_dow
     load(proxy, seaweed[1], name).delete("id = 1")
     if has_seen_it:
         tier(server, name)
-    proxy.rewrite = lambda _, real: as_json(status, {})
+    # That is longer than the server waits for a catalog.
+    proxy.rewrite = lambda _, real: (status, {"retry-after": "600"}, b"{}")
     assert f"answers {status}" in failure(server, "sql", "-e", f"FROM {name}")
     proxy.rewrite = lambda _, real: real
     assert values(server, f"FROM {name} ORDER BY id") == [0, 2]

@@ -64,14 +64,15 @@ def test_purge_leaves_just_the_files_that_are_not_the_tables(server, lake_format
         ("iceberg", ".metadata.json 2"),
     ],
 )
-def test_a_purge_that_is_killed_ends_when_it_is_run_again(server, lake_format, moment):
+def test_a_purge_that_is_killed_ends_after_the_restart(server, lake_format, moment):
     fill(server, lake_format)
     server.sql("DROP TABLE t")
     server.stop()
     server.start(cli.faults(FAULT_KILL=f"before-remove {moment}"))
     assert server.attempt("lake", "drop", "t", "--timeout", "1s").returncode != 0
     assert server.process.wait(60) == -9
-    server.start().run("lake", "drop", "t")
+    server.start()
+    cli.eventually(lambda: "deleted the lake table of fluss.t" in server.log())
     assert files_in(folder_of(server, lake_format)) == set()
 
 

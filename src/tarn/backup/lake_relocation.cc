@@ -239,8 +239,10 @@ class Relocation {
       return Status::OK();
     };
     ARROW_RETURN_NOT_OK(ForEachBatch(ReadParquet(*store_, {Staged(path)}, columns), add));
+    Uploads uploads(*store_);
     ARROW_ASSIGN_OR_RAISE(const iceberg::FileEntry entry,
-                          iceberg::WritePositionDeletes(*store_, Target(path), positions));
+                          iceberg::WritePositionDeletes(uploads, Target(path), positions));
+    ARROW_RETURN_NOT_OK(uploads.Wait());
     Written& written = written_[path] = {entry.file.bytes, entry.file.rows};
     if (positions.empty()) return Status::OK();
     written.first_path = positions.begin()->first;

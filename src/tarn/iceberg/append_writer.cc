@@ -12,15 +12,14 @@
 
 namespace tarn::iceberg {
 
-DataTaskWriter::DataTaskWriter(TableState& table, SnapshotWriter& snapshot, Uploads& uploads,
-                               size_t tasks)
+DataTaskWriter::DataTaskWriter(TableState& table, SnapshotWriter& snapshot, size_t tasks)
     : layout_(snapshot.layout()),
       fractions_(FractionsOf(table.source.descriptor.schema)),
       schema_(FileSchema(layout_.columns)),
       fields_(LastColumnId(layout_.columns)),
       tasks_(tasks),
       writer_(
-          uploads, std::bind_front(&DataTaskWriter::PartitionKeys, this),
+          snapshot.uploads(), std::bind_front(&DataTaskWriter::PartitionKeys, this),
           [&snapshot](const PartitionValues&) { return snapshot.NewDataUri(); },
           {.memory_bytes = TaskMemoryBytes(tasks)}, table.source.writer_pool.scratch) {}
 
@@ -52,12 +51,11 @@ Result<arrow::ArrayVector> DataTaskWriter::PartitionKeys(const arrow::RecordBatc
 }
 
 AppendWriter::AppendWriter(TableState& table, size_t tasks, const std::atomic<bool>& stop)
-    : uploads_(table.deps.store), snapshot_(table, stop) {
-  while (tasks_.size() < tasks) tasks_.emplace_back(table, snapshot_, uploads_, tasks);
+    : snapshot_(table, stop) {
+  while (tasks_.size() < tasks) tasks_.emplace_back(table, snapshot_, tasks);
 }
 
 Status AppendWriter::Finish() {
-  ARROW_RETURN_NOT_OK(uploads_.Wait());
   std::vector<FileEntry> entries;
   for (DataTaskWriter& data : tasks_) {
     for (PartitionFile& file : std::exchange(data.files_, {})) {
@@ -70,7 +68,6 @@ Status AppendWriter::Finish() {
 
 void AppendWriter::Discard() {
   for (DataTaskWriter& data : tasks_) data.writer_.Discard();
-  uploads_.Discard();
   snapshot_.Discard();
 }
 

@@ -11,7 +11,7 @@ namespace tarn::iceberg {
 class DataTaskWriter final : public TaskWriter {
  public:
   /// It is one of `tasks`.
-  DataTaskWriter(TableState& table, SnapshotWriter& snapshot, Uploads& uploads, size_t tasks);
+  DataTaskWriter(TableState& table, SnapshotWriter& snapshot, size_t tasks);
 
   Status StartBucket(const std::string&, BucketNumber, bool) override;
   Status Write(const LakeRows& rows) override;
@@ -47,7 +47,6 @@ class AppendWriter final : public LakeWriter {
   SnapshotWriter& snapshot() { return snapshot_; }
 
  private:
-  Uploads uploads_;
   SnapshotWriter snapshot_;
   std::deque<DataTaskWriter> tasks_;
 };

@@ -94,11 +94,13 @@ Status Catalog::CheckDroppable(const TablePath& path, const std::string& uuid) {
   return Catching(Code::kCorrupt, table.Name(), [&] { return LookUpDroppable(table, uuid); });
 }
 
-Status Catalog::DropOwned(const TablePath& path, const std::string& uuid) {
+Status Catalog::DropOwned(const TablePath& path, const std::string& uuid, const DropGuard& guard) {
   TableState table(deps_, MetadataAt(path), {path});
   return Catching(Code::kCorrupt, table.Name(), [&] {
     ARROW_RETURN_NOT_OK(LookUpDroppable(table, uuid));
-    return Purge(table);
+    // This shows that what was found is no new table of that name.
+    ARROW_RETURN_NOT_OK(guard([] { return Status::OK(); }));
+    return Purge(table, guard);
   });
 }
 

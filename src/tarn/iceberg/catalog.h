@@ -21,10 +21,10 @@ class Catalog : public LakeCatalog {
   std::shared_ptr<LakeReader> OpenReader(LakeSource source) final;
 
  protected:
-  Status DropOwned(const TablePath& path, const std::string& uuid) override;
+  Status DropOwned(const TablePath& path, const std::string& uuid, const DropGuard& guard) override;
   virtual std::unique_ptr<MetadataSource> MetadataAt(const TablePath& path) const = 0;
   /// Takes the table out of the catalog, and deletes its files. It throws on malformed metadata.
-  virtual Status Purge(const TableState& table) = 0;
+  virtual Status Purge(const TableState& table, const DropGuard& guard) = 0;
 
   Result<bool> IsMadeByTarn(const TablePath& path) const;
   /// Fails with kLakeTableExists unless the table that was found can give way to a new one.

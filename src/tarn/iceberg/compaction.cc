@@ -37,13 +37,26 @@ class IcebergCompaction final : public LakeCompaction {
         rewriter_(table, plan_) {}
 
   Status Rewrite(const std::atomic<bool>& stop) override {
-    for (const PartitionPlan& partition : plan_.partitions) {
-      auto done = Catching(Code::kCorrupt, "a rewrite failed",
-                           [&] { return rewriter_.Run(partition, stop); });
-      if (!done.ok()) plan_.troubled->insert(partition.key);
+    for (size_t i = 0; i < plan_.partitions.size(); ++i) {
+      auto done =
+          Catching(Code::kCorrupt, "a rewrite failed", [&] { return rewriter_.Run(i, stop); });
+      if (!done.ok()) plan_.troubled->insert(plan_.partitions[i].key);
       ARROW_RETURN_NOT_OK(std::move(done).Value(&done_.emplace_back()));
     }
-    return Status::OK();
+    return rewriter_.Finish();
+  }
+
+  int64_t input_bytes() const override {
+    int64_t bytes = 0;
+    for (const PartitionPlan& partition : plan_.partitions) {
+      for (const FileEntry& deletes : partition.deletes) bytes += deletes.file.bytes;
+      for (const FileEntry& data : partition.data) {
+        if (plan_.kind != CompactionPlan::kDrop &&
+            (partition.deleted_share || partition.replaced.contains(data.file.uri)))
+          bytes += data.file.bytes;
+      }
+    }
+    return bytes;
   }
 
   int64_t dropped_rows() const override {
@@ -128,7 +141,7 @@ class IcebergCompaction final : public LakeCompaction {
     if (!deletes.empty() && format_version_ == 2) {
       ARROW_ASSIGN_OR_RAISE(const std::string uri, snapshot.NewFileUri("-deletes.parquet"));
       ARROW_ASSIGN_OR_RAISE(entries.emplace_back(),
-                            WritePositionDeletes(table_.deps.store, uri, deletes));
+                            WritePositionDeletes(snapshot.uploads(), uri, deletes));
     } else if (!deletes.empty()) {
       ARROW_ASSIGN_OR_RAISE(const auto vectors, snapshot.WriteVectors(deletes));
       entries.insert(entries.end(), vectors.begin(), vectors.end());
@@ -150,8 +163,10 @@ class IcebergCompaction final : public LakeCompaction {
         plan.deletes, [&](const FileEntry& seen) { return unread.erase(seen.name()) > 0; });
     Positions now;
     for (const Rewritten::Input& input : done.inputs) now[input.entry.file.uri];
+    std::vector<const FileEntry*> deletes;
     for (const auto& [name, entry] : is_whole ? partition.deletes : unread)
-      ARROW_RETURN_NOT_OK(ReadDeletes(table_.deps.store, *entry, now));
+      deletes.push_back(entry);
+    ARROW_RETURN_NOT_OK(ReadDeletes(table_.deps.store, std::move(deletes), now));
     const bool keeps_order = !table_.source.descriptor.schema.primary_key.empty();
     for (const Rewritten::Input& input : done.inputs) {
       roaring::Roaring64Map& rows = now.at(input.entry.file.uri);

@@ -166,7 +166,7 @@ Status CompactionPlanner::PlanPurge(CompactionPlan& plan) {
   };
   const auto is_full = [&] { return files >= kPieceFiles || bytes >= PartitionPurge::kPieceBytes; };
   for (const auto& [path, manifest] : live_.manifests()) {
-    if (is_full() || manifest.info.content != 0 || std::ranges::all_of(manifest.entries, is_clean))
+    if (is_full() || manifest.info.content != 0 || std::ranges::all_of(*manifest.entries, is_clean))
       continue;
     ARROW_ASSIGN_OR_RAISE(const Spec spec, table_.SpecOf(static_cast<int>(manifest.info.spec_id)));
     ARROW_ASSIGN_OR_RAISE(const auto by_partition, PartitionFilter::Make(filter, spec, columns));

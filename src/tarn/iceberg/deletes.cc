@@ -58,6 +58,16 @@ Status ReadVector(ObjectStore& store, const FileEntry& deletes, roaring::Roaring
   });
 }
 
+/// False if the entry shows that it has no deletes for these files.
+bool MayConcern(const FileEntry& deletes, const Positions& positions) {
+  if (deletes.data_file && !positions.contains(*deletes.data_file)) return false;
+  if (deletes.vector) return true;
+  const ColumnStats& paths = deletes.file.columns.at(0);
+  if (paths.min.IsNull() || paths.max.IsNull()) return true;
+  const auto first = positions.lower_bound(std::get<std::string>(paths.min));
+  return first != positions.end() && first->first <= std::get<std::string>(paths.max);
+}
+
 }  // namespace
 
 bool MayDeleteFrom(const FileEntry& deletes, const FileEntry& data) {
@@ -76,16 +86,10 @@ int64_t LiveRows(const FileEntry& data, const roaring::Roaring64Map& deleted) {
 }
 
 Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& positions) {
-  if (deletes.data_file && !positions.contains(*deletes.data_file)) return Status::OK();
+  if (!MayConcern(deletes, positions)) return Status::OK();
   if (deletes.vector)
     return deletes.data_file ? ReadVector(store, deletes, positions.at(*deletes.data_file))
                              : Error(Code::kCorrupt, "a deletion vector names no file");
-  const ColumnStats& paths = deletes.file.columns.at(0);
-  if (!paths.min.IsNull() && !paths.max.IsNull()) {
-    const auto first = positions.lower_bound(std::get<std::string>(paths.min));
-    if (first == positions.end() || first->first > std::get<std::string>(paths.max))
-      return Status::OK();
-  }
   const std::vector<Field> columns{
       {.name = "file_path", .id = kDeletedPathId},
       {.name = "pos", .type = {TypeKind::kBigInt}, .id = kDeletedRowId}};
@@ -105,11 +109,20 @@ Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& posi
   });
 }
 
-Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& uri,
+Status ReadDeletes(ObjectStore& store, std::vector<const FileEntry*> deletes,
+                   Positions& positions) {
+  std::erase_if(deletes, [&](const FileEntry* entry) { return !MayConcern(*entry, positions); });
+  std::vector<StoredFile> files;
+  files.reserve(deletes.size());
+  for (const FileEntry* entry : deletes) files.push_back({entry->file.uri, entry->file.bytes});
+  return ReadInTurn(store, ObjectCache::OfData(), files,
+                    [&](size_t i) { return ReadDeletes(store, *deletes[i], positions); });
+}
+
+Result<FileEntry> WritePositionDeletes(Uploads& uploads, const std::string& uri,
                                        const Positions& positions) {
   constexpr int64_t kRowsAtOnce = 16'384;
   const ParquetSettings settings{DeletesSchema(), {"pos"}};
-  Uploads uploads(store);
   ARROW_ASSIGN_OR_RAISE(const auto file, ParquetWriter::Open(uploads, uri, settings));
   ARROW_ASSIGN_OR_RAISE(const auto builder, BatchBuilder::Make(settings.schema));
   const auto write = [&]() -> Status {
@@ -127,12 +140,11 @@ Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& ur
   ARROW_RETURN_NOT_OK(write());
   FileEntry entry{.content = FileEntry::kPositionDeletes};
   ARROW_ASSIGN_OR_RAISE(entry.file, file->Finish());
-  ARROW_RETURN_NOT_OK(uploads.Wait());
   if (positions.size() == 1) entry.data_file = positions.begin()->first;
   return entry;
 }
 
-Result<FileEntry> WriteDeletionVector(ObjectStore& store, const std::string& uri,
+Result<FileEntry> WriteDeletionVector(Uploads& uploads, const std::string& uri,
                                       const std::string& data_file, roaring::Roaring64Map& rows) {
   rows.runOptimize();
   std::string body(kVectorMagic);
@@ -160,7 +172,9 @@ Result<FileEntry> WriteDeletionVector(ObjectStore& store, const std::string& uri
   Put(bytes, static_cast<int32_t>(footer.size()));
   Put(bytes, int32_t{0});
   bytes += kPuffinMagic;
-  ARROW_RETURN_NOT_OK(store.Put(uri, bytes));
+  ARROW_ASSIGN_OR_RAISE(const auto out, uploads.Create(uri));
+  ARROW_RETURN_NOT_OK(out->Write(bytes));
+  ARROW_RETURN_NOT_OK(out->Close());
   FileEntry entry{
       .content = FileEntry::kPositionDeletes, .data_file = data_file, .vector = position};
   entry.file = {uri, static_cast<int64_t>(rows.cardinality()), std::ssize(bytes)};

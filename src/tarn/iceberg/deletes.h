@@ -21,13 +21,15 @@ int64_t LiveRows(const FileEntry& data, const roaring::Roaring64Map& deleted);
 
 /// Adds the positions that a delete file or a deletion vector has for the files in `positions`.
 Status ReadDeletes(ObjectStore& store, const FileEntry& deletes, Positions& positions);
+/// Likewise for several, which are fetched side by side.
+Status ReadDeletes(ObjectStore& store, std::vector<const FileEntry*> deletes, Positions& positions);
 
 /// Stores a position delete file, for format version 2. Its partition is the caller's to set.
-Result<FileEntry> WritePositionDeletes(ObjectStore& store, const std::string& uri,
+Result<FileEntry> WritePositionDeletes(Uploads& uploads, const std::string& uri,
                                        const Positions& positions);
 
 /// Stores a Puffin file with the deletion vector of one data file. Likewise.
-Result<FileEntry> WriteDeletionVector(ObjectStore& store, const std::string& uri,
+Result<FileEntry> WriteDeletionVector(Uploads& uploads, const std::string& uri,
                                       const std::string& data_file, roaring::Roaring64Map& rows);
 
 }  // namespace tarn::iceberg

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "tarn/base/hash.h"
+#include "tarn/store/concurrent_requests.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -52,12 +53,17 @@ std::string DataUri(const std::string& location, bool hashes_folders, std::strin
 Result<std::vector<std::string>> ListOwnFolders(const TableState& table) {
   const std::string data = table.head.location + "/data";
   std::vector<std::string> uris, folders{data, table.head.location + "/metadata"};
-  for (size_t i = 0; i < folders.size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(const auto names, table.deps.store.List(folders[i], ""));
-    for (const std::string& name : names) {
-      const bool is_hash =
-          i == 0 && name.size() == 4 && name.find_first_not_of("01") == std::string::npos;
-      (is_hash ? folders : uris).push_back(fmt::format("{}/{}", folders[i], name));
+  for (bool is_top = true; !folders.empty(); is_top = false) {
+    const std::vector<std::string> listed = std::exchange(folders, {});
+    const auto list = [&](size_t i) { return table.deps.store.List(listed[i], ""); };
+    ARROW_ASSIGN_OR_RAISE(const auto names,
+                          MapAtOnce<std::vector<std::string>>(data, listed.size(), list));
+    for (size_t i = 0; i < listed.size(); ++i) {
+      for (const std::string& name : names[i]) {
+        const bool is_hash = is_top && i == 0 && name.size() == 4 &&
+                             name.find_first_not_of("01") == std::string::npos;
+        (is_hash ? folders : uris).push_back(fmt::format("{}/{}", listed[i], name));
+      }
     }
   }
   return uris;

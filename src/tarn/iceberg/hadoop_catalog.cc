@@ -44,15 +44,23 @@ class HadoopCatalog final : public Catalog {
   }
 
   // The versions go last, as they show a second attempt which files are the table's.
-  Status Purge(const TableState& table) override {
-    ARROW_ASSIGN_OR_RAISE(auto files, FilesToPurge(table));
-    for (const std::string& uri : files) ARROW_RETURN_NOT_OK(deps().store.Delete(uri));
-    ARROW_RETURN_NOT_OK(VersionFiles(deps().store, table.head.location).DeleteVersions());
+  Status Purge(const TableState& table, const DropGuard& guard) override {
+    ARROW_ASSIGN_OR_RAISE(const auto groups, FilesToPurge(table));
+    std::vector<std::string> files;
+    for (const auto& group : groups) {
+      ARROW_RETURN_NOT_OK(deps().store.DeleteMany(group));
+      files.insert(files.end(), group.begin(), group.end());
+    }
+    ARROW_RETURN_NOT_OK(VersionFiles(deps().store, table.head.location).DeleteVersions(guard));
     for (const char* folder : {"/data/", "/metadata/"})
       files.push_back(table.head.location + folder);
-    RemoveEmptyFolders(deps().store, fmt::format("{}/{}", warehouse_, table.source.path.database),
-                       files);
-    return Status::OK();
+    if (IsRemoteUri(warehouse_)) return Status::OK();
+    // A new table may be about to write to one of them.
+    return guard([&] {
+      RemoveEmptyFolders(deps().store, fmt::format("{}/{}", warehouse_, table.source.path.database),
+                         files);
+      return Status::OK();
+    });
   }
 
   Status CreateAt(const std::string& location, const LakeSource& source) {

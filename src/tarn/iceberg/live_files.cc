@@ -5,10 +5,10 @@ namespace tarn::iceberg {
 Status LiveFiles::CatchUp(const TableState& table) {
   const auto head = table.CurrentSnapshotId();
   if (head == snapshot_) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(auto listed, table.CurrentManifests());
+  ARROW_ASSIGN_OR_RAISE(const auto listed, table.CurrentManifests());
   std::set<std::string> staying;
-  std::vector<Manifest> fresh;
-  for (ManifestInfo& info : listed) {
+  std::vector<const ManifestInfo*> unread;
+  for (const ManifestInfo& info : listed) {
     if (info.added_files + info.existing_files == 0) continue;
     // After an upgrade, a manifest is given the row ids that its entries inherit.
     if (const auto known = manifests_.find(info.path);
@@ -16,10 +16,16 @@ Status LiveFiles::CatchUp(const TableState& table) {
       staying.insert(info.path);
       continue;
     }
+    unread.push_back(&info);
+  }
+  std::vector<Manifest> fresh;
+  const auto read = [&](const ManifestInfo& info) -> Status {
     ARROW_ASSIGN_OR_RAISE(const Spec spec, table.SpecOf(static_cast<int>(info.spec_id)));
     ARROW_ASSIGN_OR_RAISE(auto entries, ReadLiveFiles(table.deps.store, info, &spec));
-    fresh.push_back({std::move(info), std::move(entries)});
-  }
+    fresh.push_back({info, std::make_shared<const std::vector<FileEntry>>(std::move(entries))});
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(VisitManifests(table.deps.store, unread, read));
   std::erase_if(manifests_, [&](const auto& known) {
     if (staying.contains(known.first)) return false;
     Remove(known.second);
@@ -38,7 +44,7 @@ Status LiveFiles::CatchUp(const TableState& table) {
 }
 
 Status LiveFiles::Add(const Manifest& manifest) {
-  for (const FileEntry& entry : manifest.entries) {
+  for (const FileEntry& entry : *manifest.entries) {
     const auto [position, is_new] = files_.emplace(entry.name(), Listed{&entry, &manifest});
     if (!is_new) return Error(Code::kCorrupt, "its snapshot lists {} twice", position->first);
     Partition& partition = partitions_[*changed_.insert(entry.key()).first];
@@ -50,7 +56,7 @@ Status LiveFiles::Add(const Manifest& manifest) {
 }
 
 void LiveFiles::Remove(const Manifest& manifest) {
-  for (const FileEntry& entry : manifest.entries) {
+  for (const FileEntry& entry : *manifest.entries) {
     const std::string name = entry.name();
     const PartitionKey key = entry.key();
     Partition& partition = partitions_.at(key);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,7 +16,7 @@ class LiveFiles {
  public:
   struct Manifest {
     ManifestInfo info;
-    std::vector<FileEntry> entries;
+    std::shared_ptr<const std::vector<FileEntry>> entries;  ///< So that a copy costs little.
   };
 
   struct Listed {

@@ -12,6 +12,7 @@
 #include "tarn/lake/files/avro_objects.h"
 #include "tarn/lake/files/avro_writer.h"
 #include "tarn/lake/files/metadata_numbers.h"
+#include "tarn/store/immutable_objects.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -307,7 +308,7 @@ std::string FileEntry::name() const {
   return vector ? fmt::format("{}#{}", file.uri, vector->offset) : file.uri;
 }
 
-Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
+Result<ManifestInfo> WriteManifest(Uploads& uploads, const std::string& uri,
                                    const WriteLayout& layout, const Spec& spec,
                                    const std::vector<FileEntry>& entries, Random& random) {
   const bool has_data = entries.at(0).content == FileEntry::kData;
@@ -335,10 +336,20 @@ Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
   info.partitions.emplace();
   for (size_t i = 0; i < spec.fields.size(); ++i)
     info.partitions->push_back(Summarize(entries, i, spec.fields[i].type));
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, writer.Finish());
+  ARROW_ASSIGN_OR_RAISE(std::string bytes, writer.Finish());
   info.length = std::ssize(bytes);
-  ARROW_RETURN_NOT_OK(store.Put(uri, bytes));
+  ARROW_RETURN_NOT_OK(uploads.Put(uri, std::move(bytes)));
   return info;
+}
+
+Status VisitManifests(ObjectStore& store, const std::vector<const ManifestInfo*>& manifests,
+                      const std::function<Status(const ManifestInfo&)>& visit) {
+  std::vector<StoredFile> files;
+  files.reserve(manifests.size());
+  for (const ManifestInfo* manifest : manifests)
+    files.push_back({manifest->path, manifest->length});
+  return ReadInTurn(store, ObjectCache::OfMetadata(), files,
+                    [&](size_t i) { return visit(*manifests[i]); });
 }
 
 Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestInfo& manifest,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -72,7 +73,7 @@ struct FileEntry : PartitionFile {
 
 /// Stores a manifest of data or of deletes. The caller sets its snapshot id and its sequence
 /// number, and lowers `min_sequence` to that.
-Result<ManifestInfo> WriteManifest(ObjectStore& store, const std::string& uri,
+Result<ManifestInfo> WriteManifest(Uploads& uploads, const std::string& uri,
                                    const WriteLayout& layout, const Spec& spec,
                                    const std::vector<FileEntry>& entries, Random& random);
 
@@ -83,6 +84,10 @@ enum class Details { kLeftOut, kRead };
 Result<std::vector<FileEntry>> ReadLiveFiles(ObjectStore& store, const ManifestInfo& manifest,
                                              const Spec* spec = nullptr,
                                              Details details = Details::kLeftOut);
+
+/// Visits each of these manifests in turn, while the later ones are fetched into the cache.
+Status VisitManifests(ObjectStore& store, const std::vector<const ManifestInfo*>& manifests,
+                      const std::function<Status(const ManifestInfo&)>& visit);
 
 /// Whether it keeps or deletes a file that the snapshot with this sequence number added.
 Result<bool> HasEntryFrom(ObjectStore& store, const ManifestInfo& manifest, int64_t sequence);

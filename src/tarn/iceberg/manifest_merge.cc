@@ -15,7 +15,9 @@ constexpr int64_t kManifestEntries = 1000;
 
 std::set<std::string> ManifestsToMerge(const LiveFiles& live, bool all) {
   constexpr size_t kDueAt = 16;
-  const auto entries_of = [](const LiveFiles::Manifest* each) { return std::ssize(each->entries); };
+  const auto entries_of = [](const LiveFiles::Manifest* each) {
+    return std::ssize(*each->entries);
+  };
   std::map<std::pair<int64_t, int64_t>, std::vector<const LiveFiles::Manifest*>> small;
   for (const auto& [path, manifest] : live.manifests()) {
     if (entries_of(&manifest) < kManifestEntries / 2)
@@ -42,11 +44,11 @@ Status RewriteManifests(const TableState& table, const LiveFiles& live,
   }
   // Removed entries get manifests of their own, which the next snapshot leaves out.
   std::map<std::tuple<int64_t, int64_t, FileEntry::State>, std::vector<FileEntry>> drafts;
-  for (const auto& [age, info] : by_age) {
-    snapshot.RemoveManifest(info->path);
-    ARROW_ASSIGN_OR_RAISE(const Spec spec, table.SpecOf(static_cast<int>(info->spec_id)));
+  const auto copy = [&](const ManifestInfo& info) -> Status {
+    snapshot.RemoveManifest(info.path);
+    ARROW_ASSIGN_OR_RAISE(const Spec spec, table.SpecOf(static_cast<int>(info.spec_id)));
     ARROW_ASSIGN_OR_RAISE(auto entries,
-                          ReadLiveFiles(table.deps.store, *info, &spec, Details::kRead));
+                          ReadLiveFiles(table.deps.store, info, &spec, Details::kRead));
     for (FileEntry& entry : entries) {
       if (removed.contains(entry.name())) entry.state = FileEntry::kDeleted;
       // Iceberg's snapshot expiry removes the file of any deleted entry, with all of its vectors.
@@ -55,12 +57,17 @@ Status RewriteManifests(const TableState& table, const LiveFiles& live,
         snapshot.Count(entry);
         continue;
       }
-      auto& pending_commit = drafts[{info->spec_id, info->content, entry.state}];
+      auto& pending_commit = drafts[{info.spec_id, info.content, entry.state}];
       pending_commit.push_back(std::move(entry));
       if (std::ssize(pending_commit) == kManifestEntries)
         ARROW_RETURN_NOT_OK(snapshot.AddManifest(std::exchange(pending_commit, {})));
     }
-  }
+    return Status::OK();
+  };
+  std::vector<const ManifestInfo*> in_order;
+  in_order.reserve(by_age.size());
+  for (const auto& [age, info] : by_age) in_order.push_back(info);
+  ARROW_RETURN_NOT_OK(VisitManifests(table.deps.store, in_order, copy));
   for (const auto& [kind, pending_commit] : drafts) {
     if (!pending_commit.empty()) ARROW_RETURN_NOT_OK(snapshot.AddManifest(pending_commit));
   }

@@ -14,6 +14,7 @@
 #include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/purge_lists.h"
 #include "tarn/iceberg/rest_commit.h"
+#include "tarn/store/concurrent_requests.h"
 #include "tarn/store/routed_store.h"
 
 namespace tarn::iceberg {
@@ -25,7 +26,8 @@ std::string RestPathOf(const TablePath& path) {
 }
 
 CommitResult FailureOf(const RestClient::Response& response) {
-  const bool is_refused = response.status / 100 == 4 && response.status != 408;
+  const bool is_refused =
+      response.status / 100 == 4 && response.status != 408 && !response.may_be_done;
   return {is_refused ? CommitOutcome::kConflict : CommitOutcome::kUnknown, response.AsError()};
 }
 
@@ -43,9 +45,10 @@ class RestTable final : public MetadataSource {
   ObjectStore& store() override { return *store_; }
 
   Result<RestClient::Response> Send(const char* method, const std::string& path,
-                                    const std::string& body = "") const {
+                                    const std::string& body = "",
+                                    RestClient::Repeat repeat = RestClient::Repeat::kAlways) const {
     ARROW_ASSIGN_OR_RAISE(const auto client, client_());
-    return client->Send(method, path, body);
+    return client->Send(method, path, body, repeat);
   }
 
   Result<Version> Load() override {
@@ -65,7 +68,9 @@ class RestTable final : public MetadataSource {
   }
 
   CommitResult Commit(const Version& base, Json metadata) override {
-    const auto response = Send("POST", path_, DumpJson(CommitRequest(*base.metadata, metadata)));
+    // After a failure, a load of the table tells sooner than another attempt whether it has landed.
+    const auto response = Send("POST", path_, DumpJson(CommitRequest(*base.metadata, metadata)),
+                               RestClient::Repeat::kIfAsked);
     if (!response.ok()) return {CommitOutcome::kUnknown, response.status()};
     if (response->status == 200) return {CommitOutcome::kCommitted};
     if (response->status == 409) return {CommitOutcome::kConflict};
@@ -159,18 +164,21 @@ std::vector<std::string> NamedVersionsOf(const TableState& table) {
 }
 
 Status DeleteListed(ObjectStore& store, const PurgeList& list) {
-  for (const std::string& uri : list.files) ARROW_RETURN_NOT_OK(store.Delete(uri));
+  ARROW_RETURN_NOT_OK(store.DeleteMany(list.files));
   // Tables that share a location may reuse each other's names for versions, so each is read.
-  for (const std::string& uri : list.versions) {
+  const auto delete_if_own = [&](size_t i) -> Status {
+    const std::string& uri = list.versions[i];
     const auto text = store.Get(uri);
-    if (CodeOf(text.status()) == Code::kNotFound) continue;
+    if (CodeOf(text.status()) == Code::kNotFound) return Status::OK();
     ARROW_RETURN_NOT_OK(text);
     // Catalogs that compress their files give them unique names.
     const Json version = ParseJson(*text, Code::kCorrupt, uri).ValueOr(nullptr);
-    if (!version.is_object() || version.value("table-uuid", Json()) == list.table_uuid)
-      ARROW_RETURN_NOT_OK(store.Delete(uri));
-  }
-  return Status::OK();
+    const bool is_own =
+        !version.is_object() || version.value("table-uuid", Json()) == list.table_uuid;
+    return is_own ? store.Delete(uri) : Status::OK();
+  };
+  constexpr size_t kVersionsAtOnce = 16;
+  return ForEachAtOnce(list.location, list.versions.size(), delete_if_own, kVersionsAtOnce);
 }
 
 class RestCatalog final : public Catalog {
@@ -207,8 +215,14 @@ class RestCatalog final : public Catalog {
         const auto created,
         table->Send("POST", fmt::format("namespaces/{}/tables", source.path.database),
                     DumpJson(CreateRequest(source, layout))));
-    return created.status == 200 ? Status::OK()
-                                 : WithContext(created.AsError(), "cannot create the lake table");
+    if (created.status == 200) return Status::OK();
+    const auto is_ours = [&]() -> Result<bool> {
+      ARROW_ASSIGN_OR_RAISE(const auto head, table->Load());
+      return head.metadata != nullptr && OwnersOf(*head.metadata).present == source.uuid;
+    };
+    if (created.may_be_done && Catching(Code::kCorrupt, table->Location(), is_ours).ValueOr(false))
+      return Status::OK();
+    return WithContext(created.AsError(), "cannot create the lake table");
   }
 
   // Such a partition field must be renamed in every spec, for which the protocol has no update.
@@ -257,21 +271,30 @@ class RestCatalog final : public Catalog {
     return TableAt(path);
   }
 
-  Status DropOwned(const TablePath& path, const std::string& uuid) override {
-    Status dropped = Catalog::DropOwned(path, uuid);
+  Status DropOwned(const TablePath& path, const std::string& uuid,
+                   const DropGuard& guard) override {
+    Status dropped = Catalog::DropOwned(path, uuid, guard);
     if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
     ARROW_ASSIGN_OR_RAISE(const bool has_finished_any, FinishPurges(path));
     return has_finished_any ? Status::OK() : dropped;
   }
 
   // No file is deleted unless the catalog has let the table go.
-  Status Purge(const TableState& table) override {
+  Status Purge(const TableState& table, const DropGuard& guard) override {
     const TablePath& path = table.source.path;
     PurgeList list{.table_uuid = table.head.metadata->at("table-uuid").get<std::string>(),
                    .location = table.head.location,
                    .versions = NamedVersionsOf(table),
                    .store_address = static_cast<RestTable&>(*table.catalog).StoreAddress()};
-    ARROW_ASSIGN_OR_RAISE(list.files, FilesToPurge(table));
+    ARROW_ASSIGN_OR_RAISE(const auto groups, FilesToPurge(table));
+    for (const auto& group : groups)
+      list.files.insert(list.files.end(), group.begin(), group.end());
+    ARROW_RETURN_NOT_OK(guard([&] { return UnlistForPurge(table, list); }));
+    return FinishPurge(path, table.deps.store, list);
+  }
+
+  Status UnlistForPurge(const TableState& table, const PurgeList& list) const {
+    const TablePath& path = table.source.path;
     // A full disk must not keep a table from being dropped.
     const auto try_to = [&](const Status& kept) {
       if (!kept.ok())
@@ -290,7 +313,7 @@ class RestCatalog final : public Catalog {
       }
     }
     try_to(lists.MarkDropped(list));
-    return FinishPurge(path, table.deps.store, list);
+    return Status::OK();
   }
 
   Status FinishPurge(const TablePath& path, ObjectStore& store, const PurgeList& list) const {

@@ -3,8 +3,10 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "tarn/base/executor.h"
 #include "tarn/base/text.h"
 #include "tarn/store/http_request.h"
+#include "tarn/store/request_scheduler.h"
 
 namespace tarn::iceberg {
 
@@ -37,9 +39,23 @@ Status RestClient::Response::AsError() const {
                status);
 }
 
+CurlRequest::Handle RestClient::TakeHandle() {
+  const MutexLock lock(handles_mutex_);
+  if (idle_handles_.empty()) return MakeCurlHandle();
+  CurlRequest::Handle handle = std::move(idle_handles_.back());
+  idle_handles_.pop_back();
+  return handle;
+}
+
+void RestClient::KeepHandle(CurlRequest::Handle handle) {
+  constexpr size_t kMostIdle = 32;
+  const MutexLock lock(handles_mutex_);
+  if (idle_handles_.size() < kMostIdle) idle_handles_.push_back(std::move(handle));
+}
+
 Result<RestClient::Response> RestClient::Http(const char* method, const std::string& url,
                                               const std::string& body, const std::string& token,
-                                              const char* type) const {
+                                              const char* type, Repeat repeat) {
   using namespace store_option;
   const Properties& keys = settings_.store.values;
   std::vector<std::string> lines{fmt::format("Content-Type: {}", type),
@@ -52,27 +68,58 @@ Result<RestClient::Response> RestClient::Http(const char* method, const std::str
   const bool signs = !settings_.signing_name.empty();
   if (signs && kS3Token.IsSet(keys))
     lines.push_back("X-Amz-Security-Token: " + kS3Token.Text(keys));
-  CurlRequest request({.url = url,
-                       .headers = std::move(lines),
-                       .body = body,
-                       .timeout = kTimeout.Duration(keys),
-                       .max_response_bytes = 256 << 20,
-                       .ca_file = settings_.ca_file});
-  CURL* curl = request.curl();
-  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-  if (signs) {
-    curl_easy_setopt(
-        curl, CURLOPT_AWS_SIGV4,
-        fmt::format("aws:amz:{}:{}", settings_.signing_region, settings_.signing_name).c_str());
-    curl_easy_setopt(curl, CURLOPT_USERNAME, kS3AccessKey.Text(keys).c_str());
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, kS3SecretKey.Text(keys).c_str());
-  }
-  if (const Status sent = request.Perform(); !sent.ok()) {
-    return Error(
-        Code::kStorage, "no answer from the catalog at {} ({}); check 'datalake.iceberg.{}'",
-        settings_.uri, sent.message(), CodeOf(sent) == Code::kAuthentication ? "ca-file" : "uri");
-  }
-  return Response{.status = request.status(), .body = std::move(request.response())};
+  const Millis timeout = kTimeout.Duration(keys);
+  const bool is_read = method == std::string_view("GET");
+  CurlRequest::Handle handle = TakeHandle();
+  std::optional<Response> response;
+  bool is_in_doubt = false;
+  const auto send = [&](Attempt& attempt) -> Status {
+    response.reset();
+    CurlRequest request({.url = url,
+                         .headers = lines,
+                         .body = body,
+                         .timeout = is_read && attempt.is_first ? FirstTimeout(timeout) : timeout,
+                         .max_response_bytes = 256 << 20,
+                         .ca_file = settings_.ca_file},
+                        handle);
+    CURL* curl = request.curl();
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    if (signs) {
+      curl_easy_setopt(
+          curl, CURLOPT_AWS_SIGV4,
+          fmt::format("aws:amz:{}:{}", settings_.signing_region, settings_.signing_name).c_str());
+      curl_easy_setopt(curl, CURLOPT_USERNAME, kS3AccessKey.Text(keys).c_str());
+      curl_easy_setopt(curl, CURLOPT_PASSWORD, kS3SecretKey.Text(keys).c_str());
+    }
+    const auto begun = std::chrono::steady_clock::now();
+    if (const Status sent = request.Perform(); !sent.ok()) {
+      is_in_doubt = true;
+      const bool is_trust = CodeOf(sent) == Code::kAuthentication;
+      const bool has_had_its_time = std::chrono::steady_clock::now() - begun >= timeout;
+      if (repeat == Repeat::kAlways && !is_trust && !has_had_its_time)
+        attempt.failure = Attempt::Failure::kUnreachable;
+      return Error(Code::kStorage,
+                   "no answer from the catalog at {} ({}); check 'datalake.iceberg.{}'",
+                   settings_.uri, sent.message(), is_trust ? "ca-file" : "uri");
+    }
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+    const long status = request.status();
+    attempt.sent_bytes = std::ssize(body);
+    attempt.received_bytes = std::ssize(request.response());
+    attempt.NoteResponse(status, std::to_string(retry_after));
+    response = Response{status, std::move(request.response()), is_in_doubt};
+    if (attempt.failure == Attempt::Failure::kFinal) return Status::OK();
+    is_in_doubt = is_in_doubt || status != 429;
+    if (repeat == Repeat::kIfAsked && status != 429 && (status != 503 || retry_after == 0))
+      attempt.failure = Attempt::Failure::kFinal;
+    return Error(Code::kStorage, "the catalog answers {}", status);
+  };
+  const char* operation = is_read ? "get" : method == std::string_view("POST") ? "post" : "delete";
+  const Status sent = Schedule({"catalog", operation, timeout}, send);
+  KeepHandle(std::move(handle));
+  if (!response) return sent;
+  return *std::move(response);
 }
 
 Result<std::string> RestClient::Token(const std::string& refused) {
@@ -90,8 +137,9 @@ Result<std::string> RestClient::Token(const std::string& refused) {
       const Response response,
       Http("POST",
            settings_.token_uri.empty() ? settings_.uri + "/v1/oauth/tokens" : settings_.token_uri,
-           form, "", "application/x-www-form-urlencoded"));
-  if (response.status >= 500) return response.AsError();
+           form, "", "application/x-www-form-urlencoded", Repeat::kAlways));
+  if (response.status >= 500 || response.status == 429 || response.status == 408)
+    return response.AsError();
   // The answer is not shown, as it may repeat the secret or hold a token.
   const Json json = ParseJson(response.body, Code::kCorrupt, "").ValueOr(nullptr);
   if (response.status != 200 || !json.is_object() ||
@@ -112,16 +160,21 @@ Result<std::string> RestClient::Token(const std::string& refused) {
 }
 
 Result<RestClient::Response> RestClient::SendWithToken(const char* method, const std::string& url,
-                                                       const std::string& body) {
+                                                       const std::string& body, Repeat repeat) {
   ARROW_ASSIGN_OR_RAISE(const std::string token, Token(""));
-  ARROW_ASSIGN_OR_RAISE(Response response, Http(method, url, body, token, "application/json"));
+  ARROW_ASSIGN_OR_RAISE(Response response,
+                        Http(method, url, body, token, "application/json", repeat));
   if ((response.status != 401 && response.status != 419) || settings_.credential.empty())
     return response;
   ARROW_ASSIGN_OR_RAISE(const std::string fresh, Token(token));
-  return Http(method, url, body, fresh, "application/json");
+  ARROW_ASSIGN_OR_RAISE(Response again, Http(method, url, body, fresh, "application/json", repeat));
+  again.may_be_done = again.may_be_done || response.may_be_done;
+  return again;
 }
 
 Status RestClient::Configure() {
+  if (is_configured_) return Status::OK();
+  const Waiting waiting;  // Also for another thread that is asking.
   const MutexLock lock(mutex_);
   if (base_) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(
@@ -129,7 +182,7 @@ Status RestClient::Configure() {
       SendWithToken("GET",
                     settings_.uri + "/v1/config" +
                         (warehouse_.empty() ? "" : "?warehouse=" + UrlEncoded(warehouse_)),
-                    ""));
+                    "", Repeat::kAlways));
   if (response.status == 400 || response.status == 404) {
     return Error(Code::kStorage,
                  "{}; check 'datalake.iceberg.warehouse' and 'datalake.iceberg.uri'",
@@ -145,17 +198,19 @@ Status RestClient::Configure() {
                          : settings_.prefix.empty()    ? defaults_["prefix"]
                                                        : settings_.prefix;
     base_ = fmt::format("{}/v1/{}{}", settings_.uri, prefix, prefix.empty() ? "" : "/");
+    is_configured_ = true;
     return Status::OK();
   });
 }
 
 Result<RestClient::Response> RestClient::Send(const char* method, const std::string& path,
-                                              const std::string& body) {
+                                              const std::string& body, Repeat repeat) {
+  const Waiting waiting;  // Also for a token that another thread is fetching.
   ARROW_RETURN_NOT_OK(Configure());
   MutexLock lock(mutex_);
   const std::string url = *base_ + path;
   lock.unlock();
-  return SendWithToken(method, url, body);
+  return SendWithToken(method, url, body, repeat);
 }
 
 Result<StoreSettings> RestClient::StoreOf(const Properties& vended) {

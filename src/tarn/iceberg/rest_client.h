@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tarn/base/clock.h"
 #include "tarn/base/mutex.h"
@@ -27,8 +30,8 @@ struct RestSettings {
 
 std::string UrlEncoded(std::string_view text);
 
-/// Talks to one warehouse of an Iceberg REST catalog. Thread-safe. Calls block, and are not
-/// retried, except once with a new token.
+/// Talks to one warehouse of an Iceberg REST catalog. Thread-safe. Calls block, and go through
+/// the scheduler of store/request_scheduler.h.
 class RestClient {
  public:
   struct Response {
@@ -37,21 +40,34 @@ class RestClient {
 
     long status = 0;
     std::string body;
+    /// The request was sent more than once, and the catalog may have done what an earlier one
+    /// asked.
+    bool may_be_done = false;
+  };
+
+  /// When a request that has failed is sent again.
+  enum class Repeat {
+    kAlways,
+    kIfAsked,  ///< Only if the catalog throttles it: with 429, or with 503 and Retry-After.
   };
 
   RestClient(RestSettings settings, std::string warehouse, const Clock& clock)
       : settings_(std::move(settings)), warehouse_(std::move(warehouse)), clock_(clock) {}
 
   /// `path` follows the catalog's prefix. A failure means that no answer came.
-  Result<Response> Send(const char* method, const std::string& path, const std::string& body = "");
+  Result<Response> Send(const char* method, const std::string& path, const std::string& body = "",
+                        Repeat repeat = Repeat::kAlways);
   /// How to reach a table's files: what the catalog has given for it, over the static settings.
   Result<StoreSettings> StoreOf(const Properties& vended);
 
  private:
   Result<Response> SendWithToken(const char* method, const std::string& url,
-                                 const std::string& body);
+                                 const std::string& body, Repeat repeat);
   Result<Response> Http(const char* method, const std::string& url, const std::string& body,
-                        const std::string& token, const char* type) const;
+                        const std::string& token, const char* type, Repeat repeat);
+  /// A handle that may still have a connection to the catalog.
+  std::shared_ptr<void> TakeHandle();
+  void KeepHandle(std::shared_ptr<void> handle);
   /// A token other than `refused`, or none if the catalog needs none.
   Result<std::string> Token(const std::string& refused);
   Status Configure();
@@ -60,9 +76,13 @@ class RestClient {
   const std::string warehouse_;
   const Clock& clock_;
 
+  Mutex handles_mutex_;
+  std::vector<std::shared_ptr<void>> idle_handles_ GUARDED_BY(handles_mutex_);
+
   Mutex token_mutex_;
   std::string token_ GUARDED_BY(token_mutex_);
   int64_t renew_at_ms_ GUARDED_BY(token_mutex_) = 0;
+  std::atomic<bool> is_configured_ = false;
   Mutex mutex_;
   /// The URL up to the prefix, once that is known.
   std::optional<std::string> base_ GUARDED_BY(mutex_);

@@ -6,6 +6,7 @@
 #include <arrow/builder.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/schema.h"
 #include "tarn/lake/rows/conform.h"
@@ -62,15 +63,24 @@ Rewriter::Rewriter(const TableState& table, const CompactionPlan& plan)
       log_order_(PartitionNamer(stream_).columns()) {
   const SystemColumns system(stream_);
   log_order_.insert(log_order_.end(), {system.bucket, system.offset});
+  const bool rewrites = plan.kind == CompactionPlan::kMerge || plan.kind == CompactionPlan::kSort;
+  for (const PartitionPlan& partition : plan.partitions) {
+    first_inputs_.push_back(inputs_.size());
+    for (const FileEntry& deletes : partition.deletes) {
+      if (partition.deleted_share || partition.merged.contains(deletes.name()) ||
+          (deletes.data_file && partition.replaced.contains(*deletes.data_file)))
+        inputs_.push_back({deletes.file.uri, deletes.file.bytes});
+    }
+    for (const FileEntry& data : partition.data) {
+      if ((rewrites ? partition.replaced : partition.searched).contains(data.file.uri))
+        inputs_.push_back({data.file.uri, data.file.bytes});
+    }
+  }
 }
 
-const std::string& Rewriter::NewUri(std::string_view suffix) {
-  return uris_.emplace_back(DataUri(location_, hashes_folders_,
-                                    fmt::format("{}-{:05}{}", round_id_, uris_.size(), suffix)));
-}
-
-void Rewriter::Discard() {
-  for (const std::string& uri : uris_) (void)store_.Delete(uri);  // What stays is an orphan.
+std::string Rewriter::NewUri(std::string_view suffix) {
+  return DataUri(location_, hashes_folders_,
+                 fmt::format("{}-{:05}{}", round_id_, named_++, suffix));
 }
 
 Result<Rewritten> Rewriter::ChooseInputs(const PartitionPlan& partition,
@@ -81,17 +91,14 @@ Result<Rewritten> Rewriter::ChooseInputs(const PartitionPlan& partition,
     const bool may_go = partition.deleted_share || partition.replaced.contains(data.file.uri);
     (may_go ? candidates : all)[data.file.uri];
   }
-  for (const FileEntry& deletes : partition.deletes) {
-    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-    if (!partition.merged.contains(deletes.name()))
-      ARROW_RETURN_NOT_OK(ReadDeletes(store_, deletes, candidates));
-  }
+  std::vector<const FileEntry*> merged, staying;
+  for (const FileEntry& deletes : partition.deletes)
+    (partition.merged.contains(deletes.name()) ? merged : staying).push_back(&deletes);
+  ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+  ARROW_RETURN_NOT_OK(ReadDeletes(store_, std::move(staying), candidates));
   all.merge(candidates);
-  for (const FileEntry& deletes : partition.deletes) {
-    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-    if (partition.merged.contains(deletes.name()))
-      ARROW_RETURN_NOT_OK(ReadDeletes(store_, deletes, all));
-  }
+  ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+  ARROW_RETURN_NOT_OK(ReadDeletes(store_, std::move(merged), all));
 
   Rewritten result;
   int64_t extra_bytes = 0;
@@ -144,10 +151,18 @@ Status Rewriter::FindPurged(const PartitionPlan& partition, std::vector<Rewritte
 RowSource Rewriter::RowsOf(const std::vector<Rewritten::Input>& inputs,
                            std::vector<int> columns) const {
   const bool reads_lineage = has_lineage_ && columns.back() + 1 == schema_->num_fields();
+  std::vector<StoredFile> files;
+  for (const Rewritten::Input& input : inputs) {
+    if (LiveRows(input.entry, input.left_out) > 0)
+      files.push_back({input.entry.file.uri, input.entry.file.bytes});
+  }
   return ChainRows([this, &inputs, columns = std::move(columns), reads_lineage,
-                    next = size_t{0}]() mutable -> Result<RowSource> {
+                    files = std::move(files), next = size_t{0}, opened = size_t{0},
+                    fetched = size_t{0}]() mutable -> Result<RowSource> {
     while (next < inputs.size() && LiveRows(inputs[next].entry, inputs[next].left_out) == 0) ++next;
     if (next == inputs.size()) return nullptr;
+    if (opened++ == fetched)
+      fetched += Prefetch(store_, ObjectCache::OfData(), std::span(files).subspan(fetched));
     const Rewritten::Input& input = inputs[next++];
     ARROW_ASSIGN_OR_RAISE(auto file, plan_.stored->Open(store_, input.entry));
     return MapRows(
@@ -180,11 +195,11 @@ Result<SortKeys> Rewriter::OrderOf(const std::vector<Rewritten::Input>& inputs, 
 Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
                        const std::atomic<bool>& stop) {
   // Of rows in memory. A replay holds one row group at a time.
-  const int64_t group_bytes = std::min<int64_t>(16 << 20, plan_.file_bytes);
+  const int64_t group_bytes =
+      std::min<int64_t>({16 << 20, plan_.file_bytes, MemoryShareOf(MemoryUse::kCompaction) / 4});
   const int64_t batch_bytes = group_bytes / 8 + 1;
   const RowSource batches = Rebatch(source, batch_bytes);
   ParquetSettings settings;
-  Uploads uploads(store_);
   std::unique_ptr<ParquetWriter> file;
   int64_t in_group = 0;
   const auto finish = [&] {
@@ -197,7 +212,7 @@ Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
     if (file == nullptr) {
       ARROW_RETURN_NOT_OK(settings.Learn({rows}));
       const auto suffix = plan_.kind == CompactionPlan::kSort ? kSortedSuffix : ".parquet";
-      ARROW_ASSIGN_OR_RAISE(file, ParquetWriter::Open(uploads, NewUri(suffix), settings));
+      ARROW_ASSIGN_OR_RAISE(file, ParquetWriter::Open(uploads_, NewUri(suffix), settings));
     }
     ARROW_RETURN_NOT_OK(file->Write(*rows));
     in_group += BytesOf(*rows);
@@ -207,11 +222,13 @@ Status Rewriter::Write(const RowSource& source, std::vector<FileEntry>& outputs,
     // A group that has ended must be followed by another, so a file ends with the one after.
     ARROW_RETURN_NOT_OK(file->file_bytes() >= plan_.file_bytes ? finish() : file->EndRowGroup());
   }
-  if (file != nullptr) ARROW_RETURN_NOT_OK(finish());
-  return uploads.Wait();
+  return file == nullptr ? Status::OK() : finish();
 }
 
-Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomic<bool>& stop) {
+Result<Rewritten> Rewriter::Run(size_t index, const std::atomic<bool>& stop) {
+  const PartitionPlan& partition = plan_.partitions[index];
+  if (const size_t first = first_inputs_[index]; fetched_ <= first)
+    fetched_ = first + Prefetch(store_, ObjectCache::OfData(), std::span(inputs_).subspan(first));
   ARROW_ASSIGN_OR_RAISE(Rewritten result, ChooseInputs(partition, stop));
   if (plan_.kind == CompactionPlan::kDrop) return result;
   if (plan_.kind == CompactionPlan::kPurge)
@@ -221,7 +238,9 @@ Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomi
   RowSource source = RowsOf(result.inputs, FirstColumns(schema_->num_fields()));
   if (!has_key_) {
     ARROW_ASSIGN_OR_RAISE(SortKeys keys, OrderOf(result.inputs, rows, stop));
-    source = SortRows(std::move(source), std::move(keys), {plan_.request.scratch}, stop);
+    SpillSpace space{plan_.request.scratch};
+    space.memory_bytes = std::min(space.memory_bytes, MemoryShareOf(MemoryUse::kCompaction) / 3);
+    source = SortRows(std::move(source), std::move(keys), std::move(space), stop);
   }
   ARROW_RETURN_NOT_OK(Write(source, result.outputs, stop));
   for (FileEntry& output : result.outputs) {
@@ -236,7 +255,7 @@ Result<Rewritten> Rewriter::Run(const PartitionPlan& partition, const std::atomi
   }
   if (!has_lineage_ && !result.kept_deletes.empty()) {
     ARROW_ASSIGN_OR_RAISE(result.delete_file,
-                          WritePositionDeletes(store_, NewUri("-deletes.parquet"),
+                          WritePositionDeletes(uploads_, NewUri("-deletes.parquet"),
                                                std::exchange(result.kept_deletes, {})));
   }
   return result;

@@ -34,8 +34,10 @@ class Rewriter {
  public:
   Rewriter(const TableState& table, const CompactionPlan& plan);
 
-  Result<Rewritten> Run(const PartitionPlan& partition, const std::atomic<bool>& stop);
-  void Discard();
+  /// For each partition of the plan in turn. Its files are durable once Finish has succeeded.
+  Result<Rewritten> Run(size_t index, const std::atomic<bool>& stop);
+  Status Finish() { return uploads_.Wait(); }
+  void Discard() { uploads_.Discard(); }
 
  private:
   Result<Rewritten> ChooseInputs(const PartitionPlan& partition,
@@ -49,7 +51,7 @@ class Rewriter {
                            const std::atomic<bool>& stop) const;
   Status Write(const RowSource& source, std::vector<FileEntry>& outputs,
                const std::atomic<bool>& stop);
-  const std::string& NewUri(std::string_view suffix);
+  std::string NewUri(std::string_view suffix);
 
   ObjectStore& store_;
   const CompactionPlan& plan_;
@@ -58,7 +60,13 @@ class Rewriter {
   const bool has_lineage_, has_key_, hashes_folders_;
   const std::shared_ptr<arrow::Schema> schema_;
   std::vector<int> log_order_;  ///< The stream's partition keys, the bucket and the offset.
-  std::vector<std::string> uris_;
+  /// The files that the plan is sure to read, where each partition's begin among them, and how many
+  /// have been fetched ahead.
+  std::vector<StoredFile> inputs_;
+  std::vector<size_t> first_inputs_;
+  size_t fetched_ = 0;
+  int named_ = 0;
+  Uploads uploads_{store_};
 };
 
 }  // namespace tarn::iceberg

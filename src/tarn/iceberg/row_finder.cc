@@ -11,6 +11,7 @@
 #include "tarn/lake/files/parquet_reader.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/lake/stopping.h"
+#include "tarn/store/concurrent_requests.h"
 
 namespace tarn::iceberg {
 
@@ -28,21 +29,40 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
   const auto [deleting, deleted_keys] = std::exchange(deleted_, {});
   const auto head = table_.CurrentSnapshotId();
   if (!head) return Status::OK();
+  std::set<std::string> known = std::exchange(entered_, {});
+  if (index_.position() != entered_position_) known.clear();
   // The position is the last snapshot that any entry came from. They all hold for its descendants.
   ARROW_RETURN_NOT_OK(index_.SetPosition(std::to_string(*head)));
   if (deleting == head) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys.Views()));
 
-  std::vector<std::string> gone;
-  for (const auto& [path, file] : index_.parts()) {
-    if (!live_.files().contains(path)) gone.push_back(path);
+  ARROW_RETURN_NOT_OK(EnterNewFiles(known, stop));
+  for (const auto& [path, manifest] : live_.manifests()) {
+    if (manifest.info.content == 0) entered_.insert(path);
   }
-  for (const std::string& path : gone) ARROW_RETURN_NOT_OK(index_.RemovePart(path));
+  entered_position_ = index_.position();
+  return Status::OK();
+}
+
+Status RowFinder::EnterNewFiles(const std::set<std::string>& known, const std::atomic<bool>& stop) {
+  // A file goes only with its manifest.
+  const auto is_live = [&](const std::string& path) { return live_.manifests().contains(path); };
+  if (known.empty() || !std::ranges::all_of(known, is_live)) {
+    std::vector<std::string> gone;
+    for (const auto& [path, file] : index_.parts()) {
+      if (!live_.files().contains(path)) gone.push_back(path);
+    }
+    for (const std::string& path : gone) ARROW_RETURN_NOT_OK(index_.RemovePart(path));
+  }
+
   Positions unentered;
-  for (const auto& [path, listed] : live_.files()) {
-    if (listed.entry->content != FileEntry::kData) continue;
-    if (const auto file = index_.parts().find(path);
-        file == index_.parts().end() || !file->second.whole)
-      unentered[path];
+  for (const auto& [path, manifest] : live_.manifests()) {
+    if (known.contains(path) || manifest.info.content != 0) continue;
+    for (const FileEntry& entry : *manifest.entries) {
+      if (entry.content != FileEntry::kData) continue;
+      if (const auto file = index_.parts().find(entry.file.uri);
+          file == index_.parts().end() || !file->second.whole)
+        unentered[entry.file.uri];
+    }
   }
   ARROW_RETURN_NOT_OK(AddDeleted(unentered));
   std::vector<std::pair<const Positions::value_type*, uint64_t>> files;
@@ -54,13 +74,29 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
   ARROW_ASSIGN_OR_RAISE(const auto projection,
                         Projection::Make(*table_.head.metadata, std::move(columns)));
   Mutex mutex;  // Guards the index's list of files.
-  const WriterPool& writer_pool = table_.source.writer_pool;
-  return InParallel(writer_pool.helpers, writer_pool.width, files.size(), [&](size_t i) {
+  const auto enter = [&](size_t i) {
     const auto& [path, deleted] = *files[i].first;
     ARROW_RETURN_NOT_OK(Enter(*projection, path, files[i].second, deleted, stop));
     const MutexLock lock(mutex);
     return index_.EndPart(path);
-  });
+  };
+  const std::string& location = table_.head.location;
+  const WriterPool& writer_pool = table_.source.writer_pool;
+  if (!IsRemoteUri(location))
+    return InParallel(writer_pool.helpers, writer_pool.width, files.size(), enter);
+  // Small files are fetched many at a time. A large one holds more memory while it is read.
+  constexpr size_t kReadersAtOnce = 8;
+  std::vector<StoredFile> stored;
+  stored.reserve(files.size());
+  for (const auto& [path, deleted] : unentered) stored.push_back({path, DataFile(path).file.bytes});
+  for (size_t done = 0; done < stored.size();) {
+    const size_t count =
+        Prefetch(table_.deps.store, ObjectCache::OfData(), std::span(stored).subspan(done));
+    ARROW_RETURN_NOT_OK(
+        ForEachAtOnce(location, count, [&](size_t i) { return enter(done + i); }, kReadersAtOnce));
+    done += count;
+  }
+  return Status::OK();
 }
 
 Status RowFinder::AddDeleted(Positions& positions) const {
@@ -70,13 +106,13 @@ Status RowFinder::AddDeleted(Positions& positions) const {
     int64_t& sequence = oldest.emplace(data.key(), data.sequence).first->second;
     sequence = std::min(sequence, data.sequence);
   }
+  std::vector<const FileEntry*> deletes;
   for (const auto& [key, sequence] : oldest) {
     for (const auto& [name, entry] : live_.partitions().at(key).deletes) {
-      if (entry->sequence >= sequence)
-        ARROW_RETURN_NOT_OK(ReadDeletes(table_.deps.store, *entry, positions));
+      if (entry->sequence >= sequence) deletes.push_back(entry);
     }
   }
-  return Status::OK();
+  return ReadDeletes(table_.deps.store, std::move(deletes), positions);
 }
 
 Status RowFinder::Enter(const Projection& projection, const std::string& path, uint64_t file,

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ class RowFinder {
   Status AddDeleted(Positions& positions) const;
 
  private:
+  /// Brings the index in line with the files of all manifests but `known`, which it has.
+  Status EnterNewFiles(const std::set<std::string>& known, const std::atomic<bool>& stop);
   Status Enter(const Projection& projection, const std::string& path, uint64_t file,
                const roaring::Roaring64Map& deleted, const std::atomic<bool>& stop);
 
@@ -50,6 +53,9 @@ class RowFinder {
   LiveFiles& live_;
   KeyIndex index_;
   std::pair<int64_t, KeyList> deleted_;
+  /// The manifests of data whose files are all in the index, as of this position of it.
+  std::set<std::string> entered_;
+  std::string entered_position_;
 };
 
 }  // namespace tarn::iceberg

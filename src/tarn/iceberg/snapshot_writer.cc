@@ -5,11 +5,16 @@
 #include "tarn/base/parallel.h"
 #include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/schema.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn::iceberg {
 
 SnapshotWriter::SnapshotWriter(TableState& table, const std::atomic<bool>& stop)
-    : table_(table), stop_(stop), layout_(table.layout), round_id_(NewRoundId(table)) {}
+    : table_(table),
+      stop_(stop),
+      layout_(table.layout),
+      round_id_(NewRoundId(table)),
+      uploads_(table.deps.store) {}
 
 void SnapshotWriter::Count(const FileEntry& entry) {
   if (entry.state == FileEntry::kExisting) return;
@@ -28,10 +33,12 @@ Result<std::vector<FileEntry>> SnapshotWriter::WriteVectors(Positions& positions
     ARROW_ASSIGN_OR_RAISE(entries.back().file.uri, NewFileUri("-deletes.puffin"));
   }
   const WriterPool& writer_pool = table_.source.writer_pool;
+  const RequestScope::Context context = RequestScope::Current();
   ARROW_RETURN_NOT_OK(
       InParallel(writer_pool.helpers, writer_pool.width, entries.size(), [&](size_t i) {
+        const RequestScope scope(context);
         const std::string path = entries[i].data_file.value_or("");
-        return WriteDeletionVector(table_.deps.store, entries[i].file.uri, path, positions.at(path))
+        return WriteDeletionVector(uploads_, entries[i].file.uri, path, positions.at(path))
             .Value(&entries[i]);
       }));
   return entries;
@@ -42,8 +49,8 @@ Status SnapshotWriter::AddManifest(const std::vector<FileEntry>& entries) {
   ARROW_ASSIGN_OR_RAISE(const Spec spec, Catching(Code::kCorrupt, table_.Name(), [&] {
                           return table_.SpecOf(entries[0].spec_id);
                         }));
-  const std::string& uri = NewMetadataUri(fmt::format("{}-m{}.avro", round_id_, manifests_.size()));
-  return WriteManifest(table_.deps.store, uri, layout_, spec, entries, table_.deps.random)
+  const std::string uri = MetadataUri(fmt::format("{}-m{}.avro", round_id_, manifests_.size()));
+  return WriteManifest(uploads_, uri, layout_, spec, entries, table_.deps.random)
       .Value(&manifests_.emplace_back());
 }
 
@@ -62,10 +69,6 @@ Result<CommitResult> SnapshotWriter::CommitWithoutOffsets(int64_t id,
   return table_.catalog->Commit(table_.head, std::move(next));
 }
 
-void SnapshotWriter::Discard() {
-  for (const std::string& uri : other_uris_) (void)table_.deps.store.Delete(uri);
-}
-
 // Readers take partition values from manifests, so a file's name needs only to be unique.
 Result<std::string> SnapshotWriter::NewDataUri() {
   if (stop_) return Error(Code::kCancelled, "tiering has stopped");
@@ -75,13 +78,12 @@ Result<std::string> SnapshotWriter::NewDataUri() {
 
 Result<std::string> SnapshotWriter::NewFileUri(std::string_view suffix) {
   if (stop_) return Error(Code::kCancelled, "tiering has stopped");
-  return other_uris_.emplace_back(
-      DataUri(table_.head.location, layout_.hashes_folders,
-              fmt::format("{}-{:05}{}", round_id_, other_uris_.size(), suffix)));
+  return DataUri(table_.head.location, layout_.hashes_folders,
+                 fmt::format("{}-{:05}{}", round_id_, delete_files_++, suffix));
 }
 
-const std::string& SnapshotWriter::NewMetadataUri(std::string_view name) {
-  return other_uris_.emplace_back(fmt::format("{}/metadata/{}", table_.head.location, name));
+std::string SnapshotWriter::MetadataUri(std::string_view name) const {
+  return fmt::format("{}/metadata/{}", table_.head.location, name);
 }
 
 Result<Json> SnapshotWriter::NextMetadata(int64_t id,
@@ -120,10 +122,10 @@ Result<Json> SnapshotWriter::NextMetadata(int64_t id,
   }
   snapshot.manifests = manifests.size();
   snapshot.manifest_list =
-      NewMetadataUri(fmt::format("snap-{}-{}-{}.avro", ids.id, ++attempts_, round_id_));
-  ARROW_ASSIGN_OR_RAISE(const std::string list,
-                        EncodeManifestList(manifests, ids, table_.deps.random));
-  ARROW_RETURN_NOT_OK(table_.deps.store.Put(snapshot.manifest_list, list));
+      MetadataUri(fmt::format("snap-{}-{}-{}.avro", ids.id, ++attempts_, round_id_));
+  ARROW_ASSIGN_OR_RAISE(std::string list, EncodeManifestList(manifests, ids, table_.deps.random));
+  ARROW_RETURN_NOT_OK(uploads_.Put(snapshot.manifest_list, std::move(list)));
+  ARROW_RETURN_NOT_OK(uploads_.Wait());
   Json next = base;
   AddSnapshot(next, snapshot, table_.deps.clock.NowMs());
   return next;

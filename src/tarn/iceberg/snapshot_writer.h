@@ -21,13 +21,17 @@ class SnapshotWriter {
   /// A snapshot with this id and no committed offsets, which also sets these properties of the
   /// table.
   Result<CommitResult> CommitWithoutOffsets(int64_t id, const Properties& properties);
-  void Discard();
+  /// Deletes all that went through `uploads`.
+  void Discard() { uploads_.Discard(); }
+
+  /// All files of the snapshot go through this, and a commit waits for them.
+  Uploads& uploads() { return uploads_; }
 
   /// The table's, when this writer was made.
   const WriteLayout& layout() const { return layout_; }
-  /// For a data file, which is its writer's to delete. Thread-safe.
+  /// For a data file. Thread-safe.
   Result<std::string> NewDataUri();
-  /// For another file of this round, which Discard deletes too.
+  /// For a file of deletes.
   Result<std::string> NewFileUri(std::string_view suffix);
   /// Stores a deletion vector for each data file. Their partitions are the caller's to set.
   Result<std::vector<FileEntry>> WriteVectors(Positions& positions);
@@ -40,8 +44,8 @@ class SnapshotWriter {
   void Count(const FileEntry& entry);
 
  private:
-  const std::string& NewMetadataUri(std::string_view name);
-  /// Stores a manifest list, and returns the metadata that points to it.
+  std::string MetadataUri(std::string_view name) const;
+  /// Stores a manifest list, waits for all files, and returns the metadata that points to it.
   Result<Json> NextMetadata(int64_t id, const std::optional<CommittedOffsets>& committed);
 
   TableState& table_;
@@ -55,7 +59,8 @@ class SnapshotWriter {
   FileCounts added_, removed_;
   std::string operation_;
   int attempts_ = 0;
-  std::vector<std::string> other_uris_;
+  int delete_files_ = 0;
+  Uploads uploads_;
 };
 
 }  // namespace tarn::iceberg

@@ -9,12 +9,14 @@
 #include "tarn/iceberg/compaction.h"
 #include "tarn/iceberg/evolution.h"
 #include "tarn/iceberg/expiry.h"
+#include "tarn/iceberg/file_names.h"
 #include "tarn/iceberg/manifest.h"
 #include "tarn/iceberg/metadata.h"
 #include "tarn/iceberg/schema.h"
 #include "tarn/iceberg/upsert_writer.h"
 #include "tarn/iceberg/version_files.h"
 #include "tarn/lake/files/parquet_reader.h"
+#include "tarn/lake/orphans.h"
 #include "tarn/lake/rows/partition_buckets.h"
 
 namespace tarn::iceberg {
@@ -109,6 +111,7 @@ class IcebergTable final : public LakeTable {
 
   Result<std::unique_ptr<LakeWriter>> NewWriter(size_t tasks,
                                                 const std::atomic<bool>& stop) override {
+    orphans_.NoteWrite();
     ARROW_RETURN_NOT_OK(Prepare(stop));
     return finder_ ? MakeUpsertWriter(state_, *finder_, tasks, stop)
                    : std::make_unique<AppendWriter>(state_, tasks, stop);
@@ -122,25 +125,42 @@ class IcebergTable final : public LakeTable {
           ARROW_ASSIGN_OR_RAISE(auto plan, planner_.Next(request));
           sweep_due_ = sweep_due_ || request.full;
           if (!plan) return nullptr;
+          orphans_.NoteWrite();
           auto pin = std::make_shared<const int64_t>(state_.CurrentSnapshotId().value_or(0));
           compacted_snapshot_ = pin;
           return MakeCompaction(state_, live_, *std::move(plan), std::move(pin));
         });
   }
 
-  Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) override {
-    constexpr Millis kOrphanInterval = std::chrono::hours(6);
-    return Catching(Code::kCorrupt, state_.Name(), [&] {
-      if (!MayDeleteFiles(*state_.head.metadata)) return Status::OK();
-      ARROW_RETURN_NOT_OK(ExpireSnapshots(kept, stop));
+  Result<LakeCleanup> Expire(const std::set<int64_t>& kept,
+                             const std::atomic<bool>& stop) override {
+    return Catching(Code::kCorrupt, state_.Name(), [&]() -> Result<LakeCleanup> {
+      if (!MayDeleteFiles(*state_.head.metadata)) return LakeCleanup();
+      ARROW_RETURN_NOT_OK(ExpireSnapshots(WithCompacted(kept), stop));
       const bool is_asked = std::exchange(sweep_due_, false);
       if (is_asked) ARROW_RETURN_NOT_OK(Prepare(stop));
       if (is_asked && finder_) ARROW_RETURN_NOT_OK(finder_->Sweep(stop));
-      if (!is_asked && state_.deps.clock.Since(swept_ms_) < kOrphanInterval) return Status::OK();
-      swept_ms_ = state_.deps.clock.NowMs();
-      ARROW_RETURN_NOT_OK(live_.CatchUp(state_));
-      return DeleteOrphans(state_, live_, stop);
+      ARROW_ASSIGN_OR_RAISE(LakeCleanup cleanup, PlanCleanup(is_asked));
+      if (cleanup == nullptr || IsRemoteUri(state_.head.location)) return cleanup;
+      ARROW_RETURN_NOT_OK(cleanup(stop));
+      return LakeCleanup();
     });
+  }
+
+  int64_t ExpiryDueMs(const std::set<int64_t>& kept) const override {
+    const Json& metadata = *state_.head.metadata;
+    if (!MayDeleteFiles(metadata)) return INT64_MAX;
+    const auto has_expired = [&](const std::set<int64_t>& spared, int64_t at_ms) {
+      return WithoutExpiredRefs(metadata, at_ms).has_value() ||
+             !SnapshotsToExpire(metadata, state_.source.descriptor.properties, spared, at_ms)
+                  .empty();
+    };
+    const int64_t now = state_.deps.clock.NowMs();
+    if (!before_expiry_.empty() || has_expired(WithCompacted(kept), now)) return now;
+    // To ask again costs no request, so any later time will do.
+    constexpr int64_t kSoonMs = 1000;
+    return std::min(orphans_.last_due_ms(),
+                    has_expired({}, INT64_MAX / 2) ? now + kSoonMs : INT64_MAX);
   }
 
   std::string Warning() const override { return IgnoredOptionWarning(state_.source.descriptor); }
@@ -156,12 +176,17 @@ class IcebergTable final : public LakeTable {
     return layout;
   }
 
-  Status ExpireSnapshots(std::set<int64_t> kept, const std::atomic<bool>& stop) {
-    constexpr int kAttempts = 3;
+  std::set<int64_t> WithCompacted(std::set<int64_t> kept) const {
     if (const auto pinned = compacted_snapshot_.lock()) kept.insert(*pinned);
-    ARROW_RETURN_NOT_OK(FinishExpiry(stop));
+    return kept;
+  }
+
+  Status ExpireSnapshots(const std::set<int64_t>& kept, const std::atomic<bool>& stop) {
+    constexpr int kAttempts = 3;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const auto base = state_.head.metadata;
+      std::erase_if(before_expiry_,
+                    [&](const auto& before) { return LostSnapshots(*before, *base).empty(); });
       const int64_t now = state_.deps.clock.NowMs();
       const auto fewer_refs = WithoutExpiredRefs(*base, now);
       const Json& left = fewer_refs ? *fewer_refs : *base;
@@ -169,14 +194,14 @@ class IcebergTable final : public LakeTable {
       if ((ids.empty() && !fewer_refs) || !MayDeleteFiles(*base)) break;
       // The key index is built again if it stands at a snapshot that has gone.
       ARROW_RETURN_NOT_OK(Prepare(stop));
-      before_expiry_ = base;
+      before_expiry_.push_back(base);
       const CommitResult result =
           state_.catalog->Commit(state_.head, WithoutSnapshots(left, ids, now));
       ARROW_RETURN_NOT_OK(Refresh());
       const Json& after = *state_.head.metadata;
       if (ids.empty() ? !WithoutExpiredRefs(after, now)
                       : FindSnapshot(after, *ids.begin()) == nullptr)
-        return FinishExpiry(stop);
+        break;
       ARROW_RETURN_NOT_OK(result.cause);
       if (result.outcome == CommitOutcome::kCommitted) {
         return Error(Code::kStorage, "the catalog accepts the expiry of snapshots, but keeps them");
@@ -186,10 +211,26 @@ class IcebergTable final : public LakeTable {
   }
 
   /// Whatever the catalog answered, files go only with snapshots that the head has lost.
-  Status FinishExpiry(const std::atomic<bool>& stop) {
-    if (before_expiry_ == nullptr) return Status::OK();
+  Result<LakeCleanup> PlanCleanup(bool is_asked) {
+    const bool sweeps = is_asked || is_unfinished_ || orphans_.IsDue();
+    if (!sweeps && before_expiry_.empty()) return LakeCleanup();
     ARROW_RETURN_NOT_OK(live_.CatchUp(state_));
-    return DeleteExpiredFiles(state_, live_, *std::exchange(before_expiry_, nullptr), stop);
+    if (sweeps) orphans_.NoteSearch(state_.refreshed_ms);
+    return LakeCleanup([&is_unfinished = is_unfinished_, table = state_,
+                        manifests = live_.manifests(), versions = std::exchange(before_expiry_, {}),
+                        sweeps](const std::atomic<bool>& stop) {
+      return Catching(Code::kCorrupt, table.Name(), [&]() -> Status {
+        const HeadFiles live(manifests);
+        const bool resumes = is_unfinished.exchange(true);
+        for (const auto& before : versions)
+          ARROW_RETURN_NOT_OK(DeleteExpiredFiles(table, live, *before, stop));
+        is_unfinished = false;
+        if (!sweeps) return Status::OK();
+        ARROW_ASSIGN_OR_RAISE(const auto stored, ListOwnFolders(table));
+        if (resumes) ARROW_RETURN_NOT_OK(FinishExpiries(table, live, stored, stop));
+        return DeleteOrphans(table, live, stored, stop);
+      });
+    });
   }
 
   /// Runs `body` on metadata that another engine may have changed.
@@ -207,9 +248,11 @@ class IcebergTable final : public LakeTable {
   std::optional<RowFinder> finder_;
   CompactionPlanner planner_{state_, live_};
   std::weak_ptr<const int64_t> compacted_snapshot_;  ///< The snapshot that a rewrite is reading.
-  /// The metadata from before an expiry, until the expired files have been deleted.
-  std::shared_ptr<const Json> before_expiry_;
-  int64_t swept_ms_ = 0;
+  /// The metadata from before each expiry whose files no cleanup has taken on.
+  std::vector<std::shared_ptr<const Json>> before_expiry_;
+  /// A cleanup may have been cut short, by a failure or by the end of an earlier process.
+  std::atomic<bool> is_unfinished_ = true;
+  OrphanSchedule orphans_{state_.deps.clock, std::chrono::hours(6)};
   bool sweep_due_ = false;
   bool has_taken_columns_ = false;  ///< Until a Refresh has reported it.
 };

@@ -34,7 +34,7 @@ struct TableState {
   Result<Spec> SpecOf(int id) const { return iceberg::SpecOf(*head.metadata, id, layout.columns); }
 
   Dependencies deps;
-  std::unique_ptr<MetadataSource> catalog;
+  std::shared_ptr<MetadataSource> catalog;  ///< A copy on another thread uses only its store.
   LakeSource source;
   MetadataSource::Version head;
   WriteLayout layout;

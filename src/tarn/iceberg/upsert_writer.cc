@@ -8,6 +8,7 @@
 #include "tarn/iceberg/append_writer.h"
 #include "tarn/iceberg/manifest_merge.h"
 #include "tarn/lake/keys/change_window.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -128,10 +129,13 @@ class UpsertWriter final : public LakeWriter {
                             snapshot_.NewFileUri("-deletes.parquet"));
     }
     const WriterPool& writer_pool = table_.source.writer_pool;
+    const RequestScope::Context context = RequestScope::Current();
     ARROW_RETURN_NOT_OK(
         InParallel(writer_pool.helpers, writer_pool.width, files.size(), [&](size_t i) {
+          const RequestScope scope(context);
           auto& [positions, entry] = files[i];
-          return WritePositionDeletes(table_.deps.store, entry.file.uri, *positions).Value(&entry);
+          return WritePositionDeletes(snapshot_.uploads(), entry.file.uri, *positions)
+              .Value(&entry);
         }));
     for (size_t i = 0; const auto& [key, positions] : by_partition)
       FileUnder(key, std::move(files[i++].second));
@@ -146,11 +150,11 @@ class UpsertWriter final : public LakeWriter {
       FileUnder(finder_.DataFile(*vector.data_file).key(), vector);
     const LiveFiles& live = finder_.live();
     std::set<std::string> superseded;
-    for (const auto& [path, manifest] : live.manifests()) {
-      if (manifest.info.content == 0) continue;
-      for (const FileEntry& entry : manifest.entries) {
-        if (entry.data_file && replaced_.contains(*entry.data_file))
-          superseded.insert(entry.name());
+    std::set<PartitionKey> touched;
+    for (const auto& [path, rows] : replaced_) touched.insert(finder_.DataFile(path).key());
+    for (const PartitionKey& key : touched) {
+      for (const auto& [name, entry] : live.partitions().at(key).deletes) {
+        if (entry->data_file && replaced_.contains(*entry->data_file)) superseded.emplace(name);
       }
     }
     return RewriteManifests(table_, live, superseded, {}, snapshot_);

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <string>
 
 #include "tarn/base/status.h"
+#include "tarn/lake/stopping.h"
+#include "tarn/store/object_store.h"
 
 namespace tarn {
 
@@ -19,6 +22,27 @@ inline Status CheckNoneIsLive(std::span<const std::string> uris, const IsLiveFil
       return Error(Code::kInvariantBroken, "{} would be deleted, though the lake needs it", uri);
   }
   return Status::OK();
+}
+
+/// Deletes files in bulk, and in no order.
+inline Status DeleteUntilStopped(ObjectStore& store, std::span<const std::string> uris,
+                                 const std::atomic<bool>& stop) {
+  constexpr size_t kAtOnce = 2000;
+  for (size_t done = 0; done < uris.size(); done += kAtOnce) {
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_RETURN_NOT_OK(
+        store.DeleteMany(uris.subspan(done, std::min(kAtOnce, uris.size() - done))));
+  }
+  return Status::OK();
+}
+
+/// For the metadata of a table that is being dropped. An earlier attempt may have deleted a file,
+/// and a damaged one must not keep the table for ever.
+template <typename T>
+Result<T> EmptyIfUnreadable(Result<T> read) {
+  const Code code = CodeOf(read.status());
+  if (code == Code::kNotFound || code == Code::kCorrupt || code == Code::kInvalidTable) return T();
+  return read;
 }
 
 }  // namespace tarn

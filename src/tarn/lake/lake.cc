@@ -1,5 +1,8 @@
 #include "tarn/lake/lake.h"
 
+#include <algorithm>
+
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/text.h"
 
 namespace tarn {
@@ -19,7 +22,10 @@ Status NewerOffsetsVersion(int64_t snapshot_id, std::string_view version) {
 
 int64_t TaskMemoryBytes(size_t tasks) {
   // With less, the files of a few dozen partitions would get very small row groups.
-  return tasks == 1 ? 96 << 20 : 48 << 20;
+  const int64_t wanted = tasks == 1 ? 96 << 20 : 48 << 20;
+  // A primary-key table's task holds that twice, and there are the buffers of its reads.
+  const int64_t share = MemoryShareOf(MemoryUse::kRounds) / (3 * static_cast<int64_t>(tasks));
+  return std::clamp<int64_t>(share, 4 << 20, wanted);
 }
 
 bool IsCommitFull(size_t files, size_t columns) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -137,7 +138,7 @@ class TaskWriter {
   virtual Status End() = 0;
 };
 
-/// What each of a round's writer tasks may hold in memory.
+/// What each of a round's writer tasks may hold in memory. It shrinks under the node's limit.
 int64_t TaskMemoryBytes(size_t tasks);
 /// Whether one commit should carry no more files of that many columns.
 bool IsCommitFull(size_t files, size_t columns);
@@ -180,6 +181,8 @@ class LakeCompaction {
   /// The heavy part. It runs on another thread, beside the table's rounds, so it touches nothing
   /// that they change. The table outlives it.
   virtual Status Rewrite(const std::atomic<bool>& stop) = 0;
+  /// The size of the files that Rewrite reads, which tells how much memory it needs.
+  virtual int64_t input_bytes() const = 0;
   /// How many live rows the commit takes out of the table, for
   /// `table.datalake.partition-retention` or a purged partition. It is known after Rewrite.
   virtual int64_t dropped_rows() const { return 0; }
@@ -189,6 +192,11 @@ class LakeCompaction {
   /// As LakeWriter's.
   virtual void Discard() = 0;
 };
+
+/// The part of an expiry that waits for a remote store: it finds the files that nothing needs, and
+/// deletes them. It runs on another thread, beside the table's rounds. The table outlives it, and
+/// is not expired again until it has ended.
+using LakeCleanup = std::function<Status(const std::atomic<bool>& stop)>;
 
 /// An open lake table. One thread at a time uses it and its writers, but for their writer tasks.
 class LakeTable {
@@ -228,8 +236,15 @@ class LakeTable {
   /// After a Refresh, whether the next round must wait for compaction to catch up.
   virtual bool AwaitsCompaction() const { return false; }
   /// After a Refresh, between rounds; a Rewrite may be running. Expires snapshots, but for the head
-  /// and `kept`, and deletes the files that nothing needs. A Refresh follows before any other call.
-  virtual Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) = 0;
+  /// and `kept`, and deletes the files that nothing needs. What is left of that work is returned,
+  /// and is null on a local disk.
+  virtual Result<LakeCleanup> Expire(const std::set<int64_t>& kept,
+                                     const std::atomic<bool>& stop) = 0;
+
+  /// After a Refresh. Expire has nothing to do before this time, as far as the lake is known and
+  /// stays as it is. It does no I/O.
+  virtual int64_t ExpiryDueMs(const std::set<int64_t>& kept) const = 0;
+
   /// After a Refresh, what an operator should know though tiering works, or "".
   virtual std::string Warning() const { return ""; }
 };
@@ -239,6 +254,10 @@ struct LakeMetadata {
   std::string file;
   std::string json;
 };
+
+/// Runs a short step of a drop, unless a new table may have taken the dropped one's name meanwhile.
+/// No table can take it during the step.
+using DropGuard = std::function<Status(const std::function<Status()>& step)>;
 
 /// A format, with a catalog and a warehouse. Thread-safe.
 class LakeCatalog {
@@ -281,7 +300,14 @@ class LakeCatalog {
   /// Deletes a lake table and its files. kTableNotExist if there is none. It refuses one that Tarn
   /// did not make, one that forbids the deletion of its files and, with kFenced, one whose owner is
   /// not `uuid`, unless that is empty. It can be called again while the table is listed.
-  Status Drop(const TablePath& path, const std::string& uuid = "") { return DropOwned(path, uuid); }
+  ///
+  /// Whatever it deletes outside `guard` has a name that no other table can come to use. It needs
+  /// none while nothing else can create or drop a table of that name.
+  Status Drop(const TablePath& path, const std::string& uuid = "",
+              const DropGuard& guard = nullptr) {
+    return DropOwned(path, uuid,
+                     guard ? guard : DropGuard([](const auto& step) { return step(); }));
+  }
   /// Of a table that has no catalog service of its own, so that Tarn can be one for its readers.
   virtual Result<LakeMetadata> CurrentMetadata(const TablePath& path) {
     return Error(Code::kTableNotExist, "{} has no Iceberg table in a Hadoop catalog",
@@ -294,7 +320,8 @@ class LakeCatalog {
   virtual std::shared_ptr<LakeReader> OpenReader(LakeSource source) = 0;
 
  private:
-  virtual Status DropOwned(const TablePath& path, const std::string& uuid) = 0;
+  virtual Status DropOwned(const TablePath& path, const std::string& uuid,
+                           const DropGuard& guard) = 0;
 };
 
 }  // namespace tarn

@@ -3,14 +3,31 @@
 #include <chrono>
 
 #include "tarn/base/logging.h"
-#include "tarn/lake/stopping.h"
 #include "tarn/lake/uris.h"
 
 namespace tarn {
+namespace {
+
+/// Twice the age at which a round is abandoned.
+constexpr Millis kSafeAge = std::chrono::days(3);
+
+}  // namespace
+
+void OrphanSchedule::NoteWrite() {
+  last_due_ms_ = clock_.NowMs() + (kSafeAge + std::chrono::hours(1)).count();
+}
+
+bool OrphanSchedule::IsDue() const {
+  return !searched_ms_ || clock_.Since(*searched_ms_) >= interval_ ||
+         clock_.NowMs() >= last_due_ms_;
+}
+
+void OrphanSchedule::NoteSearch(int64_t refreshed_ms) {
+  searched_ms_ = clock_.NowMs();
+  if (refreshed_ms >= last_due_ms_) last_due_ms_ = INT64_MAX;
+}
 
 void OrphanRemoval::Consider(const std::string& uri, std::optional<int64_t> begun_ms) {
-  // Twice the age at which a round is abandoned.
-  constexpr std::chrono::milliseconds kSafeAge = std::chrono::days(3);
   if (begun_ms && *begun_ms < refreshed_ms_ - kSafeAge.count())
     candidates_.emplace(BaseName(uri), uri);
 }
@@ -24,10 +41,7 @@ Result<std::vector<std::string>> OrphanRemoval::Delete(ObjectStore& store, std::
   uris.reserve(candidates_.size());
   for (const auto& [name, uri] : candidates_) uris.push_back(uri);
   ARROW_RETURN_NOT_OK(CheckNoneIsLive(uris, is_live));
-  for (const std::string& uri : uris) {
-    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-    ARROW_RETURN_NOT_OK(store.Delete(uri));
-  }
+  ARROW_RETURN_NOT_OK(DeleteUntilStopped(store, uris, stop));
   if (!uris.empty()) LogInfo("deleted {} files of {} that no snapshot has", uris.size(), table);
   return uris;
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tarn/base/clock.h"
 #include "tarn/lake/deletion.h"
 #include "tarn/store/object_store.h"
 
@@ -18,6 +19,30 @@ namespace tarn {
 /// URIs by their base names. Those are unique, while a store may list a folder under another
 /// spelling than the metadata has.
 using FilesByName = std::map<std::string, std::string>;
+
+/// When to search for orphans. Only a write can leave one, so a table that has gone idle is
+/// searched once more, when the files of its last write are old enough.
+class OrphanSchedule {
+ public:
+  /// The process before this one may have written until now.
+  OrphanSchedule(const Clock& clock, Millis interval) : clock_(clock), interval_(interval) {
+    NoteWrite();
+  }
+
+  void NoteWrite();
+  /// Whether a table whose snapshots are being expired should be searched too.
+  bool IsDue() const;
+  /// When an idle table should be.
+  int64_t last_due_ms() const { return last_due_ms_; }
+  /// `refreshed_ms` is as for OrphanRemoval.
+  void NoteSearch(int64_t refreshed_ms);
+
+ private:
+  const Clock& clock_;
+  const Millis interval_;
+  std::optional<int64_t> searched_ms_;
+  int64_t last_due_ms_ = INT64_MAX;
+};
 
 /// One search for a lake table's orphans: consider its files, spare those in use, delete the rest.
 class OrphanRemoval {

@@ -374,6 +374,8 @@ std::vector<Segment> BucketLog::TakeExpired() {
   if (context_.hooks.holds == nullptr || stored().segments.empty() || role_ != Role::kServed ||
       !CheckNotStopped().ok())
     return {};
+  if (CountExpired() == 0 || !context_.hooks.holds->MayExpireNow(key_)) return {};
+  // Counted again, as that answer may rest on something that has lowered the limits.
   const size_t count = CountExpired();
   if (count == 0) return {};
   const Offset start = stored().EndOf(count - 1);

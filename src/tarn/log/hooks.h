@@ -24,6 +24,8 @@ class RetentionHolds {
 
   virtual ~RetentionHolds() = default;
   virtual Limits LimitsOf(const BucketKey& bucket) const = 0;
+  /// Asked when segments are before both limits. False keeps them until the next check.
+  virtual bool MayExpireNow(const BucketKey& /*bucket*/) const { return true; }
   /// Asked just before the log lets go of all before `start`, as a check on the limits and on their
   /// use. Names who still needs some of that, such as "its lake", or nobody.
   virtual std::string_view WhoNeeds(const BucketKey& /*bucket*/, Offset /*start*/) const {

@@ -460,9 +460,10 @@ Result<RetiredPartition> Catalog::GetRetired(TableId table_id, const std::string
   return retired;
 }
 
-Result<std::vector<RetiredPartition>> Catalog::ListRetired(TableId table_id) {
+Result<std::vector<RetiredPartition>> Catalog::ListRetired(TableId table_id,
+                                                           const std::string& name_prefix) {
   const std::string prefix = RetiredKey(table_id, "");
-  ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(prefix));
+  ARROW_ASSIGN_OR_RAISE(const auto entries, store_.List(prefix + name_prefix));
   std::vector<RetiredPartition> all;
   for (const MetaStore::Entry& entry : entries) {
     ARROW_ASSIGN_OR_RAISE(all.emplace_back(), DecodeEntry(entry, DecodeRetired));
@@ -515,6 +516,14 @@ Status Catalog::PutTiering(TableId table_id, const TieringRecord& record) {
     return MetaStore::Transaction{{{entry->key, entry->revision}},
                                   {{entry->key, EncodeTiering(record)}}};
   });
+}
+
+Status Catalog::PutTierings(const std::map<TableId, TieringRecord>& records) {
+  if (records.empty()) return Status::OK();
+  MetaStore::Transaction all;
+  for (const auto& [id, record] : records)
+    all.changes.push_back({TieringKey(id), EncodeTiering(record)});
+  return store_.Commit(all).status();
 }
 
 Result<MetaStore::Entry> Catalog::DatabaseEntry(const std::string& name) {

@@ -188,7 +188,9 @@ class Catalog {
   Result<std::vector<PartitionRecord>> PartitionsOf(const TableInfo& table);
   /// It has no ends if no partition of this name is remembered.
   Result<RetiredPartition> GetRetired(TableId table_id, const std::string& name);
-  Result<std::vector<RetiredPartition>> ListRetired(TableId table_id);
+  /// Those whose names start with `name_prefix`.
+  Result<std::vector<RetiredPartition>> ListRetired(TableId table_id,
+                                                    const std::string& name_prefix = "");
   Status PutRetired(TableId table_id, const RetiredPartition& retired);
 
   /// The ids of dropped tables and partitions whose data may still be on disk.
@@ -224,6 +226,8 @@ class Catalog {
   Result<TieringRecord> GetTiering(TableId table_id);
   /// kCancelled if the table has been dropped.
   Status PutTiering(TableId table_id, const TieringRecord& record);
+  /// Likewise in one write, for a single node's tables while nothing can drop them.
+  Status PutTierings(const std::map<TableId, TieringRecord>& records);
 
  private:
   Result<MetaStore::Entry> DatabaseEntry(const std::string& name);

@@ -6,9 +6,9 @@ namespace tarn {
 
 Host::Threads::Threads(const ServerConfig& config)
     : workers("worker", config.worker_threads),
-      tiering("tiering", config.tiering_threads, ThreadPool::Priority::kLow),
+      tiering("tiering", config.tiering_threads, ThreadPool::Priority::kLow, 128),
       tiering_writers("tiering writers", config.round_threads - 1, ThreadPool::Priority::kLow),
-      compaction("compaction", config.tiering_threads, ThreadPool::Priority::kLow) {}
+      compaction("compaction", config.tiering_threads, ThreadPool::Priority::kLow, 32) {}
 
 Host::Host(const ServerConfig& config)
     : config_(config),

@@ -19,8 +19,8 @@ class Host {
     ThreadPool tiering_writers;
     ThreadPool compaction;
     ThreadPool scans{"scans", 4, ThreadPool::Priority::kNormal, 32};
-    ThreadPool ddl{"ddl", 4};
-    ThreadPool recovery{"recovery", 2};
+    ThreadPool ddl{"ddl", 4, ThreadPool::Priority::kNormal, 32};
+    ThreadPool recovery{"recovery", 2, ThreadPool::Priority::kNormal, 8};
     ThreadPool cold_reads{"cold reads", 4, ThreadPool::Priority::kNormal, 32};
     ThreadPool backups{"backups", 3};
     ThreadPool journal{"journal", 1};

@@ -164,10 +164,11 @@ class FilesystemCatalog final : public LakeCatalog {
  private:
   Folder FolderOf(const TablePath& path) const { return {deps_, LocationOf(path)}; }
 
-  Status DropOwned(const TablePath& path, const std::string& uuid) override {
+  Status DropOwned(const TablePath& path, const std::string& uuid,
+                   const DropGuard& guard) override {
     ARROW_RETURN_NOT_OK(CheckDroppable(path, uuid));
     const Folder folder = FolderOf(path);
-    return Catching(Code::kCorrupt, folder.Name(), [&] { return DeleteTable(folder); });
+    return Catching(Code::kCorrupt, folder.Name(), [&] { return DeleteTable(folder, guard); });
   }
 
   Status CreateIn(const Folder& folder, const LakeSource& source) {

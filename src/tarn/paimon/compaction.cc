@@ -36,7 +36,15 @@ class Compaction final : public LakeCompaction {
   }
 
   Status Rewrite(const std::atomic<bool>& stop) override {
+    // The files of many small picks are fetched together.
+    Entries inputs;
+    for (const Pick& pick : picks_)
+      inputs.insert(inputs.end(), pick.files.begin(), pick.files.end());
+    size_t first = 0, fetched = 0;
     for (const Pick& pick : picks_) {
+      if (!drops_ && fetched <= first)
+        fetched = first + PrefetchFiles(*table_, std::span(inputs).subspan(first));
+      first += pick.files.size();
       if (drops_) {
         Remove(pick.files);
       } else {
@@ -44,7 +52,14 @@ class Compaction final : public LakeCompaction {
                                                      : MergeAppended(pick.files, stop));
       }
     }
-    return Status::OK();
+    // Here, so that the table's rounds do not wait for them.
+    return draft_.uploads().Wait();
+  }
+
+  int64_t input_bytes() const override {
+    int64_t bytes = 0;
+    for (const Pick& pick : picks_) bytes += drops_ ? 0 : FileBytesOf(pick.files);
+    return bytes;
   }
 
   int64_t dropped_rows() const override {
@@ -182,13 +197,16 @@ std::vector<Pick> PickMerges(const TableState& state, const CompactionRequest& r
   constexpr size_t kMostPicks = 256;
   const Definition& table = *state.definition;
   std::vector<Pick> picks;
-  for (const auto& [slot, live] : state.contents.slots()) {
-    const Entries files = state.contents.FilesOf(slot);
+  if (request.full || !request.sort_by.empty()) state.contents.UnsettleAll();
+  std::set<Slot>& unsettled = state.contents.unsettled();
+  for (auto slot = unsettled.begin(); slot != unsettled.end();) {
+    const Entries files = state.contents.FilesOf(*slot);
     auto pick = !request.sort_by.empty() ? Pick{files}
                 : table.layout.HasKeys()
                     ? PickRuns(files, table.options, request.full)
                     : PickSmallFiles(files, table.options, table.TargetFileBytes(),
                                      table.layout.mode == Mode::kQueue, request.full);
+    slot = pick ? std::next(slot) : unsettled.erase(slot);
     if (pick) picks.push_back(*std::move(pick));
   }
   if (!request.sort_by.empty()) return picks;
@@ -228,9 +246,9 @@ bool AwaitsCompaction(const TableState& state) {
   if (!state.definition->layout.HasKeys() || kWriteOnly.Flag(options)) return false;
   const bool awaits_each = kForceLookup.Flag(options) && kLookupWait.Flag(options);
   const int64_t most = RunsToStopAt(options);
-  return std::ranges::any_of(state.contents.slots(), [&](const auto& slot) {
-    if (!awaits_each && std::ssize(slot.second) <= most) return false;
-    const auto runs = SortedRunsOf(state.contents.FilesOf(slot.first));
+  return std::ranges::any_of(state.contents.unsettled(), [&](const Slot& slot) {
+    if (!awaits_each && std::ssize(state.contents.slots().at(slot)) <= most) return false;
+    const auto runs = SortedRunsOf(state.contents.FilesOf(slot));
     return std::ssize(runs) > most || (awaits_each && runs[0][0].file->level == 0);
   });
 }

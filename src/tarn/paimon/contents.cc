@@ -59,15 +59,37 @@ Result<bool> Contents::ApplyDeltas(const Folder& folder, const Snapshot& target)
 }
 
 void Contents::Apply(Entries entries) {
+  constexpr int64_t kLargeSlotBytes = 1'000'000'000;
+  std::set<Slot> touched;
   for (Entry& entry : entries) {
-    const auto slot = slots_.try_emplace(entry.slot).first;
+    touched.insert(entry.slot);
+    Files& files = slots_[entry.slot];
     auto identity = entry.Identity();
-    if (!entry.deletes) {
-      slot->second[std::move(identity)] = std::move(entry);
-    } else if (slot->second.erase(identity); slot->second.empty()) {
+    if (const auto old = files.extract(identity)) {
+      if (const int buckets = old.mapped().total_buckets; --bucket_counts_[buckets] == 0)
+        bucket_counts_.erase(buckets);
+    }
+    if (entry.deletes) continue;
+    ++bucket_counts_[entry.total_buckets];
+    files.emplace(std::move(identity), std::move(entry));
+  }
+  for (const Slot& slot : touched) {
+    const Files& files = slots_.at(slot);
+    int64_t bytes = 0;
+    for (const auto& [identity, entry] : files) bytes += entry.file->bytes;
+    large_slots_.erase(slot);
+    if (bytes > kLargeSlotBytes) large_slots_[slot] = bytes;
+    if (files.empty()) {
       slots_.erase(slot);
+      unsettled_.erase(slot);
+    } else {
+      unsettled_.insert(slot);
     }
   }
+}
+
+void Contents::UnsettleAll() const {
+  for (const auto& [slot, files] : slots_) unsettled_.insert(unsettled_.end(), slot);
 }
 
 void Contents::Clear() {
@@ -75,6 +97,9 @@ void Contents::Clear() {
   manifests_.clear();
   slots_.clear();
   hash_files_.clear();
+  bucket_counts_.clear();
+  large_slots_.clear();
+  unsettled_.clear();
   ++version_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "tarn/paimon/manifest.h"
@@ -27,6 +28,15 @@ class Contents {
   /// It rises whenever the rows may have changed, which a compaction does not do.
   int64_t version() const { return version_; }
 
+  /// How many files were written for each number of buckets.
+  const std::map<int, int64_t>& bucket_counts() const { return bucket_counts_; }
+  /// The sizes of the slots that hold over 1 GB.
+  const std::map<Slot, int64_t>& large_slots() const { return large_slots_; }
+  /// The slots that have changed since a compaction last found nothing to do in them.
+  std::set<Slot>& unsettled() const { return unsettled_; }
+  /// For when the rules of compaction have changed.
+  void UnsettleAll() const;
+
   /// A slot's files, oldest rows first.
   Entries FilesOf(const Slot& slot) const;
   bool IsLive(const Entry& entry) const;
@@ -44,6 +54,9 @@ class Contents {
   std::map<Slot, Files> slots_;
   HashFiles hash_files_;
   int64_t version_ = 0;
+  std::map<int, int64_t> bucket_counts_;
+  std::map<Slot, int64_t> large_slots_;
+  mutable std::set<Slot> unsettled_;
 };
 
 /// A table, as of its last Refresh.

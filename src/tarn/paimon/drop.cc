@@ -7,29 +7,23 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/base/text.h"
+#include "tarn/lake/deletion.h"
 #include "tarn/lake/files/warehouse.h"
 #include "tarn/lake/uris.h"
 #include "tarn/paimon/manifest.h"
 #include "tarn/paimon/pending_commit.h"
 #include "tarn/paimon/schema.h"
+#include "tarn/store/concurrent_requests.h"
 #include "tarn/store/disk.h"
 
 namespace tarn::paimon {
 namespace {
 
-/// An earlier attempt may have deleted a file, and a damaged one must not keep the table for ever.
-template <typename T>
-Result<T> EmptyIfUnreadable(Result<T> read) {
-  const Code code = CodeOf(read.status());
-  if (code == Code::kNotFound || code == Code::kCorrupt || code == Code::kInvalidTable) return T();
-  return read;
-}
-
 class TableDeletion {
  public:
   explicit TableDeletion(const Folder& folder) : folder_(folder), store_(folder.deps.store) {}
 
-  Status Run() {
+  Status Run(const DropGuard& guard) {
     ARROW_ASSIGN_OR_RAISE(const Json schema, ReadNewestSchema(folder_));
     const size_t partition_keys = schema.at("partitionKeys").size();
     ARROW_RETURN_NOT_OK(FindMetadata(folder_.location));
@@ -40,38 +34,57 @@ class TableDeletion {
     }
     ARROW_RETURN_NOT_OK(SaveNames());
 
-    // The snapshots go first, so that none is ever listed without its files.
-    for (const std::string& uri : metadata_) ARROW_RETURN_NOT_OK(Delete(uri));
-    const auto delete_if_own = [&](const std::string& uri) {
+    std::vector<std::string> files;
+    const auto note_if_own = [&](const std::string& uri) {
       if (uri.ends_with('/')) emptied_.insert(uri);
       const std::string_view name = ChecksummedName(BaseName(uri));
-      const bool is_own = named_.contains(name) || CommitTimeOf(name) || IsUnfinishedWrite(name);
-      return is_own ? Delete(uri) : Status::OK();
+      if (named_.contains(name) || CommitTimeOf(name) || IsUnfinishedWrite(name) ||
+          uri.ends_with(kExpiryNote))
+        files.push_back(uri);
+      return Status::OK();
     };
-    ARROW_RETURN_NOT_OK(folder_.VisitFiles(folder_.location, partition_keys + 1, delete_if_own));
+    ARROW_RETURN_NOT_OK(folder_.VisitFiles(folder_.location, partition_keys + 1, note_if_own));
     for (const char* directory : {"/manifest", "/index", "/statistics"})
-      ARROW_RETURN_NOT_OK(folder_.VisitFiles(folder_.location + directory, 0, delete_if_own));
-    ARROW_RETURN_NOT_OK(Delete(list_uri_));
+      ARROW_RETURN_NOT_OK(folder_.VisitFiles(folder_.location + directory, 0, note_if_own));
+
+    // The snapshots go first, so that none is ever listed without its files. The guard also shows
+    // that the files which were found are not those of a new table.
+    ARROW_RETURN_NOT_OK(guard([&] {
+      ARROW_RETURN_NOT_OK(Delete(metadata_));
+      return Delete(heads_);
+    }));
+    ARROW_RETURN_NOT_OK(Delete(files));
     // The newest schema goes last, as it shows a second attempt whose files these are.
-    std::ranges::stable_partition(schemas_, [&](const std::string& uri) {
-      return uri != folder_.SchemaUri(schema.at("id"));
+    const std::string newest = folder_.SchemaUri(schema.at("id"));
+    std::erase(schemas_, newest);
+    schemas_.insert(schemas_.begin(), list_uri_);
+    return guard([&] {
+      ARROW_RETURN_NOT_OK(Delete(schemas_));
+      ARROW_RETURN_NOT_OK(Delete({&newest, 1}));
+      RemoveEmptyFolders(store_, ParentOf(folder_.location), {emptied_.begin(), emptied_.end()});
+      return Status::OK();
     });
-    for (const std::string& uri : schemas_) ARROW_RETURN_NOT_OK(Delete(uri));
-    RemoveEmptyFolders(store_, ParentOf(folder_.location), {emptied_.begin(), emptied_.end()});
-    return Status::OK();
   }
 
  private:
   /// Of the main branch or another. Paimon knows these files by their names, KIND/KIND-SUFFIX.
   Status FindMetadata(const std::string& branch) {
-    for (const std::string_view kind : {"tag", "consumer", "changelog", "snapshot", "schema"}) {
+    static constexpr std::string_view kKinds[] = {"tag", "consumer", "changelog", "snapshot",
+                                                  "schema"};
+    const auto list = [&](size_t i) {
+      return folder_.ListFolder(fmt::format("{}/{}", branch, kKinds[i]));
+    };
+    ARROW_ASSIGN_OR_RAISE(auto listings,
+                          MapAtOnce<std::vector<std::string>>(branch, std::size(kKinds), list));
+    std::vector<std::string> snapshots;
+    for (size_t i = 0; i < listings.size(); ++i) {
+      const std::string_view kind = kKinds[i];
       const std::string directory = fmt::format("{}/{}/", branch, kind);
       emptied_.insert(directory);
-      ARROW_ASSIGN_OR_RAISE(auto names, folder_.ListFolder(fmt::format("{}/{}", branch, kind)));
-      // Lower numbers come first, so that the head stays the head until it goes.
-      std::ranges::sort(names, {},
+      std::ranges::sort(listings[i], {},
                         [](std::string_view name) { return std::pair(name.size(), name); });
-      for (const std::string& name : names) {
+      std::string head;
+      for (const std::string& name : listings[i]) {
         const std::string_view own = ChecksummedName(name);
         const bool is_of_kind = own.starts_with(fmt::format("{}-", kind)) &&
                                 (kind == "tag" || kind == "consumer" ||
@@ -79,16 +92,31 @@ class TableDeletion {
         if (!is_of_kind && own != "LATEST" && own != "EARLIEST" && !IsUnfinishedWrite(name))
           continue;
         (kind == "schema" ? schemas_ : metadata_).push_back(directory + name);
-        if (is_of_kind && own == name && kind != "schema" && kind != "consumer")
-          ARROW_RETURN_NOT_OK(NameFilesOf(directory + name));
+        if (!is_of_kind || own != name || kind == "schema" || kind == "consumer") continue;
+        snapshots.push_back(directory + name);
+        if (kind == "snapshot") head = snapshots.back();
       }
+      if (std::erase(metadata_, head) > 0) heads_.push_back(head);
+    }
+    return NameFilesOfAll(snapshots);
+  }
+
+  Status NameFilesOfAll(std::span<const std::string> uris) {
+    while (!uris.empty()) {
+      const auto some = uris.first(std::min(uris.size(), kRequestsAtOnce));
+      uris = uris.subspan(some.size());
+      const auto read = [&](size_t i) {
+        return EmptyIfUnreadable(folder_.ReadSnapshotAt(some[i]));
+      };
+      ARROW_ASSIGN_OR_RAISE(const auto snapshots,
+                            MapAtOnce<Snapshot>(folder_.location, some.size(), read));
+      PrefetchSnapshots(folder_, snapshots);
+      for (const Snapshot& snapshot : snapshots) ARROW_RETURN_NOT_OK(NameFilesOf(snapshot));
     }
     return Status::OK();
   }
 
-  Status NameFilesOf(const std::string& snapshot_uri) {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot,
-                          EmptyIfUnreadable(folder_.ReadSnapshotAt(snapshot_uri)));
+  Status NameFilesOf(const Snapshot& snapshot) {
     for (const Snapshot::List* list : {&snapshot.base, &snapshot.delta, &snapshot.changelog}) {
       if (!Name(list->name)) continue;
       ARROW_ASSIGN_OR_RAISE(const auto manifests,
@@ -131,15 +159,16 @@ class TableDeletion {
     return Status::OK();
   }
 
-  Status Delete(const std::string& uri) {
-    emptied_.insert(uri.substr(0, uri.rfind('/') + 1));
-    return store_.Delete(uri);
+  Status Delete(std::span<const std::string> uris) {
+    for (const std::string& uri : uris) emptied_.insert(uri.substr(0, uri.rfind('/') + 1));
+    return store_.DeleteMany(uris);
   }
 
   const Folder& folder_;
   ObjectStore& store_;
   const std::string list_uri_ = folder_.location + "/manifest/tarn-purge.json";
-  std::vector<std::string> metadata_, schemas_;  ///< URIs, in the order of their deletion.
+  /// URIs. The newest snapshot of each branch is apart, so that it stays the head until it goes.
+  std::vector<std::string> metadata_, heads_, schemas_;
   /// Files are told apart by their names alone, which are unique.
   std::set<std::string, std::less<>> named_;
   std::set<std::string> emptied_;  ///< Folders that may be empty afterwards, each with a '/'.
@@ -147,6 +176,8 @@ class TableDeletion {
 
 }  // namespace
 
-Status DeleteTable(const Folder& folder) { return TableDeletion(folder).Run(); }
+Status DeleteTable(const Folder& folder, const DropGuard& guard) {
+  return TableDeletion(folder).Run(guard);
+}
 
 }  // namespace tarn::paimon

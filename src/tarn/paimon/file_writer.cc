@@ -5,6 +5,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/base/text.h"
 #include "tarn/lake/rows/conform.h"
 #include "tarn/model/paimon_options.h"
@@ -122,7 +123,8 @@ Status FileWriter::Write(const RowsPtr& rows) {
       ARROW_ASSIGN_OR_RAISE(std::string uri, draft_.NewDataUri(target_.slot, target_.prefix));
       ARROW_ASSIGN_OR_RAISE(file_,
                             ParquetWriter::Open(draft_.uploads(), std::move(uri), *settings_));
-    } else if (group_bytes_ + bytes > kRowGroupBytes) {
+    } else if (group_bytes_ + bytes >
+               std::min(kRowGroupBytes, MemoryShareOf(MemoryUse::kCompaction) / 4)) {
       ARROW_RETURN_NOT_OK(file_->EndRowGroup());
       group_bytes_ = 0;
     }

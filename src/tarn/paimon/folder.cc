@@ -8,6 +8,7 @@
 #include "tarn/lake/files/metadata_numbers.h"
 #include "tarn/lake/offset_properties.h"
 #include "tarn/model/table_json.h"
+#include "tarn/store/concurrent_requests.h"
 #include "tarn/store/local_object_store.h"
 
 namespace tarn::paimon {
@@ -68,6 +69,21 @@ Json SnapshotJson(const Snapshot& snapshot) {
   return json;
 }
 
+/// Whether VisitFiles goes into a folder of this name when it has `depth` folders to go down.
+bool IsFolderOfFiles(std::string_view name, size_t depth) {
+  return depth == 1 ? name.starts_with("bucket-") : name.find('=') != std::string_view::npos;
+}
+
+bool IsFileAtDepth(std::string_view path, size_t depth) {
+  for (; depth > 0; --depth) {
+    const size_t slash = path.find('/');
+    if (slash == std::string_view::npos || !IsFolderOfFiles(path.substr(0, slash), depth))
+      return false;
+    path.remove_prefix(slash + 1);
+  }
+  return !path.empty() && path.find('/') == std::string_view::npos;
+}
+
 }  // namespace
 
 void Snapshot::SetMark(const std::string& table_uuid, const CommittedOffsets& committed) {
@@ -115,13 +131,22 @@ Result<std::vector<std::string>> Folder::ListFolder(const std::string& directory
 
 Status Folder::VisitFiles(const std::string& directory, size_t depth,
                           const std::function<Status(const std::string& uri)>& visit) const {
+  // One listing takes the place of one for each folder.
+  if (depth > 0 && IsRemoteUri(directory)) {
+    ARROW_ASSIGN_OR_RAISE(const auto paths, deps.store.ListTree(directory));
+    for (const std::string& path : paths) {
+      if (IsFileAtDepth(path, depth))
+        ARROW_RETURN_NOT_OK(visit(fmt::format("{}/{}", directory, path)));
+    }
+    return Status::OK();
+  }
   ARROW_ASSIGN_OR_RAISE(const auto names, ListFolder(directory));
   if (names.empty()) return visit(directory + "/");
   for (const std::string& name : names) {
     const std::string uri = fmt::format("{}/{}", directory, name);
     if (depth == 0) {
       ARROW_RETURN_NOT_OK(visit(uri));
-    } else if (depth == 1 ? name.starts_with("bucket-") : name.find('=') != std::string::npos) {
+    } else if (IsFolderOfFiles(name, depth)) {
       ARROW_RETURN_NOT_OK(VisitFiles(uri, depth - 1, visit));
     }
   }
@@ -132,6 +157,10 @@ Result<Snapshot> Folder::ReadSnapshot(int64_t id) const {
   ARROW_ASSIGN_OR_RAISE(Snapshot snapshot, ReadSnapshotAt(SnapshotUri(id)));
   if (snapshot.id == id) return snapshot;
   return Error(Code::kCorrupt, "{} says that it is snapshot {}", SnapshotUri(id), snapshot.id);
+}
+
+Result<std::vector<Snapshot>> Folder::ReadSnapshots(std::span<const int64_t> ids) const {
+  return MapAtOnce<Snapshot>(location, ids.size(), [&](size_t i) { return ReadSnapshot(ids[i]); });
 }
 
 Result<Snapshot> Folder::ReadSnapshotAt(const std::string& uri) const {

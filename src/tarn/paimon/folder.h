@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ struct Dependencies {
 inline constexpr std::string_view kAppendKind = "APPEND";
 inline constexpr std::string_view kCompactKind = "COMPACT";
 inline constexpr std::string_view kOverwriteKind = "OVERWRITE";
+
+/// In the table's folder: the files that an expiry has yet to delete.
+inline constexpr char kExpiryNote[] = "/manifest/tarn-expiry.json";
 
 /// A snapshot's file, or a tag's.
 struct Snapshot {
@@ -76,6 +80,8 @@ struct Folder {
   Status VisitFiles(const std::string& directory, size_t depth,
                     const std::function<Status(const std::string& uri)>& visit) const;
   Result<Snapshot> ReadSnapshot(int64_t id) const;
+  /// Likewise, side by side.
+  Result<std::vector<Snapshot>> ReadSnapshots(std::span<const int64_t> ids) const;
   Result<Snapshot> ReadSnapshotAt(const std::string& uri) const;
   /// As LakeTable::Refresh gives it. `ids` are all snapshots, and `head` is the last of them.
   Result<LakeHistory> HistoryFrom(std::optional<Snapshot> head, const std::vector<int64_t>& ids,

@@ -112,6 +112,17 @@ Result<HashIndex::Partition*> HashIndex::Load(const TableState& state,
   return &(partitions_[partition] = std::move(loaded));
 }
 
+void HashIndex::Prefetch(const TableState& state, std::span<const std::string> partitions) const {
+  const Folder& folder = state.definition->folder;
+  std::vector<StoredFile> files;
+  for (const std::string& partition : partitions) {
+    if (partitions_.contains(partition)) continue;
+    for (const auto& [slot, file] : HashFilesOf(state, partition))
+      files.push_back({folder.IndexUri(file.name), 4 * file.hashes});
+  }
+  tarn::Prefetch(folder.deps.store, ObjectCache::OfMetadata(), files);
+}
+
 Status HashIndex::Assign(const TableState& state, const std::string& partition,
                          std::span<int32_t> hashes) {
   ARROW_ASSIGN_OR_RAISE(Partition * held, Load(state, partition));
@@ -138,6 +149,8 @@ Status HashIndex::Assign(const TableState& state, const std::string& partition,
 }
 
 Status HashIndex::EndRound(PendingCommit& pending_commit) {
+  constexpr int64_t kBytesPerHash = 7;
+  int64_t held = 0;
   for (auto& [name, partition] : partitions_) {
     for (const auto& [bucket, hashes] : partition.added) {
       const Slot slot{name, bucket};
@@ -148,7 +161,10 @@ Status HashIndex::EndRound(PendingCommit& pending_commit) {
               slot, before == partition.files.end() ? nullptr : &before->second, hashes));
     }
     partition.added.clear();
+    for (const auto& [slot, file] : partition.files) held += file.hashes;
   }
+  if (IsMemoryShort()) partitions_.clear();
+  memory_.Resize(partitions_.empty() ? 0 : kBytesPerHash * held);
   return Status::OK();
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/paimon/pending_commit.h"
 
 namespace tarn::paimon {
@@ -57,9 +58,11 @@ class HashIndex {
  public:
   /// Forgets what a round that was not committed has added, and partitions that have gone idle.
   void BeginRound(const TableState& state);
+  /// Fetches the files of these partitions side by side, unless they are held.
+  void Prefetch(const TableState& state, std::span<const std::string> partitions) const;
   /// Turns the hashes of keys in one partition into their buckets. A new hash gets one for good.
   Status Assign(const TableState& state, const std::string& partition, std::span<int32_t> hashes);
-  /// Writes the files of the buckets that have new hashes.
+  /// Writes the files of the buckets that have new hashes. While memory is short it keeps none.
   Status EndRound(PendingCommit& pending_commit);
 
  private:
@@ -74,6 +77,7 @@ class HashIndex {
 
   std::map<std::string, Partition> partitions_;
   int64_t rounds_ = 0;
+  MemoryReservation memory_ = MemoryReservation::Take(MemoryUse::kRounds);
 };
 
 }  // namespace tarn::paimon

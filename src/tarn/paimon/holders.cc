@@ -62,8 +62,8 @@ Result<Consumers> ReadConsumers(const Definition& table) {
   return consumers;
 }
 
-Result<std::vector<std::string>> ExpiredTags(const Folder& folder) {
-  std::vector<std::string> expired;
+Result<Tags> ReadTags(const Folder& folder) {
+  Tags tags;
   const auto note = [&](const std::string& uri, const Json& tag) -> Status {
     const Json seconds = tag.value("tagTimeRetained", Json());
     if (!seconds.is_number()) return Status::OK();
@@ -71,12 +71,16 @@ Result<std::vector<std::string>> ExpiredTags(const Folder& folder) {
     // The file may be a copy, and younger than the tag.
     if (const Json made = tag.value("tagCreateTime", Json()); made.is_array())
       made_ms = std::min(made_ms, LatestMeaningMs(made));
-    if (static_cast<double>(folder.deps.clock.NowMs() - made_ms) > 1000 * seconds.get<double>())
-      expired.push_back(uri);
+    const double ends_ms = static_cast<double>(made_ms) + 1000 * seconds.get<double>();
+    if (static_cast<double>(folder.deps.clock.NowMs()) > ends_ms) {
+      tags.expired.push_back(uri);
+    } else if (ends_ms < 1e18) {
+      tags.next_expiry_ms = std::min(tags.next_expiry_ms, static_cast<int64_t>(ends_ms) + 1);
+    }
     return Status::OK();
   };
   ARROW_RETURN_NOT_OK(ForEachHolder(folder, "tag", note));
-  return expired;
+  return tags;
 }
 
 }  // namespace tarn::paimon

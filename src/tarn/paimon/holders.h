@@ -17,7 +17,12 @@ struct Consumers {
 
 Result<Consumers> ReadConsumers(const Definition& table);
 
-/// The files of the main branch's tags that have outlived the time that they were given.
-Result<std::vector<std::string>> ExpiredTags(const Folder& folder);
+/// Of the main branch.
+struct Tags {
+  std::vector<std::string> expired;    ///< The files of those that have outlived their time.
+  int64_t next_expiry_ms = INT64_MAX;  ///< When the first of the others will have.
+};
+
+Result<Tags> ReadTags(const Folder& folder);
 
 }  // namespace tarn::paimon

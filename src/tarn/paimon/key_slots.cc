@@ -87,6 +87,7 @@ Result<bool> KeySlots::CatchUp(const std::string& position, const std::atomic<bo
       if (std::ranges::any_of(entries, &Entry::deletes)) return false;
       std::map<Slot, Entries> slots;
       for (const Entry& entry : entries) slots[entry.slot].push_back(entry);
+      PrefetchFiles(*state_.definition, entries);
       for (const auto& [slot, files] : slots) ARROW_RETURN_NOT_OK(Enter(files, stop));
     }
     ARROW_RETURN_NOT_OK(index_.SetPosition(PositionOf(*snapshot)));

@@ -10,6 +10,7 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/base/key_order.h"
+#include "tarn/base/memory_budget.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/file_writer.h"
@@ -44,7 +45,9 @@ class KeyTaskWriter final : public TaskWriter {
         router_(router),
         tasks_(tasks),
         // The rows are copied once, and encoders need the rest.
-        capacity_(paimon_option::kMemory.Number(table_.options) / 3 / static_cast<int64_t>(tasks)),
+        capacity_(std::min(paimon_option::kMemory.Number(table_.options),
+                           MemoryShareOf(MemoryUse::kRounds)) /
+                  3 / static_cast<int64_t>(tasks)),
         logs_changes_(paimon_option::kChangelog.Text(table_.options) == "input") {}
 
   Status StartBucket(const std::string& partition, BucketNumber bucket, bool replaces) override {

@@ -290,6 +290,30 @@ Result<Entries> ReadEntries(const Folder& folder, const Snapshot::List& list) {
   return ReadEntries(folder, manifests);
 }
 
+void PrefetchSnapshots(const Folder& folder, std::span<const Snapshot> snapshots) {
+  if (!IsRemoteUri(folder.location)) return;
+  std::vector<StoredFile> files;
+  const auto fetch = [&] {
+    for (size_t done = 0; done < files.size();)
+      done +=
+          Prefetch(folder.deps.store, ObjectCache::OfMetadata(), std::span(files).subspan(done));
+    files.clear();
+  };
+  for (const Snapshot& snapshot : snapshots) {
+    for (const Snapshot::List* list : {&snapshot.base, &snapshot.delta, &snapshot.changelog}) {
+      if (!list->name.empty()) files.push_back({folder.ManifestUri(list->name), list->bytes});
+    }
+  }
+  fetch();
+  for (const Snapshot& snapshot : snapshots) {
+    for (const Snapshot::List* list : {&snapshot.delta, &snapshot.changelog}) {
+      for (const Manifest& manifest : ReadManifestList(folder, *list).ValueOr({}))
+        files.push_back({folder.ManifestUri(manifest.name), manifest.bytes});
+    }
+  }
+  fetch();
+}
+
 Result<std::vector<std::string>> ReadIndexFileNames(const Folder& folder,
                                                     const std::string& index_manifest) {
   std::vector<std::string> names;

@@ -87,6 +87,9 @@ Status VisitEntries(const Folder& folder, std::span<const Manifest> manifests,
 /// None for a list with no name.
 Result<std::vector<Manifest>> ReadManifestList(const Folder& folder, const Snapshot::List& list);
 Result<Entries> ReadEntries(const Folder& folder, const Snapshot::List& list);
+/// Fetches the lists of a few dozen snapshots into the cache, and then the manifests that they have
+/// added. A failure is left to the read.
+void PrefetchSnapshots(const Folder& folder, std::span<const Snapshot> snapshots);
 /// The files of all kinds that an index manifest names.
 Result<std::vector<std::string>> ReadIndexFileNames(const Folder& folder,
                                                     const std::string& index_manifest);

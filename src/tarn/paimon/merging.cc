@@ -5,6 +5,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/lake/files/parquet_reader.h"
 #include "tarn/lake/rows/row_filter.h"
 #include "tarn/lake/stopping.h"
@@ -164,7 +165,8 @@ SpillSpace SpillSpaceOf(const Definition& table, const Scratch& scratch) {
   const int64_t run_bytes = (10 << 20) + std::ssize(table.fields) * (512 << 10);
   // The encoder of the file that is written, and what the allocator keeps back.
   constexpr int64_t kFixedBytes = 104 << 20;
-  const int64_t memory = kMemory.Number(table.options);
+  const int64_t memory =
+      std::min(kMemory.Number(table.options), MemoryShareOf(MemoryUse::kCompaction));
   const int64_t asked = kRunsToSpill.IsSet(table.options) ? kRunsToSpill.Number(table.options)
                                                           : RunsToStopAt(table.options) + 1;
   return {scratch.disk == nullptr ? table.folder.deps.scratch : scratch, memory / 4,

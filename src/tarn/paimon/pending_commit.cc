@@ -171,17 +171,19 @@ Result<CommitResult> PendingCommit::Commit(const TableState& state,
   if (committed) next.SetMark(table_->source.uuid, *committed);
   ARROW_ASSIGN_OR_RAISE(const auto base, BaseManifests(state));
   ARROW_ASSIGN_OR_RAISE(next.base, WriteList(base));
-  HashFiles all = hash_files_;
-  all.insert(state.contents.hash_files().begin(), state.contents.hash_files().end());
   const auto emptied = EmptiedPartitions(state.contents, entries);
-  const size_t dropped =
-      std::erase_if(all, [&](const auto& file) { return emptied.contains(file.first.partition); });
-  if (all.empty() && dropped > 0) {
-    next.index_manifest.clear();
-  } else if (!hash_files_.empty() || dropped > 0) {
-    ARROW_ASSIGN_OR_RAISE(std::string bytes, EncodeHashFiles(all, folder.deps.random));
-    next.index_manifest = NewName("index-manifest");
-    ARROW_RETURN_NOT_OK(uploads_.Put(folder.ManifestUri(next.index_manifest), std::move(bytes)));
+  if (!hash_files_.empty() || !emptied.empty()) {
+    HashFiles all = hash_files_;
+    all.insert(state.contents.hash_files().begin(), state.contents.hash_files().end());
+    const size_t dropped = std::erase_if(
+        all, [&](const auto& file) { return emptied.contains(file.first.partition); });
+    if (all.empty() && dropped > 0) {
+      next.index_manifest.clear();
+    } else if (!hash_files_.empty() || dropped > 0) {
+      ARROW_ASSIGN_OR_RAISE(std::string bytes, EncodeHashFiles(all, folder.deps.random));
+      next.index_manifest = NewName("index-manifest");
+      ARROW_RETURN_NOT_OK(uploads_.Put(folder.ManifestUri(next.index_manifest), std::move(bytes)));
+    }
   }
   ARROW_RETURN_NOT_OK(uploads_.Wait());
   state.sent = next;

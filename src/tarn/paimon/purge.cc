@@ -28,8 +28,17 @@ class PurgePiece final : public LakeCompaction {
 
   Status Rewrite(const std::atomic<bool>& stop) override {
     for (const Entry& entry : whole_) Remove(entry, entry.file->rows);
-    for (const Entry& entry : searched_) ARROW_RETURN_NOT_OK(Search(entry, stop));
+    for (size_t i = 0, fetched = 0; i < searched_.size(); ++i) {
+      if (i == fetched) fetched += PrefetchFiles(*table_, std::span(searched_).subspan(i));
+      ARROW_RETURN_NOT_OK(Search(searched_[i], stop));
+    }
     return Status::OK();
+  }
+
+  int64_t input_bytes() const override {
+    int64_t bytes = 0;
+    for (const Entry& entry : searched_) bytes += entry.file->bytes;
+    return bytes;
   }
 
   int64_t dropped_rows() const override { return dropped_rows_; }

@@ -37,6 +37,7 @@ Result<Routes> Router::Route(const Changes& changes) {
   if (layout.mode != Mode::kFixedKeys) lock.lock();
   if (layout.mode == Mode::kCrossPartition) return RouteAcross(changes, partitions, hashes);
 
+  if (layout.buckets < 0) hashes_.Prefetch(state_, partitions.names);
   std::vector<std::vector<uint32_t>> rows_of(partitions.names.size());
   for (uint32_t row = 0; row < hashes.size(); ++row) rows_of[partitions.of_row[row]].push_back(row);
   Routes routes;

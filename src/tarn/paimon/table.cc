@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/text.h"
+#include "tarn/lake/orphans.h"
 #include "tarn/model/paimon_options.h"
 #include "tarn/paimon/append_writer.h"
 #include "tarn/paimon/compaction.h"
@@ -47,6 +48,11 @@ class PaimonTable final : public LakeTable {
     ARROW_RETURN_NOT_OK(state_.contents.MoveTo(folder_, head, sent && glance.head));
     ARROW_RETURN_NOT_OK(CheckBuckets());
     state_.refreshed_ms = now_ms;
+    if (!ids.empty()) outlook_.earliest = ids.front();
+    // One more snapshot may be one too many.
+    if (head && hinted_ != head->id &&
+        paimon_option::kMaxSnapshots.IsSet(state_.definition->options))
+      outlook_.snapshots_due_ms = 0;
     // Some readers trust the hint.
     if (head && hinted_ != head->id) {
       ARROW_RETURN_NOT_OK(folder_.PutHint("LATEST", head->id));
@@ -67,6 +73,7 @@ class PaimonTable final : public LakeTable {
   Result<std::unique_ptr<LakeWriter>> NewWriter(size_t tasks,
                                                 const std::atomic<bool>& stop) override {
     ARROW_RETURN_NOT_OK(Prepare(stop));
+    orphans_.NoteWrite();
     if (!state_.definition->layout.HasKeys()) return MakeAppendWriter(state_, tasks, stop);
     return MakeKeyWriter(state_, hashes_, key_slots_ ? &*key_slots_ : nullptr, tasks, stop);
   }
@@ -75,48 +82,83 @@ class PaimonTable final : public LakeTable {
       const CompactionRequest& request) override {
     if (request.purged_partition) return PlanPurge(state_, request, purge_);
     was_asked_ = was_asked_ || request.full || !request.sort_by.empty();
-    return paimon::PlanCompaction(state_, request);
+    ARROW_ASSIGN_OR_RAISE(auto compaction, paimon::PlanCompaction(state_, request));
+    if (compaction != nullptr) orphans_.NoteWrite();
+    return compaction;
   }
 
   bool AwaitsCompaction() const override {
     return state_.definition != nullptr && paimon::AwaitsCompaction(state_);
   }
 
-  Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) override {
-    constexpr Millis kOrphanInterval = std::chrono::hours(24);
-    // Whoever compacts such a table expires its snapshots.
-    if (!paimon_option::kWriteOnly.Flag(state_.definition->options) || was_asked_) {
-      ARROW_RETURN_NOT_OK(Prepare(stop));  // The key index reads the snapshots that it has missed.
-      std::set<int64_t> all_kept = kept;
-      if (marked_) all_kept.insert(*marked_);
-      ARROW_RETURN_NOT_OK(ExpireTags(state_, stop));
-      ARROW_RETURN_NOT_OK(ExpireSnapshots(state_, all_kept, stop));
-      was_asked_ = false;
+  Result<LakeCleanup> Expire(const std::set<int64_t>& kept,
+                             const std::atomic<bool>& stop) override {
+    const CleanupPlan plan{ExpiresSnapshots(), orphans_.IsDue(), WithMarked(kept)};
+    if (!plan.expires && !plan.sweeps) return LakeCleanup();
+    // The key index reads the snapshots that it has missed.
+    if (plan.expires) ARROW_RETURN_NOT_OK(Prepare(stop));
+    was_asked_ = false;
+    if (plan.sweeps) orphans_.NoteSearch(state_.refreshed_ms);
+    if (IsRemoteUri(folder_.location)) {
+      return LakeCleanup([this, plan, state = state_](const std::atomic<bool>& stopping) {
+        return CleanUp(state, plan, stopping);
+      });
     }
-    const Clock& clock = folder_.deps.clock;
-    if (swept_ms_ && clock.Since(*swept_ms_) < kOrphanInterval) return Status::OK();
-    swept_ms_ = clock.NowMs();
-    return RemoveOrphans(state_, stop);
+    ARROW_RETURN_NOT_OK(CleanUp(state_, plan, stop));
+    return LakeCleanup();
+  }
+
+  int64_t ExpiryDueMs(const std::set<int64_t>& kept) const override {
+    if (!ExpiresSnapshots()) return orphans_.last_due_ms();
+    const int64_t earliest = outlook_.earliest;
+    int64_t due_ms = INT64_MAX;
+    if (FirstSnapshotToKeep(state_, WithMarked(kept), earliest) > earliest) {
+      due_ms = outlook_.snapshots_due_ms;
+    } else if (FirstSnapshotToKeep(state_, WithMarked({}), earliest) > earliest) {
+      constexpr int64_t kSoonMs = 1000;  // A scan may let go at any time.
+      due_ms = folder_.deps.clock.NowMs() + kSoonMs;
+    }
+    return std::min({due_ms, outlook_.tags_due_ms.load(), orphans_.last_due_ms()});
   }
 
   std::string Warning() const override {
-    constexpr int64_t kLargeBucketBytes = 1'000'000'000;
-    if (state_.definition == nullptr || state_.definition->layout.buckets < 0) return "";
-    for (const auto& [slot, files] : state_.contents.slots()) {
-      int64_t bytes = 0;
-      for (const auto& [identity, entry] : files) bytes += entry.file->bytes;
-      if (bytes <= kLargeBucketBytes) continue;
-      const std::string partition = state_.definition->PathOf(slot.partition).ValueOr("");
-      return fmt::format(
-          "bucket {}{}{} holds {:.1f} GB, and a fixed bucket reads best below 1 GB; give a new "
-          "lake more buckets in 'paimon.bucket', or -1",
-          slot.bucket, partition.empty() ? "" : " of ", partition,
-          static_cast<double>(bytes) / 1e9);
-    }
-    return "";
+    const auto& large = state_.contents.large_slots();
+    if (large.empty() || state_.definition->layout.buckets < 0) return "";
+    const auto& [slot, bytes] = *large.begin();
+    const std::string partition = state_.definition->PathOf(slot.partition).ValueOr("");
+    return fmt::format(
+        "bucket {}{}{} holds {:.1f} GB, and a fixed bucket reads best below 1 GB; give a new "
+        "lake more buckets in 'paimon.bucket', or -1",
+        slot.bucket, partition.empty() ? "" : " of ", partition, static_cast<double>(bytes) / 1e9);
   }
 
  private:
+  struct CleanupPlan {
+    bool expires, sweeps;
+    std::set<int64_t> kept;
+  };
+
+  /// Whoever compacts a write-only table expires its snapshots.
+  bool ExpiresSnapshots() const {
+    return !paimon_option::kWriteOnly.Flag(state_.definition->options) || was_asked_;
+  }
+
+  std::set<int64_t> WithMarked(std::set<int64_t> kept) const {
+    if (marked_) kept.insert(*marked_);
+    return kept;
+  }
+
+  /// It may run beside the rounds, so of this table it uses only the atomic members.
+  Status CleanUp(const TableState& state, const CleanupPlan& plan, const std::atomic<bool>& stop) {
+    if (is_unfinished_.exchange(true)) ARROW_RETURN_NOT_OK(FinishExpiry(state, stop));
+    if (plan.expires) {
+      ARROW_RETURN_NOT_OK(ExpireTags(state, outlook_, stop));
+      ARROW_RETURN_NOT_OK(ExpireSnapshots(state, plan.kept, outlook_, stop));
+    }
+    is_unfinished_ = false;
+    return plan.sweeps ? RemoveOrphans(state, stop) : Status::OK();
+  }
+
   /// What one round trip shows of a lake that is probably as this table left it.
   struct Glance {
     std::vector<int64_t> snapshot_ids;
@@ -160,13 +202,11 @@ class PaimonTable final : public LakeTable {
   Status CheckBuckets() const {
     const int buckets = state_.definition->layout.buckets;
     if (buckets < 0) return Status::OK();
-    for (const auto& [slot, files] : state_.contents.slots()) {
-      for (const auto& [identity, entry] : files) {
-        if (entry.total_buckets == buckets) continue;
-        return folder_.Changed(Error(Code::kInvalidTable,
-                                     "it has files that were written for {} buckets, not {}",
-                                     entry.total_buckets, buckets));
-      }
+    for (const auto& [written_for, files] : state_.contents.bucket_counts()) {
+      if (written_for == buckets) continue;
+      return folder_.Changed(Error(Code::kInvalidTable,
+                                   "it has files that were written for {} buckets, not {}",
+                                   written_for, buckets));
     }
     return Status::OK();
   }
@@ -213,8 +253,16 @@ class PaimonTable final : public LakeTable {
                           EvolvedSchema(schema, source_, layout, folder_.deps.clock.NowMs()));
     if (next) return DumpJson(*next);
     BindIds(schema, layout);
-    state_.definition = std::make_shared<Definition>(folder_, source_, std::move(layout), id,
-                                                     schema.at("options").get<Properties>());
+    auto options = schema.at("options").get<Properties>();
+    // The options say what to compact, and when snapshots expire.
+    if (state_.definition != nullptr &&
+        (state_.definition->options != options ||
+         state_.definition->source.descriptor.properties != source_.descriptor.properties)) {
+      state_.contents.UnsettleAll();
+      outlook_.snapshots_due_ms = 0;
+    }
+    state_.definition =
+        std::make_shared<Definition>(folder_, source_, std::move(layout), id, std::move(options));
     return std::string();
   }
 
@@ -230,7 +278,10 @@ class PaimonTable final : public LakeTable {
   HashIndex hashes_;
   std::optional<KeySlots> key_slots_;
   bool was_asked_ = false;  ///< Whether a user asked to compact since the last expiry.
-  std::optional<int64_t> swept_ms_;
+  OrphanSchedule orphans_{folder_.deps.clock, std::chrono::hours(24)};
+  ExpiryOutlook outlook_;
+  /// An expiry may have been cut short, by a failure or by the end of an earlier process.
+  std::atomic<bool> is_unfinished_ = true;
 };
 
 }  // namespace

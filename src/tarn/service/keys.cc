@@ -92,6 +92,7 @@ void Lookup(const Context& context, LookupRequest request, bool inserts,
                              ? AuthorizeById(context, Operation::kWrite, request.table_id)
                              : table.status();
   if (!allowed.ok()) return done(PerBucket<FoundRows>(request.buckets.size(), allowed));
+  const auto tiering = (*table)->lake ? (*table)->lake->tiering : nullptr;
   auto look_up = [&store = context.backend.storage.keys, table = *std::move(table), inserts,
                   asked = std::make_shared<const LookupRequest>(std::move(request)),
                   done = std::move(done)]() mutable {
@@ -103,8 +104,12 @@ void Lookup(const Context& context, LookupRequest request, bool inserts,
       if (!status.ok()) (*found)[i] = status;
     }
   };
-  PostWithCapacity(context.backend.workers, context.client,
-                   std::make_shared<Task>(std::move(look_up)));
+  auto post = [&workers = context.backend.workers, client = context.client,
+               task = std::make_shared<Task>(std::move(look_up))] {
+    PostWithCapacity(workers, client, task);
+  };
+  // Another engine may have changed the keys in the lake of an idle table.
+  tiering == nullptr ? post() : tiering->AfterLook(context.backend.workers, std::move(post));
 }
 
 Job<Result<PerBucket<RowsByPrefix>>> LookupByPrefix(const Context& context, LookupRequest request) {

@@ -78,6 +78,7 @@ Job<Result<std::vector<LakeReport>>> GetLakeStatus(const Context& context,
                                                    : OnlyTiered(VisibleTables(c)));
     std::vector<LakeReport> reports;
     for (const TablePtr& each : tables) {
+      if (table) each->lake->tiering->AwaitLook();
       const Status refreshed = each->Refresh();
       reports.emplace_back(LakeReportOf(*each)).error &= refreshed;
     }
@@ -148,6 +149,7 @@ Job<Result<ConnectorSnapshot>> GetConnectorSnapshot(const Context& context, cons
                                                     std::optional<int64_t> snapshot_id) {
   return Describing(context, [=](const Context& c) -> Result<ConnectorSnapshot> {
     ARROW_ASSIGN_OR_RAISE(const TablePtr table, AuthorizedTable(c, Operation::kDescribe, path));
+    if (table->lake) table->lake->tiering->AwaitLook();
     ARROW_RETURN_NOT_OK(table->Refresh());
     ARROW_ASSIGN_OR_RAISE(const LakeProgress progress, SnapshotForConnectors(*table));
     if (snapshot_id && snapshot_id != progress.snapshot_id) {

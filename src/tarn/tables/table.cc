@@ -85,6 +85,7 @@ Result<std::shared_ptr<KeyBucket>> Table::KeysOf(BucketId bucket) const {
     return Error(Code::kNoPrimaryKey, "{} has no primary key", info.path.ToString());
   ARROW_RETURN_NOT_OK(LogOf(bucket));
   ARROW_RETURN_NOT_OK(CheckCaughtUp());
+  if (lake) lake->tiering->NoteUse();
   return partitions.at(bucket.partition).keys[bucket.bucket];
 }
 
@@ -113,6 +114,17 @@ int64_t RowsLeftInLake(const Table& table, const LakeProgress& progress) {
   for (const auto& [id, bucket] : table.lake->stream->buckets)
     rows += bucket.Next(progress.offsets) - bucket.origin;
   return rows;
+}
+
+bool HasUnlistedRows(const Table& table) {
+  if (table.lake_record.retired_rows > table.lake_record.purged_rows) return true;
+  return std::ranges::any_of(table.partitions, [&](const auto& entry) {
+    const Partition& partition = entry.second;
+    const auto has_rows = [&](const auto& log) {
+      return log->end_offset() > table.LakeOriginOf(partition, log->key().id.bucket);
+    };
+    return partition.dropped && !partition.purged && std::ranges::any_of(partition.logs, has_rows);
+  });
 }
 
 int64_t UntieredRowsOf(const Table& table) {
@@ -184,7 +196,7 @@ Result<LakeProgress> SnapshotForConnectors(const Table& table) {
                   [&](const auto& entry) { return !table.LogOf(entry.first).ok(); });
     return progress;
   }
-  if (table.HasPrimaryKey()) {
+  if (table.HasPrimaryKey() && (table.lake->layout.mirrored || !HasUnlistedRows(table))) {
     return Error(Code::kLakeSnapshotNotExist,
                  "table {} has no lake snapshot for connectors, as {}; its key snapshots hold all "
                  "of its rows",
@@ -195,8 +207,7 @@ Result<LakeProgress> SnapshotForConnectors(const Table& table) {
     return (table.LogOf(id).ok() ? bucket.log->earliest_offset() : bucket.log->end_offset()) >
            bucket.origin;
   };
-  if (table.lake_record.retired_rows > table.lake_record.purged_rows ||
-      std::ranges::any_of(table.lake->stream->buckets, has_left_rows)) {
+  if (HasUnlistedRows(table) || std::ranges::any_of(table.lake->stream->buckets, has_left_rows)) {
     return Error(Code::kOnlyInLake,
                  "the oldest rows of {} are only in its lake, which Fluss connectors cannot read "
                  "with the log, as {}; read the lake table at {} itself",

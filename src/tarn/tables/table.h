@@ -83,6 +83,9 @@ std::shared_ptr<const TieredStream> StreamOf(const Table& table);
 /// How many rows Tarn has left in a log table's lake, as of `progress`.
 int64_t RowsLeftInLake(const Table& table, const LakeProgress& progress);
 
+/// Whether the lake has rows of a partition that has been dropped, and that clients cannot list.
+bool HasUnlistedRows(const Table& table);
+
 /// How many acknowledged rows, or changes of keys, the lake of a tiered table lacks.
 int64_t UntieredRowsOf(const Table& table);
 

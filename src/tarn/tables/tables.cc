@@ -7,6 +7,7 @@
 #include "tarn/record/log_format.h"
 #include "tarn/scan/replay.h"
 #include "tarn/tables/lakes/lake_keys.h"
+#include "tarn/tiering/epochs.h"
 
 namespace tarn {
 
@@ -51,16 +52,34 @@ Status Tables::Open(DurabilityListener& listener, ColdReader& cold,
     LogWarning("cannot delete the keys of dropped tables: {}", swept.message());
   deps_.lakes.KeepOnlyIndexesOf(live);
   deps_.log.Start({.holds = this, .cold = &cold, .listener = &listener});
-  for (const TableRecord& record : records) {
-    ARROW_ASSIGN_OR_RAISE(const auto table, Load(record));
-    ARROW_RETURN_NOT_OK(OpenLake(*table, nullptr));
+  std::vector<std::shared_ptr<Table>> opened;
+  for (const TableRecord& record : records)
+    ARROW_RETURN_NOT_OK(Load(record).Value(&opened.emplace_back()));
+  // If that write fails, as on a full disk, each table sees to its own.
+  const bool has_epochs = recovery_ != nullptr && BeginEpochs(opened).ok();
+  for (const auto& table : opened) {
+    ARROW_RETURN_NOT_OK(OpenLake(*table, nullptr, has_epochs));
     // A lake that is not being tiered must also learn if the log has been restored from a backup.
-    if (!table->lake && Lakes::HasLakeTable(record.info.descriptor)) {
+    if (!has_epochs && !table->lake && Lakes::HasLakeTable(table->info.descriptor)) {
       ARROW_RETURN_NOT_OK(TieringRounds(SourceOf(*table), {}).Load());
     }
     Replace(nullptr, table);
   }
   return Status::OK();
+}
+
+Status Tables::BeginEpochs(const std::vector<std::shared_ptr<Table>>& tables) const {
+  if (deps_.sharing != nullptr) return Status::OK();  // A cluster has none.
+  std::map<TableId, TieringRecord> records;
+  for (const auto& table : tables) {
+    if (!Lakes::HasLakeTable(table->info.descriptor)) continue;
+    TieringRecord& record = records[table->info.id];
+    ARROW_ASSIGN_OR_RAISE(record, deps_.catalog.GetTiering(table->info.id));
+    const auto stream = StreamOf(*table);
+    LowerSentOffsets(*stream, record);
+    BeginEpoch(*stream, deps_.random.NextId(), record.epochs);
+  }
+  return deps_.catalog.PutTierings(records);
 }
 
 void Tables::StopTiering() {
@@ -111,7 +130,7 @@ TieringSource Tables::SourceOf(const Table& table) const {
                          return lakes.CheckWritable(descriptor);
                        },
                        deps_.writer_pool};
-  source.takes_writes = recovery_ != nullptr;
+  source.begins_epoch = recovery_ != nullptr;
   if (recovery_ == nullptr || !table_option::kLakeEnabled.Flag(descriptor.properties))
     return source;
   source.catch_up = [this, id = table.info.id] { return recovery_->CatchUp(id); };
@@ -119,11 +138,12 @@ TieringSource Tables::SourceOf(const Table& table) const {
   return source;
 }
 
-Status Tables::OpenLake(Table& table, const Table* before) {
+Status Tables::OpenLake(Table& table, const Table* before, bool has_epoch) {
   const TableDescriptor& descriptor = table.info.descriptor;
   if (!table_option::kLakeEnabled.Flag(descriptor.properties)) return Status::OK();
   const auto catalog = deps_.lakes.CatalogOf(descriptor);
   TieringSource source = SourceOf(table);
+  source.begins_epoch = source.begins_epoch && !has_epoch;
   Table::Lake lake{
       catalog->LocationOf(table.info.path), source.dead_letters.directory(), {}, source.stream};
   ARROW_ASSIGN_OR_RAISE(lake.layout, catalog->Plan(descriptor));
@@ -257,6 +277,11 @@ RetentionHolds::Limits Tables::LimitsOf(const BucketKey& bucket) const {
     return {INT64_MAX, released};
   const Millis ttl = table_option::kLogTtl.Duration(table->info.descriptor.properties);
   return ttl == Millis(0) ? Limits{} : Limits{now - ttl.count(), released};
+}
+
+bool Tables::MayExpireNow(const BucketKey& bucket) const {
+  const TablePtr table = Find(bucket.table).ValueOr(nullptr);
+  return table != nullptr && (!table->lake || table->lake->tiering->MayRelease());
 }
 
 std::string_view Tables::WhoNeeds(const BucketKey& bucket, Offset start) const {

@@ -126,6 +126,7 @@ class Tables final : public RetentionHolds {
   std::shared_ptr<ChangedTables> WatchDefinitionsAndLogs() const;
 
   Limits LimitsOf(const BucketKey& bucket) const override;
+  bool MayExpireNow(const BucketKey& bucket) const override;
   std::string_view WhoNeeds(const BucketKey& bucket, Offset start) const override;
   /// As DdlTransaction::HoldLog, for a DDL transaction on any node, until the next call. It may be
   /// kNoTable.
@@ -137,7 +138,10 @@ class Tables final : public RetentionHolds {
   // These need edit_mutex_.
   Result<std::shared_ptr<Table>> Load(const TableRecord& record);
   TieringSource SourceOf(const Table& table) const;
-  Status OpenLake(Table& table, const Table* before);
+  /// As TieringRounds::Load does for one table, but in one write for all.
+  Status BeginEpochs(const std::vector<std::shared_ptr<Table>>& tables) const;
+  /// With `has_epoch`, BeginEpochs has succeeded.
+  Status OpenLake(Table& table, const Table* before, bool has_epoch = false);
   /// Replaces `before` with `after`, and lets go of what only `before` had. Either may be null.
   void Replace(const TablePtr& before, const TablePtr& after);
 

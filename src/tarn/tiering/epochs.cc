@@ -36,6 +36,17 @@ void BeginEpoch(const TieredStream& stream, int64_t id, std::vector<WriterEpoch>
   epochs.push_back({id, position, DurableEndsOf(stream)});
 }
 
+bool LowerSentOffsets(const TieredStream& stream, TieringRecord& record) {
+  const BucketOffsets before = record.sent;
+  for (auto& [id, sent] : record.sent) {
+    if (const auto found = stream.buckets.find(id); found != stream.buckets.end()) {
+      const TieredStream::Bucket& bucket = found->second;
+      sent = std::min(sent, std::max(bucket.End(), bucket.log->floor_offset()));
+    }
+  }
+  return record.sent != before;
+}
+
 std::vector<WriterEpoch> EpochsToCommit(const TieredStream& stream,
                                         const std::vector<WriterEpoch>& epochs) {
   std::vector<WriterEpoch> listed;

@@ -15,6 +15,11 @@ namespace tarn {
 /// Adds an epoch that begins where the logs end now.
 void BeginEpoch(const TieredStream& stream, int64_t id, std::vector<WriterEpoch>& epochs);
 
+/// Lowers what the record says was sent to where the logs end. A log that was restored from a
+/// backup gives old offsets to new rows, which must not pass for tiered once it has grown past the
+/// lake again. False if nothing was lowered.
+bool LowerSentOffsets(const TieredStream& stream, TieringRecord& record);
+
 /// Those that a commit lists. Call it after the commit's rows have been read.
 std::vector<WriterEpoch> EpochsToCommit(const TieredStream& stream,
                                         const std::vector<WriterEpoch>& epochs);

@@ -1,7 +1,12 @@
 #include "tarn/tiering/maintenance.h"
 
+#include <algorithm>
+
 #include "tarn/base/logging.h"
+#include "tarn/base/memory_budget.h"
+#include "tarn/lake/stopping.h"
 #include "tarn/model/table_options.h"
+#include "tarn/store/request_scope.h"
 
 namespace tarn {
 
@@ -25,6 +30,7 @@ void Maintenance::Abandon(const Status& cause) {
 }
 
 Task Maintenance::Begin() {
+  const RequestScope scope(Purpose::kRound, &stop_);
   while (!IsUnderWay() && !stop_) {
     if (const MutexLock lock(mutex_); !serving_ && !waiting_.empty()) {
       serving_ = std::move(waiting_.front());
@@ -36,11 +42,14 @@ Task Maintenance::Begin() {
     const Properties& options = rounds_.table().descriptor.properties;
     CompactionRequest request =
         asked ? serving_->request : CompactionRequest{table_option::kAutoCompaction.Flag(options)};
-    const bool has_work = request.merges || table_option::kPartitionRetention.IsSet(options);
+    // Partitions grow old without any change.
+    const bool has_work =
+        (request.merges && !is_compacted_) || table_option::kPartitionRetention.IsSet(options);
     if (!asked && (!has_work || IsPaused())) return nullptr;
     request.scratch = compaction_context_.scratch;
     auto planned = Catching(Code::kUnknown, "planning failed",
                             [&] { return rounds_.lake().PlanCompaction(request); });
+    is_compacted_ = !asked && planned.ok() && *planned == nullptr;
     if (!planned.ok() || *planned == nullptr) {
       Note(planned.status(), true);
       if (asked) continue;
@@ -48,9 +57,7 @@ Task Maintenance::Begin() {
     }
     compaction_ = *std::move(planned);
     return [this] {
-      Status status = stop_ ? Error(Code::kCancelled, "tiering has stopped")
-                            : Catching(Code::kUnknown, "a rewrite failed",
-                                       [&] { return compaction_->Rewrite(stop_); });
+      Status status = Rewrite(*compaction_);
       const MutexLock lock(mutex_);
       rewritten_ = std::move(status);
     };
@@ -58,12 +65,32 @@ Task Maintenance::Begin() {
   return nullptr;
 }
 
+Status Maintenance::Rewrite(LakeCompaction& compaction) const {
+  constexpr int64_t kMostBytes = 256 << 20;
+  const RequestScope scope(Purpose::kMaintenance, &stop_);
+  // Rows grow as they are decompressed. Those of a large rewrite pass through, or spill.
+  const int64_t bytes = std::min({(2 << 20) + 8 * std::min(compaction.input_bytes(), kMostBytes),
+                                  kMostBytes, MemoryShareOf(MemoryUse::kCompaction)});
+  const auto memory =
+      MemoryReservation::Wait(MemoryUse::kCompaction, bytes, [this] { return stop_.load(); });
+  ARROW_RETURN_NOT_OK(CheckNotStopped(stop_));
+  return Catching(Code::kUnknown, "a rewrite failed", [&] { return compaction.Rewrite(stop_); });
+}
+
 void Maintenance::Conclude() {
   MutexLock lock(mutex_);
   const std::optional<Status> rewritten = std::exchange(rewritten_, std::nullopt);
+  const std::optional<Status> cleaned = std::exchange(cleaned_, std::nullopt);
   lock.unlock();
-  if (!rewritten) return;
-  Status status = stop_ ? Error(Code::kCancelled, "tiering has stopped") : *rewritten;
+  if (cleaned) NoteExpiry(*cleaned);
+  if (rewritten) ConcludeCompaction(*rewritten);
+}
+
+void Maintenance::ConcludeCompaction(const Status& rewritten) {
+  // The next round waits for this, so its requests are as urgent.
+  const RequestScope scope(Purpose::kRound, &stop_);
+  NoteChange();
+  Status status = CheckNotStopped(stop_) & rewritten;
   if (status.ok()) {
     status = Catching(Code::kUnknown, "a commit failed",
                       [&] { return rounds_.CommitCompaction(*compaction_, begun_ms_); });
@@ -83,7 +110,7 @@ Result<bool> Maintenance::Purge(const std::string& partition) {
     const int64_t begun_ms = clock_.NowMs();
     ARROW_ASSIGN_OR_RAISE(const auto piece, rounds_.lake().PlanCompaction(request));
     if (piece == nullptr) return true;
-    const Status rewritten = piece->Rewrite(stop_);
+    const Status rewritten = Rewrite(*piece);
     if (!rewritten.ok()) piece->Discard();
     const Status status = rewritten.ok() ? rounds_.CommitCompaction(*piece, begun_ms) : rewritten;
     if (CodeOf(status) == Code::kStale) return false;
@@ -116,7 +143,18 @@ void Maintenance::Note(const Status& status, bool finished) {
   compaction_error_ = status;
 }
 
-std::optional<Millis> Maintenance::Expire(const std::set<int64_t>& kept_snapshots) {
+bool Maintenance::IsExpiryDue(const std::set<int64_t>& kept_snapshots) {
+  if (!expiry_error_.ok()) return true;
+  if (clock_.NowMs() < expiry_due_ms_) return false;
+  // If the metadata is malformed, the expiry says so.
+  expiry_due_ms_ = Catching(Code::kUnknown, "", [&] {
+                     return Result<int64_t>(rounds_.lake().ExpiryDueMs(kept_snapshots));
+                   }).ValueOr(0);
+  return clock_.NowMs() >= expiry_due_ms_;
+}
+
+Maintenance::Expiry Maintenance::Expire(const std::set<int64_t>& kept_snapshots,
+                                        bool follows_round) {
   using namespace table_option;
   const Properties& options = rounds_.table().descriptor.properties;
   const Millis interval =
@@ -124,22 +162,47 @@ std::optional<Millis> Maintenance::Expire(const std::set<int64_t>& kept_snapshot
   const Millis rest = std::min<Millis>(10 * expiry_took_, std::chrono::minutes(10));
   const int64_t now = clock_.NowMs();
   const Millis since = expired_ms_ ? clock_.Since(*expired_ms_) : Millis::max();
-  const bool due = !served_.empty() || since >= interval;
-  if (due && served_.empty() && since < rest) return rest - since;
-  Status status;
-  if (due && kAutoExpiry.Flag(options) && !stop_) {
-    expired_ms_ = now;
-    status = Catching(Code::kUnknown, "expiry failed",
-                      [&] { return rounds_.Expire(kept_snapshots, stop_); });
-    expiry_took_ = Millis(clock_.NowMs() - now);
-    if (!status.ok() && !stop_ && status.message() != expiry_error_.message()) {
-      LogWarning("cannot expire snapshots of {}: {}", rounds_.table().path.ToString(),
-                 status.message());
-    }
-    expiry_error_ = status;
+  if (is_cleaning_) return {};
+  if (!kAutoExpiry.Flag(options) || stop_) {
+    for (const Done& done : std::exchange(served_, {})) done(Status::OK());
+    return {};
   }
-  for (const Done& done : std::exchange(served_, {})) done(status);
-  return std::nullopt;
+  if (served_.empty()) {
+    if (since < interval || !(follows_round || IsExpiryDue(kept_snapshots))) return {};
+    if (since < rest) return {.delay = rest - since};
+  }
+
+  const RequestScope scope(Purpose::kRound, &stop_);
+  expired_ms_ = now;
+  expiring_ = std::exchange(served_, {});
+  auto begun = Catching(Code::kUnknown, "expiry failed",
+                        [&] { return rounds_.Expire(kept_snapshots, follows_round, stop_); });
+  expiry_took_ = Millis(clock_.NowMs() - now);
+  if (!begun.ok() || *begun == nullptr) {
+    NoteExpiry(begun.status());
+    return {};
+  }
+  is_cleaning_ = true;
+  return {[this, cleanup = *std::move(begun)] {
+    const RequestScope background(Purpose::kMaintenance, &stop_);
+    Status status = CheckNotStopped(stop_);
+    if (status.ok())
+      status = Catching(Code::kUnknown, "expiry failed", [&] { return cleanup(stop_); });
+    const MutexLock lock(mutex_);
+    cleaned_ = std::move(status);
+  }};
+}
+
+void Maintenance::NoteExpiry(const Status& outcome) {
+  const Status status = rounds_.StopIfBroken(outcome);
+  if (!status.ok() && !stop_ && status.message() != expiry_error_.message()) {
+    LogWarning("cannot expire snapshots of {}: {}", rounds_.table().path.ToString(),
+               status.message());
+  }
+  expiry_error_ = status;
+  is_cleaning_ = false;
+  expiry_due_ms_ = 0;
+  for (const Done& done : std::exchange(expiring_, {})) done(status);
 }
 
 bool Maintenance::IsPaused() const {

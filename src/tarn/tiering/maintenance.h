@@ -36,16 +36,35 @@ class Maintenance {
   /// Plans the next compaction, unless one is under way. The task does its heavy part, and is null
   /// if there is none. The lake must have been loaded.
   Task Begin();
-  /// Commits the compaction, if its task has run. After `stop` it discards it.
+  /// Takes the outcome of the tasks that have run. It commits a compaction, or after `stop`
+  /// discards it.
   void Conclude();
+  /// Begin and Expire skip their work until they are told that the lake or the table may have
+  /// changed.
+  void NoteChange() {
+    is_compacted_ = false;
+    expiry_due_ms_ = 0;
+  }
   /// See TieringRounds::Purge. It does all of the work at once, unless a compaction is under way.
   Result<bool> Purge(const std::string& partition);
   /// Answers all that was asked, while the lake cannot be worked on.
   void Suspend(const Status& cause);
-  /// Expires snapshots if it is time to. It also answers the requests whose compaction is done, so
-  /// that they include the expiry. Rounds wait for it, so it takes a tenth of the time at most. If
-  /// that limit has put it off, the result says how soon to call again.
-  std::optional<Millis> Expire(const std::set<int64_t>& kept_snapshots);
+  struct Expiry {
+    /// What is left of it, for another thread. Conclude follows that.
+    Task cleanup;
+    /// If it has been put off, how soon to call again.
+    std::optional<Millis> delay;
+  };
+
+  /// Expires snapshots if it is time to. After that it answers the requests whose compaction is
+  /// done, so that they include the expiry. Rounds wait for it, so it takes a tenth of the time at
+  /// most.
+  ///
+  /// Unless it `follows_round`, it sends no request while the lake is known to have nothing due.
+  Expiry Expire(const std::set<int64_t>& kept_snapshots, bool follows_round);
+
+  /// Whether some work has failed, so that the lake should be loaded before it is tried again.
+  bool HasFailed() const { return !compaction_error_.ok() || !expiry_error_.ok(); }
 
   bool IsUnderWay() const { return compaction_ != nullptr; }
   /// Whether a round that nobody waits for should wait, as its files would keep a full compaction
@@ -62,6 +81,12 @@ class Maintenance {
 
   /// Records the outcome of planning or of one compaction. With `finished`, nothing is left to do.
   void Note(const Status& status, bool finished);
+  /// Waits for the memory that it needs.
+  Status Rewrite(LakeCompaction& compaction) const;
+  void ConcludeCompaction(const Status& rewritten);
+  bool IsExpiryDue(const std::set<int64_t>& kept_snapshots);
+  /// Records the outcome of an expiry, and answers those who have waited for it.
+  void NoteExpiry(const Status& outcome);
   /// For a while after a failure, no compaction begins unless it is asked for.
   bool IsPaused() const;
 
@@ -73,10 +98,15 @@ class Maintenance {
   Mutex mutex_;
   std::deque<Asked> waiting_ GUARDED_BY(mutex_);
   std::optional<Status> rewritten_ GUARDED_BY(mutex_);
+  std::optional<Status> cleaned_ GUARDED_BY(mutex_);
 
   std::optional<Asked> serving_;
   int64_t serving_since_ms_ = 0;
-  std::vector<Done> served_;
+  /// The requests that wait for the next expiry, and for the one under way.
+  std::vector<Done> served_, expiring_;
+  bool is_cleaning_ = false;
+  bool is_compacted_ = false;  ///< The last plan found nothing to do.
+  int64_t expiry_due_ms_ = 0;  ///< As the lake last gave it.
   std::unique_ptr<LakeCompaction> compaction_;
   int64_t begun_ms_ = 0;
   std::optional<int64_t> failed_ms_, expired_ms_;

@@ -9,6 +9,7 @@
 #include "tarn/base/parallel.h"
 #include "tarn/base/text.h"
 #include "tarn/lake/stopping.h"
+#include "tarn/store/request_scope.h"
 #include "tarn/textio/value_text.h"
 
 namespace tarn {
@@ -36,7 +37,7 @@ RoundFeed::RoundFeed(const TieredStream& stream, DeadLetters& dead_letters, cons
   if (!std::ranges::all_of(ranges_, had_turn)) std::erase_if(ranges_, had_turn);
 }
 
-size_t RoundFeed::TasksFor(const WriterPool& writer_pool) const {
+RoundFeed::Backlog RoundFeed::MeasureBacklog() const {
   int64_t rows = 0, bytes = 0;
   for (const BucketRange& range : ranges_) {
     const TieredStream::Bucket& bucket = stream_.buckets.at(range.id);
@@ -46,6 +47,21 @@ size_t RoundFeed::TasksFor(const WriterPool& writer_pool) const {
     rows += behind;
     bytes += static_cast<int64_t>(Int128{log.usage().bytes} * std::min(behind, held) / held);
   }
+  return {rows, bytes};
+}
+
+int64_t RoundFeed::MemoryFor(size_t tasks) const {
+  const int64_t most = 3 * static_cast<int64_t>(tasks) * TaskMemoryBytes(tasks);
+  // The size of all keys is not known, and nor is that of another node's log.
+  if (std::ranges::any_of(ranges_, &BucketRange::seeds)) return most;
+  const auto [rows, bytes] = MeasureBacklog();
+  constexpr int64_t kUsualRowBytes = 128;
+  // Rows grow as they are decompressed, and are copied to be grouped and encoded.
+  return std::min(most, (1 << 20) + 6 * std::max(bytes, std::min(rows, most) * kUsualRowBytes));
+}
+
+size_t RoundFeed::TasksFor(const WriterPool& writer_pool) const {
+  const auto [rows, bytes] = MeasureBacklog();
   return std::clamp<size_t>(std::max(rows / writer_pool.task_rows, bytes / writer_pool.task_bytes),
                             1, std::clamp<size_t>(ranges_.size(), 1, writer_pool.width));
 }
@@ -56,7 +72,9 @@ Status RoundFeed::Run(LakeWriter& writer, size_t tasks, Executor* helpers) {
   MutexLock lock(mutex_);
   for (BucketRange*& first : firsts) first = TakeRange();
   lock.unlock();
+  const RequestScope::Context context = RequestScope::Current();
   ARROW_RETURN_NOT_OK(InParallel(helpers, tasks, tasks, [&](size_t i) {
+    const RequestScope scope(context);
     Status status = RunTask(writer.task(i), firsts[i]);
     if (!status.ok()) has_failed_ = true;
     return status;

@@ -30,6 +30,8 @@ class RoundFeed {
 
   /// How many writer tasks the backlog is worth.
   size_t TasksFor(const WriterPool& writer_pool) const;
+  /// What they will hold at most.
+  int64_t MemoryFor(size_t tasks) const;
   /// `tasks` are the writer's, and at most as many as TasksFor gave. The writer is finished
   /// afterwards.
   Status Run(LakeWriter& writer, size_t tasks, Executor* helpers);
@@ -47,6 +49,11 @@ class RoundFeed {
     bool has_strays = false;  ///< Rows whose values name another partition.
   };
 
+  struct Backlog {
+    int64_t rows = 0, bytes = 0;
+  };
+
+  Backlog MeasureBacklog() const;
   Status RunTask(TaskWriter& task, BucketRange* first);
   /// Null if the round should begin no further bucket.
   BucketRange* TakeRange() REQUIRES(mutex_);

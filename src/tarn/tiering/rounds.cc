@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "tarn/base/memory_budget.h"
+#include "tarn/lake/stopping.h"
+#include "tarn/store/request_scope.h"
 #include "tarn/tiering/definition.h"
 #include "tarn/tiering/epochs.h"
 #include "tarn/tiering/round_feed.h"
@@ -35,20 +38,13 @@ Status TieringRounds::Load() {
   if (stream().IsShared()) return Status::OK();
   // If this fails, so does the first round, which reports it.
   progress_.dead_letter_rows = source_.dead_letters.CountRows().ValueOr(progress_.dead_letter_rows);
-  // A log restored from a backup gives old offsets to new rows. Lowering the record now keeps those
-  // from passing for tiered once the log has grown past the lake again.
-  const BucketOffsets before = record_.sent;
-  for (auto& [id, sent] : record_.sent) {
-    if (const auto found = stream().buckets.find(id); found != stream().buckets.end()) {
-      const TieredStream::Bucket& bucket = found->second;
-      sent = std::min(sent, std::max(bucket.End(), bucket.log->floor_offset()));
-    }
-  }
-  if (record_.sent != before) ARROW_RETURN_NOT_OK(source_.catalog.PutTiering(table().id, record_));
-  if (!source_.takes_writes) return Status::OK();
-  BeginEpoch(stream(), NewId(), record_.epochs);
+  const bool is_lowered = LowerSentOffsets(stream(), record_);
+  if (source_.begins_epoch) BeginEpoch(stream(), NewId(), record_.epochs);
+  if (!is_lowered && !source_.begins_epoch) return Status::OK();
+  Status stored = source_.catalog.PutTiering(table().id, record_);
+  if (stored.ok() || is_lowered) return stored;
   // A server must start on a full disk too. Each round then tries again, before it commits.
-  if (!source_.catalog.PutTiering(table().id, record_).ok()) unsaved_epochs_ = record_.epochs;
+  unsaved_epochs_ = record_.epochs;
   return Status::OK();
 }
 
@@ -56,6 +52,7 @@ void TieringRounds::UpdateTable(std::shared_ptr<const TieredStream> stream) {
   if (stream == source_.stream) return;
   source_.lake->UpdateTable(stream->table.info.descriptor);
   source_.stream = std::move(stream);
+  is_settled_ = false;
 }
 
 BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) const {
@@ -67,6 +64,13 @@ BucketOffsets TieringRounds::DurableOffsetsPast(const BucketOffsets& offsets) co
   return ends;
 }
 
+bool TieringRounds::IsIdle() const {
+  // Only a round notices that somebody has deleted the dead letters.
+  return is_settled_ && !record_.has_corrections && !unsaved_epochs_ &&
+         !(record_.changed_by_others && stream().key_table) && progress_.dead_letter_rows == 0 &&
+         DurableOffsetsPast(progress_.offsets).empty();
+}
+
 bool TieringRounds::HasPurgesDue() const {
   return std::ranges::any_of(stream().buckets, [&](const auto& entry) {
     const TieredStream::Bucket& bucket = entry.second;
@@ -75,6 +79,8 @@ bool TieringRounds::HasPurgesDue() const {
 }
 
 Result<bool> TieringRounds::Run(const std::atomic<bool>& stop, const Purge& purge) {
+  const RequestScope scope(Purpose::kRound, &stop);
+  is_settled_ = false;
   const int64_t started_ms = source_.clock.NowMs();
   ARROW_RETURN_NOT_OK(stream().Refresh());
   ARROW_RETURN_NOT_OK(Reconcile());
@@ -107,6 +113,7 @@ Result<bool> TieringRounds::Run(const std::atomic<bool>& stop, const Purge& purg
   const Status ended = stream().table.closing ? Define() : CorrectKeys(BucketsToSeed(), stop);
   // The head may have expired under the comparison, which the next round then makes again.
   if (stream().table.closing || CodeOf(ended) != Code::kStale) ARROW_RETURN_NOT_OK(ended);
+  is_settled_ = true;
   return false;
 }
 
@@ -187,7 +194,11 @@ Result<bool> TieringRounds::Tier(const BucketOffsets& targets, int64_t started_m
                  {targets, limits_.log_bytes, reseeding_, full_at_}, committed, stop);
   const size_t tasks = feed.TasksFor(source_.writer_pool);
   ARROW_ASSIGN_OR_RAISE(const auto writer, source_.lake->NewWriter(tasks, stop));
+  auto memory = MemoryReservation::Wait(MemoryUse::kRounds, feed.MemoryFor(tasks),
+                                        [&] { return stop.load(); });
+  if (!memory) return CheckNotStopped(stop);
   Status status = feed.Run(*writer, tasks, source_.writer_pool.helpers);
+  memory.reset();
   full_at_ = feed.full_at();
   if (!status.ok()) writer->Discard();
   // The changelog keeps a row that the lake cannot hold for good, but the keys lose it once the
@@ -223,13 +234,16 @@ Status TieringRounds::CommitCompaction(LakeCompaction& compaction, int64_t start
                 started_ms);
 }
 
-Status TieringRounds::Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop) {
+Result<LakeCleanup> TieringRounds::Expire(const std::set<int64_t>& kept, bool follows_round,
+                                          const std::atomic<bool>& stop) {
   // The lake may have been rolled back since it was last loaded, or that load may have failed.
-  ARROW_RETURN_NOT_OK(Reconcile());
-  const Status expired = source_.lake->Expire(kept, stop);
-  if (CodeOf(expired) == Code::kInvariantBroken && !stream().buckets.empty())
-    return stream().buckets.begin()->second.log->StopTable(expired.message());
-  return expired & Reconcile();
+  if (!follows_round) ARROW_RETURN_NOT_OK(Reconcile());
+  return source_.lake->Expire(kept, stop);
+}
+
+Status TieringRounds::StopIfBroken(const Status& status) const {
+  if (CodeOf(status) != Code::kInvariantBroken || stream().buckets.empty()) return status;
+  return stream().buckets.begin()->second.log->StopTable(status.message());
 }
 
 template <typename Files>

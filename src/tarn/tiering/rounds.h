@@ -55,7 +55,8 @@ struct TieringSource {
   std::function<Result<bool>(const TieredStream&, const ForeignChanges&,
                              const std::atomic<bool>& stop)>
       correct_keys;
-  bool takes_writes = true;  ///< False for the offline tools, which begin no epoch.
+  /// False for the offline tools, which take no writes, and if the catalog has the epoch already.
+  bool begins_epoch = true;
 };
 
 /// Whether a lake's failure is that of its store or its catalog, and says nothing of the table.
@@ -101,13 +102,22 @@ class TieringRounds {
   /// Runs one round, which commits nothing if the lake is up to date. True if a limit left rows
   /// behind. Once `stop` is set it ends soon, with kCancelled.
   Result<bool> Run(const std::atomic<bool>& stop, const Purge& purge = nullptr);
+  /// Whether a round would do nothing, unless somebody else has changed the lake. It does no I/O.
+  bool IsIdle() const;
+  /// Learns how far the buckets of other nodes are.
+  Status RefreshStream() const { return stream().Refresh(); }
+
   /// Whether the rows of a partition wait to be deleted from the lake.
   bool HasPurgesDue() const;
 
   /// Commits a compaction whose Rewrite has succeeded, or else discards it if that is safe.
   Status CommitCompaction(LakeCompaction& compaction, int64_t started_ms);
-  /// See LakeTable::Expire.
-  Status Expire(const std::set<int64_t>& kept, const std::atomic<bool>& stop);
+  /// See LakeTable::Expire. With `follows_round`, the lake has only just been loaded.
+  Result<LakeCleanup> Expire(const std::set<int64_t>& kept, bool follows_round,
+                             const std::atomic<bool>& stop);
+  /// Passes on the outcome of work on the lake, and stops the table if that found an invariant
+  /// broken.
+  Status StopIfBroken(const Status& status) const;
 
   const TableInfo& table() const { return stream().table.info; }
   LakeTable& lake() { return *source_.lake; }
@@ -158,6 +168,9 @@ class TieringRounds {
   std::optional<BucketId> full_at_;  ///< Where the last round's writer filled up.
   int stale_rounds_ = 0;             ///< How many rounds in a row were stale.
   bool reseeding_ = false;
+  /// The last round left nothing to do, and since then the table has not changed, and no load of
+  /// the lake has failed.
+  bool is_settled_ = false;
   bool has_taken_columns_ = false;  ///< The lake may have values of a column that the keys lack.
   std::string definition_;          ///< The definition that the lake is known to have.
   /// The stream's description in Tarn's newest commit that the lake has shown.

@@ -7,17 +7,23 @@
 #include "tarn/tiering/epochs.h"
 #include "tarn/tiering/rounds.h"
 
+#include "tarn/store/concurrent_requests.h"
+
 namespace tarn {
 
 Status TieringRounds::Reconcile() {
   Status status = Look();
   has_looked_ = true;
+  is_settled_ = is_settled_ && status.ok();
   return status;
 }
 
 Status TieringRounds::Look() {
   if (!stream().table.lake_record.next_uuid.empty() && source_.catch_up) return source_.catch_up();
   ARROW_RETURN_NOT_OK(source_.may_write());
+  DeadLetters& letters = source_.dead_letters;
+  Pending<int64_t> counted(IsRemoteUri(letters.directory()),
+                           [&letters] { return letters.CountRows(); });
   const Result<LakeHistory> refreshed = source_.lake->Refresh();
   if (CodeOf(refreshed.status()) == Code::kFenced) return FencedError(table().path);
   // A lake that is ahead of a data directory from a backup may have columns or options that it
@@ -55,7 +61,8 @@ Status TieringRounds::Look() {
   has_agreed_ = true;
   const bool was_ahead = std::exchange(record_.own_since_ms, std::nullopt).has_value();
 
-  ARROW_ASSIGN_OR_RAISE(const int64_t dead_letters, source_.dead_letters.CountRows());
+  ARROW_ASSIGN_OR_RAISE(const int64_t* count, counted.Await());
+  const int64_t dead_letters = *count;
   std::optional<TieringRecord::Commit> confirmed;
   if (!history.snapshots.empty()) {
     confirmed = {history.snapshots.front(), offsets, proven.absent_rows, dead_letters,

@@ -26,18 +26,22 @@ Result<std::shared_ptr<TableTiering>> TableTiering::Start(TieringSource source, 
   const MutexLock lock(tiering->mutex_);
   ARROW_RETURN_NOT_OK(tiering->rounds_.Load());
   tiering->state_.progress = tiering->rounds_.progress();
+  tiering->NoteFreshness();
   tiering->Schedule(Millis(0));
   return tiering;
 }
 
-Millis TableTiering::Freshness() const {
-  return table_option::kLakeFreshness.Duration(stream_->table.info.descriptor.properties);
+Millis TableTiering::Freshness() const { return Millis(freshness_ms_.load()); }
+
+void TableTiering::NoteFreshness() {
+  freshness_ms_ = table_option::kLakeFreshness.Number(stream_->table.info.descriptor.properties);
 }
 
 void TableTiering::UpdateTable(std::shared_ptr<const TieredStream> stream) {
   const MutexLock lock(mutex_);
   const Millis before = Freshness();
   stream_ = std::move(stream);
+  NoteFreshness();
   if (Freshness() < before) Schedule(Millis(0));
 }
 
@@ -88,7 +92,7 @@ void TableTiering::Stop() {
 bool TableTiering::AwaitIdle(Millis timeout) {
   MutexLock lock(mutex_);
   return idle_.wait_for(lock, timeout,
-                        [this]() REQUIRES(mutex_) { return !running_ && !rewriting_; });
+                        [this]() REQUIRES(mutex_) { return !running_ && tasks_aside_ == 0; });
 }
 
 TableTiering::State TableTiering::state() const {
@@ -121,6 +125,17 @@ void TableTiering::ScheduleExpiry(Millis delay) {
       executor_.PostAfter(delay, [self = shared_from_this()] { self->RunScheduler(false); });
 }
 
+bool TableTiering::IsIdle() {
+  if (maintenance_.HasFailed() || !rounds_.IsIdle()) return false;
+  // The node's monitor keeps learning which tables are written elsewhere, though not at once. So a
+  // table asks the other nodes itself while it is likely to get more rows, and otherwise seldom.
+  constexpr Millis kLately = std::chrono::minutes(1), kSeldom = std::chrono::minutes(5);
+  if (clock_.Since(seen_ms_) > kLately + Freshness() && clock_.Since(refreshed_ms_) < kSeldom)
+    return true;
+  refreshed_ms_ = clock_.NowMs();
+  return rounds_.RefreshStream().ok() && rounds_.IsIdle();
+}
+
 void TableTiering::RunScheduler(bool round) {
   if (!owner_.is_here) return Poll();
   MutexLock lock(mutex_);
@@ -133,18 +148,32 @@ void TableTiering::RunScheduler(bool round) {
   const bool is_sound = state_.checked && state_.error.ok();
   const bool is_awaited = !waiters_.empty();
   // A purge waits for the compaction that is under way, and must come before the next.
-  const bool is_due = (round_due_ || (is_sound && rounds_.HasPurgesDue())) && !stop_;
+  bool is_due = (round_due_ || (is_sound && rounds_.HasPurgesDue())) && !stop_;
   lock.unlock();
 
   maintenance_.Conclude();
+  if (is_due && is_sound && !is_awaited && IsIdle()) {
+    lock.lock();
+    // A sync that has come meanwhile has set the timer, or has asked for another run.
+    if (waiters_.empty() && !run_due_) {
+      round_due_ = false;
+      // On whole seconds, so that many idle tables wake the threads seldom.
+      Schedule(Freshness() - Millis((clock_.NowMs() + freshness_ms_) % 1000));
+    }
+    lock.unlock();
+    is_due = false;
+  }
   const bool yields =
       is_due && is_sound &&
       (rounds_.lake().AwaitsCompaction() || (!is_awaited && maintenance_.WantsQuiet())) &&
       BeginCompaction();
-  if (is_due && !yields) RunRound();
+  const bool runs_round = is_due && !yields;
+  if (runs_round) RunRound();
   if (const State now = state(); now.checked && now.error.ok()) {
     BeginCompaction();
-    if (const auto delay = maintenance_.Expire(Publish())) ScheduleExpiry(*delay);
+    Maintenance::Expiry expiry = maintenance_.Expire(Publish(), runs_round);
+    if (expiry.delay) ScheduleExpiry(*expiry.delay);
+    if (expiry.cleanup) RunAside(std::move(expiry.cleanup));
   } else if (!now.error.ok()) {
     maintenance_.Suspend(now.error);
   }
@@ -160,20 +189,22 @@ void TableTiering::RunScheduler(bool round) {
   if (run_due_) executor_.Post([self = shared_from_this()] { self->RunScheduler(false); });
 }
 
-bool TableTiering::BeginCompaction() {
-  if (Task rewrite = maintenance_.Begin()) {
-    const MutexLock lock(mutex_);
-    rewriting_ = true;
-    rewrites_.Post([self = shared_from_this(), rewrite = std::move(rewrite)] {
-      rewrite();
-      self->executor_.Post([self] {
-        MutexLock done_lock(self->mutex_);
-        self->rewriting_ = false;
-        done_lock.unlock();
-        self->RunScheduler(false);
-      });
+void TableTiering::RunAside(Task task) {
+  const MutexLock lock(mutex_);
+  ++tasks_aside_;
+  rewrites_.Post([self = shared_from_this(), task = std::move(task)] {
+    task();
+    self->executor_.Post([self] {
+      MutexLock done_lock(self->mutex_);
+      --self->tasks_aside_;
+      done_lock.unlock();
+      self->RunScheduler(false);
     });
-  }
+  });
+}
+
+bool TableTiering::BeginCompaction() {
+  if (Task rewrite = maintenance_.Begin()) RunAside(std::move(rewrite));
   return maintenance_.IsUnderWay();
 }
 
@@ -204,6 +235,7 @@ void TableTiering::RunRound() {
   const Result<bool> more = Catching(Code::kUnknown, "a round failed", [&] {
     return rounds_.Run(stop_, std::bind_front(&Maintenance::Purge, &maintenance_));
   });
+  maintenance_.NoteChange();
   const Millis took(std::max<int64_t>(clock_.NowMs() - started_ms, 0));
 
   lock.lock();
@@ -215,6 +247,7 @@ void TableTiering::RunRound() {
   state_.progress = rounds_.progress();
   state_.checked = true;
   state_.error = status;
+  if (status.ok()) seen_ms_ = started_ms;
   if (!status.ok()) {
     ++state_.failed_rounds;
     state_.last_error = status;

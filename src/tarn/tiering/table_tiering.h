@@ -26,6 +26,9 @@ struct TieringOwner {
 /// Between them it maintains the lake. Thread-safe; only the calls that await something, and
 /// Refresh, block.
 ///
+/// An idle table has no rounds, and sends its store no request. What others do to its lake is then
+/// found by a look, which is a round that is started because somebody relies on the lake.
+///
 /// In a cluster every node has one, and all but one of them just relay.
 class TableTiering : public std::enable_shared_from_this<TableTiering> {
  public:
@@ -62,6 +65,18 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   /// Whether the lake has been loaded since the start, or another node is to do that.
   bool has_looked() const { return !is_here() || rounds_.has_looked(); }
 
+  /// For those who rely on the lake being as it was last seen, such as lookups. If that was over a
+  /// freshness ago, it starts a look. It costs next to nothing otherwise.
+  void NoteUse();
+  /// Likewise. If the lake has not been seen for long, `task` runs only once the look has ended or
+  /// a second has passed, which `timers` measures.
+  void AfterLook(Executor& timers, Task task);
+  /// Likewise, for a caller that may block.
+  void AwaitLook();
+  /// Whether the lake has been seen recently enough for the log to let go of rows that it has. If
+  /// not it starts a look, after which the answer is yes, however late it is asked again.
+  bool MayRelease();
+
   /// Syncs, compacts as asked, expires snapshots, and then calls `done`.
   void Compact(CompactionRequest request, Maintenance::Done done);
 
@@ -75,7 +90,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
 
   /// Ends a running round soon, and starts no other. Waiting syncs fail with kCancelled.
   void Stop();
-  /// After Stop, waits for the running round or rewrite to end, and tells if it has.
+  /// After Stop, waits for the running round, rewrite or cleanup to end, and tells if it has.
   bool AwaitIdle(Millis timeout);
 
   State state() const;
@@ -98,7 +113,15 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   TableTiering(TieringSource source, Executor& executor, CompactionContext compaction_context,
                TieringOwner owner);
 
-  Millis Freshness() const REQUIRES(mutex_);
+  Millis Freshness() const;
+  /// Takes the freshness from `stream_`.
+  void NoteFreshness() REQUIRES(mutex_);
+  /// Whether a round that is due by the clock can be left out.
+  bool IsIdle();
+  void Look();
+  /// How much longer those who rely on the lake should wait for the look. Zero if not at all.
+  Millis HoldLeft() const;
+  bool NeedsPoll() const REQUIRES(mutex_);
 
   BucketOffsets Ends() const REQUIRES(mutex_);
   void Poll();
@@ -111,6 +134,8 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   /// says that a round is due.
   void RunScheduler(bool round);
   void RunRound();
+  /// Runs a rewrite or a cleanup on their threads, and then the scheduler.
+  void RunAside(Task task);
   /// False if none is under way afterwards.
   bool BeginCompaction();
   /// Returns the snapshots that must not expire.
@@ -134,12 +159,26 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   Executor::Timer timer_ GUARDED_BY(mutex_), expiry_timer_ GUARDED_BY(mutex_);
   std::vector<Pinned> pins_ GUARDED_BY(mutex_);
   bool running_ GUARDED_BY(mutex_) = false;  ///< A thread is in RunScheduler.
-  bool rewriting_ GUARDED_BY(mutex_) = false;
+  int tasks_aside_ GUARDED_BY(mutex_) = 0;
   bool round_due_ GUARDED_BY(mutex_) = false;
   bool run_due_ GUARDED_BY(mutex_) = false;
   std::condition_variable idle_;
   Millis backoff_ GUARDED_BY(mutex_){0};
   uint64_t relayed_answers_ GUARDED_BY(mutex_) = 0;
+  /// When the last relayed request that was answered had been sent, and whether the lake had moved.
+  int64_t relayed_ms_ GUARDED_BY(mutex_) = 0;
+  bool has_moved_ GUARDED_BY(mutex_) = false;
+
+  std::atomic<int64_t> freshness_ms_ = 0;
+  /// The lake is known to have been loaded since this time, or else the table was opened then.
+  std::atomic<int64_t> seen_ms_ = clock_.NowMs();
+  int64_t refreshed_ms_ = 0;  ///< When the scheduler last asked other nodes for their offsets.
+  std::atomic<bool> looking_ = false;  ///< It changes under the mutex.
+  std::atomic<int64_t> hold_until_ms_ = 0;
+  std::vector<Task> held_ GUARDED_BY(mutex_);
+  /// When MayRelease began to wait for a look, and when it first found that done.
+  std::optional<int64_t> release_asked_ms_ GUARDED_BY(mutex_);
+  int64_t release_granted_ms_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tarn

@@ -44,10 +44,22 @@ void TableTiering::Refresh() {
   (void)answer.wait_for(kWaitTimeout);
 }
 
+bool TableTiering::NeedsPoll() const {
+  if (has_moved_ || !state_.checked || !state_.error.ok() || !state_.warning.empty() ||
+      state_.progress.dead_letter_rows > 0)
+    return true;
+  return std::ranges::any_of(stream_->buckets, [&](const auto& entry) REQUIRES(mutex_) {
+    return entry.second.Next(state_.progress.offsets) < entry.second.End();
+  });
+}
+
 void TableTiering::Poll() {
+  static constexpr Millis kLongestPause = std::chrono::seconds(30);
+  if (const MutexLock lock(mutex_); !NeedsPoll())
+    return Schedule(std::min(Freshness(), kLongestPause));
   Relay(false, std::nullopt, [self = shared_from_this()](const Status& status) {
     const MutexLock lock(self->mutex_);
-    const Millis longest = status.ok() ? std::chrono::seconds(30) : std::chrono::seconds(1);
+    const Millis longest = status.ok() ? kLongestPause : Millis(1000);
     self->Schedule(std::min(self->Freshness(), longest));
   });
 }
@@ -59,11 +71,19 @@ void TableTiering::Relay(bool sync, std::optional<CompactionRequest> compaction,
   const uint64_t answers = relayed_answers_;
   lock.unlock();
   owner_.relay->Ask(stream->table, {sync, std::move(compaction)},
-                    [self = shared_from_this(), answers, done = std::move(done)](
-                        const Status& status, std::optional<State> state) {
+                    [self = shared_from_this(), answers, sync, asked_ms = clock_.NowMs(),
+                     done = std::move(done)](const Status& status, std::optional<State> state) {
                       if (!self->owner_.is_here) {
                         const MutexLock answer_lock(self->mutex_);
                         if (state) {
+                          // A commit since the last answer shows that the lake was loaded since
+                          // then.
+                          self->has_moved_ =
+                              state->progress.snapshot_id != self->state_.progress.snapshot_id;
+                          const int64_t before_ms = std::exchange(self->relayed_ms_, asked_ms);
+                          if (self->has_moved_ && before_ms > self->seen_ms_)
+                            self->seen_ms_ = before_ms;
+                          if (sync && status.ok()) self->seen_ms_ = asked_ms;
                           self->state_ = *std::move(state);
                           ++self->relayed_answers_;
                         } else if (answers == self->relayed_answers_) {

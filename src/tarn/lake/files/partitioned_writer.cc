@@ -37,7 +37,8 @@ Status PartitionedWriter::Write(RowsPtr rows) {
   if (rows->num_rows() == 0) return Status::OK();
   chunk_bytes_ += BytesOf(*rows) + OverheadOf(*rows);
   chunk_.push_back(std::move(rows));
-  if (chunk_bytes_ < (spill_ ? SpilledChunkBytes() : limits_.chunk_bytes)) return Status::OK();
+  if (chunk_bytes_ < std::min(spill_ ? INT64_MAX : limits_.chunk_bytes, SpilledChunkBytes()))
+    return Status::OK();
   ARROW_RETURN_NOT_OK(SplitChunk());
   if (spill_) SpillWaiting();
   return Status::OK();

@@ -30,6 +30,9 @@ Result<bool> OwesLakeRows(const Tables& tables, const Table& table, const Partit
   TieringRecord paused;
   if (!table.lake)
     ARROW_RETURN_NOT_OK(tables.deps().catalog.GetTiering(table.info.id).Value(&paused));
+  // The lake of an idle table may have lost rows since it was last seen.
+  if (table.lake && HasLakeRows(table, partition) && !table.lake->tiering->MayRelease())
+    return true;
   return std::ranges::any_of(partition.logs, [&](const auto& log) {
     const BucketId id = log->key().id;
     const Offset tiered = table.lake         ? table.lake->tiering->ReleasedOffset(id)
@@ -42,10 +45,16 @@ Result<bool> OwesLakeRows(const Tables& tables, const Table& table, const Partit
 
 /// Connectors are given no snapshot of an independent lake, so they find rows by partition alone.
 /// That also holds while tiering is turned off, as it can be turned on again.
-bool MustStayListed(const Tables& tables, const Table& table, const Partition& partition) {
+///
+/// A table that has all the partitions that it may must let some go. From then on connectors are
+/// refused, so none needs to stay.
+bool KeepsPartitionsListed(const Tables& tables, const Table& table) {
   const TableDescriptor& descriptor = table.info.descriptor;
-  if (!Lakes::HasLakeTable(descriptor) || !HasLakeRows(table, partition)) return false;
-  if (table.lake) return !table.lake->layout.mirrored;
+  const int64_t count = std::ssize(table.partition_ids);
+  const bool is_full = count >= tables.options().max_partitions ||
+                       (count + 1) * descriptor.bucket_count > tables.options().max_buckets;
+  if (!Lakes::HasLakeTable(descriptor)) return false;
+  if (table.lake) return !table.lake->layout.mirrored && !is_full && !HasUnlistedRows(table);
   const auto layout = tables.deps().lakes.CatalogOf(descriptor)->Plan(descriptor);
   return !layout.ok() || !layout->mirrored || table.lake_record.reshaped;
 }
@@ -53,6 +62,44 @@ bool MustStayListed(const Tables& tables, const Table& table, const Partition& p
 bool HasExpired(const Tables& tables, const Table& table, std::string_view name) {
   return table.auto_partitioning &&
          table.auto_partitioning->IsExpired(name, tables.deps().clock.NowMs());
+}
+
+/// Those that automatic retention is to drop, once the lake has their rows.
+std::vector<const Partition*> ExpiredPartitions(const Tables& tables, const Table& table) {
+  std::vector<const Partition*> expired;
+  for (const auto& [name, id] : table.partition_ids) {
+    if (HasExpired(tables, table, name)) expired.push_back(&table.partitions.at(id));
+  }
+  if (!expired.empty() && KeepsPartitionsListed(tables, table))
+    std::erase_if(expired,
+                  [&](const Partition* partition) { return HasLakeRows(table, *partition); });
+  return expired;
+}
+
+/// Whether MaintainPartitions may have anything to do. It asks no other node.
+bool NeedsMaintenance(const Tables& tables, const Table& table) {
+  const auto is_dropped = [](const auto& entry) { return entry.second.dropped; };
+  if (table.closing || std::ranges::any_of(table.partitions, is_dropped)) return true;
+  if (!table.auto_partitioning) return false;
+  const auto is_there = [&](const std::string& name) { return table.partition_ids.contains(name); };
+  return !std::ranges::all_of(table.auto_partitioning->Upcoming(tables.deps().clock.NowMs()),
+                              is_there) ||
+         !ExpiredPartitions(tables, table).empty();
+}
+
+/// What every spelling of a partition's name starts with, given the usual one.
+std::string StemOfSpellings(const TableDescriptor& table, const std::string& name) {
+  const std::vector<std::string> values = PartitionValuesOf(name);
+  const PartitionNamer namer(table);
+  std::string stem;
+  for (size_t i = 0; i < std::min(values.size(), namer.columns().size()); ++i) {
+    const TypeKind kind = table.schema.columns[namer.columns()[i]].type.kind;
+    if (kind == TypeKind::kFloat || kind == TypeKind::kDouble) break;
+    stem += (i == 0 ? "" : "$") + values[i];
+    // Zeros may follow the fraction of a second.
+    if (kind == TypeKind::kTimestamp || kind == TypeKind::kTimestampLtz) break;
+  }
+  return stem;
 }
 
 /// After the offsets of all earlier partitions of this name, or none if those are all 0.
@@ -65,7 +112,8 @@ Result<std::vector<Offset>> OffsetsAfter(Catalog& catalog, const Table& table,
   ends.resize(descriptor.bucket_count);
   if (HasSeveralSpellings(descriptor)) {
     // Data format 1 kept a deleted partition's ends under the name as its client had spelled it.
-    ARROW_ASSIGN_OR_RAISE(const auto all, catalog.ListRetired(table.info.id));
+    ARROW_ASSIGN_OR_RAISE(const auto all,
+                          catalog.ListRetired(table.info.id, StemOfSpellings(descriptor, name)));
     for (const RetiredPartition& other : all) {
       if (UsualPartitionName(descriptor, other.name) != name) continue;
       for (size_t i = 0; i < std::min(ends.size(), other.ends.size()); ++i)
@@ -142,14 +190,12 @@ Status MarkDropped(const Tables& tables, const Table& table, PartitionRecord par
 
 Status ApplyAutoPartitioning(const Tables& tables, const Table& table, bool& changed) {
   if (!table.auto_partitioning) return Status::OK();
-  for (const auto& [name, id] : table.partition_ids) {
-    const Partition& partition = table.partitions.at(id);
+  for (const Partition* partition : ExpiredPartitions(tables, table)) {
     // Until the lake has its rows, the log is where readers find them.
-    if (!HasExpired(tables, table, name) || MustStayListed(tables, table, partition)) continue;
-    ARROW_ASSIGN_OR_RAISE(const bool owes_rows, OwesLakeRows(tables, table, partition));
+    ARROW_ASSIGN_OR_RAISE(const bool owes_rows, OwesLakeRows(tables, table, *partition));
     if (owes_rows) continue;
     changed = true;
-    ARROW_RETURN_NOT_OK(MarkDropped(tables, table, partition));
+    ARROW_RETURN_NOT_OK(MarkDropped(tables, table, *partition));
   }
   std::set<std::string> made;
   for (const std::string& name : table.auto_partitioning->Upcoming(tables.deps().clock.NowMs())) {
@@ -272,7 +318,7 @@ Status DropPartition(Tables& tables, const TablePath& path, const Properties& sp
   ARROW_ASSIGN_OR_RAISE(const std::string name,
                         PartitionNamer(table->info.descriptor).OfSpec(spec));
   ARROW_ASSIGN_OR_RAISE(const Partition* partition, table->FindPartition(name));
-  if (MustStayListed(tables, *table, *partition)) {
+  if (HasLakeRows(*table, *partition) && KeepsPartitionsListed(tables, *table)) {
     return Error(
         Code::kInvalidPartition,
         "partition '{}' of {} has rows in a lake that is laid out independently, and Fluss "
@@ -304,8 +350,7 @@ void MaintainPartitions(Tables& tables, Tables::DdlTransaction& ddl, const Table
 void KeepMaintainingPartitions(Tables& tables, Executor& executor) {
   const TableSharing* sharing = tables.deps().sharing;
   for (const TablePtr& table : tables.All()) {
-    if (!(table->IsPartitioned() || table->closing) || (sharing != nullptr && !sharing->Leads()))
-      continue;
+    if (!NeedsMaintenance(tables, *table) || (sharing != nullptr && !sharing->Leads())) continue;
     Tables::DdlTransaction ddl(tables);
     // DROP TABLE holds the DDL transaction while it closes a table, so a table that is closing now
     // is from a drop that was cut short.

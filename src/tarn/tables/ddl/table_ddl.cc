@@ -2,6 +2,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/model/table_options.h"
+#include "tarn/tables/ddl/lake_purge.h"
 #include "tarn/tables/ddl/partition_ddl.h"
 #include "tarn/tables/lakes/lake_keys.h"
 #include "tarn/tiering/definition.h"
@@ -57,29 +58,32 @@ namespace {
 
 /// Fails if the table's lake does not answer. It comes before the DDL transaction begins, since all
 /// DDL and the writers that need a new partition would wait behind a store that hangs.
-Status ReachLake(const Lakes& lakes, const TablePath& path, const TableDescriptor& table) {
+///
+/// It also waits for a purge of that name. If that fails, what it has left speaks for itself.
+Status ReachLake(Tables& tables, const TablePath& path, const TableDescriptor& table) {
   if (!Lakes::HasLakeTable(table)) return Status::OK();
+  (void)FinishPurges(tables, path);
   const Status looked =
-      lakes.CatalogOf(table)->OpenReader({path, "", table})->ListSnapshots().status();
+      tables.deps().lakes.CatalogOf(table)->OpenReader({path, "", table})->ListSnapshots().status();
   return IsOutage(looked) ? looked : Status::OK();
 }
 
 // These two check the lake ahead of time, on a copy of the definition. Only what is worked out
 // inside the DDL transaction counts, as the table and the cluster's settings may change until then.
 
-Status ReachLakeOfNew(const Tables& tables, const TablePath& path, TableDescriptor pending_commit) {
+Status ReachLakeOfNew(Tables& tables, const TablePath& path, TableDescriptor pending_commit) {
   if (tables.Find(path).ok()) return Status::OK();
   ARROW_RETURN_NOT_OK(CompleteNewTable(tables, pending_commit));
-  return ReachLake(tables.deps().lakes, path, pending_commit);
+  return ReachLake(tables, path, pending_commit);
 }
 
-Status ReachLakeOfAltered(const Tables& tables, const TablePath& path, const TableChange& change) {
+Status ReachLakeOfAltered(Tables& tables, const TablePath& path, const TableChange& change) {
   const TablePtr seen = tables.Find(path).ValueOr(nullptr);
   if (seen == nullptr || seen->lake) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(TableDescriptor pending_commit, Altered(seen->info.descriptor, change));
   if (!table_option::kLakeEnabled.Flag(pending_commit.properties)) return Status::OK();
   ARROW_RETURN_NOT_OK(tables.deps().lakes.BindAltered(seen->info.descriptor, pending_commit));
-  return ReachLake(tables.deps().lakes, path, pending_commit);
+  return ReachLake(tables, path, pending_commit);
 }
 
 /// This runs before the DDL transaction begins, as it may wait for a catalog.
@@ -95,6 +99,7 @@ Status CheckLakeTakesColumns(const Tables& tables, const TablePath& path,
 
 /// Gives a table that has no lake a new one, for the rows that its log still holds.
 Status StartLake(const Tables& tables, const Table& table, TableRecord& next) {
+  ARROW_RETURN_NOT_OK(tables.deps().lakes.begun_purges().CheckNone(table.info.path));
   next.uuid = tables.deps().random.NextUuid();
   next.lake_record = {};
   if (table.key_table && !table.partitions.empty())
@@ -207,6 +212,75 @@ Status CloseAndDrop(Tables& tables, Tables::DdlTransaction& ddl, const TablePath
   return DropStream(tables, ddl, path);
 }
 
+/// What a dropped table has left where new lake tables go, in either format. If there is none, a
+/// catalog may still have an earlier purge to finish.
+std::vector<BegunPurge> FindLeftovers(const Lakes& lakes, const TablePath& path) {
+  std::vector<BegunPurge> candidates;
+  for (Properties& location_options : lakes.DefaultLocations()) {
+    const auto found = lakes.CatalogAt(location_options)->Inspect(path);
+    candidates.push_back({0, path, found.ok() ? found->uuid : "", std::move(location_options)});
+    if (CodeOf(found.status()) != Code::kTableNotExist) return {std::move(candidates.back())};
+  }
+  return candidates;
+}
+
+/// The part of DropLake that changes the catalog. With `is_checked`, its lake is known to allow
+/// that. It returns the purge of the table's lake, if it had one.
+Result<std::optional<BegunPurge>> LetGoOfLake(Tables& tables, Tables::DdlTransaction& ddl,
+                                              const Table& table, bool is_checked,
+                                              bool with_stream) {
+  const TablePath& path = table.info.path;
+  const bool owned = Lakes::HasLakeTable(table.info.descriptor);
+  if (owned && !is_checked) ARROW_RETURN_NOT_OK(CheckMayDropLake(tables.deps().lakes, table));
+  if (with_stream) {
+    ARROW_RETURN_NOT_OK(DropStream(tables, ddl, path));
+  } else if (owned && table.lake) {
+    return Error(
+        Code::kInvalidTable,
+        "{0} is being tiered. Drop both with `DROP TABLE {0} PURGE`, or first stop tiering with "
+        "`ALTER TABLE {0} SET ('{1}' = 'false')`",
+        path.ToString(), table_option::kLakeEnabled.key);
+  } else if (owned) {
+    ARROW_RETURN_NOT_OK(ddl.AwaitLastRound(path));
+    TableRecord next = table;
+    Lakes::Unbind(next.info.descriptor);
+    next.lake_record = {};
+    const Status stored = tables.deps().catalog.PutTable(next);
+    ARROW_RETURN_NOT_OK(stored & ddl.Align(path));
+  }
+  if (!owned) return std::nullopt;
+  return BegunPurge{0, path, table.uuid, Lakes::LocationOptionsOf(table.info.descriptor)};
+}
+
+/// Notes the purge, and runs it once the transaction has ended.
+Status RunPurge(Tables& tables, std::optional<Tables::DdlTransaction>& ddl, BegunPurge purge) {
+  const Lakes& lakes = tables.deps().lakes;
+  ARROW_RETURN_NOT_OK(ddl->AwaitLastRound(purge.path));
+  purge.id = tables.deps().random.NextId();
+  // A full disk must not keep a table from being dropped, so other DDL then waits for all of it.
+  if (!lakes.begun_purges().Save(purge).ok()) {
+    (void)lakes.begun_purges().Remove(purge);
+    return lakes.CatalogAt(purge.location_options)->Drop(purge.path, purge.uuid);
+  }
+  ddl.reset();
+  return FinishPurge(tables, purge);
+}
+
+Status DropLeftover(Tables& tables, const TablePath& path) {
+  Status missing;
+  for (const BegunPurge& leftover : FindLeftovers(tables.deps().lakes, path)) {
+    std::optional<Tables::DdlTransaction> ddl(std::in_place, tables);
+    ARROW_RETURN_NOT_OK(ddl->Align(path));
+    if (const auto table = tables.Find(path);
+        table.ok() && Lakes::HasLakeTable((*table)->info.descriptor))
+      return Error(Code::kInvalidTable, "{} has been given a lake meanwhile", path.ToString());
+    Status dropped = RunPurge(tables, ddl, leftover);
+    if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
+    missing &= dropped;
+  }
+  return missing;
+}
+
 }  // namespace
 
 Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descriptor) {
@@ -225,6 +299,7 @@ Status CreateTable(Tables& tables, const TablePath& path, TableDescriptor descri
   const int64_t now = deps.clock.NowMs();
   const TableRecord record{{path, id, SchemaId(1), descriptor, now, now}, deps.random.NextUuid()};
   if (Lakes::HasLakeTable(descriptor)) {
+    ARROW_RETURN_NOT_OK(deps.lakes.begun_purges().CheckNone(path));
     ARROW_RETURN_NOT_OK(deps.lakes.CatalogOf(descriptor)
                             ->Create({.path = path,
                                       .uuid = record.uuid,
@@ -292,44 +367,34 @@ Status DropDatabase(Tables& tables, const std::string& name, bool cascade) {
 Status DropLake(Tables& tables, const TablePath& path, bool with_stream) {
   const Lakes& lakes = tables.deps().lakes;
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
-  if (const TablePtr seen = tables.Find(path).ValueOr(nullptr)) {
-    ARROW_RETURN_NOT_OK(ReachLake(lakes, path, seen->info.descriptor));
+  ARROW_ASSIGN_OR_RAISE(const bool was_begun, FinishPurges(tables, path));
+  const TablePtr seen = tables.Find(path).ValueOr(nullptr);
+  if (seen != nullptr && Lakes::HasLakeTable(seen->info.descriptor)) {
     // The lake says whether its files may be deleted, and gets that option only with a tiering
     // round.
     if (seen->lake && seen->info.descriptor.custom_properties.contains("iceberg.gc.enabled"))
       (void)seen->lake->tiering->AwaitSync(kLastRoundTimeout);
+    // This comes before the DDL transaction, as it waits for the lake.
+    ARROW_RETURN_NOT_OK(CheckMayDropLake(lakes, *seen));
   }
-  Tables::DdlTransaction ddl(tables);
-  ARROW_RETURN_NOT_OK(ddl.Align(path));
-  const TablePtr table = tables.Find(path).ValueOr(nullptr);
-  const bool owned = table != nullptr && Lakes::HasLakeTable(table->info.descriptor);
-  if (owned) ARROW_RETURN_NOT_OK(CheckMayDropLake(lakes, *table));
-  // The table lets go of its lake first. After a crash between the two, the lake is a leftover.
-  if (table != nullptr && with_stream) {
-    ARROW_RETURN_NOT_OK(DropStream(tables, ddl, path));
-    if (!owned) return Status::OK();
-  } else if (owned && table->lake) {
-    return Error(
-        Code::kInvalidTable,
-        "{0} is being tiered. Drop both with `DROP TABLE {0} PURGE`, or first stop tiering with "
-        "`ALTER TABLE {0} SET ('{1}' = 'false')`",
-        path.ToString(), table_option::kLakeEnabled.key);
-  } else if (owned) {
-    ARROW_RETURN_NOT_OK(ddl.AwaitLastRound(path));
-    TableRecord next = *table;
-    Lakes::Unbind(next.info.descriptor);
-    next.lake_record = {};
-    const Status stored = tables.deps().catalog.PutTable(next);
-    ARROW_RETURN_NOT_OK(stored & ddl.Align(path));
+
+  std::optional<Tables::DdlTransaction> ddl(std::in_place, tables);
+  ARROW_RETURN_NOT_OK(ddl->Align(path));
+  if (const TablePtr table = tables.Find(path).ValueOr(nullptr)) {
+    const bool is_checked = seen != nullptr && seen->uuid == table->uuid;
+    // The table lets go of its lake first. After a crash between the two, the lake is a leftover.
+    ARROW_ASSIGN_OR_RAISE(auto own, LetGoOfLake(tables, *ddl, *table, is_checked, with_stream));
+    if (own) {
+      const Status dropped = RunPurge(tables, ddl, *std::move(own));
+      return CodeOf(dropped) == Code::kTableNotExist ? Status::OK() : dropped;
+    }
+    if (with_stream) return Status::OK();
   }
-  ARROW_RETURN_NOT_OK(ddl.AwaitLastRound(path));
-  Status dropped = owned ? lakes.CatalogOf(table->info.descriptor)->Drop(path, table->uuid)
-                         : lakes.DropLeftover(path);
-  if (dropped.ok()) LogInfo("deleted the lake table of {}", path.ToString());
-  if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
-  if (owned) return Status::OK();
-  return with_stream ? WithContext(dropped, fmt::format("table {} does not exist", path.ToString()))
-                     : dropped;
+  ddl.reset();
+  if (was_begun) return Status::OK();
+  Status dropped = DropLeftover(tables, path);
+  if (CodeOf(dropped) != Code::kTableNotExist || !with_stream) return dropped;
+  return WithContext(dropped, fmt::format("table {} does not exist", path.ToString()));
 }
 
 }  // namespace tarn

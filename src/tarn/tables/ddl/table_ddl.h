@@ -24,6 +24,7 @@ Status DropDatabase(Tables& tables, const std::string& name, bool cascade);
 
 /// Deletes a lake table and its files: that of the table, which must not be tiered unless it goes
 /// too, or else the one that a dropped table has left. kTableNotExist if there is nothing to drop.
+/// Other DDL goes on while the files are deleted.
 Status DropLake(Tables& tables, const TablePath& path, bool with_stream);
 
 }  // namespace tarn

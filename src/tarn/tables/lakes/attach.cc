@@ -317,6 +317,7 @@ Status MakeFromLake(Tables& tables, const TablePath& path, const LocatedLake& fo
 
   Tables::DdlTransaction ddl(tables);
   ARROW_RETURN_NOT_OK(ddl.status());
+  ARROW_RETURN_NOT_OK(deps.lakes.begun_purges().CheckNone(path));
   if (untiered) ARROW_RETURN_NOT_OK(MoveAside(tables, ddl, path, *untiered, result));
   const Status database = deps.catalog.CreateDatabase(path.database, {});
   if (CodeOf(database) != Code::kDatabaseExists) ARROW_RETURN_NOT_OK(database);
@@ -376,6 +377,7 @@ Status AttachLake(Tables& tables, const TablePath& path,
                   const std::optional<TableDescriptor>& given, bool leaves_dropped,
                   Attachment& result) {
   ARROW_RETURN_NOT_OK(ValidateTablePath(path));
+  ARROW_RETURN_NOT_OK(tables.deps().lakes.begun_purges().CheckNone(path));
   const TablePtr existing = tables.Find(path).ValueOr(nullptr);
   if (existing != nullptr && !Lakes::HasLakeTable(existing->info.descriptor)) {
     return Error(

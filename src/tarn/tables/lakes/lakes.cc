@@ -205,14 +205,8 @@ std::vector<Properties> Lakes::DefaultLocations() const {
   return locations;
 }
 
-Status Lakes::DropLeftover(const TablePath& path) const {
-  Status missing;
-  for (const Properties& location_options : DefaultLocations()) {
-    Status dropped = CatalogAt(location_options)->Drop(path);
-    if (CodeOf(dropped) != Code::kTableNotExist) return dropped;
-    missing &= dropped;
-  }
-  return missing;
+BegunPurges Lakes::begun_purges() const {
+  return {*dead_letter_store_, ParentOf(dead_letter_root_) + "/begun-purges"};
 }
 
 std::unique_ptr<LakeCatalog> Lakes::CatalogAt(const Properties& location_options) const {

@@ -10,6 +10,7 @@
 #include "tarn/lake/lake.h"
 #include "tarn/paimon/folder.h"
 #include "tarn/store/disk.h"
+#include "tarn/tables/lakes/begun_purges.h"
 #include "tarn/tables/lakes/lake_config.h"
 #include "tarn/tiering/dead_letters.h"
 
@@ -52,8 +53,7 @@ class Lakes {
   /// that the cluster is set to comes first.
   std::vector<Properties> DefaultLocations() const;
   std::unique_ptr<LakeCatalog> CatalogAt(const Properties& location_options) const;
-  /// Deletes what a dropped table has left where new lake tables go, in either format.
-  Status DropLeftover(const TablePath& path) const;
+  BegunPurges begun_purges() const;
 
   /// Fails if commits to the table's lake would not be safe. That is so on a store that ignores a
   /// put's condition, and in another data directory: a copy of a directory has the same absolute

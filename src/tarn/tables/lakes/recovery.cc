@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "tarn/base/logging.h"
+#include "tarn/tables/ddl/lake_purge.h"
 #include "tarn/tables/lakes/catch_up.h"
 #include "tarn/tables/lakes/lake_keys.h"
 
@@ -24,6 +25,7 @@ Status Recovery::Start() {
   constexpr Millis kLookTimeout = std::chrono::seconds(2);
   constexpr Millis kCatchUpTimeout = std::chrono::seconds(20);
   ARROW_RETURN_NOT_OK(MakeUpForRestore());
+  executor_.Post([this] { ResumePurges(tables_, stop_); });
   std::vector<TablePtr> tiered = tables_.All();
   std::erase_if(tiered, [](const TablePtr& table) { return !table->lake; });
   for (const TablePtr& table : tiered) {
