@@ -13,8 +13,8 @@ def test_a_lookup_of_an_idle_table_finds_what_another_engine_did(server, lake_fo
     either_lake.create(server, lake_format, "t", columns, "", **EACH_SECOND)
     cli.tier(server, "t", [{"id": i, "v": 0} for i in range(3)])
     either_lake.delete(server, lake_format, "t", [1])
-    cli.eventually(lambda: cli.lookup(server, "t", "1") == [])
-    assert cli.lookup(server, "t", "2") == [{"id": 2, "v": 0}]
+    cli.eventually(lambda: cli.lookup(server, "t", "id=1") == [])
+    assert cli.lookup(server, "t", "id=2") == [{"id": 2, "v": 0}]
 
 
 @FORMATS
