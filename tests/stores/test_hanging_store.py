@@ -51,19 +51,29 @@ def test_writes_and_other_ddl_go_on_while_a_statement_waits(tmp_path, minio, nam
             assert ddl.returncode == 0
 
 
-def test_http_requests_past_the_limit_are_refused_while_the_others_wait(tmp_path, minio, name):
-    released = threading.Event()
+def test_http_requests_that_wait_for_the_store_hold_up_no_others(tmp_path, minio, name):
+    waiting, released = threading.Event(), threading.Event()
+
+    def hang(_, answer):
+        waiting.set()
+        released.wait(200)
+        return answer
+
     with Proxy(minio) as proxy, LocalServer(tmp_path, s3_settings(proxy.url)) as server:
         cli.create(server, name, "id INT")
-        proxy.rewrite = lambda _, answer: answer if released.wait(200) else None
+        cli.create(server, "plain", "id INT", lake=False)
+        cli.tier(server, name)
+        proxy.rewrite = hang
         lake = http.url(server, f"/iceberg/v1/namespaces/fluss/tables/{name}")
         with ThreadPoolExecutor(200) as pool:
             try:
                 calls = [pool.submit(http.call, "GET", lake) for _ in range(200)]
-                cli.eventually(lambda: sum(call.done() for call in calls) >= 8)
-                refused = http.call("GET", http.url(server, "/v1/tables"))
-                assert "192 requests are under way" in http.error(refused, 503)["message"]
+                assert waiting.wait(60)
+                assert http.call("POST", http.table_url(server, "plain"), data="id\n1\n").ok
+                assert http.get(http.table_url(server, "plain")).json() == {"id": 1}
+                assert http.get(http.url(server, "/v1/tables")).json()["tables"]
                 assert http.get(http.url(server, "/readyz")).text == "ready\n"
+                assert not any(call.done() for call in calls)
             finally:
                 released.set()
-        assert sorted(call.result().status_code for call in calls) == [200] * 192 + [503] * 8
+        assert [call.result().status_code for call in calls] == [200] * 200

@@ -103,14 +103,21 @@ class AsioHttpServer final : public HttpServer, private HttpConnectionOwner {
       return nullptr;
     }
     ++active_;
-    const bool reads_rows = request.path.ends_with("/rows") || request.path.ends_with("/tail");
-    ThreadPool& pool = request.method == "POST" ? writes_ : reads_rows ? reads_ : calls_;
+    ThreadPool& pool = PoolFor(request);
     return {new HttpExchange{pool, handler_, std::move(request)}, [this](HttpExchange* exchange) {
               delete exchange;
               const MutexLock done(mutex_);
               --active_;
               idle_.notify_all();
             }};
+  }
+
+  /// Kinds are apart, so that reads that wait for a store hold up neither writes nor the metrics.
+  ThreadPool& PoolFor(const HttpRequest& request) {
+    if (request.method == "POST") return writes_;
+    if (request.path.starts_with("/iceberg/")) return catalog_;
+    if (request.path.ends_with("/tail")) return tails_;
+    return request.path.ends_with("/rows") ? scans_ : calls_;
   }
 
   void OnClosed(const ConnectionPtr& connection) override { connections_.erase(connection); }
@@ -185,9 +192,11 @@ class AsioHttpServer final : public HttpServer, private HttpConnectionOwner {
   std::function<bool()> is_ready_ GUARDED_BY(mutex_);
   std::shared_ptr<const Handler> handler_ GUARDED_BY(mutex_);  ///< Null unless the node serves.
 
-  // Apart, so that reads that wait for a store hold up no write, and neither holds up the metrics.
+  // Each grows to 64 threads while its steps block.
   ThreadPool writes_{"http writes", 4, ThreadPool::Priority::kNormal, 60};
-  ThreadPool reads_{"http reads", 4, ThreadPool::Priority::kNormal, 60};
+  ThreadPool scans_{"http scans", 3, ThreadPool::Priority::kNormal, 61};
+  ThreadPool tails_{"http tails", 2, ThreadPool::Priority::kNormal, 62};
+  ThreadPool catalog_{"http catalog", 1, ThreadPool::Priority::kNormal, 63};
   ThreadPool calls_{"http calls", 2, ThreadPool::Priority::kNormal, 62};
 };
 
