@@ -166,3 +166,19 @@ def test_a_row_that_the_limit_refuses_is_taken_under_a_higher_one(tmp_path):
         cli.create(server, "t", "s STRING", lake=False)
         assert post(server, "t", arrow_stream(pa.table({"s": ["x" * 20 * 10**6]}))).ok
         assert "20000000" in server.sql("SELECT length(s) FROM t")
+
+
+def test_many_connections_that_append_and_fetch_large_batches_at_once(limited):
+    cli.create(limited, "t", "s STRING", lake=False)
+    batch = wire.batch(pa.record_batch({"s": ["x" * 1_000_000]}))
+    with wire.Wire(limited) as client:
+        table = client.table_id("t")
+
+    def append_and_fetch(_):
+        with wire.Wire(limited) as client:
+            offset = client.produce(table, batch * 8)
+            return offset, len(client.fetch(table, offset, max_bytes=4 * MIB))
+
+    with ThreadPoolExecutor(64) as pool:
+        found = sorted(pool.map(append_and_fetch, range(64)))
+    assert found == [(offset, 4 * len(batch)) for offset in range(0, 64 * 8, 8)]

@@ -77,3 +77,34 @@ def test_http_requests_that_wait_for_the_store_hold_up_no_others(tmp_path, minio
             finally:
                 released.set()
         assert [call.result().status_code for call in calls] == [200] * 200
+
+
+def test_scans_that_hang_with_their_memory_hold_up_no_other_scan(tmp_path, minio, name):
+    waiting, released = threading.Event(), threading.Event()
+
+    def hang(request, answer):
+        if ".parquet" in request.path:
+            waiting.set()
+            released.wait(200)
+        return answer
+
+    with (
+        Proxy(minio) as proxy,
+        LocalServer(tmp_path, s3_settings(proxy.url) | {"memory.limit": "512mb"}) as server,
+    ):
+        cli.create(server, name, "id INT")
+        cli.tier(server, name, cli.ids(0, 1))
+        cli.create(server, "plain", "id INT", lake=False)
+        cli.produce(server, "plain", cli.ids(1, 2))
+        server.stop()  # It would have the file in its cache.
+        server.start()
+        proxy.rewrite = hang
+        with ThreadPoolExecutor(3) as pool:
+            try:
+                scans = [pool.submit(http.get, http.table_url(server, name)) for _ in range(3)]
+                assert waiting.wait(60)
+                assert http.get(http.table_url(server, "plain")).json() == {"id": 1}
+                assert not any(scan.done() for scan in scans)
+            finally:
+                released.set()
+        assert [scan.result().json() for scan in scans] == [{"id": 0}] * 3

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tarn/base/kept_memory.h"
+#include "tarn/base/memory_step.h"
 #include "tarn/base/text.h"
 #include "tarn/frontend/http/call.h"
 #include "tarn/service/streams.h"
@@ -55,7 +56,7 @@ class Upload {
     const bool is_full = piece_.size() >= kIngestPieceBytes;
     if (!is_full && !(is_open_ended_ && std::chrono::steady_clock::now() - fed_at_ > kLongestWait))
       return kept_piece_.Keep(2 * piece_.size()) ? Status::OK() : piece_.Spill();
-    const auto memory = MemoryReservation::Wait(MemoryUse::kUploads, StepBytes(), is_abandoned_);
+    const auto memory = MemoryStep::Begin(MemoryUse::kUploads, StepBytes(), is_abandoned_);
     if (!memory) return Error(Code::kCancelled, "the server is stopping");
     ARROW_RETURN_NOT_OK(FeedPiece());
     if (kept_state_.Keep(StepBytes())) return Status::OK();
@@ -66,7 +67,7 @@ class Upload {
   /// `received` is how the body ended.
   HttpResponse Finish(const Status& received) {
     // Even when the server is stopping: the answer has to tell how many rows were written.
-    const auto memory = MemoryReservation::Wait(MemoryUse::kUploads, StepBytes());
+    const auto memory = MemoryStep::Begin(MemoryUse::kUploads, StepBytes());
     Status outcome = received.ok() ? FeedPiece() : received;
     outcome = loader_->Finish(outcome.ok() ? unpacker_->Feed("") : outcome);
     HttpResponse answer = AnswerOf(std::move(outcome));

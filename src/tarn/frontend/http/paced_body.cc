@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tarn/base/kept_memory.h"
+#include "tarn/base/memory_step.h"
 #include "tarn/textio/spool_buffer.h"
 
 namespace tarn {
@@ -22,7 +23,7 @@ class PacedBody {
   Result<std::optional<std::string>> Next() {
     kept_.Release();
     if (spool_.size() > 0) return NextFromSpool();
-    const auto memory = MemoryReservation::Wait(MemoryUse::kResponses, step_bytes_, is_abandoned_);
+    const auto memory = MemoryStep::Begin(MemoryUse::kResponses, step_bytes_, is_abandoned_);
     if (!memory) return Error(Code::kCancelled, "the request has ended");
     ARROW_ASSIGN_OR_RAISE(std::optional<std::string> piece, more_());
     const int64_t size = piece ? std::ssize(*piece) : 0;

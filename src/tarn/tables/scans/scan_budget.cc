@@ -7,6 +7,7 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/base/kept_memory.h"
+#include "tarn/base/memory_step.h"
 
 namespace tarn {
 namespace {
@@ -21,15 +22,15 @@ class BudgetedScan {
   Result<RowsPtr> Next() {
     // Until a scan has read something, its rows may be of any size.
     const int64_t unknown = std::min<int64_t>(MemoryShareOf(MemoryUse::kScans) / 2, 32 << 20);
-    auto memory =
-        MemoryReservation::Wait(MemoryUse::kScans, *largest_bytes_ == 0 ? unknown : StateBytes());
+    const auto memory =
+        MemoryStep::Begin(MemoryUse::kScans, *largest_bytes_ == 0 ? unknown : StateBytes());
     if (!spilled_.empty()) return TakeSpilled();
     spill_.reset();
     if (unspilled_ != nullptr) return std::exchange(unspilled_, nullptr);
     RowsPtr rows = Read();
     if (rows == nullptr && !outcome_.ok()) return outcome_;
     if (rows == nullptr || kept_.Keep(StateBytes())) return rows;
-    if (memory) memory->Resize(std::max(memory->bytes(), StateBytes()));
+    memory->GrowTo(StateBytes());
     SpillRest();
     if (rows_ == nullptr || kept_.Insist(StateBytes())) return rows;
     spilled_.clear();
