@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from harness import scale_works, table_works, years_work
+from harness import memory_works, scale_works, table_works, years_work
 from harness.publish import publish
 from harness.results import Results, judged, markdown, spread
 from harness.rows import SECONDS, Row, Unit
@@ -51,6 +51,7 @@ WORKS = [
     ),
     Work("restart", scale_works.restart),
     Work("cores", scale_works.cores),
+    *memory_works.WORKS,
 ]
 
 
@@ -63,7 +64,8 @@ def table(results: Results) -> str:
 
     lines = [cells(row) for row in PAIRS if row.key in results.samples]
     header = ["Pair", "First", "Second", "Second ÷ first"]
-    return f"{markdown(header, lines)}\n\n{results.caption(list(PAIRS))}"
+    caption = results.caption([*PAIRS, *memory_works.ROWS])
+    return f"{markdown(header, lines)}\n\n{memory_works.table(results)}{caption}"
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import random
 import re
 import subprocess
 import threading
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -21,13 +22,13 @@ pytestmark = pytest.mark.timeout(300)
 
 MIB = 1 << 20
 LIMIT = 512 * MIB
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @pytest.fixture
 def limited(tmp_path):
     with LocalServer(tmp_path, {"memory.limit": "512mb"}) as server, capped(server, LIMIT / 1e6):
         yield server
-        print(f"the peak was {server.peak_resident_mb():.0f} MB")
 
 
 def post(server, table, body):
@@ -182,3 +183,15 @@ def test_many_connections_that_append_and_fetch_large_batches_at_once(limited):
     with ThreadPoolExecutor(64) as pool:
         found = sorted(pool.map(append_and_fetch, range(64)))
     assert found == [(offset, 4 * len(batch)) for offset in range(0, 64 * 8, 8)]
+
+
+def test_many_tails_each_get_a_long_row_once(limited):
+    cli.create(limited, "t", "s STRING", lake=False)
+    address, text = http.table_url(limited, "t", "/tail"), text_of(10_000_000, 0)
+    with ExitStack() as stack:
+        tails = [stack.enter_context(DIRECT.open(address, timeout=60)) for _ in range(32)]
+        assert post(limited, "t", arrow_stream(pa.table({"s": [text]}))).ok
+        assert post(limited, "t", "s\nlast\n").ok
+        for tail in tails:
+            rows = [json.loads(tail.readline())["s"] for _ in range(2)]
+            assert [rows[0] == text, rows[1]] == [True, "last"]

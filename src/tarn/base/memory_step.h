@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -9,6 +10,11 @@
 #include "tarn/base/memory_budget.h"
 
 namespace tarn {
+
+/// What to ask for when a step's rows may be of any size. Two such steps fit the share.
+inline int64_t UnknownStepBytes(MemoryUse use) {
+  return std::min<int64_t>(MemoryShareOf(use) / 2, 32 << 20);
+}
 
 /// The memory for one step of a client's request, which usually takes milliseconds.
 ///

@@ -60,7 +60,7 @@ class OwnBucketServer final : public stream::BucketServer {
     for (const stream::FetchRequest::Bucket& bucket : request.buckets)
       part.buckets.push_back({bucket.id, bucket.offset, bucket.max_bytes});
     auto reply = [asked = request.buckets,
-                  done = InTime(std::move(done), request.max_wait)](FetchResults results) {
+                  done = InTime(std::move(done), request.max_wait, true)](FetchResults results) {
       std::vector<stream::Fetched> fetched;
       for (size_t i = 0; i < asked.size(); ++i) {
         stream::Fetched& out = fetched.emplace_back(asked[i].id, results[i].status());
@@ -107,9 +107,10 @@ class OwnBucketServer final : public stream::BucketServer {
  private:
   /// What passes an answer on to `done`, unless the time is up first: a write waits for as long as
   /// its journal hangs. It does so on a worker, since `done` may wait for its caller's lock, and
-  /// the journal's thread must not.
+  /// the journal's thread must not. A fetch's rows come on a worker already, and must not pile up
+  /// in the workers' queue.
   template <typename T>
-  Done<T> InTime(Done<T> done, Millis own_wait = {}) const {
+  Done<T> InTime(Done<T> done, Millis own_wait = {}, bool is_fetch = false) const {
     const auto finish = [done = std::make_shared<Done<T>>(std::move(done)),
                          is_done = std::make_shared<std::atomic<bool>>(false)](Result<T> answer) {
       if (!is_done->exchange(true)) (*done)(std::move(answer));
@@ -118,8 +119,9 @@ class OwnBucketServer final : public stream::BucketServer {
     const Executor::Timer timer = workers.PostAfter(timeout_ + own_wait, [finish] {
       finish(Error(Code::kTimeout, "the node gave no answer in time"));
     });
-    return [finish, timer, &workers](Result<T> answer) {
+    return [finish, timer, is_fetch, &workers](Result<T> answer) {
       workers.Cancel(timer);
+      if (is_fetch) return finish(std::move(answer));
       workers.Post([finish, answer = std::move(answer)]() mutable { finish(std::move(answer)); });
     };
   }

@@ -3,6 +3,8 @@
 #include <arrow/record_batch.h>
 #include <algorithm>
 
+#include "tarn/base/kept_memory.h"
+
 namespace tarn::stream {
 
 Scanner::Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns,
@@ -37,7 +39,8 @@ std::map<BucketId, std::pair<Offset, Offset>> Scanner::Ranges() const {
 }
 
 Result<std::vector<ScannedRows>> Scanner::Poll(Millis timeout, int64_t max_rows) {
-  const Instant deadline = Now() + timeout;
+  Instant deadline = Now() + timeout;
+  is_fetching_again_ = false;
   std::vector<ScannedRows> out;
   do {
     Status status = Forgive(SendFetches());
@@ -49,6 +52,10 @@ Result<std::vector<ScannedRows>> Scanner::Poll(Millis timeout, int64_t max_rows)
     }
     auto replies = std::exchange(mailbox_->replies, {});
     lock.unlock();
+    if (!is_fetching_again_ && std::ranges::any_of(replies, &Mailbox::Reply::was_dropped)) {
+      is_fetching_again_ = true;
+      deadline = Now() + std::chrono::seconds(1);
+    }
     for (Mailbox::Reply& reply : replies) status &= TakeReply(std::move(reply));
     // The next rows travel while these are decoded and used.
     if (!replies.empty() && status.ok() && (!on_arrival_ || arrivals_.empty()))
@@ -111,13 +118,27 @@ void Scanner::SendFetch(NodeId leader, const std::vector<BucketId>& buckets) {
   }
   fetching_.insert(leader);
   auto deliver = [mailbox = mailbox_, leader, on_arrival = on_arrival_,
+                  may_drop = on_arrival_ && !is_fetching_again_,
                   generations = std::move(generations)](Result<std::vector<Fetched>> response) {
+    Mailbox::Reply reply{leader, generations, std::move(response)};
+    if (may_drop) reply.KeepOrDrop();
     const MutexLock lock(mailbox->mutex);
-    mailbox->replies.push_back({leader, generations, std::move(response)});
+    mailbox->replies.push_back(std::move(reply));
     mailbox->arrived.notify_one();
     if (on_arrival) on_arrival();
   };
   table_->ServerOf(leader)->Fetch(request, std::move(deliver));
+}
+
+void Scanner::Mailbox::Reply::KeepOrDrop() {
+  constexpr int64_t kAlwaysKept = 16 << 10;
+  if (!response.ok()) return;
+  int64_t bytes = 0;
+  for (const Fetched& part : *response) bytes += std::ssize(part.records);
+  if (bytes <= kAlwaysKept) return;
+  memory = std::make_shared<KeptMemory>(MemoryUse::kResponses);
+  was_dropped = !memory->Keep(bytes);
+  if (was_dropped) response->clear();
 }
 
 Status Scanner::TakeReply(Mailbox::Reply reply) {

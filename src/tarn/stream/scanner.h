@@ -11,16 +11,22 @@
 #include "tarn/base/mutex.h"
 #include "tarn/stream/log_decoder.h"
 
+namespace tarn {
+class KeptMemory;
+}
+
 namespace tarn::stream {
 
 /// Reads a table's buckets. It fetches ahead while it holds less than one fetch's worth of bytes,
 /// and decodes only what a poll returns. For one thread at a time.
 class Scanner {
  public:
-  /// `columns` are in any order, and none means all. `on_arrival` is for a caller that polls
-  /// without waiting. It is called on any thread, even after the scanner's end, when a poll may
-  /// have more to return. Such a scanner does not fetch ahead, so it holds nothing while its caller
-  /// is busy.
+  /// `columns` are in any order, and none means all.
+  ///
+  /// `on_arrival` is for a server's many readers, which poll without waiting. It is called on any
+  /// thread, even after the scanner's end, when a poll may have more to return. Such a scanner does
+  /// not fetch ahead. It drops rows that arrive when there is no memory to keep them in, and the
+  /// next poll then fetches them again, and waits for that.
   Scanner(const std::shared_ptr<Table>& table, const std::vector<int>& columns,
           std::function<void()> on_arrival = nullptr);
 
@@ -67,6 +73,10 @@ class Scanner {
       NodeId leader;
       std::map<BucketId, uint64_t> generations;
       Result<std::vector<Fetched>> response;
+      std::shared_ptr<KeptMemory> memory;
+      bool was_dropped = false;
+
+      void KeepOrDrop();
     };
 
     Mutex mutex;
@@ -98,6 +108,7 @@ class Scanner {
   std::deque<Arrival> arrivals_;
   int64_t arrived_bytes_ = 0;
   std::set<NodeId> fetching_;
+  bool is_fetching_again_ = false;  ///< The poll under way waits for rows that were dropped.
   BucketId last_served_{PartitionId(INT64_MIN)};
   int64_t unread_offsets_ = 0;
   SchemaId newest_schema_id_;

@@ -13,11 +13,11 @@ namespace {
 
 class PacedBody {
  public:
-  PacedBody(const HttpCall& call, int64_t first_bytes, HttpResponse::More more)
+  PacedBody(const HttpCall& call, PieceSizes sizes, HttpResponse::More more)
       : more_(std::move(more)),
         is_abandoned_(call.request.is_abandoned),
         spool_(call.deps.scratch),
-        step_bytes_(first_bytes) {}
+        sizes_(sizes) {}
 
   /// The piece before has been sent when this is called.
   Result<std::optional<std::string>> Next() {
@@ -28,7 +28,9 @@ class PacedBody {
     ARROW_ASSIGN_OR_RAISE(std::optional<std::string> piece, more_());
     const int64_t size = piece ? std::ssize(*piece) : 0;
     // The rows, their text, and a copy of that.
-    step_bytes_ = kSliceBytes + std::max(3 * size, step_bytes_ / 2);
+    step_bytes_ = std::max(kSliceBytes + 3 * size, sizes_ == PieceSizes::kSteady
+                                                       ? step_bytes_ / 2
+                                                       : UnknownStepBytes(MemoryUse::kResponses));
     if (!piece || size <= kSliceBytes || kept_.Keep(size)) return piece;
     spool_.Append(*piece);
     piece.reset();
@@ -47,16 +49,16 @@ class PacedBody {
   const HttpResponse::More more_;
   const std::function<bool()> is_abandoned_;
   SpoolBuffer spool_;
+  const PieceSizes sizes_;
   KeptMemory kept_{MemoryUse::kResponses};
-  int64_t step_bytes_;
+  int64_t step_bytes_ = UnknownStepBytes(MemoryUse::kResponses);
 };
 
 }  // namespace
 
-HttpResponse::More Paced(const HttpCall& call, int64_t first_bytes, HttpResponse::More more) {
-  return [body = std::make_shared<PacedBody>(call, first_bytes, std::move(more))] {
-    return body->Next();
-  };
+HttpResponse::More Paced(const HttpCall& call, PieceSizes sizes, HttpResponse::More more) {
+  return
+      [body = std::make_shared<PacedBody>(call, sizes, std::move(more))] { return body->Next(); };
 }
 
 }  // namespace tarn

@@ -1,13 +1,10 @@
 // GET .../rows: a scan, as an Arrow stream, JSON lines or CSV.
 
-#include <algorithm>
-
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
-#include "tarn/base/memory_budget.h"
 #include "tarn/base/text.h"
 #include "tarn/frontend/http/call.h"
 #include "tarn/frontend/http/paced_body.h"
@@ -88,7 +85,7 @@ Result<HttpResponse> GetRows(const HttpCall& call) {
   ARROW_ASSIGN_OR_RAISE(TableScan scan,
                         service::StartScan(call.context(), call.path, request).Run());
   HttpResponse::More more = Paced(
-      call, std::min<int64_t>(MemoryShareOf(MemoryUse::kResponses) / 2, 32 << 20),
+      call, PieceSizes::kSteady,
       std::bind_front(&ScanBytes::Next, std::make_shared<ScanBytes>(std::move(scan), format.text)));
   // A scan that fails at once can still say why.
   auto first = more();

@@ -36,7 +36,7 @@ Result<HttpResponse> GetTail(const HttpCall& call) {
   for (const PartitionId partition : partitions)
     ARROW_RETURN_NOT_OK(tail->Add(partition, [](const stream::Offsets& ends) { return ends; }));
   return HttpResponse{.content_type = "application/x-ndjson",
-                      .more = Paced(call, 4 << 20, [tail] { return NextLines(*tail); }),
+                      .more = Paced(call, PieceSizes::kAny, [tail] { return NextLines(*tail); }),
                       .is_live = true};
 }
 

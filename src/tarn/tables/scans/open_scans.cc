@@ -7,6 +7,7 @@
 #include <arrow/record_batch.h>
 
 #include "tarn/base/kept_memory.h"
+#include "tarn/base/memory_step.h"
 
 namespace tarn {
 
@@ -91,8 +92,13 @@ Result<ScanPage> OpenScans::Read(const TablePath& table, int64_t id, int64_t seq
   Result<ScanPage> page;
   if (sequence == scan->next_sequence) {
     scan->last = nullptr;
+    // A page is held as rows, as one batch, as a message, and in its answer.
+    const auto memory = MemoryStep::Begin(
+        MemoryUse::kResponses,
+        scan->page_bytes == 0 ? UnknownStepBytes(MemoryUse::kResponses) : 4 * scan->page_bytes);
     page = Fill(*scan);
     if (page.ok()) {
+      scan->page_bytes = std::max<int64_t>(scan->page_bytes, std::ssize(page->rows));
       ++scan->next_sequence;
       scan->last = KeptPage::Of(*page);
     }

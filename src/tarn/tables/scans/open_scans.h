@@ -37,6 +37,7 @@ class OpenScans {
     Mutex mutex;
     RowSource rows GUARDED_BY(mutex);
     int64_t next_sequence GUARDED_BY(mutex) = 0;
+    int64_t page_bytes GUARDED_BY(mutex) = 0;  ///< Of its largest page.
     /// For a read that is repeated. Null if there was no memory to keep it in.
     std::shared_ptr<const KeptPage> last GUARDED_BY(mutex);
     // Guarded by the mutex of OpenScans, not the scan's:

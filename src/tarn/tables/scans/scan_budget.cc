@@ -20,10 +20,9 @@ class BudgetedScan {
         scratch_(std::move(scratch)) {}
 
   Result<RowsPtr> Next() {
-    // Until a scan has read something, its rows may be of any size.
-    const int64_t unknown = std::min<int64_t>(MemoryShareOf(MemoryUse::kScans) / 2, 32 << 20);
-    const auto memory =
-        MemoryStep::Begin(MemoryUse::kScans, *largest_bytes_ == 0 ? unknown : StateBytes());
+    const auto memory = MemoryStep::Begin(
+        MemoryUse::kScans,
+        *largest_bytes_ == 0 ? UnknownStepBytes(MemoryUse::kScans) : StateBytes());
     if (!spilled_.empty()) return TakeSpilled();
     spill_.reset();
     if (unspilled_ != nullptr) return std::exchange(unspilled_, nullptr);
