@@ -2,13 +2,12 @@
 
 import signal
 import statistics
-import struct
 import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -97,16 +96,15 @@ def acknowledgement(directory: Path, minio: str, delay: float) -> dict[str, floa
         return seconds
 
 
-def write_everywhere(nodes: Sequence[LocalServer], table: int, buckets: list[int]) -> None:
-    """Returns once each bucket has taken a write, on any of the nodes."""
+def write_everywhere(node: LocalServer, table: int, buckets: list[int]) -> None:
+    """Returns once each bucket has taken a write. While any refuses, only one is tried."""
     deadline = time.monotonic() + 120
-    while buckets:
-        if time.monotonic() > deadline:
-            raise RuntimeError(f"{len(buckets)} buckets take no writes")
-        for node in nodes:
-            with suppress(OSError, struct.error), wire.Wire(node) as connection:
-                buckets = refused_buckets(connection, wire.PUT, upserts(table, buckets))
-        time.sleep(0.02)
+    with wire.Wire(node) as connection:
+        while buckets := refused_buckets(connection, wire.PUT, upserts(table, buckets)):
+            while refused_buckets(connection, wire.PUT, upserts(table, buckets[-1:])):
+                if time.monotonic() > deadline:
+                    raise RuntimeError(f"{len(buckets)} buckets take no writes")
+                time.sleep(0.02)
 
 
 def handover(directory: Path, minio: str, delay: float) -> float:
@@ -120,14 +118,14 @@ def handover(directory: Path, minio: str, delay: float) -> float:
         moved = [key[2] for key, node in cluster.owners().items() if node is leaver]
         with wire.Wire(leaver) as connection:
             table = connection.table_id("t")
-        write_everywhere([leaver], table, moved)
+        write_everywhere(leaver, table, moved)
         cli.eventually(lambda: len(cluster.objects(".keys")) == MOVED_BUCKETS)
         relay.delay = delay
-        write_everywhere([leaver], table, moved)
+        write_everywhere(leaver, table, moved)
 
         start = time.monotonic()
         leaver.process.send_signal(signal.SIGTERM)
-        write_everywhere([heir], table, moved)
+        write_everywhere(heir, table, moved)
         seconds = time.monotonic() - start
         leaver.process.wait(60)
         cluster.nodes.remove(leaver)

@@ -1,6 +1,7 @@
 """A cluster on a store that is slow: what is in flight at once, and what counts meanwhile."""
 
 import base64
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -114,14 +115,14 @@ def test_a_node_has_only_so_many_objects_in_flight_and_then_gathers(cluster, rel
     writer = Writer(cluster.add(), relay)
     with ExitStack() as stack:
         with relay.hold(journal_object):
-            answers = [writer.start(row) for row in range(8)]
+            answers = [writer.start(row) for row in range(12)]
             # These are answered as soon as they are queued.
             connection = stack.enter_context(wire.Wire(writer.node))
-            for row in range(8, 20):
+            for row in range(12, 20):
                 assert connection.produce(writer.table, wire.batch(wire.ints(row)), acks=1) == row
-        assert [answer.result() for answer in answers] == list(range(8))
+        assert [answer.result() for answer in answers] == list(range(12))
     eventually(lambda: consume(cluster, "t") == ids(0, 20))
-    assert len(cluster.objects("/journal-")) == 9
+    assert len(cluster.objects("/journal-")) == 13
 
 
 def test_one_object_carries_an_upsert_to_all_buckets(cluster, relay):
@@ -148,6 +149,22 @@ def test_keys_are_restored_side_by_side_with_one_listing_and_a_read_each(cluster
         cluster.settle()
     assert kinds(request for request in seen if "/keys/" in request.name) == {"LIST": 1, "GET": 40}
     assert select(cluster, "SELECT * FROM k ORDER BY id") == rows
+
+
+def test_a_large_key_checkpoint_is_read_ahead_also_after_its_listing_has_failed(cluster, relay):
+    first = cluster.add(**{"kv.snapshot.interval": "1s"})
+    create(first, "k", "id INT PRIMARY KEY NOT ENFORCED, body STRING", lake=False)
+    produce(first, "k", rows := [{"id": i, "body": os.urandom(5000).hex()} for i in range(1200)])
+    eventually(lambda: cluster.objects(f"/{len(rows):020}-"))
+    cluster.nodes.pop().stop()
+    relay.fault = lambda request: DENIED if request.name.endswith("/keys/") else None
+    with relay.hold(lambda request: request.method == "GET" and ".keys" in request.path) as held:
+        node = cluster.add()
+        eventually(lambda: "cannot restore the keys" in node.log())
+        relay.fault = lambda request: None
+        eventually(lambda: len(held) >= 4)
+    assert select(cluster, "SELECT * FROM k ORDER BY id") == rows
+    assert "from a checkpoint of" in node.log()
 
 
 def test_the_journal_is_deleted_in_bulk_and_an_idle_cluster_then_sends_nothing(

@@ -78,8 +78,17 @@ void KeyCheckpointer::TryRestore(const BucketKey& key, uint64_t unloads,
   if (status.ok() || CodeOf(status) == Code::kCancelled) return;
   if (!was_failing) LogWarning("{}", status.message());
   failures_[key] = status;
-  restorers_.PostAfter(std::chrono::seconds(CodeOf(status) == Code::kCorrupt ? 30 : 1),
-                       [this, key, unloads] { ListAndRestore({{key, unloads}}); });
+  const Millis pause = std::chrono::seconds(CodeOf(status) == Code::kCorrupt ? 30 : 1);
+  const auto [retry, is_first] = retries_.try_emplace({key.owner(), pause});
+  uint64_t& latest = retry->second[key];
+  latest = std::max(latest, unloads);
+  if (!is_first) return;
+  restorers_.PostAfter(pause, [this, name = retry->first] {
+    MutexLock retry_lock(mutex_);
+    const auto due = retries_.extract(name);
+    retry_lock.unlock();
+    ListAndRestore(due.mapped());
+  });
 }
 
 std::optional<int64_t> KeyCheckpointer::RowsIfDue(KeyBucket& keys, Unsaved& unsaved) const {

@@ -2,7 +2,9 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tarn/base/mutex.h"
@@ -56,6 +58,8 @@ class KeyCheckpointer {
 
   mutable Mutex mutex_;
   std::map<BucketKey, Status> failures_ GUARDED_BY(mutex_);
+  /// By BucketKey::owner and pause, those that are to be tried again together.
+  std::map<std::pair<int64_t, Millis>, Arrivals> retries_ GUARDED_BY(mutex_);
   ThreadPool restorers_{"restore", 4, ThreadPool::Priority::kNormal, 124};
   Recurring saver_;
 };

@@ -31,7 +31,7 @@ void ObjectJournal::Append(std::shared_ptr<const JournalGroup> group,
 
 Status ObjectJournal::Upload(Flight& flight) {
   // More objects than this in the time of one would add to the bill, and take little off the wait.
-  constexpr int64_t kObjectsAtOnce = 5;
+  constexpr int64_t kObjectsAtOnce = 6;
   constexpr int64_t kWidestSpacingMs = 100;
   const int64_t started_ms = UptimeMs();
   const Totals now = tail();

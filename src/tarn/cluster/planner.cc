@@ -45,6 +45,11 @@ class Spreader {
   }
 
  private:
+  struct Search {
+    size_t at = 0;
+    int64_t gap = INT64_MAX;
+  };
+
   int64_t ShareOf(size_t placement, int32_t node) const {
     const auto found = shares_[placement].find(node);
     return found == shares_[placement].end() ? 0 : found->second;
@@ -58,10 +63,15 @@ class Spreader {
   /// Moves a slot of the table that is most uneven between the two, as a table's buckets are busy
   /// together.
   void MoveOne(int32_t from, int32_t to) {
-    size_t best = 0;
-    for (size_t i = 1; i < placements_.size(); ++i) {
-      if (ShareOf(i, from) - ShareOf(i, to) > ShareOf(best, from) - ShareOf(best, to)) best = i;
+    const auto gap_of = [&](size_t i) { return ShareOf(i, from) - ShareOf(i, to); };
+    // Moves only narrow these gaps, so the search goes on from the last while it finds one as wide.
+    Search& search = searches_[{from, to}];
+    while (search.at < placements_.size() && gap_of(search.at) < search.gap) ++search.at;
+    if (search.at == placements_.size()) {
+      search.at = std::ranges::max(std::views::iota(size_t{0}, placements_.size()), {}, gap_of);
+      search.gap = gap_of(search.at);
     }
+    const size_t best = search.at;
     // One that has not arrived yet costs no further move.
     Slot& moved = *std::ranges::max_element(placements_[best].slots, {}, [&](const Slot& slot) {
       return std::tuple(slot.target == from, slot.holder == to, slot.holder != from);
@@ -72,8 +82,9 @@ class Spreader {
   }
 
   std::vector<Placement>& placements_;
-  std::map<int32_t, int64_t> totals_;               ///< By node.
-  std::vector<std::map<int32_t, int64_t>> shares_;  ///< By placement and node.
+  std::map<int32_t, int64_t> totals_;                       ///< By node.
+  std::vector<std::map<int32_t, int64_t>> shares_;          ///< By placement and node.
+  std::map<std::pair<int32_t, int32_t>, Search> searches_;  ///< By the nodes of a move.
 };
 
 /// Gives all slots of each placement one target. One that has such a target already keeps it, and

@@ -17,7 +17,7 @@ namespace tarn {
 class SessionLogs {
  public:
   /// The most journal objects that a session uploads beyond the last that is recorded.
-  static constexpr uint64_t kMostUnrecorded = 8;
+  static constexpr uint64_t kMostUnrecorded = 12;
 
   /// `meta` is fenced, and `self` is its session.
   SessionLogs(MetaStore& meta, int32_t self, ObjectStore& store, const std::string& log_root)

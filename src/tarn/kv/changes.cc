@@ -1,6 +1,8 @@
 #include "tarn/kv/changes.h"
 
-#include "tarn/base/memory_budget.h"
+#include <utility>
+
+#include "tarn/base/memory_cap.h"
 
 #include <arrow/record_batch.h>
 
@@ -24,10 +26,9 @@ class ChangelogBuilder {
     changes_ += static_cast<char>(change);
     bytes_ += bytes;
     total_bytes_ += bytes;
-    if (total_bytes_ > most_bytes_) {
-      return Error(Code::kTooLarge, "the batch changes over {} MiB of rows; send smaller batches{}",
-                   most_bytes_ >> 20,
-                   most_bytes_ < kMaxDecodedBatchBytes ? ", or raise 'memory.limit'" : "");
+    if (std::cmp_greater(total_bytes_, cap_.bytes())) {
+      return Error(Code::kTooLarge, "the batch changes over {} of rows; send smaller batches",
+                   cap_.ToString());
     }
     ARROW_RETURN_NOT_OK(rows_->Append(row));
     return bytes_ >= kBatchBytes && change != kUpdateBefore ? EndBatch() : Status::OK();
@@ -60,11 +61,6 @@ class ChangelogBuilder {
   }
 
  private:
-  static size_t MostBytes() {
-    const auto limit = static_cast<size_t>(MemoryLimitBytes());
-    return limit == 0 ? kMaxDecodedBatchBytes : std::min<size_t>(kMaxDecodedBatchBytes, limit / 8);
-  }
-
   Status EndBatch() {
     bytes_ = 0;
     ARROW_ASSIGN_OR_RAISE(const RowsPtr rows, rows_->Finish());
@@ -80,7 +76,7 @@ class ChangelogBuilder {
   const std::unique_ptr<BatchBuilder> rows_;
   std::string changes_;
   size_t bytes_ = 0;
-  const size_t most_bytes_ = MostBytes();
+  const MemoryCap cap_{kMaxDecodedBatchBytes, 8};
   size_t total_bytes_ = 0;
   std::vector<std::string> batches_;
 };

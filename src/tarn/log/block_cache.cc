@@ -6,6 +6,7 @@
 
 #include <arrow/io/interfaces.h>
 
+#include "tarn/log/file_cache.h"
 #include "tarn/store/request_scope.h"
 
 namespace tarn {
@@ -23,7 +24,9 @@ Status CutShort(const BlockCache::Object& object) {
 
 Status BlockCache::Read(const Object& object, uint64_t position, std::span<char> out) {
   constexpr size_t kMostAtOnce = kAheadBytes / kBlockBytes;
+  constexpr Millis kWaitInOutage(500);
   if (out.empty()) return Status::OK();
+  const Time impatient = std::chrono::steady_clock::now() + kWaitInOutage;
   const uint64_t last = (position + out.size() - 1) / kBlockBytes;
   bool reads_ahead = out.size() >= kBulkBytes;
   std::deque<std::shared_ptr<Block>> wanted;
@@ -36,8 +39,9 @@ Status BlockCache::Read(const Object& object, uint64_t position, std::span<char>
     const Block& block = *wanted.front();
     while (!block.bytes) {
       const Waiting waiting;
-      const Time deadline = progress_ + timeout_;
-      if (std::chrono::steady_clock::now() >= deadline) return StoreIsSilent();
+      Time deadline = progress_ + timeout_;
+      if (!outage_.ok()) deadline = std::min(deadline, impatient);
+      if (std::chrono::steady_clock::now() >= deadline) return outage_ & StoreIsSilent();
       loaded_.wait_until(lock, deadline);
     }
     lock.unlock();
@@ -89,6 +93,7 @@ Result<std::shared_ptr<BlockCache::Block>> BlockCache::Request(const Object& obj
     const MutexLock lock(mutex_);
     --loading_;
     progress_ = std::chrono::steady_clock::now();
+    outage_ = IsMissingOrDamaged(bytes.status()) ? Status::OK() : bytes.status();
     block->bytes = std::move(bytes);
     loaded_.notify_all();
     if (!block->bytes->ok()) {

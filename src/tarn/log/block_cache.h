@@ -19,7 +19,8 @@ namespace tarn {
 /// Ranged reads of objects that never change, through the most recently used blocks. Thread-safe.
 ///
 /// Blocks are loaded on other threads than their readers', so a store that hangs keeps a reader for
-/// `timeout` at most. While a load is overdue, other misses fail at once.
+/// `timeout` at most. While a load is overdue, other misses fail at once. From a load that
+/// the store has failed until one succeeds, readers soon get that failure, while their loads go on.
 class BlockCache {
  public:
   static constexpr uint64_t kBlockBytes = 1 << 20;
@@ -74,6 +75,7 @@ class BlockCache {
   size_t loading_ GUARDED_BY(mutex_) = 0;
   /// When a load last ended, or the first of those under way began.
   Time progress_ GUARDED_BY(mutex_);
+  Status outage_ GUARDED_BY(mutex_);  ///< Why the last load has failed, unless the store answered.
   MemoryGauge gauge_{MemoryUse::kRemoteLogCache, [this] {
                        const MutexLock lock(mutex_);
                        return static_cast<int64_t>(bytes_);
