@@ -195,3 +195,18 @@ def test_many_tails_each_get_a_long_row_once(limited):
         for tail in tails:
             rows = [json.loads(tail.readline())["s"] for _ in range(2)]
             assert [rows[0] == text, rows[1]] == [True, "last"]
+
+
+def test_lookups_that_the_limit_refuses_together_are_answered_in_parts(limited):
+    cli.create(limited, "t", "k INT PRIMARY KEY NOT ENFORCED, v STRING", lake=False)
+    cli.produce(limited, "t", [{"k": 1, "v": "v" * 2 * MIB}])
+    with wire.Wire(limited) as client:
+
+        def look_up(count):
+            keys = wire.encode((2, 0), *[(3, b"\x01")] * count)
+            answer = client.call(wire.LOOKUP, wire.encode((1, client.table_id("t")), (2, keys)), 1)
+            return wire.checked(wire.decode(answer[1][0]), 3)[5]
+
+        with pytest.raises(wire.Refused, match=r"over 32 MiB \(under this 'memory.limit'\)"):
+            look_up(20)
+        assert [len(value) > 2 * MIB for value in look_up(10)] == [True] * 10

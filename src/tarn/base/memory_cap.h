@@ -33,4 +33,7 @@ class MemoryCap {
   int64_t bytes_;
 };
 
+/// Of the stored rows that one read of keys gives.
+inline MemoryCap KeyRowsCap() { return {256 << 20, 16}; }
+
 }  // namespace tarn

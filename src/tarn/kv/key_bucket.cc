@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "tarn/base/key_order.h"
 #include "tarn/base/logging.h"
+#include "tarn/base/memory_cap.h"
 #include "tarn/kv/key_restore.h"
 #include "tarn/record/arrow_layout.h"
 
@@ -174,7 +175,7 @@ Status KeyBucket::Recount(KeyChanges& changes) const {
 
 Result<std::vector<std::optional<std::string>>> KeyBucket::GetWithPending(
     std::span<const std::string_view> keys) const {
-  size_t capacity = kMaxDecodedBatchBytes;
+  size_t capacity = KeyRowsCap().bytes();
   ARROW_ASSIGN_OR_RAISE(auto values, context_.database.GetAll(prefix_, keys, capacity));
   std::string key;
   for (size_t i = 0; i < keys.size() && !pending_.empty(); ++i) {
@@ -274,7 +275,8 @@ Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix,
   ARROW_RETURN_NOT_OK(CheckRead(unloads));
   if (bytes <= max_bytes) return values;
   return Error(Code::kTooLarge,
-               "the rows take the answer past 256 MiB; ask for fewer, or scan the table");
+               "the rows take the answer past {}; ask for fewer, or scan the table",
+               KeyRowsCap().ToString());
 }
 
 Result<std::vector<std::string>> KeyBucket::Find(std::span<const std::string> keys,

@@ -16,6 +16,7 @@
 #include "tarn/base/key_order.h"
 #include "tarn/base/logging.h"
 #include "tarn/base/memory_budget.h"
+#include "tarn/base/memory_cap.h"
 #include "tarn/rocks/disk_file_system.h"
 
 namespace tarn {
@@ -224,7 +225,8 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
       if (statuses[i].IsNotFound()) continue;
       if (statuses[i].IsAborted() || values[i].size() > capacity)
         return Error(Code::kTooLarge,
-                     "the keys' rows take over 256 MiB together; send fewer keys at once");
+                     "the keys' rows take over {} together; send fewer keys at once",
+                     KeyRowsCap().ToString());
       ARROW_RETURN_NOT_OK(FromRocks(statuses[i]));
       capacity -= values[i].size();
       found[order[start + i]] =

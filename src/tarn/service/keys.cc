@@ -1,5 +1,6 @@
 #include "tarn/service/keys.h"
 
+#include "tarn/base/memory_cap.h"
 #include "tarn/service/authorization.h"
 #include "tarn/tables/lookups.h"
 
@@ -41,7 +42,7 @@ Status LookUpBucket(KeyStore& store, const TablePtr& table,
   ARROW_ASSIGN_OR_RAISE(auto insertion, InsertionOf(*table, asked->id, missing));
   group->Put(asked->id.bucket, table->key_table, std::move(insertion.first),
              std::move(insertion.second), [group, table, asked, out](const Result<Offset>& put) {
-               size_t most = kMaxLookupBytes;
+               size_t most = KeyRowsCap().bytes();
                *out = put.ok() ? group->Get(asked->id.bucket, table->key_table, asked->keys, most)
                                : put.status();
              });
@@ -97,7 +98,7 @@ void Lookup(const Context& context, LookupRequest request, bool inserts,
                   asked = std::make_shared<const LookupRequest>(std::move(request)),
                   done = std::move(done)]() mutable {
     const auto found = Gather(asked->buckets.size(), std::move(done));
-    size_t bytes_left = kMaxLookupBytes;
+    size_t bytes_left = KeyRowsCap().bytes();
     for (size_t i = 0; i < asked->buckets.size(); ++i) {
       const Status status = LookUpBucket(store, table, {asked, &asked->buckets[i]}, inserts,
                                          bytes_left, {found, &(*found)[i]});
@@ -115,7 +116,7 @@ void Lookup(const Context& context, LookupRequest request, bool inserts,
 Job<Result<PerBucket<RowsByPrefix>>> LookupByPrefix(const Context& context, LookupRequest request) {
   return {context, context.backend.workers, [asked = std::move(request)](const Context& c) {
             const auto table = KeyTableOf(c, Operation::kRead, asked.table_id, asked.key_version);
-            size_t bytes_left = kMaxLookupBytes;
+            size_t bytes_left = KeyRowsCap().bytes();
             PerBucket<RowsByPrefix> found;
             found.reserve(asked.buckets.size());
             for (const LookupRequest::Bucket& bucket : asked.buckets) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tarn/base/memory_cap.h"
 #include "tarn/model/partition_name.h"
 #include "tarn/model/partition_spelling.h"
 #include "tarn/model/table_options.h"
@@ -63,7 +64,7 @@ Result<std::vector<std::string>> ReadByPrefix(KeyStore& keys, const Table& table
 Result<std::string> ReadFirstKeys(const Table& table, BucketId bucket, int64_t rows) {
   if (rows < 0) return Error(Code::kInvalid, "the limit cannot be {}", rows);
   ARROW_ASSIGN_OR_RAISE(const auto keys, table.KeysOf(bucket));
-  ARROW_ASSIGN_OR_RAISE(const auto values, keys->GetByPrefix("", rows, kMaxLookupBytes));
+  ARROW_ASSIGN_OR_RAISE(const auto values, keys->GetByPrefix("", rows, KeyRowsCap().bytes()));
   return MakeValueBatch(values);
 }
 

@@ -10,9 +10,6 @@
 
 namespace tarn {
 
-/// The most that one answer holds. Any one row fits.
-inline constexpr size_t kMaxLookupBytes = 256 << 20;
-
 /// Fails if a client that speaks this version of the calls would encode the table's keys otherwise.
 Status CheckKeyVersion(const Table& table, int api_version);
 
