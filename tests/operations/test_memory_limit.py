@@ -1,5 +1,6 @@
 """Under `memory.limit`, heavy work finishes with the right rows, and the peak stays below it."""
 
+import gzip
 import hashlib
 import io
 import json
@@ -84,14 +85,14 @@ def test_the_other_memory_settings_are_ceilings_that_shrink_under_the_limit(tmp_
 
 def test_many_large_uploads_at_once_all_arrive(limited):
     cli.create(limited, "t", "id INT, s STRING", None, "DISTRIBUTED BY (id) INTO 8 BUCKETS", False)
-    ids, text = range(5000), text_of(4000, 0)
-    body = "id,s\n" + "".join(f"{n},{text[n % 999 :]}{text[: n % 999]}\n" for n in ids)
-    with ThreadPoolExecutor(16) as pool:
-        answers = list(pool.map(lambda _: post(limited, "t", body).json(), range(16)))
-    assert answers == [{"rows_written": len(ids), "notes": []}] * 16
+    ids = range(10_000)
+    body = "id,s\n" + "".join(f"{n},{text_of(1000, n)}\n" for n in ids)
+    with ThreadPoolExecutor(32) as pool:
+        answers = list(pool.map(lambda _: post(limited, "t", body).json(), range(32)))
+    assert answers == [{"rows_written": len(ids), "notes": []}] * 32
     query = "SELECT count(*) AS n, sum(id)::BIGINT AS ids, min(length(s)) AS least FROM t"
     found = json.loads(limited.run("sql", "-e", query, "--format", "json"))
-    assert found == {"n": 16 * len(ids), "ids": 16 * sum(ids), "least": 4000}
+    assert found == {"n": 32 * len(ids), "ids": 32 * sum(ids), "least": 1000}
     cli.eventually(lambda: by_use(limited, "held_bytes")["uploads"] == 0)
 
 
@@ -210,3 +211,17 @@ def test_lookups_that_the_limit_refuses_together_are_answered_in_parts(limited):
         with pytest.raises(wire.Refused, match=r"over 32 MiB \(under this 'memory.limit'\)"):
             look_up(20)
         assert [len(value) > 2 * MIB for value in look_up(10)] == [True] * 10
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+def test_uploads_that_take_turns_while_a_guess_is_on_trial_lose_no_row(limited, pack):
+    """1.234 has two readings, so all that follows it is held. Rows straddle the pieces."""
+    cli.create(limited, "t", "x DOUBLE, s STRING", lake=False)
+    texts = [text_of(300_000, seed) for seed in range(12)]
+    body = pack(("x,s\n" + "".join(f"1.234,{text}\n" for text in texts)).encode())
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda _: post(limited, "t", body).json(), range(6)))
+    assert [each["rows_written"] for each in answers] == [12] * 6
+    read = pa.ipc.open_stream(http.get(http.table_url(limited, "t"), format="arrow").content)
+    rows = read.read_all().to_pydict()
+    assert set(rows["x"]) == {1.234} and sorted(rows["s"]) == sorted(texts * 6)
