@@ -35,7 +35,7 @@ class Years:
         layout = "DISTRIBUTED BY (id) INTO 2 BUCKETS PARTITIONED BY (hr)"
         side.create_lake_table(TABLE, "id INT, at TIMESTAMP(3), hr STRING", options, layout)
 
-    def set(self, key: str, value: object) -> None:
+    def alter(self, key: str, value: object) -> None:
         self.side.tarn("sql", "-e", f"ALTER TABLE {TABLE} SET ('{key}' = '{value}')")
 
     def write(self, ages: range) -> None:
@@ -48,15 +48,15 @@ class Years:
         self.rows += len(ages)
 
     def advance_to(self, age: int) -> None:
-        self.set(SNAPSHOT_TIME, "0s")
+        self.alter(SNAPSHOT_TIME, "0s")
         while self.age > age:
             step = min(WEEK, self.age - age)
             self.write(range(self.age, self.age - step, -1))
             self.side.tarn("lake", "sync", TABLE)
             self.age -= step
-            self.set(RETENTION, self.age + WEEK)
+            self.alter(RETENTION, self.age + WEEK)
         self.side.tarn("lake", "sync", TABLE)
-        self.set(SNAPSHOT_TIME, "1h")
+        self.alter(SNAPSHOT_TIME, "1h")
         self.side.tarn("lake", "sync", TABLE)
 
     def files(self) -> set[Path]:

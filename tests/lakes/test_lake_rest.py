@@ -159,16 +159,16 @@ def test_a_purge_that_is_cut_short_after_the_catalogs_drop_is_finished(
 ):
     create(apart, name, "id INT")
     tier(apart, name, ids(0, 3))
-    table, forward, deleted = load(proxy, minio, name), store.forward, []
+    table, forward = load(proxy, minio, name), store.forward
+    first = min(objects_of(table))
 
     def delete_only_one(request):
-        deletes = request.command == "DELETE" or "?delete" in request.path
-        if deletes and deleted:
-            if cut == "kill":
-                apart.kill()
-            return 403, {}, b""
-        deleted.extend([request.path] * deletes)
-        return forward(request)
+        if request.command != "DELETE" and "?delete" not in request.path:
+            return forward(request)
+        stores.signed("DELETE", f"{minio}/{first}").raise_for_status()
+        if cut == "kill":
+            apart.kill()
+        return 403, {}, b""
 
     store.forward = delete_only_one
     purge = f"DROP TABLE {name} PURGE"

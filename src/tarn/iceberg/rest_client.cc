@@ -9,6 +9,15 @@
 #include "tarn/store/request_scheduler.h"
 
 namespace tarn::iceberg {
+namespace {
+
+/// If a connection that was kept open breaks, libcurl sends the request again without a word. The
+/// caller must know of that, since the catalog may have done what it asked.
+int SendOnlyOnce(void* sends, char*, char*, int, int) {
+  return ++*static_cast<int*>(sends) > 1 ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+}  // namespace
 
 std::string UrlEncoded(std::string_view text) {
   const std::unique_ptr<char, decltype(&curl_free)> encoded(
@@ -84,6 +93,9 @@ Result<RestClient::Response> RestClient::Http(const char* method, const std::str
                         handle);
     CURL* curl = request.curl();
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    int sends = 0;
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, SendOnlyOnce);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, &sends);
     if (signs) {
       curl_easy_setopt(
           curl, CURLOPT_AWS_SIGV4,
@@ -100,7 +112,8 @@ Result<RestClient::Response> RestClient::Http(const char* method, const std::str
         attempt.failure = Attempt::Failure::kUnreachable;
       return Error(Code::kStorage,
                    "no answer from the catalog at {} ({}); check 'datalake.iceberg.{}'",
-                   settings_.uri, sent.message(), is_trust ? "ca-file" : "uri");
+                   settings_.uri, sends > 1 ? "the connection broke" : sent.message(),
+                   is_trust ? "ca-file" : "uri");
     }
     curl_off_t retry_after = 0;
     curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
