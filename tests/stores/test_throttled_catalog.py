@@ -60,6 +60,8 @@ def test_every_request_is_sent_again_after_a_failure_that_may_pass(server, proxy
     cli.create(server, name, "id INT")
     cli.tier(server, name, cli.ids(0, 3))
     assert values(server, f"SELECT id FROM {name}$lake ORDER BY id") == [0, 1, 2]
+    # SeaweedFS deletes the folder of a namespace that has no table left, and then fails.
+    cli.create(server, f"{name}_stays", "id INT")
     server.sql(f"DROP TABLE {name} PURGE")
     assert ("POST", "/v1/oauth/tokens", False) in refused
     assert "is stuck" not in server.log()
