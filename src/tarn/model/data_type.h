@@ -52,6 +52,9 @@ struct DataType {
   /// Keys are never null, whatever `key` says.
   static DataType Map(DataType key, DataType value);
 
+  bool IsNumber() const {
+    return (kind >= TypeKind::kTinyInt && kind <= TypeKind::kDouble) || kind == TypeKind::kDecimal;
+  }
   bool IsNested() const { return kind >= TypeKind::kArray; }
   bool HasLength() const { return kind == TypeKind::kChar || kind == TypeKind::kBinary; }
   bool HasPrecision() const { return kind >= TypeKind::kTime && kind <= TypeKind::kDecimal; }

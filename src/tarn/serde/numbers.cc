@@ -94,8 +94,7 @@ bool AreNumbers(const arrow::DataType& from, const DataType& to) {
   const arrow::Type::type id = from.id();
   return (arrow::is_signed_integer(id) || id == arrow::Type::FLOAT || id == arrow::Type::DOUBLE ||
           id == arrow::Type::DECIMAL128) &&
-         ((to.kind >= TypeKind::kTinyInt && to.kind <= TypeKind::kDouble) ||
-          to.kind == TypeKind::kDecimal);
+         to.IsNumber();
 }
 
 std::optional<Datum> CastNumber(const Datum& number, const arrow::DataType& from,

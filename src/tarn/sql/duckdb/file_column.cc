@@ -254,9 +254,7 @@ FileColumn::Conversion FileColumn::Read(const std::string& text,
   }
   if (IsCopied()) {
     const TypeKind kind = use_.target->kind;
-    const bool is_number =
-        (kind >= TypeKind::kTinyInt && kind <= TypeKind::kDouble) || kind == TypeKind::kDecimal;
-    if (is_number && type_ == VARCHAR && !spelling_.is_json) {
+    if (use_.target->IsNumber() && type_ == VARCHAR && !spelling_.is_json) {
       return {fmt::format("CASE WHEN contains({0}, ',') THEN {1} ELSE {0} END", text,
                           RefusalSql(name_,
                                      "a number has a comma; say what it is with read_csv(FILE, "
