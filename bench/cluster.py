@@ -18,9 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from local_server import BUILD, ROOT, LocalServer
-
-sys.path.append(str(ROOT / "tests"))
+from local_server import BUILD, LocalServer
 from support import stores, wire
 from support.cli import eventually
 from support.cluster import Cluster, Etcd

@@ -11,10 +11,8 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 import polars as pl
-from local_server import ROOT, LocalServer
+from local_server import LocalServer
 from pyiceberg.table import StaticTable
-
-sys.path.append(str(ROOT / "tests"))
 from support import wire
 
 SYNC_LAKE = 20000

@@ -11,9 +11,7 @@ from typing import Any
 
 import fluss
 from harness.native import native
-from local_server import ROOT, LocalServer
-
-sys.path.append(str(ROOT / "tests"))
+from local_server import LocalServer
 from support import cli, stock, stores
 from support.proxy import Proxy
 

@@ -129,6 +129,17 @@ use_servers() {
   export PATH=$PATH:$servers/bin
 }
 
+install_peers() {
+  echo "Installing DuckDB in $peers" >&2
+  install_packages "$peers" bench/peers.yml
+}
+
+use_peers() {
+  peers=$cache/peers-$(sha256sum <bench/peers.yml | cut -c1-12)
+  install_once "$peers" install_peers
+  export PATH=$PATH:$peers/bin
+}
+
 # The console is tested in Chromium, which conda-forge does not have. So it comes from the system's
 # packages, unless it is on the PATH.
 use_browser() {

@@ -2,7 +2,6 @@
 
 import signal
 import statistics
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -11,9 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from local_server import ROOT, LocalServer
-
-sys.path.append(str(ROOT / "tests"))
+from local_server import LocalServer
 from support import cli, wire
 from support.cluster import Cluster, Etcd
 from support.history import select

@@ -1,20 +1,17 @@
 """What CREATE TABLE and doing nothing cost, among few tables ("a") and among many ("b")."""
 
 import json
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from local_server import ROOT, LocalServer
+from local_server import LocalServer
+from support import wire
+from support.cluster import Cluster, Etcd
 
 from harness import processes
 from harness.trial import Trial
-
-sys.path.append(str(ROOT / "tests"))
-from support import wire
-from support.cluster import Cluster, Etcd
 
 FEW, MANY = 100, 10_000
 CREATED = 20
