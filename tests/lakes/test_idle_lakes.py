@@ -1,6 +1,8 @@
 """An idle table has no rounds. It does what falls due, and looks before it relies on its lake."""
 
-from support import cli, either_lake, lake, paimon
+import time
+
+from support import cli, either_lake, lake, paimon, stock
 from support.either_lake import FORMATS, PLAIN, day_rows
 from support.queries import await_only_in_lake
 
@@ -15,6 +17,18 @@ def test_a_lookup_of_an_idle_table_finds_what_another_engine_did(server, lake_fo
     either_lake.delete(server, lake_format, "t", [1])
     cli.eventually(lambda: cli.lookup(server, "t", "id=1") == [])
     assert cli.lookup(server, "t", "id=2") == [{"id": 2, "v": 0}]
+
+
+@FORMATS
+def test_the_first_upsert_after_a_pause_brings_back_nothing_that_was_deleted(server, lake_format):
+    columns = "id INT PRIMARY KEY NOT ENFORCED, secret STRING, v INT"
+    either_lake.create(server, lake_format, "t", columns, "", **EACH_SECOND)
+    cli.tier(server, "t", [{"id": i, "secret": "s", "v": 0} for i in range(2)])
+    is_idle_from = time.monotonic() + 2.1  # Twice the freshness.
+    either_lake.delete(server, lake_format, "t", [1])
+    cli.eventually(lambda: time.monotonic() > is_idle_from)
+    stock.update(server, "t", [{"id": 1, "v": v} for v in range(1, 4)])
+    assert cli.lookup(server, "t", "id=1") == [{"id": 1, "secret": None, "v": 3}]
 
 
 @FORMATS

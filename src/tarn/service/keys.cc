@@ -59,11 +59,9 @@ Result<RowsByPrefix> LookUpPrefixes(KeyStore& store, const Table& table,
   return found;
 }
 
-}  // namespace
-
-void Put(const Context& context, PutRequest request, std::function<void(PerBucket<Offset>)> done) {
-  const Result<TablePtr> table =
-      KeyTableOf(context, Operation::kWrite, request.table_id, request.key_version);
+/// `table` is what KeyTableOf has given for the request.
+void PutNow(const Context& context, const Result<TablePtr>& table, PutRequest request,
+            std::function<void(PerBucket<Offset>)> done) {
   if (!table.ok()) return done(PerBucket<Offset>(request.buckets.size(), table.status()));
   const auto ends = Gather(request.buckets.size(), std::move(done));
   const PutMode mode{std::move(request.targets), request.overwrites};
@@ -83,6 +81,25 @@ void Put(const Context& context, PutRequest request, std::function<void(PerBucke
       finish(group.status());
     }
   }
+}
+
+}  // namespace
+
+void Put(const Context& context, PutRequest request, std::function<void(PerBucket<Offset>)> done) {
+  const auto find = [](const Context& c, const PutRequest& asked) {
+    return KeyTableOf(c, Operation::kWrite, asked.table_id, asked.key_version);
+  };
+  const Result<TablePtr> table = find(context, request);
+  // An upsert must not be merged with a row that another engine has changed in an idle table's
+  // lake.
+  if (!table.ok() || !(*table)->lake || !(*table)->lake->tiering->NoteUse())
+    return PutNow(context, table, std::move(request), std::move(done));
+  (*table)->lake->tiering->AfterLook(context.backend.workers,
+                                     [context, find, done = std::move(done),
+                                      held = std::make_shared<PutRequest>(std::move(request))] {
+                                       const Result<TablePtr> found = find(context, *held);
+                                       PutNow(context, found, std::move(*held), done);
+                                     });
 }
 
 void Lookup(const Context& context, LookupRequest request, bool inserts,

@@ -229,6 +229,7 @@ void TableTiering::RunRound() {
   std::vector<Waiter> waiters = std::exchange(waiters_, {});
   rounds_.UpdateTable(stream_);
   const Millis freshness = Freshness();
+  is_in_round_ = true;
   lock.unlock();
 
   const int64_t started_ms = clock_.NowMs();
@@ -239,6 +240,7 @@ void TableTiering::RunRound() {
   const Millis took(std::max<int64_t>(clock_.NowMs() - started_ms, 0));
 
   lock.lock();
+  is_in_round_ = false;
   const Status& status = more.status();
   if (!stop_ && status.message() != state_.error.message()) {
     if (status.ok()) LogInfo("tiering of {} works again", name_);

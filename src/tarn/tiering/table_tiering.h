@@ -66,12 +66,13 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   bool has_looked() const { return !is_here() || rounds_.has_looked(); }
 
   /// For those who rely on the lake being as it was last seen, such as lookups. If that was over a
-  /// freshness ago, it starts a look. It costs next to nothing otherwise.
-  void NoteUse();
-  /// Likewise. If the lake has not been seen for long, `task` runs only once the look has ended or
-  /// a second has passed, which `timers` measures.
+  /// freshness ago, it starts a look. It costs next to nothing otherwise. True while its callers
+  /// should wait for the look, which is so after a pause in the table's use.
+  bool NoteUse();
+  /// Likewise. Tasks that must wait run in order, once the look has ended or has taken too long,
+  /// which `timers` measures.
   void AfterLook(Executor& timers, Task task);
-  /// Likewise, for a caller that may block.
+  /// Likewise, for a caller that may block, though only for a second.
   void AwaitLook();
   /// Whether the lake has been seen recently enough for the log to let go of rows that it has. If
   /// not it starts a look, after which the answer is yes, however late it is asked again.
@@ -118,9 +119,9 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   void NoteFreshness() REQUIRES(mutex_);
   /// Whether a round that is due by the clock can be left out.
   bool IsIdle();
-  void Look();
-  /// How much longer those who rely on the lake should wait for the look. Zero if not at all.
-  Millis HoldLeft() const;
+  void Look(bool holds);
+  /// Runs the tasks that wait for a look.
+  void EndHold();
   bool NeedsPoll() const REQUIRES(mutex_);
 
   BucketOffsets Ends() const REQUIRES(mutex_);
@@ -159,6 +160,7 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   Executor::Timer timer_ GUARDED_BY(mutex_), expiry_timer_ GUARDED_BY(mutex_);
   std::vector<Pinned> pins_ GUARDED_BY(mutex_);
   bool running_ GUARDED_BY(mutex_) = false;  ///< A thread is in RunScheduler.
+  bool is_in_round_ GUARDED_BY(mutex_) = false;
   int tasks_aside_ GUARDED_BY(mutex_) = 0;
   bool round_due_ GUARDED_BY(mutex_) = false;
   bool run_due_ GUARDED_BY(mutex_) = false;
@@ -173,8 +175,11 @@ class TableTiering : public std::enable_shared_from_this<TableTiering> {
   /// The lake is known to have been loaded since this time, or else the table was opened then.
   std::atomic<int64_t> seen_ms_ = clock_.NowMs();
   int64_t refreshed_ms_ = 0;  ///< When the scheduler last asked other nodes for their offsets.
-  std::atomic<bool> looking_ = false;  ///< It changes under the mutex.
-  std::atomic<int64_t> hold_until_ms_ = 0;
+  std::atomic<int64_t> used_ms_ = 0;
+  // These three change under the mutex.
+  std::atomic<bool> looking_ = false, is_holding_ = false;
+  std::atomic<int64_t> held_since_ms_ = 0;
+  bool is_ending_hold_ GUARDED_BY(mutex_) = false;
   std::vector<Task> held_ GUARDED_BY(mutex_);
   /// When MayRelease began to wait for a look, and when it first found that done.
   std::optional<int64_t> release_asked_ms_ GUARDED_BY(mutex_);

@@ -7,57 +7,76 @@
 namespace tarn {
 namespace {
 
-/// A lake that hangs holds up its table's lookups for this long, once.
-constexpr Millis kLongestHold = std::chrono::seconds(1);
+/// A lake that hangs holds up its table's lookups and upserts for this long, once.
+constexpr Millis kLongestHold = std::chrono::seconds(3);
 
 }  // namespace
 
-void TableTiering::NoteUse() {
+bool TableTiering::NoteUse() {
+  const int64_t now_ms = clock_.NowMs(), used_ms = used_ms_;
+  const Millis unseen = std::chrono::abs(Millis(now_ms - seen_ms_));
   // Another node's rounds are learnt of by polling, and so up to two polls late.
-  if (!looking_ && clock_.Since(seen_ms_) > (is_here() ? 1 : 3) * Freshness()) Look();
+  const Millis due = (is_here() ? 1 : 3) * Freshness();
+  // A table that is in steady use goes on while it looks.
+  if (!looking_ && unseen > due)
+    Look(unseen > due + Freshness() && Millis(now_ms - used_ms) > Freshness());
+  if (used_ms != now_ms) used_ms_ = now_ms;
+  return is_holding_;
 }
 
-void TableTiering::Look() {
+void TableTiering::Look(bool holds) {
   MutexLock lock(mutex_);
   // A round that runs has just looked, and one that has failed is tried again anyway.
-  if (stop_ || running_ || !state_.error.ok() || looking_.exchange(true)) return;
-  // A table that is in steady use goes on while it looks.
-  if (clock_.Since(seen_ms_) > (is_here() ? 2 : 4) * Freshness())
-    hold_until_ms_ = clock_.NowMs() + kLongestHold.count();
+  if (stop_ || looking_ || is_in_round_ || !state_.error.ok()) return;
+  if (holds) {
+    held_since_ms_ = clock_.NowMs();
+    is_holding_ = true;
+  }
+  looking_ = true;
   lock.unlock();
-  Sync([this](const Status&) {
-    MutexLock done_lock(mutex_);
-    looking_ = false;
-    hold_until_ms_ = 0;
-    const std::vector<Task> held = std::exchange(held_, {});
-    done_lock.unlock();
-    for (const Task& task : held) task();
+  Sync([self = shared_from_this()](const Status&) {
+    self->EndHold();
+    const MutexLock done_lock(self->mutex_);
+    self->looking_ = false;
   });
 }
 
-Millis TableTiering::HoldLeft() const {
-  if (!looking_) return Millis(0);
-  const Millis left(hold_until_ms_ - clock_.NowMs());
-  return left > Millis(0) && left <= kLongestHold ? left : Millis(0);
+void TableTiering::EndHold() {
+  MutexLock lock(mutex_);
+  if (std::exchange(is_ending_hold_, true)) return;
+  // Those who come meanwhile queue behind these, as upserts must stay in order.
+  while (!held_.empty()) {
+    const std::vector<Task> held = std::exchange(held_, {});
+    lock.unlock();
+    for (const Task& task : held) task();
+    lock.lock();
+  }
+  is_holding_ = false;
+  is_ending_hold_ = false;
 }
 
 void TableTiering::AfterLook(Executor& timers, Task task) {
-  NoteUse();
-  const Millis left = HoldLeft();
-  if (left == Millis(0)) return task();
-  const Task once = [has_run = std::make_shared<std::atomic<bool>>(), task = std::move(task)] {
-    if (!has_run->exchange(true)) task();
-  };
+  if (!NoteUse()) return task();
   MutexLock lock(mutex_);
-  const bool is_held = looking_;
-  if (is_held) held_.push_back(once);
-  lock.unlock();
-  timers.PostAfter(is_held ? left : Millis(0), once);
+  if (!is_holding_) {
+    lock.unlock();
+    return task();
+  }
+  if (held_.empty()) {
+    const int64_t since_ms = held_since_ms_;
+    timers.PostAfter(std::max(kLongestHold - clock_.Since(since_ms), Millis(0)),
+                     [weak = weak_from_this(), since_ms] {
+                       const auto self = weak.lock();
+                       if (self != nullptr && self->held_since_ms_ == since_ms) self->EndHold();
+                     });
+  }
+  held_.push_back(std::move(task));
 }
 
 void TableTiering::AwaitLook() {
   NoteUse();
-  while (HoldLeft() > Millis(0)) std::this_thread::sleep_for(Millis(2));
+  while (is_holding_ && clock_.Since(held_since_ms_) < std::chrono::seconds(1))
+    std::this_thread::sleep_for(Millis(2));
 }
 
 bool TableTiering::MayRelease() {
@@ -71,7 +90,7 @@ bool TableTiering::MayRelease() {
     return true;
   if (!release_asked_ms_) release_asked_ms_ = clock_.NowMs();
   lock.unlock();
-  Look();
+  Look(false);
   return false;
 }
 
