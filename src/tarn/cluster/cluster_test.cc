@@ -101,12 +101,10 @@ TEST(PlannerTest, FollowingChangesEndsWhereAWholePlanHasNothingToDo) {
       if (choice < 5) {
         // A table is created, or dropped.
         std::vector<Placement>& own = tables[table];
-        own =
-            own.empty()
-                ? std::vector<Placement>{{.table = table,
-                                          .slots = std::vector<Slot>(1 + table.value() % 7)},
-                                         {Placement::Kind::kTiering, table, kNoPartition, {Slot()}}}
-                : std::vector<Placement>();
+        if (std::exchange(own, {}).empty()) {
+          own.push_back({.table = table, .slots = std::vector<Slot>(1 + table.value() % 7)});
+          own.push_back({Placement::Kind::kTiering, table, kNoPartition, std::vector<Slot>(1)});
+        }
         planner.Want(table, own);
       } else if (choice == 5) {
         view.together.insert(table);
