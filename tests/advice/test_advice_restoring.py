@@ -270,15 +270,16 @@ def test_a_batch_that_only_the_checkpoint_has_is_sent_with_a_new_writer(server):
         table, writer = client.table_id("t"), client.new_writer()
         client.produce(table, sample.id_batch(0, writer=writer, sequence=0))
     server.stop()
-    # The checkpoint is made to say that the writer's batch 1 is at offset 1, past the log's end.
+    # The checkpoint is made to say that the writer's batch is at offset 1, past the log's end.
+    # That is the last byte of the writers, which holds twice the offset.
     path = server.data_dir / "log" / "checkpoint"
     copy = path.read_bytes()[: (path.stat().st_size - 4096) // 2]
-    body = copy[16:-32] + struct.pack("<iq", 1, 1) + copy[-20:-4]
+    body = copy[16:-21] + bytes([2]) + copy[-20:-4]
     copy = copy[:16] + body + struct.pack("<I", wire.crc32c(body))
     path.write_bytes(copy + bytes(4096) + copy)
 
     with wire.Wire(server.start()) as client:
         with pytest.raises(wire.Refused, match="send it with a new writer"):
-            client.produce(table, sample.id_batch(1, writer=writer, sequence=1))
+            client.produce(table, sample.id_batch(1, writer=writer, sequence=0))
         client.produce(table, sample.id_batch(1, writer=client.new_writer(), sequence=0))
     assert cli.consume(server, "t") == cli.ids(0, 2)

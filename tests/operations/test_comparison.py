@@ -70,7 +70,7 @@ def test_a_work_that_fails_leaves_no_figures_and_stops_no_other(tmp_path, monkey
     assert Results(path).samples == {"start": {"tarn": [2, 3]}}
 
 
-@pytest.mark.parametrize("command", ["fluss", "scale"])
+@pytest.mark.parametrize("command", ["fluss", "store", "scale"])
 def test_publishing_replaces_only_its_own_figures(command, tmp_path, monkeypatch):
     page = tmp_path / "performance.md"
     page.write_text(publish.PAGE.read_text())
@@ -79,7 +79,7 @@ def test_publishing_replaces_only_its_own_figures(command, tmp_path, monkeypatch
     before = page.read_text()
     publish.publish(command, "newer figures")
     assert page.read_text() == before.replace("older figures", "newer figures") != before
-    assert before.count("<!-- end -->") == 2
+    assert before.count("<!-- end -->") == 3
 
 
 def test_tarn_alone_at_the_smallest_size(tmp_path):

@@ -45,9 +45,9 @@ def keys_by_bucket(server, table):
 def last_changelog(server, table):
     """By partition folder: each record's kind, key and value."""
     found = {}
-    [manifest] = paimon.avro(
-        server, table, paimon.snapshots(server, table)[-1]["changelogManifestList"]
-    )
+    # A compaction may have followed the round.
+    rounds = [one for one in paimon.snapshots(server, table) if one["commitKind"] == "APPEND"]
+    [manifest] = paimon.avro(server, table, rounds[-1]["changelogManifestList"])
     for entry in paimon.avro(server, table, manifest["_FILE_NAME"]):
         [path] = paimon.folder(server, table).rglob(entry["_FILE"]["_FILE_NAME"])
         found[path.parent.parent.name] = [

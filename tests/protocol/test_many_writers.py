@@ -46,7 +46,7 @@ def test_upserts_that_together_pass_their_share_of_memory_all_finish(tmp_path):
         assert values(server, "SELECT count(*) FROM t") == [1200]
 
 
-def test_a_batch_whose_changes_outgrow_the_memory_limit_is_taken_under_a_higher_one(tmp_path):
+def test_a_batch_whose_rows_outgrow_the_memory_limit_is_taken_under_a_higher_one(tmp_path):
     def update():
         with wire.Wire(server) as connection:
             updates = [wire.record(b"\x01", b"\x04\x01\x01")] * 20
@@ -55,7 +55,7 @@ def test_a_batch_whose_changes_outgrow_the_memory_limit_is_taken_under_a_higher_
     with LocalServer(tmp_path, SMALL) as server:
         cli.create(server, "t", "k INT, n INT, v STRING, PRIMARY KEY (k)", lake=False)
         cli.produce(server, "t", [row := {"k": 1, "n": 0, "v": "v" * (1 << 20)}])
-        with pytest.raises(wire.Refused, match=r"changes over 32 MiB .*memory\.limit"):
+        with pytest.raises(wire.Refused, match=r"take over 16 MiB .*memory\.limit"):
             update()
         assert cli.lookup(server, "t", "k=1") == [row]
     server.settings["memory.limit"] = "512mb"
