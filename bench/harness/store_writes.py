@@ -84,7 +84,7 @@ def deletes(rig: Rig) -> Figures:
     for _ in range(2):
         rig.write("expired", [{"id": i, "p": i} for i in range(FILES // 2)])
         rig.sync("expired")
-    rig.server.run("lake", "compact", "expired", "--full")
+    rig.server.run("lake", "compact", "expired")
     expect("the files before expiry", rig.data_files("expired"), FILES * 3 // 2)
     options = "'table.datalake.snapshot.time-retained' = '1ms'"
     options += ", 'table.datalake.snapshot.num-retained' = '1'"
