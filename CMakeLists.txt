@@ -21,7 +21,7 @@ find_package(CURL REQUIRED)
 # The AWS and Azure SDKs come with Arrow, in the releases that it was built against.
 find_package(AWSSDK CONFIG REQUIRED COMPONENTS s3)
 find_package(Protobuf CONFIG REQUIRED)
-foreach(package zstd Arrow ArrowCompute Parquet RocksDB Crc32c CLI11 GTest flatbuffers fmt httplib
+foreach(package absl zstd Arrow ArrowCompute Parquet RocksDB Crc32c CLI11 GTest flatbuffers fmt httplib
                 nlohmann_json simdjson spdlog yaml-cpp roaring azure-storage-blobs-cpp
                 azure-identity-cpp)
   find_package(${package} CONFIG REQUIRED)

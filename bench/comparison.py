@@ -10,7 +10,11 @@ from harness.sides import Setup, Side, TarnSide
 
 # A Fluss cluster has one lake format and one durability. Tiering only reads the log, so two
 # clusters cover both of each.
-SYNCED, UNSYNCED = Setup("iceberg", synced=True), Setup("paimon", synced=False)
+# Tarn gets the memory of Fluss's tablet server: a heap of 2 GB, and 64 write buffers of 64 MB.
+SYNCED = Setup("iceberg", synced=True, memory_limit="6gb")
+UNSYNCED = Setup("paimon", synced=False, memory_limit="6gb")
+# The keys take about ten times the shares that this limit has for them.
+SHORT_OF_MEMORY = Setup("iceberg", synced=False, memory_limit="512mb")
 BOTH: list[type[Side]] = [TarnSide, FlussSide]
 
 # Memory is measured with the first tiering, while the servers have done nothing else.
@@ -25,6 +29,7 @@ WORKS = [
     Work("keys:paimon", lake_works.change_keys, UNSYNCED, BOTH),
     Work("append:unsynced", log_works.append, UNSYNCED, BOTH),
     Work("fetch", log_works.fetch, UNSYNCED, BOTH),
+    Work("keys:cold", lake_works.change_cold_keys, SHORT_OF_MEMORY, [TarnSide]),
 ]
 
 

@@ -66,7 +66,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--format-version", type=int, default=2)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as directory, LocalServer(Path(directory)) as server:
+    settings = {"memory.limit": str(MEMORY_LIMIT_MB * 1_000_000)}
+    with tempfile.TemporaryDirectory() as folder, LocalServer(Path(folder), settings) as server:
         sizes = {"small": args.keys // 10, "large": args.keys}
         tables = [Accounts(server, name, keys, args.format_version) for name, keys in sizes.items()]
         print(f"Two primary-key tables of 8 buckets, Iceberg format {args.format_version}")

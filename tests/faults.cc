@@ -3,6 +3,7 @@
 // FAULT_KILL="EVENT SUFFIX N" sends SIGKILL at the Nth such event on a path that ends with SUFFIX.
 // The events are before-link, after-link, before-sync, after-sync, after-rename and before-remove.
 // FAULT_FULL_WHILE=PATH fails every write to a file with ENOSPC while PATH exists.
+// FAULT_NO_DIRECT=1 refuses every direct write, as a file system with larger blocks does.
 // FAULT_HOLD_SYNC_WHILE=PATH holds every fdatasync while PATH exists.
 // FAULT_HOLD_LINK_WHILE=PATH writes "held" to PATH, and holds one link until PATH is gone.
 
@@ -82,6 +83,10 @@ int fdatasync(int fd) {
 }
 
 ssize_t pwritev(int fd, const iovec* parts, int count, off_t position) {
+  if (std::getenv("FAULT_NO_DIRECT") != nullptr && (fcntl(fd, F_GETFL) & O_DIRECT) != 0) {
+    errno = EINVAL;
+    return -1;
+  }
   const char* flag = std::getenv("FAULT_FULL_WHILE");
   if (flag == nullptr || access(flag, F_OK) != 0) {
     return Real<decltype(pwritev)>("pwritev")(fd, parts, count, position);

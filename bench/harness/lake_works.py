@@ -90,3 +90,18 @@ def change_keys(trial: Trial) -> None:
     for side in trial.sides:
         expect(f"the total of {side.name}'s balances", totals[side.name], totals["tarn"])
         side.drop("accounts")
+
+
+def change_cold_keys(trial: Trial) -> None:
+    """The same updates and lookups, by a Tarn that has memory for a tenth of the keys."""
+    keys, updates, lookups = map(trial.sized, (KEY_COUNT, ROUND_UPDATES, LOOKUPS))
+    for side in trial.sides:
+        fill_keys(side, keys)
+        for run in trial.runs(warm_ups=1):
+            with side.measured() as cost:
+                put = side.run("put", "accounts", keys=keys, rows=updates, seed=run)
+            trial.record("upserts-cold", side.name, put["rows"] / cost.cpu_seconds)
+            with side.measured() as cost:
+                found = side.run("lookup", "accounts", keys=keys, rows=lookups, seed=1000 + run)
+            trial.record("lookups-cold", side.name, found["rows"] / cost.cpu_seconds)
+        side.drop("accounts")

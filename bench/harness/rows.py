@@ -33,11 +33,11 @@ class Row:
 
 
 ROWS = [
-    Row("tier-iceberg", "Tiering to Iceberg", RATE, 0.75, 5),
-    Row("tier-paimon", "Tiering to Paimon", RATE, 0.75, 5),
-    Row("tier-iceberg-by-day", "Tiering to Iceberg, by day", RATE, 0.75),
-    Row("tier-paimon-by-day", "Tiering to Paimon, by day", RATE, 0.75),
-    Row("tier-keys-iceberg", "Tiering upserts to Iceberg", RATE, fluss=2),
+    Row("tier-iceberg", "Tiering to Iceberg", RATE, 1, 5),
+    Row("tier-paimon", "Tiering to Paimon", RATE, 1, 5),
+    Row("tier-iceberg-by-day", "Tiering to Iceberg, by day", RATE, 0.85),
+    Row("tier-paimon-by-day", "Tiering to Paimon, by day", RATE, 0.85),
+    Row("tier-keys-iceberg", "Tiering upserts to Iceberg", RATE, fluss=5),
     Row("tier-keys-paimon", "Tiering upserts to Paimon", RATE, fluss=2),
     Row("append-bytes", "Durable append, 1 MiB batches", BANDWIDTH, 0.6),
     Row("append-large-synced", "Append, 1 MiB, Fluss synced", RATE, fluss=3),
@@ -52,6 +52,8 @@ ROWS = [
     Row("upserts-synced", "Upserts, Fluss synced", RATE, 0.6, 2),
     Row("upserts-unsynced", "Upserts, Fluss unsynced", RATE, fluss=2),
     Row("lookups", "Batched lookups", RATE, 0.6, 2),
+    Row("upserts-cold", "Upserts, keys ten times their memory", RATE),
+    Row("lookups-cold", "Batched lookups, keys ten times their memory", RATE),
     Row("client-append", "Client's row append", RATE, fluss=2),
     Row("client-poll", "Client's row poll", RATE, fluss=2),
     Row("memory", "Memory, appending and tiering", MEMORY, fluss=0.2, limit=512),

@@ -33,6 +33,7 @@ class Setup:
 
     lake: str | None
     synced: bool
+    memory_limit: str | None = None  # Tarn's.
 
 
 @dataclass
@@ -138,6 +139,8 @@ class TarnSide(Side):
     def __init__(self, directory: Path, setup: Setup, prefix: Sequence[str] = ()) -> None:
         super().__init__(directory, setup)
         self.server = LocalServer(directory, self.lake_server_settings())
+        if setup.memory_limit:
+            self.server.settings["memory.limit"] = setup.memory_limit
         self.address, self.prefix = self.server.address, prefix
         self.started = False
 

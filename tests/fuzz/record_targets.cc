@@ -121,7 +121,7 @@ Status RunBatch(std::string_view input) {
   FixLogBatch(sent);
   ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(sent));
   if (batches.empty()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const std::string batch, AcceptBatch(sent));
+  ARROW_ASSIGN_OR_RAISE(const SharedBytes batch, AcceptBatch(sent));
   const auto format = kLogFormats[choice / kSchemas];
   if (!format) return CheckArrowBatch(ColumnsNumbered(choice), BatchView(batch));
   ARROW_RETURN_NOT_OK(CheckRowBatch(*format, ColumnsNumbered(choice), BatchView(batch)));

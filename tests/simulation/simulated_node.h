@@ -15,7 +15,12 @@ namespace tarn {
 /// What outlives a process.
 struct Machine {
   explicit Machine(uint64_t seed)
-      : faults(seed + 1), ids(seed + 2), store(*local, time, seed + 3), tasks(1 + seed % 3) {
+      : faults(seed + 1),
+        ids(seed + 2),
+        store(*local, time, seed + 3),
+        tasks(1 + seed % 3),
+        large_batch_bytes(350 + ids.Below(200)),
+        segment_bytes(ids.Below(2) == 0 ? 2 << 10 : 14 << 10) {
     disk.FailWhen(
         [this](std::string_view action, const std::string&) { return GoesWrong(action); });
   }
@@ -38,6 +43,10 @@ struct Machine {
   const std::unique_ptr<ObjectStore> local = MakeLocalObjectStore(disk, ids);
   FaultyStore store;
   const size_t tasks;  ///< The number of writer tasks in a tiering round.
+  /// Within the range of the workload's batches, so that all, some or none of them are large.
+  const uint64_t large_batch_bytes;
+  /// A large batch takes a block at least, so only the larger segments hold several.
+  const uint64_t segment_bytes;
 
   std::atomic<bool> dead = false;  ///< Nothing reaches a disk any more.
   int changes_until_death = 0;
@@ -50,10 +59,11 @@ inline ServerConfig SimulatedConfig(const Machine& machine) {
   ServerConfig config{.round_threads = static_cast<int>(machine.tasks),
                       .key_memory_bytes = 16 << 20,
                       .replay_cache_bytes = 1 << 20};
-  config.log = {.segment_bytes = 2 << 10,
+  config.log = {.segment_bytes = machine.segment_bytes,
                 .writer_expiry = std::chrono::days(10'000),
                 .checkpoint_interval = Millis(1500),
-                .flush_bytes = 2 << 10};
+                .flush_bytes = 2 << 10,
+                .large_batch_bytes = machine.large_batch_bytes};
   config.journal_file_bytes = 4 << 10;
   config.rows_per_tiering_thread = 1;
   return config;

@@ -27,6 +27,7 @@ void Require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
 class Workload {
  public:
   static constexpr int kBuckets = 2;
+  static constexpr int kKeys = 24;
 
   Workload(std::string name, bool has_key, const Properties& options)
       : path_{"fluss", std::move(name)}, has_key_(has_key) {
@@ -104,6 +105,11 @@ class Workload {
     Rows found;
     ARROW_RETURN_NOT_OK(has_key_ ? LookUp(*table, bucket, found) : Consume(*table, bucket, found));
     Judge(bucket, found, "a read");
+    // This hands the changes to RocksDB, so it comes only now and then.
+    if (!has_key_ || ++lookups_ % 3 != 0) return Status::OK();
+    found.clear();
+    ARROW_RETURN_NOT_OK(LookUpByPrefix(*table, bucket, found));
+    Judge(bucket, found, "a read by prefix");
     return Status::OK();
   }
 
@@ -145,7 +151,7 @@ class Workload {
     Batch batch;
     std::string records;
     for (const size_t count = 1 + random.Below(6); batch.changes.size() < count;) {
-      const auto id = static_cast<int64_t>(random.Below(24));
+      const auto id = static_cast<int64_t>(random.Below(kKeys));
       const Row row{id, static_cast<int64_t>(random.Below(3)), ++values_};
       if (Must(hash.BucketOf(row)) != bucket) continue;
       const bool deletes = has_key_ && random.Below(4) == 0;
@@ -184,13 +190,26 @@ class Workload {
   }
 
   static Status LookUp(const Table& table, BucketNumber bucket, Rows& found) {
+    std::vector<std::string> names(kKeys);
+    for (int64_t id = 0; id < kKeys; ++id) Must(table.key_table->key().Encode(Row{id}, names[id]));
+    const auto keys = Must(table.KeysOf({kNoPartition, bucket}));
+    ARROW_ASSIGN_OR_RAISE(const auto values, keys->Find(names, false, SIZE_MAX));
+    AddRows(table, values, found);
+    return Status::OK();
+  }
+
+  static Status LookUpByPrefix(const Table& table, BucketNumber bucket, Rows& found) {
     const auto keys = Must(table.KeysOf({kNoPartition, bucket}));
     ARROW_ASSIGN_OR_RAISE(const auto values, keys->GetByPrefix("", INT64_MAX, SIZE_MAX));
+    AddRows(table, values, found);
+    return Status::OK();
+  }
+
+  static void AddRows(const Table& table, const std::vector<std::string>& values, Rows& found) {
     for (const std::string& value : values) {
       const Row row = Must(table.key_table->ParseStored(value));
       found[std::get<int64_t>(row[0])] = row;
     }
-    return Status::OK();
   }
 
   void Judge(BucketNumber bucket, const Rows& found, const std::string& reader) {
@@ -208,6 +227,7 @@ class Workload {
   TableDescriptor descriptor_;
   Bucket buckets_[kBuckets];
   int64_t values_ = 0;
+  int lookups_ = 0;
   std::string complaint_;  ///< From an answer, which must not throw into the server.
 };
 

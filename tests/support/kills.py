@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from local_server import LocalServer
 
-from support import cli, http, kill_model, lake, paimon, stock, stock_writer
+from support import bulk, cli, http, kill_model, lake, paimon, stock, stock_writer
 from support.kill_model import OWN_LANES, SLOTS, STOCK_LANES, TABLES, keys_after
 
 # Checkpoints, offload, retention, rounds and expiry all come several times in a short life.
@@ -99,7 +99,11 @@ class Trial:
         with self.acknowledged.open("wb") as out:
             self.stock = self.spawn(stock_writer.command("kill_model", server.address), out)
         self.own = [self.spawn(server.command("produce", t, "--timeout", "300s")) for t in TABLES]
+        bulk.create(server)
+        self.bulk = self.spawn(server.command("produce", bulk.TABLE, "--timeout", "300s"))
+        self.bulk_rows = 0
         self.feed()
+        cli.eventually(lambda: bulk.ids(server))
         for table in TABLES:  # `tarn produce` waits only for a server that it has once reached.
             cli.eventually(lambda table=table: has_own_rows(server, table))
 
@@ -120,6 +124,12 @@ class Trial:
             writer.stdin.write(lines.encode())
             writer.stdin.flush()
         self.own_steps = steps.stop
+        self.feed_bulk()
+
+    def feed_bulk(self):
+        self.bulk.stdin.write(cli.json_lines([bulk.row(self.bulk_rows)]).encode())
+        self.bulk.stdin.flush()
+        self.bulk_rows += 1
 
     def live_and_die(self):
         """One life, whose end is a random time after it has acknowledged writes."""
@@ -133,6 +143,8 @@ class Trial:
             stderr=subprocess.DEVNULL,
         ) as asker:
             time.sleep(self.chance.expovariate(1 / 0.25))
+            self.feed_bulk()
+            time.sleep(self.chance.uniform(0, 0.02))
             self.server.kill()
             asker.kill()
         assert self.server.process.returncode == -signal.SIGKILL, self.server.log()
@@ -159,9 +171,10 @@ class Trial:
 
     def judge_all(self):
         """Returns the number of acknowledged writes."""
-        for writer in (self.stock, *self.own):
+        for writer in (self.stock, self.bulk, *self.own):
             writer.stdin.close()
             assert writer.wait(300) == 0
+        assert bulk.ids(self.server) == list(range(self.bulk_rows))
         steps = dict.fromkeys(STOCK_LANES, self.stock_steps())
         steps |= dict.fromkeys(OWN_LANES, self.own_steps)
         keys = {lane: keys_after(lane, count) for lane, count in steps.items()}

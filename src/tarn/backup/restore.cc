@@ -40,7 +40,7 @@ class SegmentWriter {
   /// Passes over the batches that end before the log's start.
   Status Add(std::string_view bytes) {
     ARROW_ASSIGN_OR_RAISE(const auto views, SplitBatches(bytes));
-    std::vector<BatchPtr> batches;
+    std::vector<SharedBytes> batches;
     Offset first = stored_.end_offset;
     for (const BatchView view : views) {
       if (view.next_offset() <= stored_.end_offset) continue;
@@ -52,9 +52,9 @@ class SegmentWriter {
         return Error(Code::kCorrupt, "the backup lacks offset {} of {}", stored_.end_offset,
                      key_.ToString());
       }
-      batches.push_back(std::make_shared<const std::string>(
+      batches.emplace_back(
           ends_gap ? MakeGap(stored_.end_offset, view.next_offset(), kNoWriter, view.timestamp())
-                   : std::string(view.bytes())));
+                   : std::string(view.bytes()));
       stored_.writers.Record(view);
       stored_.end_offset = view.next_offset();
       stored_.last_timestamp = view.timestamp();

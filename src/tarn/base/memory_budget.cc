@@ -25,18 +25,25 @@ struct ShareRule {
   /// what allocators keep, for small things that nobody counts, and for work larger than its share.
   int64_t percent;
   int64_t ceiling_mib;
+  /// Of what the limit has above kAmpleBytes. It is taken before the rest is divided.
+  int64_t percent_of_excess = 0;
 };
 
 /// The program's code and libraries, and the stacks of its threads.
 constexpr int64_t kProgramBytes = 96 << 20;
+
+/// Past this, more memory does more for the caches than for any work.
+constexpr int64_t kAmpleBytes = int64_t{1} << 30;
 
 constexpr std::array<ShareRule, kMemoryUses> kShareRules{{{"requests", 5, 256},
                                                           {"responses", 5, 4096},
                                                           {"uploads", 9, 2048},
                                                           {"scans", 10, 4096},
                                                           {"log", 9, 384},
+                                                          {"log_cache", 1, 512, 10},
                                                           {"remote_log_cache", 2, 128},
-                                                          {"keys", 10, 384},
+                                                          {"keys", 8, 384},
+                                                          {"hot_rows", 2, 65'536, 25},
                                                           {"upserts", 3, 1024},
                                                           {"writers", 3, 256},
                                                           {"rounds", 12, 8192},
@@ -179,12 +186,20 @@ std::array<int64_t, kMemoryUses> DivideMemory(const MemoryLimit& limit) {
     percent += kShareRules[i].percent;
   }
   if (limit.bytes == 0) return shares;
+  int64_t left = (std::max(limit.bytes, kLeastMemoryLimit) - kProgramBytes) / 100 * percent;
+  std::array<int64_t, kMemoryUses> of_excess{};
+  for (size_t i = 0; i < kMemoryUses; ++i) {
+    const int64_t excess = std::max<int64_t>(limit.bytes - kAmpleBytes, 0);
+    of_excess[i] = std::min(shares[i], excess / 100 * kShareRules[i].percent_of_excess);
+    shares[i] -= of_excess[i];
+    left -= of_excess[i];
+  }
   // Those who reach their ceilings first come first, and leave the rest to the others.
   std::ranges::sort(order, {}, [&](size_t i) { return shares[i] / kShareRules[i].percent; });
-  int64_t left = (std::max(limit.bytes, kLeastMemoryLimit) - kProgramBytes) / 100 * percent;
   for (const size_t i : order) {
-    shares[i] = std::min(shares[i], left / percent * kShareRules[i].percent);
-    left -= shares[i];
+    const int64_t share = std::min(shares[i], left / percent * kShareRules[i].percent);
+    shares[i] = of_excess[i] + share;
+    left -= share;
     percent -= kShareRules[i].percent;
   }
   return shares;
@@ -230,8 +245,10 @@ bool IsMemoryShort() {
 
 int64_t MemoryShareOf(MemoryUse use) { return MemoryAccount::Of(use).share; }
 
+int64_t MemoryReservedBy(MemoryUse use) { return MemoryAccount::Of(use).held; }
+
 int64_t MemoryHeldBy(MemoryUse use) {
-  int64_t held = MemoryAccount::Of(use).held;
+  int64_t held = MemoryReservedBy(use);
   MemoryGauges& gauges = AllGauges();
   const MutexLock lock(gauges.mutex);
   for (const MemoryGauge* gauge : gauges.all) held += gauge->use_ == use ? gauge->read_() : 0;

@@ -22,9 +22,11 @@ enum class MemoryUse {
   kUploads,         ///< Bodies of HTTP requests that are being turned into batches.
   kScans,           ///< Scans and replays: their keys, sorts and decoded rows.
   kLog,             ///< The journal's queue, and the tails that are not yet in segments.
+  kLogCache,        ///< Large batches that have just been written.
   kRemoteLogCache,  ///< Blocks of remote segments.
   kKeys,            ///< RocksDB's caches and write buffers.
-  kUpserts,         ///< Changes of keys, from their decoding until they are in RocksDB.
+  kHotRows,         ///< Hash tables of rows that are in RocksDB, or on their way there.
+  kUpserts,         ///< Changes of keys, from their decoding until they are durable.
   kWriters,         ///< The sequence numbers of idempotent writers.
   kRounds,          ///< Tiering's rows and encoders.
   kCompaction,      ///< Rewrites of lakes' files, and their sorts.
@@ -64,6 +66,8 @@ int64_t ResidentBytes();
 
 /// How many bytes this use may hold.
 int64_t MemoryShareOf(MemoryUse use);
+/// What its reservations hold. It takes no lock.
+int64_t MemoryReservedBy(MemoryUse use);
 /// What its reservations and its gauges hold.
 int64_t MemoryHeldBy(MemoryUse use);
 /// How many wait for its share.

@@ -147,10 +147,10 @@ class ObjectJournalTest : public testing::Test {
  protected:
   static constexpr BucketKey kBucket{TableId(1), {}};
 
-  static BatchPtr BatchAt(Offset offset) {
+  static SharedBytes BatchAt(Offset offset) {
     std::string batch = OpaqueBatch(1, fmt::to_string(offset));
     StampBatch(batch, offset, 0);
-    return std::make_shared<const std::string>(std::move(batch));
+    return SharedBytes(std::move(batch));
   }
 
   /// Group N holds offset N - 1.

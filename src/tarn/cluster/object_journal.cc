@@ -86,7 +86,7 @@ Status ObjectJournal::RecordOldest() {
     if (flight.state != Flight::State::kStored) break;
     stored.groups = flight.group->sequence;
     for (const JournalGroup::Entry& entry : flight.group->entries)
-      stored.bytes += entry.batch->size();
+      stored.bytes += entry.batch.size();
   }
   lock.unlock();
   const Status recorded = logs_.Record(after, stored.groups);

@@ -17,6 +17,7 @@ class DataTaskWriter final : public TaskWriter {
   Status Write(const LakeRows& rows) override;
   bool IsFull() const override { return writer_.IsFull(tasks_, fields_); }
   Status End() override { return writer_.Finish().Value(&files_); }
+  void Observe(PartitionedWriter::Observer observer) { writer_.Observe(std::move(observer)); }
 
  private:
   friend class AppendWriter;
@@ -36,7 +37,7 @@ class AppendWriter final : public LakeWriter {
  public:
   AppendWriter(TableState& table, size_t tasks, const std::atomic<bool>& stop);
 
-  TaskWriter& task(size_t index) override { return tasks_[index]; }
+  DataTaskWriter& task(size_t index) override { return tasks_[index]; }
   Status Finish() override;
   Result<CommitResult> Commit(const CommittedOffsets& committed) override {
     return snapshot_.Commit(committed);

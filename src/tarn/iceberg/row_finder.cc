@@ -26,16 +26,17 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
             table_.source.path.ToString());
     ARROW_RETURN_NOT_OK(index_.Clear());
   }
-  const auto [deleting, deleted_keys] = std::exchange(deleted_, {});
+  Round own = std::exchange(expected_, {});
   const auto head = table_.CurrentSnapshotId();
   if (!head) return Status::OK();
   std::set<std::string> known = std::exchange(entered_, {});
   if (index_.position() != entered_position_) known.clear();
   // The position is the last snapshot that any entry came from. They all hold for its descendants.
   ARROW_RETURN_NOT_OK(index_.SetPosition(std::to_string(*head)));
-  if (deleting == head) ARROW_RETURN_NOT_OK(index_.Remove(deleted_keys.Views()));
+  if (own.snapshot != head) own = {};
+  ARROW_RETURN_NOT_OK(index_.Remove(own.deleted.Views()));
 
-  ARROW_RETURN_NOT_OK(EnterNewFiles(known, stop));
+  ARROW_RETURN_NOT_OK(EnterNewFiles(known, own, stop));
   for (const auto& [path, manifest] : live_.manifests()) {
     if (manifest.info.content == 0) entered_.insert(path);
   }
@@ -43,7 +44,8 @@ Status RowFinder::CatchUp(const std::atomic<bool>& stop) {
   return Status::OK();
 }
 
-Status RowFinder::EnterNewFiles(const std::set<std::string>& known, const std::atomic<bool>& stop) {
+Status RowFinder::EnterNewFiles(const std::set<std::string>& known, const Round& own,
+                                const std::atomic<bool>& stop) {
   // A file goes only with its manifest.
   const auto is_live = [&](const std::string& path) { return live_.manifests().contains(path); };
   if (known.empty() || !std::ranges::all_of(known, is_live)) {
@@ -63,6 +65,14 @@ Status RowFinder::EnterNewFiles(const std::set<std::string>& known, const std::a
           file == index_.parts().end() || !file->second.whole)
         unentered[entry.file.uri];
     }
+  }
+  // Nothing has deleted a row of these yet.
+  for (const auto& [path, keys] : own.files) {
+    if (unentered.erase(path) == 0) continue;
+    ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
+    ARROW_ASSIGN_OR_RAISE(const uint64_t file, index_.StartPart(path));
+    ARROW_RETURN_NOT_OK(EnterKeys(keys, file, 0, {}));
+    ARROW_RETURN_NOT_OK(index_.EndPart(path));
   }
   ARROW_RETURN_NOT_OK(AddDeleted(unentered));
   std::vector<std::pair<const Positions::value_type*, uint64_t>> files;
@@ -115,6 +125,23 @@ Status RowFinder::AddDeleted(Positions& positions) const {
   return ReadDeletes(table_.deps.store, std::move(deletes), positions);
 }
 
+Status RowFinder::EnterKeys(const KeyList& keys, uint64_t file, uint64_t first,
+                            const roaring::Roaring64Map& deleted) {
+  constexpr size_t kKeysAtOnce = 65'536;
+  const bool is_whole = deleted.isEmpty();
+  for (size_t start = 0; start < keys.size(); start += kKeysAtOnce) {
+    std::vector<std::string_view> live;
+    std::vector<KeyIndex::Entry> positions;
+    for (size_t row = start; row < std::min(keys.size(), start + kKeysAtOnce); ++row) {
+      if (!is_whole && deleted.contains(first + row)) continue;
+      live.push_back(keys[row]);
+      positions.push_back({file, first + row});
+    }
+    ARROW_RETURN_NOT_OK(index_.Add(live, positions));
+  }
+  return Status::OK();
+}
+
 Status RowFinder::Enter(const Projection& projection, const std::string& path, uint64_t file,
                         const roaring::Roaring64Map& deleted, const std::atomic<bool>& stop) {
   const RowKeys row_keys(table_.source.descriptor);
@@ -123,18 +150,10 @@ Status RowFinder::Enter(const Projection& projection, const std::string& path, u
   return ForEachBatch(ReadParts(std::move(opened), row_keys.columns()),
                       [&](const RowsPtr& rows) -> Status {
                         ARROW_RETURN_NOT_OK(CheckNotStopped(stop));
-
-                        KeyList all_keys;
-                        ARROW_RETURN_NOT_OK(row_keys.Append(*rows, all_keys));
-                        std::vector<std::string_view> keys;
-                        std::vector<KeyIndex::Entry> positions;
-                        const bool is_whole = deleted.isEmpty();
-                        for (size_t row = 0; row < all_keys.size(); ++row, ++position) {
-                          if (!is_whole && deleted.contains(position)) continue;
-                          keys.push_back(all_keys[row]);
-                          positions.push_back({file, position});
-                        }
-                        return index_.Add(keys, positions);
+                        KeyList keys;
+                        ARROW_RETURN_NOT_OK(row_keys.Append(*rows, keys));
+                        position += keys.size();
+                        return EnterKeys(keys, file, position - keys.size(), deleted);
                       });
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tarn/base/memory_budget.h"
 #include "tarn/iceberg/deletes.h"
 #include "tarn/iceberg/live_files.h"
 #include "tarn/iceberg/projection.h"
@@ -16,9 +17,10 @@ namespace tarn::iceberg {
 
 /// Finds the rows of a primary-key table's keys in the lake's head.
 ///
-/// The index is built from the lake, never from a tiering round's own writes: each data file that
-/// appears is read and entered, whoever wrote it. So a failed round, a crash or another engine's
-/// compaction costs only the files that are new, and only a rollback makes it start again.
+/// The index follows the lake, never a tiering round: a data file is entered once it appears there,
+/// whoever wrote it. It is read for that, unless its round has left its keys. So a failed round, a
+/// crash or another engine's compaction costs only the files that are new, and only a rollback
+/// makes it start again.
 class RowFinder {
  public:
   RowFinder(const TableState& table, LiveFiles& live, RocksDatabase& database)
@@ -35,8 +37,15 @@ class RowFinder {
   /// Drops the entries of files that have gone. A kill can leave some for keys that were deleted.
   Status Sweep(const std::atomic<bool>& stop);
 
-  /// Their entries are dropped if this snapshot turns out to be the next.
-  void ExpectDeleted(int64_t snapshot, KeyList keys) { deleted_ = {snapshot, std::move(keys)}; }
+  /// What a round has done to keys. It counts if its snapshot turns out to be the next.
+  struct Round {
+    int64_t snapshot = 0;
+    KeyList deleted;
+    /// The key of each row of some of its files, by path.
+    std::map<std::string, KeyList> files;
+    std::vector<MemoryReservation> memory;  ///< Of those keys.
+  };
+  void Expect(Round round) { expected_ = std::move(round); }
 
   const LiveFiles& live() const { return live_; }
   const FileEntry& DataFile(const std::string& path) const { return *live_.files().at(path).entry; }
@@ -45,14 +54,18 @@ class RowFinder {
 
  private:
   /// Brings the index in line with the files of all manifests but `known`, which it has.
-  Status EnterNewFiles(const std::set<std::string>& known, const std::atomic<bool>& stop);
+  Status EnterNewFiles(const std::set<std::string>& known, const Round& own,
+                       const std::atomic<bool>& stop);
+  /// `keys` are those of the file's rows from `first` on.
+  Status EnterKeys(const KeyList& keys, uint64_t file, uint64_t first,
+                   const roaring::Roaring64Map& deleted);
   Status Enter(const Projection& projection, const std::string& path, uint64_t file,
                const roaring::Roaring64Map& deleted, const std::atomic<bool>& stop);
 
   const TableState& table_;
   LiveFiles& live_;
   KeyIndex index_;
-  std::pair<int64_t, KeyList> deleted_;
+  Round expected_;
   /// The manifests of data whose files are all in the index, as of this position of it.
   std::set<std::string> entered_;
   std::string entered_position_;

@@ -16,9 +16,11 @@ namespace {
 /// Appends what each key holds in the end, and finds the row that it had.
 class UpsertTaskWriter final : public TaskWriter {
  public:
-  UpsertTaskWriter(const TableDescriptor& table, RowFinder& finder, TaskWriter& data,
+  UpsertTaskWriter(const TableDescriptor& table, RowFinder& finder, DataTaskWriter& data,
                    int64_t capacity)
-      : finder_(finder), data_(data), capacity_(capacity), window_(table) {}
+      : finder_(finder), data_(data), capacity_(capacity), window_(table), row_keys_(table) {
+    data.Observe(std::bind_front(&UpsertTaskWriter::KeepKeys, this));
+  }
 
   Status StartBucket(const std::string& partition, BucketNumber bucket, bool replaces) override {
     ARROW_RETURN_NOT_OK(EndWindow());
@@ -44,8 +46,25 @@ class UpsertTaskWriter final : public TaskWriter {
 
   Positions replaced;
   KeyList deleted_keys;
+  /// See RowFinder::Round. A file that is left out is read back for its keys.
+  std::map<std::string, KeyList> files;
+  MemoryReservation memory_of_files = MemoryReservation::Take(MemoryUse::kRounds);
 
  private:
+  Status KeepKeys(const std::string& uri, const arrow::RecordBatch& rows) {
+    if (keeps_no_keys_) return Status::OK();
+    KeyList& keys = files[uri];
+    const int64_t before = keys.bytes();
+    ARROW_ASSIGN_OR_RAISE(const RowsPtr key_columns, rows.SelectColumns(row_keys_.columns()));
+    ARROW_RETURN_NOT_OK(row_keys_.Append(*key_columns, keys));
+    // The list doubles as it grows.
+    if (memory_of_files.TryGrow(2 * (keys.bytes() - before))) return Status::OK();
+    keeps_no_keys_ = true;
+    files.clear();
+    memory_of_files.Resize(0);
+    return Status::OK();
+  }
+
   Status WriteRows(const RowsPtr& rows) {
     const Status status = data_.Write({rows});
     return CodeOf(status) == Code::kInvalid
@@ -67,7 +86,9 @@ class UpsertTaskWriter final : public TaskWriter {
   TaskWriter& data_;
   const int64_t capacity_;
   ChangeWindow window_;
+  const RowKeys row_keys_;
   bool replacing_ = false;
+  bool keeps_no_keys_ = false;
 };
 
 class UpsertWriter final : public LakeWriter {
@@ -86,7 +107,9 @@ class UpsertWriter final : public LakeWriter {
   Status Finish() override {
     for (UpsertTaskWriter& one : tasks_) {
       for (auto& [path, rows] : std::exchange(one.replaced, {})) replaced_[path] |= rows;
-      deleted_keys_.AddAll(std::exchange(one.deleted_keys, {}));
+      round_.deleted.AddAll(std::exchange(one.deleted_keys, {}));
+      round_.files.merge(one.files);
+      round_.memory.push_back(std::move(one.memory_of_files));
     }
     ARROW_RETURN_NOT_OK(data_.Finish());
     if (replaced_.empty()) return Status::OK();
@@ -105,7 +128,8 @@ class UpsertWriter final : public LakeWriter {
       return Error(Code::kStale, "another engine has committed to {} during a round",
                    table_.Name());
     }
-    finder_.ExpectDeleted(committed.commit_id, std::exchange(deleted_keys_, {}));
+    round_.snapshot = committed.commit_id;
+    finder_.Expect(std::exchange(round_, {}));
     return snapshot_.Commit(committed);
   }
 
@@ -167,7 +191,7 @@ class UpsertWriter final : public LakeWriter {
   SnapshotWriter& snapshot_ = data_.snapshot();
   std::deque<UpsertTaskWriter> tasks_;
   Positions replaced_;
-  KeyList deleted_keys_;
+  RowFinder::Round round_;
   std::map<int, std::vector<FileEntry>> deletes_;  ///< By spec.
 };
 

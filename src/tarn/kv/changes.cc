@@ -1,5 +1,6 @@
 #include "tarn/kv/changes.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "tarn/base/memory_cap.h"
@@ -98,13 +99,13 @@ class PutPlanner {
     const auto changed = changes_.values.find(key);
     const std::optional<std::string>& old_value =
         changed == changes_.values.end() ? stored : changed->second;
-    Row old_row;
-    if (old_value) ARROW_RETURN_NOT_OK(table_.ParseStored(*old_value).Value(&old_row));
-    Row row = old_row;
+    old_row_.clear();
+    if (old_value) ARROW_RETURN_NOT_OK(table_.ParseStored(*old_value).Value(&old_row_));
+    row_ = old_row_;
     ARROW_ASSIGN_OR_RAISE(const bool has_effect,
-                          record.row ? Upsert(record, row) : merger_.Delete(row));
+                          record.row ? Upsert(record, row_) : merger_.Delete(row_));
     if (!has_effect) return Status::OK();
-    return changelog_.Replace(std::move(key), old_value, old_row, row, changes_);
+    return changelog_.Replace(std::move(key), old_value, old_row_, row_, changes_);
   }
 
  private:
@@ -127,7 +128,9 @@ class PutPlanner {
   ChangelogBuilder& changelog_;
   KeyChanges& changes_;
   RowParser parser_;
+  // These are members only so that their memory is used again.
   std::string derived_key_;
+  Row old_row_, row_;
 };
 
 }  // namespace
@@ -173,8 +176,13 @@ Result<PutPlan> PlanCorrections(const KeyTable& table, const KeyValues& values,
                                 const KeyReader& read) {
   std::vector<std::string_view> keys;
   std::vector<Row> rows;
-  for (const auto& [key, value] : values) {
-    const std::string_view name = key;
+  // The order of a hash table would differ from one run to the next.
+  std::vector<std::string_view> names;
+  names.reserve(values.size());
+  for (const auto& [key, value] : values) names.emplace_back(key);
+  std::ranges::sort(names);
+  for (const std::string_view& name : names) {
+    const std::optional<std::string>& value = values.at(name);
     ARROW_ASSIGN_OR_RAISE(const FoundValues stored, read({&name, 1}));
     if (stored[0] == value) continue;
     keys.push_back(name);

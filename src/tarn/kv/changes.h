@@ -3,15 +3,17 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "tarn/kv/key_table.h"
+#include "tarn/rocks/row_cache.h"
 
 namespace tarn {
 
 /// A value for each key. Nothing deletes the key.
-using KeyValues = std::unordered_map<std::string, std::optional<std::string>>;
+using KeyValues = absl::flat_hash_map<std::string, std::optional<std::string>>;
 
 /// What some rows of a changelog do to the stored keys.
 struct KeyChanges {
@@ -26,8 +28,6 @@ struct PutPlan {
   std::vector<std::string> changelog;
 };
 
-/// The value of each of some keys, or nothing for one that is missing.
-using FoundValues = std::vector<std::optional<std::string>>;
 /// Gives the present values.
 using KeyReader = std::function<Result<FoundValues>(std::span<const std::string_view> keys)>;
 

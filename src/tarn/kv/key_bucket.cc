@@ -1,7 +1,7 @@
 #include "tarn/kv/key_bucket.h"
 
 #include <algorithm>
-#include "tarn/base/key_order.h"
+
 #include "tarn/base/logging.h"
 #include "tarn/base/memory_cap.h"
 #include "tarn/kv/key_restore.h"
@@ -159,13 +159,15 @@ Status KeyBucket::Recover(uint64_t unloads) {
       ARROW_RETURN_NOT_OK(Apply(replayed));
     }
   }
+  ARROW_RETURN_NOT_OK(WriteApplied());
   if (end > offset)
     LogInfo("replayed offsets {} to {} of {} of {}", offset, end - 1, log_->key().id.ToString(),
             table_->info().path.ToString());
   return Status::OK();
 }
 
-Status KeyBucket::Recount(KeyChanges& changes) const {
+Status KeyBucket::Recount(KeyChanges& changes) {
+  ARROW_RETURN_NOT_OK(WriteApplied());
   changes.added_rows = -rows_;
   return context_.database.Scan(prefix_, "", [&](std::string_view, std::string_view) {
     ++changes.added_rows;
@@ -174,14 +176,12 @@ Status KeyBucket::Recount(KeyChanges& changes) const {
 }
 
 Result<std::vector<std::optional<std::string>>> KeyBucket::GetWithPending(
-    std::span<const std::string_view> keys) const {
+    std::span<const std::string_view> keys) {
   size_t capacity = KeyRowsCap().bytes();
-  ARROW_ASSIGN_OR_RAISE(auto values, context_.database.GetAll(prefix_, keys, capacity));
-  std::string key;
+  ARROW_ASSIGN_OR_RAISE(auto values, hot_rows_.GetAll(keys, capacity));
   for (size_t i = 0; i < keys.size() && !pending_.empty(); ++i) {
-    key = keys[i];
     for (const Pending& pending : pending_) {
-      if (const auto found = pending.changes.values.find(key);
+      if (const auto found = pending.changes.values.find(keys[i]);
           found != pending.changes.values.end())
         values[i] = found->second;
     }
@@ -196,34 +196,47 @@ Status KeyBucket::ApplyDurable() {
   ARROW_RETURN_NOT_OK(CheckLoaded());
   for (; !pending_.empty() && pending_.front().end_offset <= log_->held_offset();
        pending_.pop_front()) {
-    ARROW_RETURN_NOT_OK(
-        Recode(Apply(pending_.front()), Code::kKvStorage, "the key store takes no writes"));
+    ARROW_RETURN_NOT_OK(Apply(pending_.front()));
   }
   // A gap in the log changes no key.
   if (const Offset resume = log_->resume_offset();
       pending_.empty() && applied_ < resume && resume <= log_->held_offset())
-    return Recode(Apply({resume}), Code::kKvStorage, "the key store takes no writes");
+    return Recode(StandAt(resume, 0), Code::kKvStorage, "the key store takes no writes");
   return Status::OK();
 }
 
-Status KeyBucket::Apply(const Pending& pending) {
-  // In key order, each insertion into the memtable starts beside the one before.
-  std::vector<std::string_view> keys;
-  std::vector<const std::optional<std::string>*> values;
-  keys.reserve(pending.changes.values.size());
-  values.reserve(pending.changes.values.size());
-  for (const auto& [key, value] : pending.changes.values) {
-    keys.emplace_back(key);
-    values.push_back(&value);
-  }
-  RocksDatabase::Batch batch;
-  for (const uint32_t i : SortedPositions(keys))
-    *values[i] ? batch.Put(prefix_, keys[i], **values[i]) : batch.Delete(prefix_, keys[i]);
-  batch.Put(state_key_, "", BucketStateOf(pending.end_offset, rows_ + pending.changes.added_rows));
-  ARROW_RETURN_NOT_OK(context_.database.Write(batch));
+Status KeyBucket::Apply(Pending& pending) {
+  // If RocksDB takes no writes, changes must not pile up here.
+  if (is_write_failing_) ARROW_RETURN_NOT_OK(WriteApplied());
+  hot_rows_.Change(std::move(pending.changes.values));
   rows_ += pending.changes.added_rows;
+  has_unwritten_ = true;
   applied_ = pending.end_offset;
+  if (hot_rows_.IsFull()) (void)WriteApplied();  // The next change reports a failure.
   return Status::OK();
+}
+
+Status KeyBucket::StandAt(Offset offset, int64_t added_rows) {
+  RocksDatabase::Batch batch;
+  batch.Put(state_key_, "", BucketStateOf(offset, rows_ + added_rows));
+  ARROW_RETURN_NOT_OK(hot_rows_.Write(batch));
+  rows_ += added_rows;
+  applied_ = offset;
+  has_unwritten_ = false;
+  return Status::OK();
+}
+
+Status KeyBucket::WriteApplied() {
+  const Status written = has_unwritten_ ? StandAt(applied_, 0) : Status::OK();
+  is_write_failing_ = !written.ok();
+  return Recode(written, Code::kKvStorage, "the key store takes no writes");
+}
+
+Status KeyBucket::CatchUpDatabase() {
+  ARROW_RETURN_NOT_OK(CatchUp());
+  if (!has_unwritten_) return Status::OK();
+  const MutexLock lock(mutex_);
+  return WriteApplied();
 }
 
 Status KeyBucket::CatchUp() {
@@ -256,7 +269,7 @@ Result<std::vector<std::optional<std::string>>> KeyBucket::Get(
     std::span<const std::string_view> keys, size_t& capacity) {
   const uint64_t unloads = unloads_;
   ARROW_RETURN_NOT_OK(CatchUp());
-  auto values = context_.database.GetAll(prefix_, keys, capacity);
+  auto values = hot_rows_.GetAll(keys, capacity);
   ARROW_RETURN_NOT_OK(CheckRead(unloads));
   return values;
 }
@@ -264,7 +277,7 @@ Result<std::vector<std::optional<std::string>>> KeyBucket::Get(
 Result<std::vector<std::string>> KeyBucket::GetByPrefix(std::string_view prefix, int64_t max_rows,
                                                         size_t max_bytes) {
   const uint64_t unloads = unloads_;
-  ARROW_RETURN_NOT_OK(CatchUp());
+  ARROW_RETURN_NOT_OK(CatchUpDatabase());
   std::vector<std::string> values;
   size_t bytes = 0;
   ARROW_RETURN_NOT_OK(context_.database.Scan(
@@ -316,6 +329,7 @@ Result<KeyCursor> KeyBucket::OpenOwnCursor() {
   ARROW_RETURN_NOT_OK(log_->CheckServed() & CheckLoaded());
   const MutexLock lock(mutex_);
   ARROW_RETURN_NOT_OK(ApplyDurable());
+  ARROW_RETURN_NOT_OK(WriteApplied());
   KeyCursor cursor;
   cursor.database_ = &context_.database;
   cursor.moment_ = context_.database.Now();
@@ -325,14 +339,19 @@ Result<KeyCursor> KeyBucket::OpenOwnCursor() {
   return cursor;
 }
 
-Offset KeyBucket::PrepareFlush() {
+Result<Offset> KeyBucket::PrepareFlush() {
   (void)CatchUp();  // Readers and writers report a failure.
-  return applied_;
+  if (const Offset applied = applied_; !has_unwritten_) return applied;
+  const MutexLock lock(mutex_);
+  ARROW_RETURN_NOT_OK(WriteApplied());
+  return applied_.load();
 }
 
 void KeyBucket::Close() {
   closed_ = true;
   const MutexLock lock(mutex_);
+  has_unwritten_ = false;
+  hot_rows_.Forget();
 }
 
 Status KeyBucket::CheckWanted(uint64_t unloads) const {
@@ -344,12 +363,14 @@ Status KeyBucket::Clear() {
   pending_.clear();
   flushed_ = Offset();
   rows_ = 0;
+  has_unwritten_ = false;
   // Range deletions slow RocksDB's reads down, and most buckets have never been here.
   if (applied_.exchange(Offset()) == 0) return Status::OK();
   RocksDatabase::Batch batch;
   batch.DeleteAll(prefix_);
   batch.Delete(state_key_, "");
   Status cleared = context_.database.Write(batch);
+  hot_rows_.Forget();
   if (!cleared.ok()) applied_ = Offset(-1);
   return cleared;
 }
@@ -372,8 +393,7 @@ Status KeyBucket::Load(std::optional<KeyCursor> checkpoint, KeyTablePtr table, u
       }));
       ARROW_RETURN_NOT_OK(context_.database.Write(batch));
     }
-    rows_ = checkpoint->rows();
-    ARROW_RETURN_NOT_OK(Apply({checkpoint->offset()}));
+    ARROW_RETURN_NOT_OK(StandAt(checkpoint->offset(), checkpoint->rows()));
   }
   ARROW_RETURN_NOT_OK(Recover(unloads));
   loaded_ = true;

@@ -8,6 +8,7 @@
 #include "tarn/base/memory_budget.h"
 #include "tarn/base/mutex.h"
 #include "tarn/kv/changes.h"
+#include "tarn/kv/hot_rows.h"
 #include "tarn/log/log_store.h"
 #include "tarn/rocks/database.h"
 
@@ -67,9 +68,9 @@ class KeyPeers {
 
 /// The keys of one bucket. The changelog is their write-ahead log:
 ///
-///     flushed_offset ... in RocksDB's memory ... | applied | durable | pending | the log's end
+///     flushed | in RocksDB's memory | written | in HotRows | applied | durable | pending | end
 ///
-/// A change goes into RocksDB, where readers find it, only once its batch is durable. Until then it
+/// A change is applied, so that readers find it, only once its batch is durable. Until then it
 /// is pending, and later writes alone see it. Thread-safe; all but Put may block.
 ///
 /// In a cluster the keys are here only between Load and Unload. Otherwise OpenCursor goes to the
@@ -110,7 +111,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   /// Applies a client's batch, all of it or nothing, in call order. `done` runs once it is durable
   /// and readers see it. `table` is the latest that the caller knows.
-  void Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done, Router router = {});
+  void Put(KeyTablePtr table, SharedBytes batch, PutMode mode, PutDone done, Router router = {});
   /// Writes to distinct buckets of one table, to all or to none, also across a crash. Unless it
   /// fails, `done` gets the last bucket's offset once they are durable, and must not block.
   static Status WriteTogether(const KeyTablePtr& table, const std::vector<Part>& parts,
@@ -162,8 +163,8 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   /// What recovery would start from, so the changelog must be kept from here on. In a cluster that
   /// is the last checkpoint in remote storage.
   Offset flushed_offset() const { return flushed_; }
-  /// Applies what is durable, and returns what a flush that starts now will cover.
-  Offset PrepareFlush();
+  /// Hands RocksDB what is durable, and returns what a flush that starts now will cover.
+  Result<Offset> PrepareFlush();
   void MarkFlushed(Offset offset) { flushed_ = offset; }
   /// No write reaches RocksDB after this returns.
   void Close();
@@ -171,7 +172,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
  private:
   struct Request {
     KeyTablePtr table;
-    std::string batch;
+    SharedBytes batch;
     PutMode mode;
     PutDone done;
     Router router;
@@ -194,15 +195,22 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   Status CheckRead(uint64_t unloads);
 
   Status Recover(uint64_t unloads) REQUIRES(mutex_);
-  Status Recount(KeyChanges& changes) const REQUIRES(mutex_);
+  Status Recount(KeyChanges& changes) REQUIRES(mutex_);
   Status Clear() REQUIRES(mutex_);
   Status CheckWanted(uint64_t unloads) const;
   /// Takes out the keys that have been written from offset `since` on.
   Status EraseWritten(Offset since, KeyValues& values) const REQUIRES(mutex_);
   Result<std::vector<std::optional<std::string>>> GetWithPending(
-      std::span<const std::string_view> keys) const REQUIRES(mutex_);
+      std::span<const std::string_view> keys) REQUIRES(mutex_);
   Status ApplyDurable() REQUIRES(mutex_);
-  Status Apply(const Pending& pending) REQUIRES(mutex_);
+  /// After a failure, `pending` is as it was.
+  Status Apply(Pending& pending) REQUIRES(mutex_);
+  /// Says that the rows in RocksDB, with `added_rows` more than before, stand at this offset.
+  Status StandAt(Offset offset, int64_t added_rows) REQUIRES(mutex_);
+  /// Hands RocksDB the applied changes, with the offset that they reach.
+  Status WriteApplied() REQUIRES(mutex_);
+  /// As CatchUp, for a reader of RocksDB itself.
+  Status CatchUpDatabase();
 
   const Context context_;
   const std::shared_ptr<BucketLog> log_;
@@ -210,7 +218,9 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   const std::string state_key_;
   const std::string prefix_;
   Status recovery_error_;  ///< Set by the constructor alone.
+  HotRows hot_rows_{context_.database, prefix_};
   std::atomic<Offset> applied_;
+  std::atomic<bool> has_unwritten_ = false;  ///< Whether RocksDB stands before `applied_`.
   std::atomic<Offset> flushed_;
   std::atomic<bool> closed_ = false;
   std::atomic<bool> loaded_;
@@ -223,6 +233,7 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
   Mutex mutex_;
   KeyTablePtr table_ GUARDED_BY(mutex_);
   int64_t rows_ GUARDED_BY(mutex_) = 0;
+  bool is_write_failing_ GUARDED_BY(mutex_) = false;
   std::deque<Pending> pending_ GUARDED_BY(mutex_);
 };
 

@@ -31,12 +31,16 @@ Status KeyBucket::EndLoadFromLake(Offset offset, KeyTablePtr table, uint64_t unl
   if (offset > log_->held_offset())
     return Error(Code::kStale, "the gap in {} is not durable yet", log_->key().ToString());
   table_ = std::move(table);
-  Pending loaded{offset};
-  ARROW_RETURN_NOT_OK(Recount(loaded.changes));
-  ARROW_RETURN_NOT_OK(Apply(loaded));
+  hot_rows_.Forget();  // A read that began before the load may have left rows of its own time.
+  KeyChanges loaded;
+  ARROW_RETURN_NOT_OK(Recount(loaded));
+  ARROW_RETURN_NOT_OK(StandAt(offset, loaded.added_rows));
   const Status replayed = Recover(unloads);
   flushed_ = Offset();  // Nothing of it is durable yet.
-  if (!replayed.ok()) applied_ = Offset(-1);
+  if (!replayed.ok()) {
+    has_unwritten_ = false;
+    applied_ = Offset(-1);
+  }
   return replayed;
 }
 

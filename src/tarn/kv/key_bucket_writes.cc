@@ -25,7 +25,7 @@ int64_t MemoryOf(const KeyChanges& changes) {
 
 }  // namespace
 
-void KeyBucket::Put(KeyTablePtr table, std::string batch, PutMode mode, PutDone done,
+void KeyBucket::Put(KeyTablePtr table, SharedBytes batch, PutMode mode, PutDone done,
                     Router router) {
   std::shared_ptr<void> expected = context_.log.ExpectAppend();
   const size_t batch_bytes = batch.size();

@@ -23,7 +23,7 @@ KeyGroup::KeyGroup(Buckets buckets, const TableDescriptor& table, MetaStore& met
       hash_key_(fmt::format("key-hash/{}", buckets_[0]->log().key().owner())),
       moved_key_(fmt::format("keys-moved/{}", buckets_[0]->log().key().owner())) {}
 
-void KeyGroup::Put(BucketNumber bucket, KeyTablePtr table, std::string batch, PutMode mode,
+void KeyGroup::Put(BucketNumber bucket, KeyTablePtr table, SharedBytes batch, PutMode mode,
                    KeyBucket::PutDone done) {
   KeyBucket::Router router;
   if (disputes_) router = std::bind_front(&KeyGroup::Route, shared_from_this(), bucket, table);

@@ -29,7 +29,7 @@ class KeyGroup : public std::enable_shared_from_this<KeyGroup> {
 
   /// A batch that spans buckets is still applied whole, and once. In a cluster that needs all of
   /// them on one node: until they have moved there, it fails with kNotLeader.
-  void Put(BucketNumber bucket, KeyTablePtr table, std::string batch, PutMode mode,
+  void Put(BucketNumber bucket, KeyTablePtr table, SharedBytes batch, PutMode mode,
            KeyBucket::PutDone done);
   Result<FoundValues> Get(BucketNumber bucket, const KeyTablePtr& table,
                           std::span<const std::string_view> keys, size_t& capacity);

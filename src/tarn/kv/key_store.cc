@@ -63,21 +63,24 @@ void KeyStore::ForgetTable(TableId table) {
 }
 
 Status KeyStore::Flush() {
-  if (context_.peers != nullptr)
-    // A node of a cluster starts with an empty disk, so there is nothing to flush for.
-    return Status::OK();
   const MutexLock flush_lock(flush_mutex_);
   MutexLock lock(mutex_);
   const auto buckets = buckets_;
   lock.unlock();
   std::vector<std::pair<KeyBucket*, Offset>> changed;
+  Status written;
   for (const auto& [key, bucket] : buckets) {
-    if (const Offset offset = bucket->PrepareFlush(); offset > bucket->flushed_offset())
-      changed.emplace_back(bucket.get(), offset);
+    if (!bucket->is_loaded()) continue;
+    const Result<Offset> offset = bucket->PrepareFlush();
+    written &= offset.status();
+    if (offset.ok() && *offset > bucket->flushed_offset())
+      changed.emplace_back(bucket.get(), *offset);
   }
+  // A node of a cluster starts with an empty disk, so there is nothing to flush for.
+  if (context_.peers != nullptr) return written;
   ARROW_RETURN_NOT_OK(database_->Flush());
   for (const auto& [bucket, offset] : changed) bucket->MarkFlushed(offset);
-  return Status::OK();
+  return written;
 }
 
 void KeyStore::KeepFlushing(Executor& executor, Millis interval) {

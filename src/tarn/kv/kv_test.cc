@@ -79,6 +79,35 @@ class KeyTest : public testing::Test, public LogRig {
   std::shared_ptr<KeyBucket> bucket;
 };
 
+TEST_F(KeyTest, ChangesThatRocksDbHasYetToGetAreSeenByEveryKindOfRead) {
+  for (const int64_t k : {1, 2, 3}) Add(k, k);
+  time.RunReady();
+  Must(keys->Flush());
+  Add(1, 10);
+  Add(5, 5);
+  time.RunReady();
+  EXPECT_EQ(Must(keys->StoredOffset(Bucket()->key())), 3);
+  EXPECT_EQ(Find(1), 11);
+  EXPECT_EQ(Find(3), 3);
+  EXPECT_EQ(Must(bucket->GetByPrefix("", INT64_MAX, SIZE_MAX)).size(), 4U);
+
+  Add(4, 4);
+  time.RunReady();
+  KeyCursor cursor = Must(bucket->OpenCursor());
+  size_t seen = 0;
+  Must(cursor.Next([&](std::string_view, std::string_view) { return ++seen > 0; }));
+  EXPECT_EQ(seen, 5U);
+
+  Add(1, 100);
+  time.RunReady();
+  Must(keys->Flush());
+  EXPECT_EQ(Must(keys->StoredOffset(Bucket()->key())), Bucket()->durable_offset());
+  Add(1, 1000);
+  time.RunReady();
+  Restart();
+  EXPECT_EQ(Find(1), 1111);
+}
+
 TEST_F(KeyTest, ALookupShowsAChangeOnlyOnceItIsDurableThoughWritesBuildOnIt) {
   FailOn("sync", "");
   const Answer first = Add(1, 5, 0);

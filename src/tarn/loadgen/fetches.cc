@@ -3,32 +3,11 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include "tarn/rpc/cut_field.h"
 #include "tarn/stream/scanner.h"
 
 namespace tarn::loadgen {
 namespace {
-
-/// Gives `take` the bytes of each field of this number, and returns the message's other fields.
-/// Protobuf's own parser would copy them, which costs as much as receiving them does.
-template <typename Take>
-Result<std::string> CutField(std::string_view message, uint64_t number, const Take& take) {
-  constexpr uint64_t kVarint = 0, kSized = 2;
-  std::string others;
-  for (ByteReader reader(message); reader.remaining() > 0;) {
-    const size_t start = message.size() - reader.remaining();
-    const uint64_t tag = reader.GetVarint();
-    const uint64_t value = reader.GetVarint();
-    const std::string_view bytes = reader.Take(tag % 8 == kSized ? value : 0);
-    if (!reader.ok() || (tag % 8 != kVarint && tag % 8 != kSized))
-      return Error(Code::kInvalid, "the answer to a fetch is malformed");
-    if (tag / 8 == number) {
-      ARROW_RETURN_NOT_OK(take(bytes));
-    } else {
-      others += message.substr(start, message.size() - reader.remaining() - start);
-    }
-  }
-  return others;
-}
 
 class FetchJob {
  public:
@@ -64,20 +43,20 @@ class FetchJob {
 
   static Result<std::vector<Part>> Parse(std::string_view body) {
     std::vector<Part> parts;
+    std::string of_bucket, of_table, of_response;
     const auto take_bucket = [&](std::string_view message) {
       Part& part = parts.emplace_back();
-      ARROW_ASSIGN_OR_RAISE(
-          const std::string rest,
-          CutField(message, pb::PbFetchLogRespForBucket::kRecordsFieldNumber,
-                   [&](std::string_view records) { return Count(records, part); }));
-      return ParseMessage(rest, part.rest);
+      return CutField(message, pb::PbFetchLogRespForBucket::kRecordsFieldNumber, of_bucket,
+                      [&](std::string_view records) { return Count(records, part); }) &&
+             ParseMessage(of_bucket, part.rest).ok();
     };
-    ARROW_RETURN_NOT_OK(
-        CutField(body, pb::FetchLogResponse::kTablesRespFieldNumber, [&](std::string_view table) {
-          return CutField(table, pb::PbFetchLogRespForTable::kBucketsRespFieldNumber, take_bucket)
-              .status();
-        }));
-    return parts;
+    const auto take_table = [&](std::string_view message) {
+      return CutField(message, pb::PbFetchLogRespForTable::kBucketsRespFieldNumber, of_table,
+                      take_bucket);
+    };
+    if (CutField(body, pb::FetchLogResponse::kTablesRespFieldNumber, of_response, take_table))
+      return parts;
+    return Error(Code::kInvalid, "the answer to a fetch is malformed");
   }
 
   Status Finish(const Part& part, Measurement& out) {
@@ -95,18 +74,17 @@ class FetchJob {
 
  private:
   /// Fluss may cut any batch short but the first of its answer.
-  static Status Count(std::string_view records, Part& part) {
+  static bool Count(std::string_view records, Part& part) {
     while (records.size() >= BatchView::kHeaderSize) {
       const BatchView batch(records);
-      if (batch.size() < BatchView::kHeaderSize)
-        return Error(Code::kCorrupt, "a fetched batch is shorter than its header");
+      if (batch.size() < BatchView::kHeaderSize) return false;
       if (batch.size() > records.size()) break;
       part.rows += batch.count();
       part.bytes += static_cast<int64_t>(batch.size());
       part.next_offset = batch.next_offset();
       records.remove_prefix(batch.size());
     }
-    return Status::OK();
+    return true;
   }
 
   const Target& target_;

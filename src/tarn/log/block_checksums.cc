@@ -4,6 +4,7 @@
 
 #include "tarn/base/hash.h"
 #include "tarn/log/file_format.h"
+#include "tarn/log/padding.h"
 
 namespace tarn {
 namespace {
@@ -34,7 +35,7 @@ Status ReadFully(File& file, uint64_t position, std::span<char> out) {
 }  // namespace
 
 Status WriteBlockChecksums(File& checksums, uint32_t seed, uint64_t position, std::string_view head,
-                           std::string_view rest) {
+                           std::string_view rest, const PageCrcs& known) {
   std::string slots(SizeOfSlots(position, head.size() + rest.size()), '\0');
   for (uint64_t start = position; !rest.empty();) {
     size_t capacity = kPartBlock - start % kPartBlock;
@@ -43,7 +44,7 @@ Status WriteBlockChecksums(File& checksums, uint32_t seed, uint64_t position, st
     start += capacity;
     for (std::string_view* const from : {&head, &rest}) {
       const std::string_view taken = from->substr(0, capacity);
-      crc = Crc32c(taken, crc);
+      crc = known.Crc(taken, crc);
       from->remove_prefix(taken.size());
       capacity -= taken.size();
     }
@@ -56,12 +57,15 @@ Status PartReader::Start(uint64_t position, uint64_t end) {
   // Two parts hold the header wherever it starts, and most often the Arrow metadata too.
   constexpr size_t kFirstParts = 2;
   const auto small = [] { return Error(Code::kNotFound, "the batch has no block checksums"); };
-  if (end < position + kLargeBatchBytes) return small();
-  position_ = position;
-  bytes_.resize(kFirstParts * kPartBlock - position % kPartBlock);
-  ARROW_RETURN_NOT_OK(ReadFully(data_, position, bytes_));
+  do {
+    if (end < position + kBlockChecksummedBytes) return small();
+    position_ = position;
+    bytes_.resize(kFirstParts * kPartBlock - position % kPartBlock);
+    ARROW_RETURN_NOT_OK(ReadFully(data_, position, bytes_));
+    position += SizeOfPadding(bytes_);
+  } while (position != position_);
   const size_t size = batch().size();
-  if (size < kLargeBatchBytes || size > end - position) return small();
+  if (size < kBlockChecksummedBytes || size > end - position) return small();
   GrowForOverwrite(bytes_, size);
   slots_.resize(SizeOfSlots(position, size));
   ARROW_RETURN_NOT_OK(ReadFully(sums_, SlotOfPart(position), slots_));

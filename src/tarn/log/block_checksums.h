@@ -15,12 +15,12 @@
 namespace tarn {
 
 /// Smaller batches get no block checksums.
-inline constexpr size_t kLargeBatchBytes = 64 << 10;
+inline constexpr size_t kBlockChecksummedBytes = 64 << 10;
 
 /// Writes the checksums of the batch that is stored at `position` as `head` and then `rest`. `seed`
-/// is the segment's.
+/// is the segment's, and `known` may have the CRCs of pages of `rest`.
 Status WriteBlockChecksums(File& checksums, uint32_t seed, uint64_t position, std::string_view head,
-                           std::string_view rest);
+                           std::string_view rest, const PageCrcs& known);
 
 /// One large batch of a segment at a time, with only those parts in memory that were asked for.
 class PartReader {
@@ -28,8 +28,11 @@ class PartReader {
   PartReader(File& data, File& checksums, uint32_t seed)
       : data_(data), sums_(checksums), seed_(seed) {}
 
-  /// Loads the header of the batch at `position`, which must be large and end by `end`.
+  /// Loads the header of the batch at `position`, or after the padding there. It must be large and
+  /// end by `end`.
   Status Start(uint64_t position, uint64_t end);
+  /// The position after the batch.
+  uint64_t end() const { return position_ + bytes_.size(); }
   /// The batch in its stored form. Bytes that have not been loaded hold anything.
   BatchView batch() const { return BatchView(bytes_); }
   /// Loads `range`, which lies in the batch's bytes. kCorrupt if it does not match its checksums.

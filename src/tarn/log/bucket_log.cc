@@ -5,6 +5,13 @@
 #include <algorithm>
 
 namespace tarn {
+namespace {
+
+ByteParts AsParts(std::string batches) {
+  return batches.empty() ? ByteParts() : ByteParts{std::move(batches)};
+}
+
+}  // namespace
 
 BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored)
     : context_(context),
@@ -16,7 +23,9 @@ BucketLog::BucketLog(Context& context, const BucketKey& key, StoredBucket stored
       stored_(std::move(stored)),
       end_offset_(stored_.end_offset),
       last_timestamp_(stored_.last_timestamp),
-      writers_(stored_.writers) {}
+      writers_(stored_.writers) {
+  if (!stored_.segments.empty()) anchor_ = stored_.segments.back().base_offset;
+}
 
 Offset BucketLog::local_start_offset() const {
   const MutexLock lock(mutex_);
@@ -42,7 +51,7 @@ BucketLog::Usage BucketLog::usage() const {
     if (info.last_timestamp < limits.before_time_ms && stored_.EndOf(i) > limits.before_offset)
       usage.held_bytes += info.size;
   }
-  for (const BatchPtr& batch : tail_) usage.bytes += batch->size();
+  for (const SharedBytes& batch : tail_) usage.bytes += batch.size();
   return usage;
 }
 
@@ -61,15 +70,19 @@ Status BucketLog::StopTable(std::string_view finding) const {
 }
 
 Result<std::string> BucketLog::Read(Offset offset, size_t max_bytes) const {
+  return ReadParts(offset, max_bytes).Map(Joined);
+}
+
+Result<ByteParts> BucketLog::ReadParts(Offset offset, size_t max_bytes) const {
   ARROW_RETURN_NOT_OK(CheckNotStopped());
   if (!is_shared()) return ReadHeld(offset, max_bytes);
-  if (offset == durable_offset()) return std::string();
+  if (offset == durable_offset()) return ByteParts();
   const uint64_t replacements = replacements_;
   if (role_ != Role::kElsewhere && (offset < durable_offset_ || CheckServed().ok())) {
     auto bytes = ReadHeld(offset, max_bytes);
     if (replacements == replacements_) return bytes;
   }
-  return context_.peers->Read(key_, offset, max_bytes);
+  return context_.peers->Read(key_, offset, max_bytes).Map(AsParts);
 }
 
 Offset BucketLog::VisitInParts(Offset offset, const Segment::PartsVisit& visit) const {
@@ -83,34 +96,47 @@ Offset BucketLog::VisitInParts(Offset offset, const Segment::PartsVisit& visit) 
     return offset;
   const SegmentInfo info = *(after - 1);
   lock.unlock();
-  const Offset next = SegmentOf(info).VisitInParts(offset, visit);
+  Offset next = offset;
+  // Those that are in memory need no loading.
+  ByteParts cached = context_.cache.Find(key_, next, 0);
+  if (cached.empty()) next = SegmentOf(info).VisitInParts(offset, visit);
+  while (!cached.empty()) {
+    const BatchView batch(cached[0]);
+    const Result<bool> wants_more = visit(batch, {});
+    if (wants_more.ok()) next = batch.next_offset();
+    cached = wants_more.ValueOr(false) ? context_.cache.Find(key_, next, 0) : ByteParts();
+  }
   return replacements == replacements_ && !dropped_ ? next : offset;
 }
 
-Result<std::string> BucketLog::ReadHeld(Offset offset, size_t max_bytes) const {
+Result<ByteParts> BucketLog::ReadHeld(Offset offset, size_t max_bytes) const {
   const uint64_t replacements = replacements_;
   const Offset durable = durable_offset_;
   // A gap that SkipTo has asked for may not be durable yet.
-  if (offset >= durable && offset <= std::max(durable, resume_offset())) return std::string();
+  if (offset >= durable && offset <= std::max(durable, resume_offset())) return ByteParts();
   if (offset < durable && offset >= local_start_offset()) {
-    auto bytes = ReadLocal({offset}, max_bytes);
+    Result<ByteParts> bytes = context_.cache.Find(key_, offset, max_bytes);
+    if (bytes->empty()) bytes = ReadLocal({offset}, max_bytes);
     // Retention or a drop may have taken the segment meanwhile.
     if (dropped_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
     if (offset >= local_start_offset()) {
       ARROW_RETURN_NOT_OK(bytes);
-      if (!*bytes) return Error(Code::kNotLeader, "{} has left this node", key_.ToString());
-      ARROW_RETURN_NOT_OK(KeepUntilLost(**bytes, key_));
+      if (bytes->empty()) return Error(Code::kNotLeader, "{} has left this node", key_.ToString());
+      ARROW_RETURN_NOT_OK(KeepUntilLost(*bytes, key_));
+      ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(*bytes));
       // If the bucket has moved meanwhile, the caller throws the bytes away.
-      if (const std::string fault = FindFaultInRead(**bytes, offset, durable_offset_);
+      if (const std::string fault = FindFaultInRead(batches, offset, durable_offset_);
           !fault.empty() && replacements == replacements_ && role_ == Role::kServed)
         return StopTable(fault);
-      if (offset < resume_offset_) ShowGapsAsEmpty(**bytes);
-      return **std::move(bytes);
+      if (offset >= resume_offset_) return bytes;
+      std::string shown = Joined(*bytes);
+      ShowGapsAsEmpty(shown);
+      return AsParts(std::move(shown));
     }
   }
   const Offset earliest = earliest_offset();
   if (offset >= earliest && offset < durable)
-    return context_.hooks.cold->Read(key_, offset, max_bytes);
+    return context_.hooks.cold->Read(key_, offset, max_bytes).Map(AsParts);
   return Error(Code::kOffsetOutOfRange, "offset {} is out of range: {} holds offsets {} to {}",
                offset, key_.ToString(), earliest, durable);
 }
@@ -129,15 +155,15 @@ Result<Offset> BucketLog::HeldOffsetAt(int64_t timestamp) const {
   const Offset durable = durable_offset_;
   ARROW_ASSIGN_OR_RAISE(const auto bytes, ReadLocal({Offset(), timestamp}, 0));
   const Offset start = local_start_offset();
-  const Offset found = std::max(floor_offset(), bytes ? BatchView(*bytes).base_offset() : durable);
+  const Offset found =
+      std::max(floor_offset(), bytes.empty() ? durable : BatchView(bytes[0]).base_offset());
   // Times never fall, so only a search that ends at the first batch can have missed earlier ones.
   if (found > start || earliest_offset() >= start) return found;
   ARROW_ASSIGN_OR_RAISE(const auto cold, context_.hooks.cold->OffsetAt(key_, timestamp, start));
   return cold.value_or(found);
 }
 
-Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
-                                                        size_t max_bytes) const {
+Result<ByteParts> BucketLog::ReadLocal(Segment::Target target, size_t max_bytes) const {
   MutexLock lock(mutex_);
   const auto& segments = stored_.segments;
   const auto holder = std::ranges::partition_point(segments, [&](const SegmentInfo& segment) {
@@ -164,25 +190,19 @@ Result<std::optional<std::string>> BucketLog::ReadLocal(Segment::Target target,
     return bytes;
   }
 
-  std::vector<BatchPtr> batches;
+  ByteParts batches;
   size_t size = 0;
   auto at = std::ranges::partition_point(
-      tail_, [&](const BatchPtr& batch) { return !target.IsReachedBy(BatchView(*batch)); });
-  for (; at != tail_.end() && BatchView(**at).base_offset() < durable_offset_; ++at) {
-    if (size > 0 && size + (*at)->size() > max_bytes) break;
-    size += (*at)->size();
-    batches.push_back(*at);
+      tail_, [&](const SharedBytes& batch) { return !target.IsReachedBy(BatchView(batch)); });
+  for (; at != tail_.end() && BatchView(*at).base_offset() < durable_offset_; ++at) {
+    if (size > 0 && size + at->size() > max_bytes) break;
+    size += batches.emplace_back(*at).size();
   }
-  lock.unlock();
-  if (batches.empty()) return std::nullopt;
-  std::string bytes;
-  bytes.reserve(size);
-  for (const BatchPtr& batch : batches) bytes += *batch;
-  return bytes;
+  return batches;
 }
 
-Result<std::string> BucketLog::ReadSegment(SegmentInfo info, Segment::Target target,
-                                           size_t max_bytes) const {
+Result<ByteParts> BucketLog::ReadSegment(SegmentInfo info, Segment::Target target,
+                                         size_t max_bytes) const {
   if (info.local) {
     auto bytes = SegmentOf(info).Read(target, max_bytes);
     if (!IsMissingOrDamaged(bytes.status())) return bytes;
@@ -231,7 +251,7 @@ Result<bool> BucketLog::IsDuplicate(BatchView batch) const {
   return duplicate.has_value();
 }
 
-Result<BucketLog::Accepted> BucketLog::Accept(std::string batch, int64_t now_ms) {
+Result<BucketLog::Accepted> BucketLog::Accept(SharedBytes batch, int64_t now_ms) {
   if (sealed_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
   const MutexLock lock(mutex_);
   ARROW_ASSIGN_OR_RAISE(const auto duplicate, CheckSequence(BatchView(batch)));
@@ -241,11 +261,11 @@ Result<BucketLog::Accepted> BucketLog::Accept(std::string batch, int64_t now_ms)
                  "with a new writer",
                  *duplicate, key_.ToString(), end_offset_);
   }
-  if (duplicate) return Accepted{*duplicate, nullptr};
-  StampBatch(batch, end_offset_, std::max(now_ms, last_timestamp_));
-  Accepted accepted{end_offset_, std::make_shared<const std::string>(std::move(batch))};
+  if (duplicate) return Accepted{*duplicate};
+  StampBatch(batch.writable(), end_offset_, std::max(now_ms, last_timestamp_));
+  Accepted accepted{end_offset_, std::move(batch)};
   Push(accepted.batch);
-  if (!returning_.empty()) returning_.erase(BatchView(*accepted.batch).writer());
+  if (!returning_.empty()) returning_.erase(BatchView(accepted.batch).writer());
   return accepted;
 }
 
@@ -258,18 +278,18 @@ void BucketLog::MarkDurable(BatchView batch) {
                               batch.base_offset(), durable_offset_.load()));
 }
 
-BatchPtr BucketLog::TakeGap(int64_t now_ms) {
+SharedBytes BucketLog::TakeGap(int64_t now_ms) {
   const MutexLock lock(mutex_);
-  if (role_ != Role::kServed || dropped_ || end_offset_ >= resume_offset_) return nullptr;
-  auto gap = std::make_shared<const std::string>(
+  if (role_ != Role::kServed || dropped_ || end_offset_ >= resume_offset_) return {};
+  auto gap = SharedBytes(
       MakeGap(end_offset_, resume_offset_, last_old_writer_, std::max(now_ms, last_timestamp_)));
   Push(gap);
   return gap;
 }
 
-Result<bool> BucketLog::Restore(const BatchPtr& batch) {
+Result<bool> BucketLog::Restore(const SharedBytes& batch) {
   const MutexLock lock(mutex_);
-  const BatchView view(*batch);
+  const BatchView view(batch);
   if (view.next_offset() <= end_offset_) return false;
   if (view.base_offset() != end_offset_) {
     return Error(Code::kCorrupt, "the journal goes on at offset {} of {}, whose log ends at {}",
@@ -280,8 +300,8 @@ Result<bool> BucketLog::Restore(const BatchPtr& batch) {
   return true;
 }
 
-void BucketLog::Push(const BatchPtr& batch) {
-  const BatchView view(*batch);
+void BucketLog::Push(const SharedBytes& batch) {
+  const BatchView view(batch);
   tail_.push_back(batch);
   end_offset_ = view.next_offset();
   last_timestamp_ = view.timestamp();
@@ -305,41 +325,66 @@ Segment BucketLog::SegmentToExtend() const {
   return SegmentOf({stored().end_offset});
 }
 
+Result<ByteParts> BucketLog::WriteNext(Segment& segment, Offset until) {
+  const Offset first = stored().end_offset;
+  MutexLock lock(mutex_);
+  if (tail_.empty() || BatchView(tail_.front()).base_offset() != first)
+    return StopTable(fmt::format("no batch follows its segments' end at {}", first));
+  ByteParts batches{tail_.front()};
+  if (const auto found = placed_.find(first); found != placed_.end()) {
+    const Placed& placed = found->second;  // Only the holder of `write_mutex_` removes it.
+    lock.unlock();
+    if (placed.placement.start == 0) segment = SegmentOf({first});
+    if (dropped_) return batches;
+    if (segment.IsFollowedBy(placed.placement) && !IsMissingOrDamaged(segment.Open().status())) {
+      ARROW_RETURN_NOT_OK(segment.Adopt(batches[0], placed.placement, placed.crcs));
+      return batches;
+    }
+    // A recovery has laid out the earlier batches otherwise. This one is written again, and not
+    // over those that were placed after it.
+    if (segment.info().base_offset == placed.placement.segment) segment = SegmentOf({first});
+    lock.lock();
+  }
+  const auto next_placed = placed_.upper_bound(first);
+  if (next_placed != placed_.end()) until = std::min(until, next_placed->first);
+  uint64_t size = segment.info().size + batches[0].size();
+  for (auto at = tail_.begin() + 1;
+       at != tail_.end() && BatchView(*at).base_offset() < until && size < context_.segment_bytes;
+       ++at)
+    size += batches.emplace_back(*at).size();
+  lock.unlock();
+  if (!dropped_) ARROW_RETURN_NOT_OK(segment.Append(batches));
+  return batches;
+}
+
 Status BucketLog::Flush(uint64_t& moved) {
+  const MutexLock write_lock(write_mutex_);
   const Offset until = durable_offset_;
   while (stored().end_offset < until) {
     Segment segment = SegmentToExtend();
-    const bool is_new = segment.info().size == 0;
-    std::vector<BatchPtr> batches;
-    uint64_t size = 0;
-    MutexLock lock(mutex_);
-    for (const BatchPtr& batch : tail_) {
-      if (BatchView(*batch).base_offset() >= until) break;
-      batches.push_back(batch);
-      size += batch->size();
-      if (segment.info().size + size >= context_.segment_bytes) break;
+    ARROW_ASSIGN_OR_RAISE(const ByteParts batches, WriteNext(segment, until));
+    for (const SharedBytes& batch : batches) {
+      if (batch.size() >= context_.large_batch_bytes && context_.fills_cache && !dropped_ &&
+          !IsLost(BatchView(batch)))
+        context_.cache.Add(key_, batch);
     }
-    lock.unlock();
-    const bool keep = !dropped_;
-    if (batches.empty() || BatchView(*batches[0]).base_offset() != stored().end_offset)
-      return StopTable(
-          fmt::format("no batch follows its segments' end at {}", stored().end_offset));
-    if (keep) ARROW_RETURN_NOT_OK(segment.Append(batches));
-
-    lock.lock();
-    if (keep) {
-      if (is_new) stored_.segments.emplace_back();
-      stored_.segments.back() = segment.info();
-      first_unsynced_ = std::min(first_unsynced_, segment.info().base_offset);
+    const MutexLock lock(mutex_);
+    const SegmentInfo& info = segment.info();
+    if (!dropped_) {
+      if (stored_.segments.empty() || stored_.segments.back().base_offset != info.base_offset)
+        stored_.segments.emplace_back();
+      stored_.segments.back() = info;
+      first_unsynced_ = std::min(first_unsynced_, info.base_offset);
     }
-    for (const BatchPtr& batch : batches) {
-      const BatchView view(*batch);
+    placed_.erase(stored_.end_offset);
+    for (const SharedBytes& batch : batches) {
+      const BatchView view(batch);
       stored_.writers.Record(view);
       stored_.end_offset = view.next_offset();
       stored_.last_timestamp = view.timestamp();
       tail_.pop_front();
     }
-    moved += size;
+    moved += SizeOf(batches);
   }
   return Status::OK();
 }
@@ -378,6 +423,10 @@ std::vector<Segment> BucketLog::TakeExpired() {
   // Counted again, as that answer may rest on something that has lowered the limits.
   const size_t count = CountExpired();
   if (count == 0) return {};
+  const MutexLock write_lock(write_mutex_);
+  for (size_t i = 0; i < count; ++i) {
+    if (HasPlacedIn(stored().segments[i].base_offset)) return {};
+  }
   const Offset start = stored().EndOf(count - 1);
   if (const auto holder = context_.hooks.holds->WhoNeeds(key_, start); !holder.empty()) {
     // If the limits have fallen meanwhile, as when a lake is rolled back, it is no fault.
@@ -402,14 +451,15 @@ bool BucketLog::ExpireWriters(int64_t time_ms) {
   if (has_expired || stored_.writers.bytes() > 0) {
     // The two then share their memory.
     writers_ = stored_.writers;
-    for (const BatchPtr& batch : tail_) writers_.Record(BatchView(*batch));
+    for (const SharedBytes& batch : tail_) writers_.Record(BatchView(batch));
   }
   return has_expired;
 }
 
 void BucketLog::CloseSegment() {
   const MutexLock lock(mutex_);
-  if (!stored_.segments.empty()) stored_.segments.back().closed = true;
+  // Placed batches would have to be copied to another segment.
+  if (!stored_.segments.empty() && placed_.empty()) stored_.segments.back().closed = true;
 }
 
 std::vector<std::pair<Segment, Offset>> BucketLog::AwaitingUpload() const {

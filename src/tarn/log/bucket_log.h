@@ -4,11 +4,13 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tarn/base/mutex.h"
+#include "tarn/log/batch_cache.h"
 #include "tarn/log/checkpoint.h"
 #include "tarn/log/hooks.h"
 #include "tarn/log/invariants.h"
@@ -41,10 +43,13 @@ class BucketLog {
     FileCache files;
     std::string directory;
     uint64_t segment_bytes;
+    uint64_t large_batch_bytes;
     RemoteSegments* remote;     ///< May be null.
     LogPeers* peers = nullptr;  ///< Null on a single node.
     LogHooks hooks;
     StoppedTables stopped;
+    BatchCache cache;
+    bool fills_cache = false;  ///< Not during recovery, so that a check reads the disk.
   };
 
   BucketLog(Context& context, const BucketKey& key, StoredBucket stored);
@@ -91,6 +96,8 @@ class BucketLog {
 
   /// Whole batches from the one that holds `offset`: as many as fit `max_bytes`, and at least one.
   /// Empty at the durable offset; kOffsetOutOfRange past it, or before the earliest.
+  Result<ByteParts> ReadParts(Offset offset, size_t max_bytes) const;
+  /// The same, copied into one piece.
   Result<std::string> Read(Offset offset, size_t max_bytes) const;
   /// A shortcut for readers of a few columns, like Segment::VisitInParts. If it returns `offset`,
   /// whatever `visit` was given is void, and Read has the batches or the error.
@@ -107,7 +114,14 @@ class BucketLog {
 
   struct Accepted {
     Offset base_offset;
-    BatchPtr batch;  ///< Null for a duplicate of an earlier batch.
+    SharedBytes batch;  ///< Empty for a duplicate of an earlier batch.
+  };
+
+  /// A batch of the tail that its segment's file has already.
+  struct Placed {
+    Placement placement;
+    uint64_t end = 0;
+    PageCrcs crcs;
   };
 
   /// A writer from before a gap, none of whose batches has been taken since.
@@ -117,19 +131,38 @@ class BucketLog {
   };
 
   // LogStore calls these under its own lock.
-  Result<Accepted> Accept(std::string batch, int64_t now_ms);
+  Result<Accepted> Accept(SharedBytes batch, int64_t now_ms);
   /// Takes a batch from the journal. False if the segments have it already.
-  Result<bool> Restore(const BatchPtr& batch);
+  Result<bool> Restore(const SharedBytes& batch);
+  /// Likewise, for a batch of which the journal has only the header. Returns the whole batch, or
+  /// nothing if the segments have it already.
+  Result<SharedBytes> RestorePlaced(BatchView header, const Placement& placement);
   void MarkDurable(BatchView batch);
   /// Adds the gap that LogStore::SkipTo has asked for, if there is one.
-  BatchPtr TakeGap(int64_t now_ms);
+  SharedBytes TakeGap(int64_t now_ms);
   void SetSealed(bool sealed) { sealed_ = sealed || dropped_; }
   void MarkDropped() { dropped_ = sealed_ = true; }
+
+  // bucket_log_placing.cc
+
+  /// Writes batches of the tail, which are not durable yet, to where they belong in the segments,
+  /// and syncs those. After a failure none of them is placed. `sync` syncs a file's contents.
+  Result<std::vector<Placement>> Place(std::vector<std::pair<SharedBytes, PageCrcs>> batches,
+                                       Disk& disk, const std::function<Status(File&)>& sync);
+  Placement NextPlacement(BatchView batch) const REQUIRES(mutex_);
+  /// Whether the journal may refer to bytes of this segment that it has not adopted yet.
+  bool HasPlacedIn(Offset segment) const;
+  /// The segments that placed batches are in, adopted or not.
+  std::vector<Segment> SegmentsOfPlaced() const;
+  /// Says that a recovery would start from this state.
+  void Anchor(const StoredBucket& checkpointed);
 
   // LogStore calls these from one thread at a time.
   /// Moves the durable tail to the segments, and adds its size to `moved`. A dropped bucket's tail
   /// is thrown away.
   Status Flush(uint64_t& moved);
+  /// Moves the first batches of the tail, up to `until`, into `segment`. It returns them.
+  Result<ByteParts> WriteNext(Segment& segment, Offset until) REQUIRES(write_mutex_);
   /// The segments on disk, from the one with this base offset on.
   std::vector<Segment> Segments(Offset from = {}) const;
   std::vector<Segment> Unsynced() const { return Segments(first_unsynced_); }
@@ -159,16 +192,16 @@ class BucketLog {
   /// As WriterTable::Check, and keeps the batches of a writer from before a gap in order.
   Result<std::optional<Offset>> CheckSequence(BatchView batch) const REQUIRES(mutex_);
   Status TooManyWriters() const;
-  void Push(const BatchPtr& batch) REQUIRES(mutex_);
+  void Push(const SharedBytes& batch) REQUIRES(mutex_);
   Segment SegmentOf(const SegmentInfo& info) const;
   Segment SegmentToExtend() const;
   bool IsClosed(const SegmentInfo& info) const;
-  Result<std::string> ReadHeld(Offset offset, size_t max_bytes) const;
+  Result<ByteParts> ReadHeld(Offset offset, size_t max_bytes) const;
   Result<Offset> HeldOffsetAt(int64_t timestamp) const;
   /// From the disk, or else from remote storage.
-  Result<std::string> ReadSegment(SegmentInfo info, Segment::Target target, size_t max_bytes) const;
+  Result<ByteParts> ReadSegment(SegmentInfo info, Segment::Target target, size_t max_bytes) const;
   /// Reads from the segments or the tail, whichever holds the target. Nothing if neither does.
-  Result<std::optional<std::string>> ReadLocal(Segment::Target target, size_t max_bytes) const;
+  Result<ByteParts> ReadLocal(Segment::Target target, size_t max_bytes) const;
 
   Context& context_;
   const BucketKey key_;
@@ -185,10 +218,16 @@ class BucketLog {
   Offset first_unsynced_ = Offset::Max();  ///< The base offset of a segment.
   Offset swept_start_{-1};  ///< Where the segments started when remote storage was last swept.
 
+  /// Held while its segments are written, as direct writes must not run beside others.
+  Mutex write_mutex_;
   mutable Mutex mutex_;
   LogExtent seen_ GUARDED_BY(mutex_);  ///< What the bucket's owner last reported.
   StoredBucket stored_ GUARDED_BY(mutex_);
-  std::deque<BatchPtr> tail_ GUARDED_BY(mutex_);  ///< From stored_.end_offset to end_offset_.
+  std::deque<SharedBytes> tail_ GUARDED_BY(mutex_);     ///< From stored_.end_offset to end_offset_.
+  std::map<Offset, Placed> placed_ GUARDED_BY(mutex_);  ///< By base offset.
+  /// The last segment whose start a recovery would know, from the checkpoint or from a placement.
+  /// It writes other segments anew, so batches are placed only in this one, or begin one.
+  Offset anchor_ GUARDED_BY(mutex_){-1};
   Offset end_offset_ GUARDED_BY(mutex_);
   int64_t last_timestamp_ GUARDED_BY(mutex_);
   /// As of end_offset_; stored_ has them as of its own end.

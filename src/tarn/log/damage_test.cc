@@ -38,8 +38,7 @@ class DamageTest : public LogTest {
     return [=](OffsetRange range) {
       std::string batch = OpaqueBatch(1, body);
       StampBatch(batch, offset, 0);
-      return std::vector<BatchPtr>(range.start == offset ? 1 : 0,
-                                   std::make_shared<const std::string>(batch));
+      return std::vector<SharedBytes>(range.start == offset ? 1 : 0, SharedBytes(batch));
     };
   }
 

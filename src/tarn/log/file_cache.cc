@@ -1,5 +1,7 @@
 #include "tarn/log/file_cache.h"
 
+#include "tarn/base/logging.h"
+
 namespace tarn {
 
 Result<std::shared_ptr<File>> FileCache::Open(const std::string& path, const FileFormat& format) {
@@ -17,10 +19,22 @@ Result<std::shared_ptr<File>> FileCache::Open(const std::string& path, const Fil
   return file;
 }
 
+Result<std::shared_ptr<File>> FileCache::OpenMending(const std::string& path,
+                                                     const FileFormat& format) {
+  auto file = Open(path, format);
+  if (CodeOf(file.status()) != Code::kCorrupt) return file;
+  LogWarning("{}, which is written again", file.status().message());
+  ARROW_ASSIGN_OR_RAISE(const auto damaged, disk_.Open(path, Disk::Mode::kUpdate));
+  ARROW_RETURN_NOT_OK(damaged->Write(0, format.Header()));
+  return Open(path, format);
+}
+
 Result<std::shared_ptr<File>> FileCache::Create(const std::string& path, const FileFormat& format) {
   auto file = disk_.Open(path, Disk::Mode::kReplace);
   if (CodeOf(file.status()) == Code::kNotFound) {
-    ARROW_RETURN_NOT_OK(disk_.MakeDirectory(ParentOf(path)));
+    // Another thread may be making it too.
+    const Status made = disk_.MakeDirectory(ParentOf(path));
+    if (CodeOf(made) != Code::kAlreadyExists) ARROW_RETURN_NOT_OK(made);
     file = disk_.Open(path, Disk::Mode::kReplace);
   }
   ARROW_RETURN_NOT_OK(file);

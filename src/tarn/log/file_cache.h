@@ -24,6 +24,8 @@ class FileCache {
 
   /// Checks the header when the file is really opened.
   Result<std::shared_ptr<File>> Open(const std::string& path, const FileFormat& format);
+  /// As Open, but a damaged header is written again.
+  Result<std::shared_ptr<File>> OpenMending(const std::string& path, const FileFormat& format);
   /// Replaces the file with one that holds a header, making its directory if need be. No sync.
   Result<std::shared_ptr<File>> Create(const std::string& path, const FileFormat& format);
   /// Removes a file, or a directory with its files.

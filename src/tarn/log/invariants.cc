@@ -1,7 +1,6 @@
 #include "tarn/log/invariants.h"
 
 #include "tarn/base/logging.h"
-#include "tarn/record/batch.h"
 
 namespace tarn {
 
@@ -24,9 +23,9 @@ Status StoppedTables::Check(TableId table) const {
   return found == errors_.end() ? Status::OK() : found->second;
 }
 
-std::string FindFaultInRead(std::string_view batches, Offset offset, Offset durable_offset) {
-  while (!batches.empty()) {
-    const BatchView batch(batches);
+std::string FindFaultInRead(std::span<const BatchView> batches, Offset offset,
+                            Offset durable_offset) {
+  for (const BatchView batch : batches) {
     if (batch.base_offset() > offset)
       return fmt::format("a read would pass over offsets {} to {}", offset,
                          batch.base_offset() - 1);
@@ -35,7 +34,6 @@ std::string FindFaultInRead(std::string_view batches, Offset offset, Offset dura
     offset = batch.next_offset();
     if (offset > durable_offset)
       return fmt::format("a read would reach offset {}, which is not durable", offset - 1);
-    batches.remove_prefix(batch.size());
   }
   return "";
 }

@@ -5,11 +5,13 @@
 
 #include <atomic>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "tarn/base/mutex.h"
 #include "tarn/base/status.h"
+#include "tarn/record/batch.h"
 
 namespace tarn {
 
@@ -30,6 +32,7 @@ class StoppedTables {
 /// What is wrong with whole batches that are about to be served for a read from `offset`, or
 /// nothing. Clients pass over a hole in the offsets without a word, and must not see a row that a
 /// crash could take back.
-std::string FindFaultInRead(std::string_view batches, Offset offset, Offset durable_offset);
+std::string FindFaultInRead(std::span<const BatchView> batches, Offset offset,
+                            Offset durable_offset);
 
 }  // namespace tarn

@@ -11,16 +11,20 @@ std::string TwoRowsAt(Offset offset) {
   return batch;
 }
 
+std::string FaultIn(const std::string& batches, Offset offset, Offset durable_offset) {
+  return FindFaultInRead(Must(SplitBatches(batches)), offset, durable_offset);
+}
+
 TEST(FindFaultInReadTest, OnlyContiguousDurableBatchesMayBeServed) {
   using testing::HasSubstr;
-  EXPECT_EQ(FindFaultInRead(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(6)), Offset(5), Offset(8)), "");
-  EXPECT_THAT(FindFaultInRead(TwoRowsAt(Offset(4)), Offset(3), Offset(8)),
+  EXPECT_EQ(FaultIn(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(6)), Offset(5), Offset(8)), "");
+  EXPECT_THAT(FaultIn(TwoRowsAt(Offset(4)), Offset(3), Offset(8)),
               HasSubstr("pass over offsets 3 to 3"));
-  EXPECT_THAT(FindFaultInRead(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(8)), Offset(4), Offset(10)),
+  EXPECT_THAT(FaultIn(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(8)), Offset(4), Offset(10)),
               HasSubstr("pass over offsets 6 to 7"));
-  EXPECT_THAT(FindFaultInRead(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(4)), Offset(4), Offset(8)),
+  EXPECT_THAT(FaultIn(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(4)), Offset(4), Offset(8)),
               HasSubstr("go back"));
-  EXPECT_THAT(FindFaultInRead(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(6)), Offset(4), Offset(6)),
+  EXPECT_THAT(FaultIn(TwoRowsAt(Offset(4)) + TwoRowsAt(Offset(6)), Offset(4), Offset(6)),
               HasSubstr("not durable"));
 }
 

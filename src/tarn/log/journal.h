@@ -2,28 +2,38 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "tarn/base/clock.h"
+#include "tarn/base/shared_bytes.h"
 #include "tarn/base/status.h"
 #include "tarn/model/table.h"
 
 namespace tarn {
 
-/// A batch with its offset and time stamped.
-using BatchPtr = std::shared_ptr<const std::string>;
+/// Where a large batch has been written in a segment, before its group went to the journal.
+struct Placement {
+  Offset segment;  ///< Its base offset.
+  /// The first of the blocks that were written. With 0, the batch begins the segment.
+  uint64_t start = 0;
+  uint64_t position = 0;  ///< Of the batch, after some padding.
+};
 
 /// The batches, of any buckets, that become durable together. Sequences are dense, from 1.
 struct JournalGroup {
   struct Entry {
     BucketKey bucket;
-    BatchPtr batch;
+    SharedBytes batch;  ///< With its offset and time stamped.
   };
 
   uint64_t sequence = 0;
   std::vector<Entry> entries;
+  /// By entry. These batches are durable already, so the journal keeps, and replays, only their
+  /// headers.
+  std::map<size_t, Placement> placements;
 };
 
 /// What makes a node's writes durable, until a checkpoint covers them.

@@ -8,21 +8,15 @@
 #include "tarn/base/text.h"
 #include "tarn/log/file_format.h"
 #include "tarn/log/group_frame.h"
+#include "tarn/store/block_buffer.h"
 
 namespace tarn {
 namespace {
 
 constexpr std::string_view kJournalSuffix = ".journal";
-constexpr uint64_t kUncacheStep = 2 << 20;
+constexpr size_t kMostBytesOfWrite = 1 << 20;
 constexpr uint64_t kSmallGroupBytes = 16 << 10;
 constexpr uint64_t kZeroedBytes = 512 << 10;
-
-/// Writes a frame without copying its batches, and returns its size.
-Result<uint64_t> WriteGroup(File& file, uint64_t position, const JournalGroup& group) {
-  const GroupFrame frame(group, position);
-  ARROW_RETURN_NOT_OK(file.WriteAt(position, frame.parts()));
-  return frame.size();
-}
 
 class LocalJournal final : public Journal {
  public:
@@ -136,7 +130,7 @@ class LocalJournal final : public Journal {
       if (!was_durable) {
         if (frame->start == FileFormat::kHeaderSize)
           ARROW_RETURN_NOT_OK(file->Write(0, kJournalFormat.Header()));
-        ARROW_RETURN_NOT_OK(WriteGroup(*file, frame->start, group));
+        ARROW_RETURN_NOT_OK(file->WriteAt(frame->start, GroupFrame(group, frame->start).parts()));
       }
       ARROW_RETURN_NOT_OK(apply(group));
       ++last_;
@@ -180,14 +174,36 @@ class LocalJournal final : public Journal {
   /// thread when the cores are busy. So small groups are written over zeros.
   void ZeroAhead(uint64_t end) REQUIRES(mutex_) {
     if (end <= zeroed_end_) return;
-    zeroed_end_ = end + std::min(kZeroedBytes, file_bytes_ / 64);
-    // Page by page, since the kernel would cache one large write as one piece, and sync it whole.
-    static constexpr char kZeros[4096] = {};
-    for (uint64_t at = end; at < zeroed_end_; at += sizeof kZeros - at % sizeof kZeros) {
-      const uint64_t size = std::min(sizeof kZeros - at % sizeof kZeros, zeroed_end_ - at);
-      // The zeros only save time, so a failure here does not fail the group.
-      if (!active_->Write(at, {kZeros, size}).ok()) return;
+    blocks_.Clear();
+    blocks_.AddZeros(RoundUpToBlock(std::min(kZeroedBytes, file_bytes_ / 64)));
+    zeroed_end_ = end + blocks_.view().size();
+    // The zeros only save time, so a failure here does not fail the group.
+    (void)WriteBlocks(end);
+  }
+
+  Status WriteBlocks(uint64_t position) REQUIRES(mutex_) {
+    const std::string_view bytes = blocks_.view();
+    return active_->WriteBlocks(position, {&bytes, 1});
+  }
+
+  /// Only a recovery reads the journal, so it is written past the page cache, which takes a
+  /// fraction of the CPU time. Returns what the file then has of its last block.
+  Result<std::string> WriteFrame(const GroupFrame& frame) REQUIRES(mutex_) {
+    uint64_t position = active_size_ - last_block_.size();
+    blocks_.Clear();
+    blocks_.Add(last_block_);
+    for (std::string_view part : frame.parts()) {
+      while (!(part = blocks_.Add(part)).empty()) {
+        ARROW_RETURN_NOT_OK(WriteBlocks(position));
+        position += blocks_.view().size();
+        blocks_.Clear();
+      }
     }
+    const size_t size = blocks_.view().size();
+    std::string last_block(blocks_.view().substr(size - size % File::kBlockBytes));
+    blocks_.AddZeros(RoundUpToBlock(size) - size);
+    ARROW_RETURN_NOT_OK(WriteBlocks(position));
+    return last_block;
   }
 
   /// A retry writes the same bytes to the same position, which is also what a failed sync needs.
@@ -198,18 +214,16 @@ class LocalJournal final : public Journal {
       if (files_.empty() || files_.back() != group.sequence) files_.push_back(group.sequence);
       ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory_));
       active_ = std::move(file);
-      active_size_ = zeroed_end_ = 0;
+      last_block_ = kJournalFormat.Header();
+      active_size_ = last_block_.size();
+      zeroed_end_ = 0;
     }
-    if (active_size_ == 0) ARROW_RETURN_NOT_OK(active_->Write(0, kJournalFormat.Header()));
-    const uint64_t position = std::max<uint64_t>(active_size_, FileFormat::kHeaderSize);
-    ARROW_ASSIGN_OR_RAISE(const uint64_t size, WriteGroup(*active_, position, group));
-    if (size < kSmallGroupBytes) ZeroAhead(position + size);
+    const GroupFrame frame(group, active_size_);
+    ARROW_ASSIGN_OR_RAISE(std::string last_block, WriteFrame(frame));
+    if (frame.size() < kSmallGroupBytes) ZeroAhead(RoundUpToBlock(active_size_ + frame.size()));
     ARROW_RETURN_NOT_OK(active_->Sync());
-    active_size_ = position + size;
-    // Only a recovery reads the journal, so its pages are better used for the next write.
-    const uint64_t from = position - position % kUncacheStep;
-    const uint64_t until = active_size_ - active_size_ % kUncacheStep;
-    if (until > from) active_->Uncache(from, until - from);
+    active_size_ += frame.size();
+    last_block_ = std::move(last_block);
     last_ = group.sequence;
     WriteMark();
     return Status::OK();
@@ -229,6 +243,9 @@ class LocalJournal final : public Journal {
   std::shared_ptr<File> active_ GUARDED_BY(mutex_);
   uint64_t active_size_ GUARDED_BY(mutex_) = 0;
   uint64_t zeroed_end_ GUARDED_BY(mutex_) = 0;
+  /// What the active file has of its last block, which the next group writes again.
+  std::string last_block_ GUARDED_BY(mutex_);
+  BlockBuffer blocks_ GUARDED_BY(mutex_){kMostBytesOfWrite};
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "tarn/base/logging.h"
+#include "tarn/base/parallel.h"
 
 namespace tarn {
 
@@ -14,8 +15,16 @@ LogStore::LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& b
       journal_(journal),
       background_(background),
       clock_(clock),
-      context_{
-          {disk, options_.max_open_files}, options_.directory, options_.segment_bytes, remote} {}
+      context_{{disk, options_.max_open_files},
+               options_.directory,
+               options_.segment_bytes,
+               options_.large_batch_bytes,
+               remote} {}
+
+void LogStore::PlaceLargeBatches(Executor& journal_thread, Executor* helpers) {
+  journal_thread_ = &journal_thread;
+  segment_writers_ = helpers;
+}
 
 std::shared_ptr<BucketLog> LogStore::OpenBucket(const BucketKey& key, Offset first_offset) {
   const MutexLock lock(mutex_);
@@ -92,8 +101,10 @@ void LogStore::Enqueue(std::vector<Batch> batches, bool wait_for_sync, bool toge
       waiter.results.emplace_back(accepted->base_offset);
       // This holds for a duplicate too, since its original may not be durable yet.
       undurable = undurable || accepted->base_offset >= batch.log->durable_offset();
-      if (accepted->batch == nullptr) continue;
-      queued_.bytes += accepted->batch->size();
+      if (accepted->batch.empty()) continue;
+      if (accepted->batch.size() >= options_.large_batch_bytes && journal_thread_ != nullptr)
+        queued_.large.emplace_back(queued_.logs.size(), std::move(batch.crcs));
+      queued_.bytes += accepted->batch.size();
       queued_.record->entries.push_back({batch.log->key(), std::move(accepted->batch)});
       queued_.logs.push_back(std::move(batch.log));
     }
@@ -135,6 +146,7 @@ void LogStore::StartNextGroup(bool waits_for_expected) {
     }
     OpenWindow(Window::kAfterGroup, length);
   }
+  if (waits_for_expected && AwaitsWriters()) return;
   Group& group = in_flight_.emplace_back(std::exchange(queued_, {}));
   group.record->sequence = durable_sequence_ + in_flight_.size();
   SendGroup(group);
@@ -150,8 +162,76 @@ void LogStore::OpenWindow(Window window, Millis length) {
   });
 }
 
-void LogStore::SendGroup(const Group& group) {
-  journal_.Append(group.record, [this](const Status& status) { OnJournaled(status); });
+// Writers that wait for their answers come back soon after them. Without this they would fall into
+// two sets that take turns, and each set would pay for a sync.
+bool LogStore::AwaitsWriters() {
+  constexpr Millis kLongest(1);
+  constexpr int kGroupsAfterMiss = 64;
+  if (!options_.gathers_writers || journal_thread_ == nullptr) return false;
+  if (queued_.waiters.size() >= recent_writers_ || queued_.bytes >= options_.large_batch_bytes ||
+      stopping_ || impatient_groups_ > 0 || clock_.NowMs() - last_group_ms_ > kLongest.count()) {
+    impatient_groups_ -= impatient_groups_ > 0 ? 1 : 0;
+    journal_thread_->Cancel(std::exchange(gathering_, {}));
+    return false;
+  }
+  if (gathering_ != Executor::Timer()) return true;
+  gathering_ = journal_thread_->PostAfter(kLongest, [this, sequence = durable_sequence_] {
+    const MutexLock lock(mutex_);
+    if (sequence != durable_sequence_ || !in_flight_.empty()) return;
+    impatient_groups_ = kGroupsAfterMiss;
+    StartNextGroup();
+  });
+  return true;
+}
+
+void LogStore::SendGroup(Group& group) {
+  const auto append = [this, &group] {
+    journal_.Append(group.record, [this](const Status& status) { OnJournaled(status); });
+  };
+  if (group.large.empty()) return append();
+  journal_thread_->Post([this, &group, append] {
+    PlaceBatches(group);
+    append();
+  });
+}
+
+void LogStore::PlaceBatches(Group& group) {
+  constexpr size_t kBucketsAtOnce = 4;
+  struct Share {
+    BucketLog* log;
+    std::vector<size_t> entries;
+    std::vector<std::pair<SharedBytes, PageCrcs>> batches;
+    std::vector<Placement> placements;
+  };
+  std::vector<Share> shares;
+  MutexLock lock(mutex_);
+  std::set<int64_t> new_owners;
+  for (auto& [entry, crcs] : std::exchange(group.large, {})) {
+    BucketLog* const log = group.logs[entry].get();
+    if (log->dropped_) continue;
+    if (!placing_owners_.contains(log->key().owner())) {
+      new_owners.insert(log->key().owner());
+      continue;
+    }
+    auto share = std::ranges::find(shares, log, &Share::log);
+    if (share == shares.end()) share = shares.insert(share, {log});
+    share->entries.push_back(entry);
+    share->batches.emplace_back(group.record->entries[entry].batch, std::move(crcs));
+  }
+  placing_owners_.merge(new_owners);  // No other group starts before this one is durable.
+  lock.unlock();
+
+  const auto sync = [this](File& file) { return SyncSegmentFile([&] { return file.Sync(); }); };
+  (void)InParallel(segment_writers_, kBucketsAtOnce, shares.size(), [&](size_t i) {
+    Share& share = shares[i];
+    // Batches that cannot be placed go through the journal, and the flush reports the cause.
+    share.placements = share.log->Place(std::move(share.batches), disk_, sync).ValueOr({});
+    return Status::OK();
+  });
+  for (const Share& share : shares) {
+    for (size_t i = 0; i < share.placements.size(); ++i)
+      group.record->placements[share.entries[i]] = share.placements[i];
+  }
 }
 
 void LogStore::OnJournaled(const Status& status) {
@@ -183,11 +263,13 @@ void LogStore::OnJournaled(const Status& status) {
   std::set<TableId> tables;
   for (size_t i = 0; i < group.logs.size(); ++i) {
     const JournalGroup::Entry& entry = group.record->entries[i];
-    group.logs[i]->MarkDurable(BatchView(*entry.batch));
-    AddUnflushed(group.logs[i], entry.batch->size());
+    group.logs[i]->MarkDurable(BatchView(entry.batch));
+    AddUnflushed(group.logs[i], entry.batch.size());
     tables.insert(entry.bucket.table);
   }
   durable_sequence_ = group.record->sequence;
+  recent_writers_ = group.waiters.size() + queued_.waiters.size();
+  last_group_ms_ = clock_.NowMs();
   ScheduleFlush();
   StartNextGroup();
   lock.unlock();
@@ -226,9 +308,9 @@ void LogStore::SkipTo(const std::shared_ptr<BucketLog>& log, Offset offset,
 }
 
 void LogStore::QueueGap(const std::shared_ptr<BucketLog>& log) {
-  BatchPtr gap = log->TakeGap(clock_.NowMs());
-  if (gap == nullptr) return;
-  queued_.bytes += gap->size();
+  SharedBytes gap = log->TakeGap(clock_.NowMs());
+  if (gap.empty()) return;
+  queued_.bytes += gap.size();
   queued_.record->entries.push_back({log->key(), std::move(gap)});
   queued_.logs.push_back(log);
   StartNextGroup();
@@ -240,7 +322,9 @@ void LogStore::Drop(TableId table, PartitionId partition) {
   auto at = buckets_.lower_bound(first);
   for (; at != buckets_.end() && at->first.owner() == first.owner(); at = buckets_.erase(at)) {
     at->second->MarkDropped();
+    context_.cache.Forget(at->first);
   }
+  placing_owners_.erase(first.owner());
   owners_.erase(first.owner());
   if (context_.remote != nullptr) ++remotely_dropped_[first.owner()];
   dropped_[first.owner()] = durable_sequence_ + in_flight_.size() + (queued_.logs.empty() ? 0 : 1);

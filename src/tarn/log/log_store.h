@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,6 +37,10 @@ struct LogOptions {
   /// append is answered only after its sync, which slows the writers down. The groups that the
   /// journal is writing hold as much again.
   uint64_t max_queued_bytes = 256 << 20;
+  /// From this size on, a batch is written to its segment alone, and kept in the batch cache.
+  uint64_t large_batch_bytes = 256 << 10;
+  /// Whether a group waits a moment for the writers of the one before.
+  bool gathers_writers = false;
   size_t max_open_files = 256;
   /// In a cluster, the least time between the starts of two of the journal's groups.
   Millis group_window{0};
@@ -49,7 +54,8 @@ class LogStore {
  public:
   struct Batch {
     std::shared_ptr<BucketLog> log;
-    std::string bytes;  ///< One valid batch of magic 0.
+    SharedBytes bytes;  ///< One valid batch of magic 0, which nobody else reads.
+    PageCrcs crcs;      ///< Any that are known of those bytes.
   };
 
   /// For each batch, its base offset or why it failed.
@@ -58,6 +64,10 @@ class LogStore {
   /// `background` flushes and checkpoints. With `remote`, an Offloader must run too.
   LogStore(LogOptions options, Disk& disk, Journal& journal, Executor& background,
            const Clock& clock, RemoteSegments* remote = nullptr);
+
+  /// For a journal on the same disk, which runs on `journal_thread`: large batches then go straight
+  /// to their segments. `helpers`, which may be null, write those of several buckets at a time.
+  void PlaceLargeBatches(Executor& journal_thread, Executor* helpers);
 
   /// Loads the checkpoint and replays the journal. Call it once, first. The ids are those of tables
   /// and partitions. The data of `dropped` ones is deleted; any other data must belong to a `live`
@@ -131,7 +141,7 @@ class LogStore {
   // repair.cc. These are for a log that takes no appends, and whose background work is stopped.
 
   /// Gives stamped batches that lie within a range, in order: all, some or none of it.
-  using Rebuild = std::function<Result<std::vector<BatchPtr>>(OffsetRange)>;
+  using Rebuild = std::function<Result<std::vector<SharedBytes>>(OffsetRange)>;
 
   bool repairs() const { return options_.repairs; }
   /// Reads both copies of the segments that have two, since an ordinary read stops at the first
@@ -160,6 +170,8 @@ class LogStore {
     std::vector<std::shared_ptr<BucketLog>> logs;  ///< One for each entry.
     std::vector<Waiter> waiters;
     uint64_t bytes = 0;
+    /// The entries that are to be placed in their segments.
+    std::vector<std::pair<size_t, PageCrcs>> large;
   };
 
   /// Why the next group of a cluster's node is still collecting.
@@ -180,7 +192,13 @@ class LogStore {
   void QueueGap(const std::shared_ptr<BucketLog>& log) REQUIRES(mutex_);
   void StartNextGroup(bool waits_for_expected = true) REQUIRES(mutex_);
   void OpenWindow(Window window, Millis length) REQUIRES(mutex_);
-  void SendGroup(const Group& group) REQUIRES(mutex_);
+  /// Whether the queued group should wait for more writers, and if so, sees to its start.
+  bool AwaitsWriters() REQUIRES(mutex_);
+  void SendGroup(Group& group) REQUIRES(mutex_);
+  /// It runs on the journal's thread, while the group is in flight.
+  void PlaceBatches(Group& group);
+  /// A failure is permanent.
+  Status SyncSegmentFile(const std::function<Status()>& sync);
   /// It is about the oldest group in flight.
   void OnJournaled(const Status& status);
   void AddUnflushed(const std::shared_ptr<BucketLog>& log, uint64_t bytes) REQUIRES(mutex_);
@@ -200,13 +218,14 @@ class LogStore {
   /// its end.
   void KeepTailsShort() REQUIRES(flush_mutex_);
   Status SyncSegments(const std::vector<Segment>& segments) REQUIRES(flush_mutex_);
-  /// Part of Recover, beside which no other thread runs.
+  // These are part of Recover, beside which no other thread runs.
+  Status ReplayEntry(const JournalGroup& group, size_t entry) NO_THREAD_SAFETY_ANALYSIS;
   Status RemoveStrayFiles() NO_THREAD_SAFETY_ANALYSIS;
   Status Replace(const std::shared_ptr<BucketLog>& log, BucketCheckpoint checkpoint,
                  BucketLog::Role role);
   Result<Segment::Salvage> SalvageOf(const BucketLog& log, size_t index) const;
   Status RecordNow(BucketLog& log, const std::function<void(StoredBucket&)>& change);
-  Status RewriteSegment(BucketLog& log, size_t index, std::span<const BatchPtr> batches);
+  Status RewriteSegment(BucketLog& log, size_t index, std::span<const SharedBytes> batches);
   std::string CheckpointPath() const { return options_.directory + "/checkpoint"; }
 
   const LogOptions options_;
@@ -215,8 +234,13 @@ class LogStore {
   Executor& background_;
   const Clock& clock_;
   BucketLog::Context context_;
-  Executor* timers_ = nullptr;  ///< In a cluster.
+  Executor* timers_ = nullptr;          ///< In a cluster.
+  Executor* journal_thread_ = nullptr;  ///< With PlaceLargeBatches.
+  Executor* segment_writers_ = nullptr;
   TableFeed feed_;
+  /// Shared by each sync of a segment until its failure has been noted, as the system reports that
+  /// only once.
+  std::shared_mutex syncs_mutex_;
 
   Mutex flush_mutex_;
   uint64_t checkpointed_sequence_ GUARDED_BY(flush_mutex_) = 0;
@@ -247,6 +271,15 @@ class LogStore {
   Window window_ GUARDED_BY(mutex_) = Window::kClosed;
   uint64_t windows_opened_ GUARDED_BY(mutex_) = 0;
   int expected_appends_ GUARDED_BY(mutex_) = 0;
+  /// How many requests were waiting when the last group ended, and when that was.
+  size_t recent_writers_ GUARDED_BY(mutex_) = 0;
+  int64_t last_group_ms_ GUARDED_BY(mutex_) = 0;
+  Executor::Timer gathering_ GUARDED_BY(mutex_);  ///< While the queued group waits for them.
+  /// Groups that start at once, since waiting for writers has just been in vain.
+  int impatient_groups_ GUARDED_BY(mutex_) = 0;
+  /// The tables and partitions that the journal has had a large batch of. Recovery refuses
+  /// segments of one that neither it nor the checkpoint knows.
+  std::set<int64_t> placing_owners_ GUARDED_BY(mutex_);
   Status journal_error_ GUARDED_BY(mutex_);  ///< While a group is being retried.
   /// By table, while its segments take no writes.
   std::map<TableId, Status> flush_errors_ GUARDED_BY(mutex_);

@@ -41,18 +41,9 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
   uint64_t unwritable_bytes = 0;
   ARROW_RETURN_NOT_OK(journal_.Replay(
       durable_sequence_, [&](const JournalGroup& group) NO_THREAD_SAFETY_ANALYSIS -> Status {
-        for (const auto& [key, batch] : group.entries) {
-          ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(key.owner()));
-          if (!wanted) continue;
-          const auto& log = BucketLocked(key);
-          const BatchView view(*batch);
-          if (options_.gives_up_groups) ARROW_RETURN_NOT_OK(RestoreGap(log, view.base_offset()));
-          ARROW_ASSIGN_OR_RAISE(const bool added, log->Restore(batch));
-          if (added && IsLost(view)) {
-            LogWarning("offsets {} to {} of {} are damaged in the journal, and cannot be read",
-                       view.base_offset(), view.next_offset() - 1, key.ToString());
-          }
-          if (added) AddUnflushed(log, batch->size());
+        for (size_t i = 0; i < group.entries.size(); ++i) {
+          ARROW_ASSIGN_OR_RAISE(const bool wanted, is_wanted(group.entries[i].bucket.owner()));
+          if (wanted) ARROW_RETURN_NOT_OK(ReplayEntry(group, i));
         }
         durable_sequence_ = group.sequence;
         // Tails that cannot be written stay in memory, where reads find them.
@@ -69,6 +60,28 @@ Status LogStore::Recover(const std::set<int64_t>& live, const std::set<int64_t>&
   return RemoveStrayFiles();
 }
 
+Status LogStore::ReplayEntry(const JournalGroup& group, size_t entry) {
+  auto [key, batch] = group.entries[entry];
+  const auto& log = BucketLocked(key);
+  if (options_.gives_up_groups)
+    ARROW_RETURN_NOT_OK(RestoreGap(log, BatchView(batch).base_offset()));
+  const auto placed = group.placements.find(entry);
+  if (placed != group.placements.end()) {
+    ARROW_ASSIGN_OR_RAISE(batch, log->RestorePlaced(BatchView(batch), placed->second));
+    if (batch.empty()) return Status::OK();
+  } else {
+    ARROW_ASSIGN_OR_RAISE(const bool added, log->Restore(batch));
+    if (!added) return Status::OK();
+  }
+  if (const BatchView view(batch); IsLost(view)) {
+    LogWarning("offsets {} to {} of {} are damaged in {}, and cannot be read", view.base_offset(),
+               view.next_offset() - 1, key.ToString(),
+               placed == group.placements.end() ? "the journal" : "their segment");
+  }
+  AddUnflushed(log, batch.size());
+  return Status::OK();
+}
+
 // A crash leaves segments that were written after the checkpoint, or that it had let expire.
 Status LogStore::RemoveStrayFiles() {
   std::set<std::string> known;
@@ -76,6 +89,7 @@ Status LogStore::RemoveStrayFiles() {
     for (const Segment& segment : log->Segments()) {
       known.insert({segment.data_path(), segment.index_path(), segment.checksums_path()});
     }
+    for (const Segment& segment : log->SegmentsOfPlaced()) known.insert(segment.data_path());
   }
   ARROW_ASSIGN_OR_RAISE(const auto tables, disk_.List(options_.directory));
   for (const std::string& table : tables) {
@@ -102,6 +116,7 @@ Status LogStore::RemoveStrayFiles() {
 
 void LogStore::Start(const LogHooks& hooks) {
   context_.hooks = hooks;
+  context_.fills_cache = !options_.repairs;
   ScheduleCheckpoint();
 }
 
@@ -112,6 +127,9 @@ void LogStore::RequestCheckpoint() {
 }
 
 void LogStore::ScheduleCheckpoint() {
+  // By then tiering has had them, unless it is behind, and an idle node should hold little.
+  constexpr Millis kCachedTime = std::chrono::minutes(1);
+  context_.cache.Expire(clock_.NowMs() - kCachedTime.count());
   RequestCheckpoint();
   background_.PostAfter(options_.checkpoint_interval, [this] { ScheduleCheckpoint(); });
 }
@@ -201,25 +219,34 @@ void LogStore::KeepTailsShort() {
     LogWarning("cannot store the log: {}", status.message());
 }
 
+Status LogStore::SyncSegmentFile(const std::function<Status()>& sync) {
+  const std::shared_lock sync_lock(syncs_mutex_);
+  const Status synced = sync();
+  if (synced.ok()) return synced;
+  const MutexLock lock(mutex_);
+  sync_error_ = Error(Code::kStorage,
+                      "{}; check the disk, then restart Tarn, which recovers from its journal",
+                      synced.message());
+  return sync_error_;
+}
+
 Status LogStore::SyncSegments(const std::vector<Segment>& segments) {
   std::set<std::string> directories;
   for (const Segment& segment : segments) {
     const auto data = segment.Open();
     // Failing to open, for want of descriptors say, loses nothing and can be tried again.
     if (CodeOf(data.status()) == Code::kStorage) return data.status();
-    if (const Status synced = data.ok() ? segment.Sync(**data) : data.status(); !synced.ok()) {
-      const MutexLock lock(mutex_);
-      sync_error_ = Error(Code::kStorage,
-                          "{}; check the disk, then restart Tarn, which recovers from its journal",
-                          synced.message());
-      return sync_error_;
-    }
+    ARROW_RETURN_NOT_OK(
+        SyncSegmentFile([&] { return data.ok() ? segment.Sync(**data) : data.status(); }));
     directories.insert({ParentOf(segment.data_path()), options_.directory});
     KeepTailsShort();
   }
   for (const std::string& directory : directories)
     ARROW_RETURN_NOT_OK(disk_.SyncDirectory(directory));
-  return Status::OK();
+  // The sync of a placed batch may have been told of a failure in place of one of these.
+  const std::unique_lock sync_lock(syncs_mutex_);
+  const MutexLock lock(mutex_);
+  return sync_error_;
 }
 
 Status LogStore::WriteCheckpointNow() {
@@ -258,7 +285,8 @@ Status LogStore::WriteCheckpointNow() {
   LimitWriters(logs);
   // What is flushed from here on is left to the next checkpoint.
   ARROW_RETURN_NOT_OK(SyncSegments(unsynced));
-  if (changed || segments_moved_ || !expired_.empty()) {
+  const bool is_written = changed || segments_moved_ || !expired_.empty();
+  if (is_written) {
     ARROW_RETURN_NOT_OK(WriteCheckpoint(disk_, CheckpointPath(), checkpoint));
     checkpointed_sequence_ = checkpoint.journal_sequence;
     segments_moved_ = false;
@@ -267,6 +295,7 @@ Status LogStore::WriteCheckpointNow() {
     const auto covered = checkpoint.buckets.find(log->key());
     if (covered == checkpoint.buckets.end()) continue;
     log->MarkSynced(covered->second);
+    if (is_written) log->Anchor(covered->second);
     if (!log->is_shared()) Settle(*log, covered->second);
   }
 

@@ -16,9 +16,9 @@ namespace tarn {
 bool IsLost(BatchView batch);
 void MarkLost(std::string& batch);
 /// Cuts whole batches before the first that is lost. kCorrupt if that leaves none.
-Status KeepUntilLost(std::string& batches, const BucketKey& bucket);
+Status KeepUntilLost(ByteParts& batches, const BucketKey& bucket);
 
 /// Adds empty batches over the offsets from `from` up to `to`, which readers then pass over.
-void AddHoles(Offset from, Offset to, int64_t timestamp, std::vector<BatchPtr>& out);
+void AddHoles(Offset from, Offset to, int64_t timestamp, std::vector<SharedBytes>& out);
 
 }  // namespace tarn

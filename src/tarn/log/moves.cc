@@ -41,8 +41,9 @@ Status BucketLog::Refresh(const std::vector<std::shared_ptr<BucketLog>>& logs) {
 uint64_t BucketLog::Replace(BucketCheckpoint checkpoint, Role role) {
   const MutexLock lock(mutex_);
   ++replacements_;
+  context_.cache.Forget(key_);
   uint64_t old_bytes = 0;
-  for (const BatchPtr& batch : std::exchange(tail_, {})) old_bytes += batch->size();
+  for (const SharedBytes& batch : std::exchange(tail_, {})) old_bytes += batch.size();
   seen_durable_ = durable_offset();
   seen_.end = std::max<Offset>(seen_.end, seen_durable_);
   if (role_ != Role::kElsewhere) seen_.start = stored_.start_offset();
@@ -51,7 +52,7 @@ uint64_t BucketLog::Replace(BucketCheckpoint checkpoint, Role role) {
   end_offset_ = stored_.end_offset;
   last_timestamp_ = stored_.last_timestamp;
   writers_ = stored_.writers;
-  for (const BatchPtr& batch : checkpoint.tail) Push(batch);
+  for (const SharedBytes& batch : checkpoint.tail) Push(batch);
   durable_offset_ = end_offset_;
   first_unsynced_ = Offset::Max();
   swept_start_ = Offset(-1);
@@ -85,7 +86,7 @@ Status LogStore::Replace(const std::shared_ptr<BucketLog>& log, BucketCheckpoint
   // Those that wait for a checkpoint go now too, as their names may be used again.
   for (Segment& segment : log->Segments()) expired_.push_back(std::move(segment));
   uint64_t bytes = 0;
-  for (const BatchPtr& batch : checkpoint.tail) bytes += batch->size();
+  for (const SharedBytes& batch : checkpoint.tail) bytes += batch.size();
   if (const MutexLock lock(mutex_); !log->dropped_) {
     unflushed_bytes_ -= log->Replace(std::move(checkpoint), role);
     if (bytes > 0) AddUnflushed(log, bytes);

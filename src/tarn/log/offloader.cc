@@ -100,7 +100,8 @@ void Offloader::TrimLocal(const Logs& logs) {
                           newer / kMostPerFull >= limits.segments ||
                           info.last_timestamp < limits.before_time_ms;
       newer_bytes += info.size;
-      if (is_old && info.local && info.remote && stored.EndOf(i) <= limits.before_offset)
+      if (is_old && info.local && info.remote && stored.EndOf(i) <= limits.before_offset &&
+          !log->HasPlacedIn(info.base_offset))
         log_.expired_.push_back(log->TakeLocalCopy(i));
     }
   }

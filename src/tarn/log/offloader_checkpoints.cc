@@ -77,14 +77,13 @@ Result<BucketCheckpoint> Offloader::CheckpointOf(const BucketLog& log, StoredBuc
     return Error(Code::kStale, "a segment expired during the log's checkpoint");
   BucketCheckpoint checkpoint{std::move(stored)};
   while (checkpoint.end_offset() < end) {
-    ARROW_ASSIGN_OR_RAISE(const auto bytes, log.ReadLocal({checkpoint.end_offset()}, kReadBytes));
-    const std::string_view read = bytes ? std::string_view(*bytes) : "";
+    ARROW_ASSIGN_OR_RAISE(const ByteParts read,
+                          log.ReadLocal({checkpoint.end_offset()}, kReadBytes));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(read));
     if (batches.empty() || batches[0].base_offset() != checkpoint.end_offset())
       return Error(Code::kStale, "a segment expired during the log's checkpoint");
     for (const BatchView batch : batches) {
-      if (batch.base_offset() < end)
-        checkpoint.tail.push_back(std::make_shared<const std::string>(batch.bytes()));
+      if (batch.base_offset() < end) checkpoint.tail.push_back(SharedBytes::CopyOf(batch.bytes()));
     }
   }
   return checkpoint;

@@ -7,11 +7,11 @@
 namespace tarn {
 
 Offset BucketCheckpoint::end_offset() const {
-  return tail.empty() ? stored.end_offset : BatchView(*tail.back()).next_offset();
+  return tail.empty() ? stored.end_offset : BatchView(tail.back()).next_offset();
 }
 
-Status BucketCheckpoint::Extend(const BucketKey& key, const BatchPtr& batch) {
-  const BatchView view(*batch);
+Status BucketCheckpoint::Extend(const BucketKey& key, const SharedBytes& batch) {
+  const BatchView view(batch);
   if (view.next_offset() <= end_offset()) return Status::OK();
   if (view.base_offset() != end_offset()) {
     return Error(Code::kCorrupt, "the journal goes on at offset {} of {}, whose log ends at {}",
@@ -26,7 +26,7 @@ std::string RemoteCheckpoint::Encode() const {
   JournalGroup tails;
   for (const auto& [key, bucket] : buckets) {
     states.buckets[key] = bucket.stored;
-    for (const BatchPtr& batch : bucket.tail) tails.entries.push_back({key, batch});
+    for (const SharedBytes& batch : bucket.tail) tails.entries.push_back({key, batch});
   }
   const std::string head = states.Encode();
   std::string frame;

@@ -13,11 +13,11 @@ namespace tarn {
 struct BucketCheckpoint {
   /// Its segments are all remote. Its writers may know of batches in the tail.
   StoredBucket stored;
-  std::vector<BatchPtr> tail;  ///< From stored.end_offset on.
+  std::vector<SharedBytes> tail;  ///< From stored.end_offset on.
 
   Offset end_offset() const;
   /// Adds a batch, unless the checkpoint has it. kCorrupt if that would leave a gap.
-  Status Extend(const BucketKey& key, const BatchPtr& batch);
+  Status Extend(const BucketKey& key, const SharedBytes& batch);
 };
 
 /// All that a node of a cluster holds. It covers the node's journal up to `journal_sequence`.

@@ -70,8 +70,8 @@ Status RemoteSegments::Upload(const Segment& segment, Offset end_offset,
   return out->Close();
 }
 
-Result<std::string> RemoteSegments::Read(const Segment& segment, Segment::Target target,
-                                         size_t max_bytes) {
+Result<ByteParts> RemoteSegments::Read(const Segment& segment, Segment::Target target,
+                                       size_t max_bytes) {
   const BlockCache::Object object = ObjectOf(segment);
   RemoteFile data(cache_, object, 0, segment.info().size);
   RemoteFile index(cache_, object, segment.info().size, segment.index_size());

@@ -34,7 +34,7 @@ class RemoteSegments {
 
   Status Upload(const Segment& segment, Offset end_offset, const std::atomic<bool>& stop);
   /// As Segment::Read. An outage is kStorage.
-  Result<std::string> Read(const Segment& segment, Segment::Target target, size_t max_bytes);
+  Result<ByteParts> Read(const Segment& segment, Segment::Target target, size_t max_bytes);
   /// Says that the segment will soon be read from its start. It does not block.
   void ReadAhead(const Segment& segment) { cache_.ReadAhead(ObjectOf(segment)); }
   /// The whole object, unchecked.

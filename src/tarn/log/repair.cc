@@ -9,22 +9,22 @@
 namespace tarn {
 namespace {
 
-Offset BaseOf(const BatchPtr& batch) { return BatchView(*batch).base_offset(); }
+Offset BaseOf(const SharedBytes& batch) { return BatchView(batch).base_offset(); }
 
 /// Replaces holes with the batches that can be rebuilt for their offsets.
 Status FillHoles(Segment::Salvage& salvage, const LogStore::Rebuild& rebuild) {
   for (OffsetRange range : std::exchange(salvage.lost, {})) {
-    ARROW_ASSIGN_OR_RAISE(const std::vector<BatchPtr> found, rebuild(range));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<SharedBytes> found, rebuild(range));
     const auto first = std::ranges::lower_bound(salvage.batches, range.start, {}, BaseOf);
     const auto last = std::ranges::lower_bound(salvage.batches, range.end, {}, BaseOf);
-    std::vector<BatchPtr> filling;
-    const auto lose_until = [&](Offset end, const BatchPtr& neighbour) {
+    std::vector<SharedBytes> filling;
+    const auto lose_until = [&](Offset end, const SharedBytes& neighbour) {
       if (range.start < end) salvage.lost.push_back({range.start, end});
-      AddHoles(range.start, end, BatchView(*neighbour).timestamp(), filling);
+      AddHoles(range.start, end, BatchView(neighbour).timestamp(), filling);
     };
-    for (const BatchPtr& batch : found) {
+    for (const SharedBytes& batch : found) {
       lose_until(BaseOf(batch), batch);
-      range.start = BatchView(*filling.emplace_back(batch)).next_offset();
+      range.start = BatchView(filling.emplace_back(batch)).next_offset();
     }
     lose_until(range.end, found.empty() ? *first : found.back());
     salvage.batches.insert(salvage.batches.erase(first, last), filling.begin(), filling.end());
@@ -32,10 +32,10 @@ Status FillHoles(Segment::Salvage& salvage, const LogStore::Rebuild& rebuild) {
   return Status::OK();
 }
 
-std::vector<BatchPtr> SoundBatchesIn(const Segment::Salvage& salvage, OffsetRange range) {
-  std::vector<BatchPtr> sound;
+std::vector<SharedBytes> SoundBatchesIn(const Segment::Salvage& salvage, OffsetRange range) {
+  std::vector<SharedBytes> sound;
   auto batch = std::ranges::lower_bound(salvage.batches, range.start, {}, BaseOf);
-  for (; batch != salvage.batches.end() && BatchView(**batch).next_offset() <= range.end; ++batch) {
+  for (; batch != salvage.batches.end() && BatchView(*batch).next_offset() <= range.end; ++batch) {
     const auto holds_it = [base = BaseOf(*batch)](const OffsetRange& lost) {
       return lost.start <= base && base < lost.end;
     };
@@ -82,17 +82,17 @@ Result<std::optional<std::vector<OffsetRange>>> LogStore::FindDamage(BucketLog& 
 }
 
 Status LogStore::RestoreGap(const std::shared_ptr<BucketLog>& log, Offset end) {
-  std::vector<BatchPtr> holes;
+  std::vector<SharedBytes> holes;
   {
     const MutexLock lock(log->mutex_);
     AddHoles(log->end_offset_, end, log->last_timestamp_, holes);
   }
-  for (const BatchPtr& hole : holes) {
-    std::string lost = *hole;
+  for (const SharedBytes& hole : holes) {
+    std::string lost(hole.view());
     MarkLost(lost);
-    ARROW_RETURN_NOT_OK(log->Restore(std::make_shared<const std::string>(std::move(lost))));
+    ARROW_RETURN_NOT_OK(log->Restore(SharedBytes(std::move(lost))));
     const MutexLock lock(mutex_);
-    AddUnflushed(log, hole->size());
+    AddUnflushed(log, hole.size());
   }
   return Status::OK();
 }
@@ -146,7 +146,8 @@ Result<std::vector<OffsetRange>> LogStore::Repair(BucketLog& log, const Rebuild&
   return lost;
 }
 
-Status LogStore::RewriteSegment(BucketLog& log, size_t index, std::span<const BatchPtr> batches) {
+Status LogStore::RewriteSegment(BucketLog& log, size_t index,
+                                std::span<const SharedBytes> batches) {
   const auto record = [&](const SegmentInfo& info) {
     return RecordNow(log, [&](StoredBucket& stored) { stored.segments[index] = info; });
   };

@@ -6,6 +6,7 @@
 #include "tarn/base/hash.h"
 #include "tarn/log/block_checksums.h"
 #include "tarn/log/lost_batches.h"
+#include "tarn/log/padding.h"
 
 namespace tarn {
 namespace {
@@ -38,33 +39,33 @@ void Segment::ToggleSeal(char* header) const {
   Store(field, Load<uint32_t>(field) ^ Crc32c({header, BatchView::kCrcAt}, seal_seed_));
 }
 
-Status Segment::Append(std::span<const BatchPtr> batches) {
-  constexpr size_t kSealed = BatchView::kSchemaIdAt;
+void Segment::Advance(SegmentInfo& info, BatchView batch, uint64_t end, std::string& index) {
+  if (end / kIndexInterval > info.size / kIndexInterval) {
+    // The entry is for the batch that will follow. Its time is not known yet, but is no earlier.
+    const size_t entry = index.size();
+    Put(index, IndexEntry{batch.next_offset(), batch.timestamp(), end});
+    AppendCrc(index, entry);
+  }
+  info.size = end;
+  info.last_timestamp = batch.timestamp();
+}
+
+Status Segment::Append(std::span<const SharedBytes> batches) {
   ARROW_ASSIGN_OR_RAISE(const auto file,
                         info_.size == 0 ? files_->Create(data_path(), kSegmentFormat) : Open());
   SegmentInfo grown = info_;
   const uint64_t start = grown.size = std::max<uint64_t>(info_.size, FileFormat::kHeaderSize);
-  std::string headers(batches.size() * kSealed, '\0');
+  std::string headers(batches.size() * kSealedBytes, '\0');
   std::string index;
   std::vector<std::string_view> parts;
   parts.reserve(2 * batches.size());
-  for (const BatchPtr& bytes : batches) {
-    const BatchView batch(*bytes);
-    char* header = &headers[parts.size() / 2 * kSealed];
-    bytes->copy(header, kSealed);
+  for (const std::string_view batch : batches) {
+    char* header = &headers[parts.size() / 2 * kSealedBytes];
+    batch.copy(header, kSealedBytes);
     ToggleSeal(header);
-    parts.emplace_back(header, kSealed);
-    parts.push_back(batch.bytes().substr(kSealed));
-
-    const uint64_t end = grown.size + bytes->size();
-    if (end / kIndexInterval > grown.size / kIndexInterval) {
-      // The entry is for the batch that will follow. Its time is not known yet, but is no earlier.
-      const size_t entry = index.size();
-      Put(index, IndexEntry{batch.next_offset(), batch.timestamp(), end});
-      AppendCrc(index, entry);
-    }
-    grown.size = end;
-    grown.last_timestamp = batch.timestamp();
+    parts.emplace_back(header, kSealedBytes);
+    parts.push_back(batch.substr(kSealedBytes));
+    Advance(grown, BatchView(batch), grown.size + batch.size(), index);
   }
   (void)AppendChecksums(start, parts);  // The checksums are only a hint, so a failure is ignored.
   ARROW_RETURN_NOT_OK(file->WriteAt(start, parts));
@@ -90,19 +91,20 @@ Status Segment::AppendIndex(std::string_view entries, SegmentInfo& info) const {
 }
 
 Status Segment::AppendChecksums(uint64_t position,
-                                std::span<const std::string_view> heads_and_rests) const {
+                                std::span<const std::string_view> heads_and_rests,
+                                const PageCrcs& known) const {
   std::shared_ptr<File> checksums;
   for (size_t i = 0; i < heads_and_rests.size(); i += 2) {
     const std::string_view head = heads_and_rests[i], rest = heads_and_rests[i + 1];
     const uint64_t start = std::exchange(position, position + head.size() + rest.size());
-    if (position - start < kLargeBatchBytes) continue;
+    if (position - start < kBlockChecksummedBytes) continue;
     if (checksums == nullptr) {
       auto file = files_->Open(checksums_path(), kBlockChecksumsFormat);
       if (IsMissingOrDamaged(file.status()))
         file = files_->Create(checksums_path(), kBlockChecksumsFormat);
       ARROW_ASSIGN_OR_RAISE(checksums, file);
     }
-    ARROW_RETURN_NOT_OK(WriteBlockChecksums(*checksums, ChecksumsSeed(), start, head, rest));
+    ARROW_RETURN_NOT_OK(WriteBlockChecksums(*checksums, ChecksumsSeed(), start, head, rest, known));
   }
   return Status::OK();
 }
@@ -145,7 +147,7 @@ uint64_t Segment::index_size() const {
 Status Segment::Copy(Offset end_offset, const std::function<Status(std::string_view)>& take) const {
   constexpr uint64_t kPieceBytes = 1 << 20;
   for (Offset offset = info_.base_offset; offset < end_offset;) {
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, Read({offset}, kPieceBytes));
+    ARROW_ASSIGN_OR_RAISE(const ByteParts bytes, Read({offset}, kPieceBytes));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     offset = batches.back().next_offset();
   }
@@ -163,7 +165,7 @@ Status Segment::Copy(Offset end_offset, const std::function<Status(std::string_v
   return take(entries);
 }
 
-Result<std::string> Segment::Read(Target target, size_t max_bytes) const {
+Result<ByteParts> Segment::Read(Target target, size_t max_bytes) const {
   ARROW_ASSIGN_OR_RAISE(const auto data, Open());
   std::shared_ptr<File> index;
   if (info_.index_entries > 0) index = files_->Open(index_path(), kIndexFormat).ValueOr(nullptr);
@@ -179,8 +181,7 @@ Offset Segment::VisitInParts(Offset offset, const PartsVisit& visit) const {
   PartReader reader(*data, *checksums, ChecksumsSeed());
   const PartLoader load = std::bind_front(&PartReader::Load, &reader);
   Offset expected_offset = from.offset;
-  for (uint64_t at = from.position; reader.Start(at, info_.size).ok();
-       at += reader.batch().size()) {
+  for (uint64_t at = from.position; reader.Start(at, info_.size).ok(); at = reader.end()) {
     const BatchView batch = reader.batch();
     if (IsLost(batch) || batch.is_gap() || batch.base_offset() != expected_offset ||
         batch.next_offset() <= offset)
@@ -192,54 +193,69 @@ Offset Segment::VisitInParts(Offset offset, const PartsVisit& visit) const {
   return offset;
 }
 
-Result<std::string> Segment::ReadCopy(File& data, File* index, std::string_view name, Target target,
-                                      size_t max_bytes) const {
+Result<ByteParts> Segment::ReadCopy(File& data, File* index, std::string_view name, Target target,
+                                    size_t max_bytes) const {
   const IndexEntry from = Seek(index, target);
   uint64_t position = from.position;  // The file position of the buffer's first byte.
   Offset expected_offset = from.offset;
-  std::string buffer;
-  size_t begin = 0;  // The result so far is buffer[begin, end).
+  ByteParts found;
+  size_t found_bytes = 0;
+  SharedBytes buffer;
+  size_t begin = 0;  // The batches of buffer[begin, end) are found, and not yet a part.
   size_t end = 0;
+  const auto end_part = [&] {
+    if (end > begin) found.push_back(buffer.Slice(begin, end - begin));
+    begin = end;
+  };
 
-  // Fills the buffer up to `size`, and tells whether it could. The bytes before the target are let
-  // go.
+  // Sees to it that the buffer has `size` bytes after `end`, and tells whether it could.
   const auto fill = [&](size_t size) -> Result<bool> {
     if (end + size <= buffer.size()) return true;
     if (position + end + size > info_.size) return false;
-    buffer.erase(0, begin);
-    position += begin;
-    end -= std::exchange(begin, 0);
-    const size_t have = buffer.size();
-    const size_t wanted = std::max(end + size + BatchView::kHeaderSize, max_bytes + kIndexInterval);
-    GrowForOverwrite(buffer, std::min<uint64_t>(wanted, info_.size - position));
-    ARROW_ASSIGN_OR_RAISE(const size_t read,
-                          data.ReadAt(position + have, std::span(buffer).subspan(have)));
-    buffer.resize(have + read);
-    return end + size <= buffer.size();
+    end_part();
+    const std::string_view held = buffer.view().substr(std::min(end, buffer.size()));
+    position += end;
+    begin = end = 0;
+    const size_t wanted = std::max(size + BatchView::kHeaderSize,
+                                   max_bytes - std::min(found_bytes, max_bytes) + kIndexInterval);
+    const SharedBytes next = SharedBytes::OfSize(std::min<uint64_t>(wanted, info_.size - position));
+    std::ranges::copy(held, next.writable().data());
+    ARROW_ASSIGN_OR_RAISE(const size_t read, data.ReadAt(position + held.size(),
+                                                         next.writable().subspan(held.size())));
+    buffer = next.Slice(0, held.size() + read);
+    return size <= buffer.size();
   };
 
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const bool has_header, fill(BatchView::kHeaderSize));
     if (!has_header) break;
-    const size_t size = BatchView(std::string_view(buffer).substr(end)).size();
-    if (size < BatchView::kHeaderSize || (end > begin && end - begin + size > max_bytes)) break;
+    if (const size_t padding = SizeOfPadding(buffer.view().substr(end)); padding > 0) {
+      end_part();
+      begin = end += padding;
+      continue;
+    }
+    const size_t size = BatchView(buffer.view().substr(end)).size();
+    if (size < BatchView::kHeaderSize || (found_bytes > 0 && found_bytes + size > max_bytes)) break;
     ARROW_ASSIGN_OR_RAISE(const bool whole, fill(size));
     if (!whole) break;
-    ToggleSeal(&buffer[end]);
-    const BatchView batch(std::string_view(buffer).substr(end, size));
+    ToggleSeal(&buffer.writable()[end]);
+    const BatchView batch(buffer.view().substr(end, size));
     if (batch.crc() != batch.ComputeCrc() || batch.base_offset() != expected_offset) break;
     expected_offset = batch.next_offset();
     end += size;
-    if (!target.IsReachedBy(batch)) begin = end;
+    if (found_bytes > 0 || target.IsReachedBy(batch)) {
+      found_bytes += size;
+    } else {
+      begin = end;
+    }
   }
+  end_part();
   // Damage after a sound batch is reported by the read that starts at it.
-  if (begin == end) {
+  if (found.empty()) {
     return Error(Code::kCorrupt, "{} is damaged at byte {}, where offset {} should be", name,
                  position + end, expected_offset);
   }
-  buffer.resize(end);
-  buffer.erase(0, begin);
-  return buffer;
+  return found;
 }
 
 Result<Segment::Salvage> Segment::SalvageFrom(std::string bytes, Offset end_offset,
@@ -255,8 +271,17 @@ Result<Segment::Salvage> Segment::SalvageFrom(std::string bytes, Offset end_offs
     salvage.lost.push_back({offset, end});
     salvage.is_whole = false;
   };
+  size_t sound_bytes = FileFormat::kHeaderSize;
   // After damage, each byte may be the start of the next batch.
-  for (size_t at = FileFormat::kHeaderSize; at + BatchView::kHeaderSize <= bytes.size(); ++at) {
+  for (size_t at = FileFormat::kHeaderSize; at + kLeastPadding <= bytes.size(); ++at) {
+    if (const size_t size = SizeOfPadding(std::string_view(bytes).substr(at));
+        size >= kLeastPadding && size <= bytes.size() - at &&
+        bytes.compare(at, size, MakePadding(size)) == 0) {
+      sound_bytes += size;
+      at += size - 1;
+      continue;
+    }
+    if (at + BatchView::kHeaderSize > bytes.size()) continue;
     const BatchView next(std::string_view(bytes).substr(at));
     if (next.base_offset() < offset || next.base_offset() >= end_offset ||
         next.size() < BatchView::kHeaderSize || next.size() > bytes.size() - at ||
@@ -266,13 +291,16 @@ Result<Segment::Salvage> Segment::SalvageFrom(std::string bytes, Offset end_offs
     std::string batch = bytes.substr(at, next.size());
     ToggleSeal(batch.data());
     if (BatchView(batch).crc() != BatchView(batch).ComputeCrc()) continue;
+    sound_bytes += next.size();
     at += next.size() - 1;
     if (IsLost(next)) continue;
     lose_until(next.base_offset(), next.timestamp());
     offset = next.next_offset();
-    salvage.batches.push_back(std::make_shared<const std::string>(std::move(batch)));
+    salvage.batches.emplace_back(std::move(batch));
   }
   lose_until(end_offset, info_.last_timestamp);
+  // Damaged padding loses no offset, but reads may stop at it.
+  if (sound_bytes != bytes.size()) salvage.is_whole = false;
   return salvage;
 }
 

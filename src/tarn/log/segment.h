@@ -48,7 +48,25 @@ class Segment {
 
   /// Writes batches at the end, without a sync, and moves `info` past them. A failure leaves `info`
   /// as it was. With a size of 0 the files are created.
-  Status Append(std::span<const BatchPtr> batches);
+  Status Append(std::span<const SharedBytes> batches);
+
+  // segment_placing.cc. A large batch is placed in its segment before it is durable, and the
+  // segment adopts it afterwards.
+
+  /// Where a batch goes in the segment with this base offset, once that has `size` bytes.
+  static Placement PlacementOf(std::string_view batch, Offset segment, uint64_t size);
+  /// The size of the segment once it has adopted the batch.
+  static uint64_t EndOf(const Placement& placement, size_t batch_size);
+  /// Writes the batch past the page cache, without a sync. Returns the file, which it creates for a
+  /// batch that begins it.
+  Result<std::shared_ptr<File>> Place(std::string_view batch, const Placement& placement) const;
+  /// Reads back the batch that has this header. One that is damaged or missing comes as a lost one.
+  Result<SharedBytes> ReadPlaced(BatchView header, const Placement& placement) const;
+  /// Whether that batch is the next of this segment.
+  bool IsFollowedBy(const Placement& placement) const;
+  /// As Append, for a batch that follows and has been placed.
+  Status Adopt(std::string_view batch, const Placement& placement, const PageCrcs& known);
+
   /// The data file, if it is there with a sound header.
   Result<std::shared_ptr<File>> Open() const { return files_->Open(data_path(), kSegmentFormat); }
   /// Syncs the open data file, and the index.
@@ -57,10 +75,10 @@ class Segment {
 
   /// Whole batches from the target on, as they go on the wire: as many as fit `max_bytes`, and at
   /// least one. Each is verified. kCorrupt names the damage, also if the target is not here.
-  Result<std::string> Read(Target target, size_t max_bytes) const;
+  Result<ByteParts> Read(Target target, size_t max_bytes) const;
   /// Likewise, from copies of the files. `index` may be null, and `name` goes into messages.
-  Result<std::string> ReadCopy(File& data, File* index, std::string_view name, Target target,
-                               size_t max_bytes) const;
+  Result<ByteParts> ReadCopy(File& data, File* index, std::string_view name, Target target,
+                             size_t max_bytes) const;
 
   /// Takes a batch of which only the header has been read, and tells whether it wants the next.
   using PartsVisit = std::function<Result<bool>(BatchView, const PartLoader&)>;
@@ -75,7 +93,7 @@ class Segment {
   Status Copy(Offset end_offset, const std::function<Status(std::string_view)>& take) const;
 
   struct Salvage {
-    std::vector<BatchPtr> batches;  ///< The sound ones, and holes for the rest.
+    std::vector<SharedBytes> batches;  ///< The sound ones, and holes for the rest.
     std::vector<OffsetRange> lost;
     bool is_whole = true;
   };
@@ -83,6 +101,9 @@ class Segment {
   Result<Salvage> SalvageFrom(std::string bytes, Offset end_offset, std::string_view name) const;
 
  private:
+  /// The start of a batch, which differs between its stored form and the one that is sent.
+  static constexpr size_t kSealedBytes = BatchView::kSchemaIdAt;
+
   struct IndexEntry {
     Offset offset;
     int64_t timestamp;
@@ -92,9 +113,11 @@ class Segment {
   /// The last entry that is not past the target. The index is only a hint, so where it is damaged
   /// the result is an earlier entry.
   IndexEntry Seek(File* index, Target target) const;
+  /// Moves `info` to `end`, past the batch, and adds to `index` the entry that is then due.
+  static void Advance(SegmentInfo& info, BatchView batch, uint64_t end, std::string& index);
   Status AppendIndex(std::string_view entries, SegmentInfo& info) const;
-  Status AppendChecksums(uint64_t position,
-                         std::span<const std::string_view> heads_and_rests) const;
+  Status AppendChecksums(uint64_t position, std::span<const std::string_view> heads_and_rests,
+                         const PageCrcs& known = {}) const;
   uint32_t ChecksumsSeed() const {
     return seal_seed_ + static_cast<uint32_t>(info_.base_offset.value());
   }

@@ -25,6 +25,7 @@ struct LogRig {
         MakeLocalJournal(disk, "/journal", time, journal_file_bytes,
                          options.gives_up_groups ? MissingGroups::kGiveUp : MissingGroups::kFail);
     log.emplace(options, disk, *journal, time, time, remote);
+    log->PlaceLargeBatches(time, nullptr);
     ARROW_RETURN_NOT_OK(log->Recover(live, dropped));
     log->Start(hooks);
     return Status::OK();

@@ -64,8 +64,8 @@ struct NetworkBudget {
 
   /// How many of the connections past the limit can be told why at the same time.
   Semaphore refusals{64};
-  /// How many connections may keep their buffer between large requests.
-  Semaphore kept_buffers{most_request_bytes / (4 << 20)};
+  /// How many busy connections may keep a roomy buffer between their requests.
+  Semaphore kept_buffers{most_request_bytes / (1 << 20)};
   std::atomic<size_t> arriving_bytes = 0;  ///< Received, and not yet part of a call.
   std::atomic<size_t> request_bytes = 0;   ///< Of the calls that have no answer yet.
   std::atomic<size_t> unsent_bytes = 0;

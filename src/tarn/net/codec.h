@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "tarn/base/back_pressure.h"
+#include "tarn/base/shared_bytes.h"
 #include "tarn/model/acl.h"
 #include "tarn/net/listeners.h"
 
@@ -27,18 +27,16 @@ struct Caller {
 class Peer : public BackPressure {
  public:
   /// Answers a request of `request_bytes`. The response's frame is the parts, one after another.
-  virtual void Send(std::vector<std::string> parts, size_t request_bytes) = 0;
+  virtual void Send(ByteParts parts, size_t request_bytes) = 0;
+  /// Keeps part of a frame past the end of Codec::Dispatch, from which alone it may be called.
+  virtual SharedBytes Keep(std::string_view part) = 0;
   virtual Caller& caller() = 0;
 };
 
 /// The way back to the client of one request. Copy it to any thread, and answer exactly once.
 struct Responder {
-  void Send(std::vector<std::string> parts) const { peer->Send(std::move(parts), request_bytes); }
-  void Send(std::string frame) const {
-    std::vector<std::string> parts;
-    parts.push_back(std::move(frame));
-    Send(std::move(parts));
-  }
+  void Send(ByteParts parts) const { peer->Send(std::move(parts), request_bytes); }
+  void Send(std::string frame) const { Send(ByteParts{std::move(frame)}); }
 
   std::shared_ptr<Peer> peer;
   size_t request_bytes = 0;

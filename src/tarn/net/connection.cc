@@ -10,6 +10,7 @@
 #include <asio/write.hpp>
 
 #include "tarn/base/logging.h"
+#include "tarn/base/mutex.h"
 #include "tarn/rpc/frame.h"
 #include "tarn/rpc/socket_stream.h"
 
@@ -61,23 +62,19 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     stream_.tls() != nullptr ? ShakeHands() : Advance();
   }
 
-  void Send(std::vector<std::string> parts, size_t request_bytes) override {
-    for (const std::string& part : parts) {
-      unsent_bytes_ += part.size();
-      budget_.unsent_bytes += part.size();
-    }
-    asio::post(loop_.io,
-               [self = shared_from_this(), parts = std::move(parts), request_bytes]() mutable {
-                 --self->calls_;
-                 self->request_bytes_ -= request_bytes;
-                 self->budget_.request_bytes -= request_bytes;
-                 std::ranges::move(parts, std::back_inserter(self->output_));
-                 if (self->closed_) return self->Release(self->output_);
-                 self->Write();
-                 self->Advance();
-               });
+  void Send(ByteParts parts, size_t request_bytes) override {
+    const size_t size = SizeOf(parts);
+    unsent_bytes_ += size;
+    budget_.unsent_bytes += size;
+    MutexLock lock(answers_mutex_);
+    std::ranges::move(parts, std::back_inserter(answers_.parts));
+    answers_.request_bytes += request_bytes;
+    if (answers_.calls++ > 0) return;
+    lock.unlock();
+    asio::post(loop_.io, [self = shared_from_this()] { self->TakeAnswers(); });
   }
 
+  SharedBytes Keep(std::string_view part) override { return input_.Keep(part); }
   bool HasCapacity() const override { return IsReading() && budget_.HasCapacityForResponses(); }
   Caller& caller() override { return caller_; }
 
@@ -118,6 +115,26 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   }
 
  private:
+  /// Those that come before the network thread has woken leave in one write.
+  struct Answers {
+    ByteParts parts;
+    size_t calls = 0;
+    size_t request_bytes = 0;
+  };
+
+  void TakeAnswers() {
+    MutexLock lock(answers_mutex_);
+    Answers answers = std::exchange(answers_, {});
+    lock.unlock();
+    calls_ -= answers.calls;
+    request_bytes_ -= answers.request_bytes;
+    budget_.request_bytes -= answers.request_bytes;
+    std::ranges::move(answers.parts, std::back_inserter(output_));
+    if (closed_) return Release(output_);
+    Write();
+    Advance();
+  }
+
   void ShakeHands() {
     reading_ = true;
     linger_.expires_after(kHandshakeTime);
@@ -199,7 +216,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     reading_ = true;
     if (!keeps_buffer_ && arriving_bytes_ >= NetworkBudget::kAlwaysAllowedBytes)
       keeps_buffer_ = budget_.kept_buffers.TryAcquire();
-    const std::span<char> space = input_.Space(keeps_buffer_ ? FrameBuffer::kLargestKept : 0);
+    const std::span<char> space = input_.Space(keeps_buffer_ ? FrameBuffer::kRoomyBytes : 0);
     // Many connections may have begun a read before any of them has filled the budget.
     stream_.async_read_some(
         asio::buffer(space.data(), std::min(space.size(), budget_.most_request_bytes / 64)),
@@ -223,7 +240,7 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
     writing_.swap(output_);
     std::vector<asio::const_buffer> buffers;
     buffers.reserve(writing_.size());
-    for (const std::string& frame : writing_) buffers.push_back(asio::buffer(frame));
+    for (const SharedBytes& part : writing_) buffers.emplace_back(part.data(), part.size());
     // Asio's default writes 64 KiB at a time.
     const auto all_at_once = [this, before = size_t{0}](std::error_code error,
                                                         size_t size) mutable {
@@ -240,12 +257,11 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
                       });
   }
 
-  void Release(std::vector<std::string>& frames) {
-    for (const std::string& frame : frames) {
-      unsent_bytes_ -= frame.size();
-      budget_.unsent_bytes -= frame.size();
-    }
-    frames.clear();
+  void Release(ByteParts& parts) {
+    const size_t size = SizeOf(parts);
+    unsent_bytes_ -= size;
+    budget_.unsent_bytes -= size;
+    parts.clear();
   }
 
   /// The stream cannot be followed past a broken frame. Says why, and closes.
@@ -283,7 +299,9 @@ class TcpConnection final : public Connection, public std::enable_shared_from_th
   NetworkBudget& budget_;
   FrameBuffer input_;
   Caller caller_;
-  std::vector<std::string> output_, writing_;
+  Mutex answers_mutex_;
+  Answers answers_ GUARDED_BY(answers_mutex_);
+  ByteParts output_, writing_;
   std::vector<Task> deferred_;
   size_t calls_ = 0;
   size_t arriving_bytes_ = 0;

@@ -31,7 +31,8 @@ Status Host::LockDirectory() {
                                .recovery = threads_.recovery,
                                .tiering = threads_.tiering,
                                .compaction = threads_.compaction,
-                               .tiering_writers = &threads_.tiering_writers});
+                               .tiering_writers = &threads_.tiering_writers,
+                               .segment_writers = &threads_.segment_writers});
   return Status::OK();
 }
 
@@ -47,6 +48,7 @@ void Host::Stop() {
   storage_->InterruptUploads();
   storage_->StopWrites();
   threads_.journal.Stop();
+  threads_.segment_writers.Stop();
   threads_.workers.Stop();
   // This comes first, as DDL and scans may wait for a tiering round.
   storage_->StopTiering();

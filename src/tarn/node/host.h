@@ -24,6 +24,7 @@ class Host {
     ThreadPool cold_reads{"cold reads", 4, ThreadPool::Priority::kNormal, 32};
     ThreadPool backups{"backups", 3};
     ThreadPool journal{"journal", 1};
+    ThreadPool segment_writers{"segment writers", 3};
     ThreadPool flushes{"flush", 1};
     ThreadPool exports{"exports", 1};
   };

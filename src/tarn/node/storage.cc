@@ -95,7 +95,11 @@ Status Storage::OpenLog(Repairer* repairer) {
   }
   log_.emplace(std::move(options), disk, *journal_, env_.flushes, env_.clock,
                remote_log_->segments());
-  if (cluster_ != nullptr) cluster_->Share(*log_);
+  if (cluster_ != nullptr) {
+    cluster_->Share(*log_);
+  } else {
+    log_->PlaceLargeBatches(env_.journal, env_.segment_writers);
+  }
   return Status::OK();
 }
 

@@ -31,6 +31,7 @@ struct Environment {
   Executor& tiering;
   Executor& compaction;
   Executor* tiering_writers = nullptr;  ///< They share the work of large tiering rounds.
+  Executor* segment_writers = nullptr;  ///< They write large batches beside the journal's thread.
 };
 
 /// The steps at which `tarn repair` acts while a storage opens.

@@ -67,8 +67,8 @@ class TableRepair {
     ARROW_ASSIGN_OR_RAISE(const auto damage, deps_.log.FindDamage(*log));
     if (has_key()) return RepairChangelog(log, origin.first_offset, damage);
     if (!damage) return "";
-    const auto rebuild = [&](OffsetRange range) -> Result<std::vector<BatchPtr>> {
-      std::vector<BatchPtr> batches;
+    const auto rebuild = [&](OffsetRange range) -> Result<std::vector<SharedBytes>> {
+      std::vector<SharedBytes> batches;
       const Status read = ReadLake(key.id, origin.partition, range, batches);
       if (!read.ok() && !forced_) {
         return WithContext(read,
@@ -122,7 +122,7 @@ class TableRepair {
 
   /// Adds what the lake has of `range`, also if it then fails.
   Status ReadLake(BucketId id, const std::string& partition, OffsetRange range,
-                  std::vector<BatchPtr>& batches) {
+                  std::vector<SharedBytes>& batches) {
     constexpr size_t kReadBytes = 1 << 20;
     if (!tiering_.confirmed || tiering_.confirmed->absent_rows < 0) return Status::OK();
     const Offset end = std::min(range.end, OffsetOf(tiering_.confirmed->offsets, id));
@@ -138,7 +138,7 @@ class TableRepair {
       ARROW_RETURN_NOT_OK(bytes);
       ARROW_ASSIGN_OR_RAISE(const auto views, SplitBatches(*bytes));
       for (const BatchView batch : views) {
-        batches.push_back(std::make_shared<const std::string>(batch.bytes()));
+        batches.push_back(SharedBytes::CopyOf(batch.bytes()));
         range.start = batch.next_offset();
       }
     }

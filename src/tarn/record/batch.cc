@@ -2,9 +2,27 @@
 
 #include <algorithm>
 
-#include "tarn/base/hash.h"
-
 namespace tarn {
+namespace {
+
+Status AddBatches(std::string_view bytes, std::vector<BatchView>& batches) {
+  while (!bytes.empty()) {
+    if (bytes.size() < BatchView::kHeaderSize) {
+      return Error(Code::kInvalid, "{} bytes are too few for a batch header", bytes.size());
+    }
+    const size_t size = BatchView(bytes).size();
+    if (size < BatchView::kHeaderSize || size > bytes.size()) {
+      return Error(Code::kInvalid, "a batch claims a length of {} bytes, but {} are there", size,
+                   bytes.size());
+    }
+    batches.emplace_back(bytes.substr(0, size));
+    bytes.remove_prefix(size);
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
 Status DropStatistics(std::string& batch) {
   ByteReader reader(std::string_view(batch).substr(BatchView::kHeaderSize));
   const auto size = reader.Get<uint32_t>();
@@ -20,31 +38,29 @@ std::string_view BatchView::change_types() const {
   return bytes_.substr(kHeaderSize, append_only() ? 0 : static_cast<uint32_t>(count()));
 }
 
-uint32_t BatchView::ComputeCrc() const { return Crc32c(bytes_.substr(kSchemaIdAt)); }
+uint32_t BatchView::ComputeCrc(const PageCrcs& known) const {
+  return known.Crc(bytes_.substr(kSchemaIdAt));
+}
 
 Result<std::vector<BatchView>> SplitBatches(std::string_view bytes) {
   std::vector<BatchView> batches;
-  while (!bytes.empty()) {
-    if (bytes.size() < BatchView::kHeaderSize) {
-      return Error(Code::kInvalid, "{} bytes are too few for a batch header", bytes.size());
-    }
-    const size_t size = BatchView(bytes).size();
-    if (size < BatchView::kHeaderSize || size > bytes.size()) {
-      return Error(Code::kInvalid, "a batch claims a length of {} bytes, but {} are there", size,
-                   bytes.size());
-    }
-    batches.emplace_back(bytes.substr(0, size));
-    bytes.remove_prefix(size);
-  }
+  ARROW_RETURN_NOT_OK(AddBatches(bytes, batches));
   return batches;
 }
 
-Result<std::string> AcceptBatch(std::string batch) {
+Result<std::vector<BatchView>> SplitBatches(const ByteParts& parts) {
+  std::vector<BatchView> batches;
+  batches.reserve(parts.size());
+  for (const SharedBytes& part : parts) ARROW_RETURN_NOT_OK(AddBatches(part, batches));
+  return batches;
+}
+
+Result<SharedBytes> AcceptBatch(SharedBytes batch, const PageCrcs& known) {
   const BatchView sent(batch);
   if (sent.magic() > 1) {
     return Error(Code::kInvalid, "batch magic {} is not supported; send 0 or 1", sent.magic());
   }
-  if (const uint32_t crc = sent.ComputeCrc(); crc != sent.crc()) {
+  if (const uint32_t crc = sent.ComputeCrc(known); crc != sent.crc()) {
     return Error(Code::kBadChecksum, "the batch's CRC is {:08x}, but its bytes give {:08x}",
                  sent.crc(), crc);
   }
@@ -53,8 +69,10 @@ Result<std::string> AcceptBatch(std::string batch) {
                  sent.count(), sent.last_delta());
   }
   if (sent.is_gap()) return Error(Code::kInvalid, "the batch has attributes that are reserved");
-  if (sent.magic() == 1) ARROW_RETURN_NOT_OK(DropStatistics(batch));
-  return batch;
+  if (sent.magic() == 0) return batch;
+  std::string plain(batch.view());
+  ARROW_RETURN_NOT_OK(DropStatistics(plain));
+  return SharedBytes(std::move(plain));
 }
 
 std::string StartBatch(SchemaId schema_id, int32_t count) {
@@ -79,7 +97,7 @@ void SetBatchWriter(std::string& batch, int64_t writer, int32_t sequence) {
   Store(&batch[BatchView::kSequenceAt], sequence);
 }
 
-void StampBatch(std::string& batch, Offset base_offset, int64_t timestamp) {
+void StampBatch(std::span<char> batch, Offset base_offset, int64_t timestamp) {
   Store(&batch[BatchView::kBaseOffsetAt], base_offset);
   Store(&batch[BatchView::kTimestampAt], timestamp);
 }

@@ -4,11 +4,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tarn/base/bytes.h"
+#include "tarn/base/page_crcs.h"
+#include "tarn/base/shared_bytes.h"
 #include "tarn/base/status.h"
 #include "tarn/model/ids.h"
 
@@ -69,7 +72,7 @@ class BatchView {
   std::string_view body() const { return bytes_.substr(kHeaderSize + change_types().size()); }
 
   /// The CRC that the bytes should have. It leaves out the base offset and the time.
-  uint32_t ComputeCrc() const;
+  uint32_t ComputeCrc(const PageCrcs& known = {}) const;
 
  private:
   template <typename T>
@@ -85,10 +88,12 @@ using PartLoader = std::function<Status(std::string_view)>;
 
 /// Cuts bytes into whole batches. Fails with kInvalid if the lengths do not add up.
 Result<std::vector<BatchView>> SplitBatches(std::string_view bytes);
+/// Likewise. No batch spans two parts.
+Result<std::vector<BatchView>> SplitBatches(const ByteParts& parts);
 
 /// Checks the CRC (kBadChecksum) and the header (kInvalid) of a batch from a client, and returns
 /// it with magic 0. A batch of magic 1 loses its statistics.
-Result<std::string> AcceptBatch(std::string batch);
+Result<SharedBytes> AcceptBatch(SharedBytes batch, const PageCrcs& known = {});
 
 /// Turns a batch of magic 1 into one of magic 0.
 Status DropStatistics(std::string& batch);
@@ -103,7 +108,7 @@ void FinishBatch(std::string& bytes, size_t start = 0);
 void SetBatchWriter(std::string& batch, int64_t writer, int32_t sequence);
 
 /// Sets what the server assigns. The CRC stays right.
-void StampBatch(std::string& batch, Offset base_offset, int64_t timestamp);
+void StampBatch(std::span<char> batch, Offset base_offset, int64_t timestamp);
 
 /// Sequences count batches, and wrap to 0.
 constexpr int32_t NextSequence(int32_t sequence) {

@@ -75,7 +75,7 @@ TEST(ArrowLayoutTest, AChangedByteIsRefusedOrElseIsSafeToProjectAndDecode) {
 TEST(BatchTest, StampingKeepsTheCrcAndAnEmptyBatchTakesAnOffset) {
   std::string batch = OpaqueBatch(0, "");
   StampBatch(batch, Offset(7), 99);
-  EXPECT_EQ(Must(AcceptBatch(batch)), batch);
+  EXPECT_EQ(Must(AcceptBatch(batch)).view(), batch);
   EXPECT_EQ(BatchView(batch).next_offset(), 8);
   EXPECT_EQ(NextSequence(INT32_MAX), 0);
 }

@@ -223,10 +223,7 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
                   statuses.data(), true);
     for (size_t i = 0; i < count; ++i) {
       if (statuses[i].IsNotFound()) continue;
-      if (statuses[i].IsAborted() || values[i].size() > capacity)
-        return Error(Code::kTooLarge,
-                     "the keys' rows take over {} together; send fewer keys at once",
-                     KeyRowsCap().ToString());
+      if (statuses[i].IsAborted() || values[i].size() > capacity) return TooManyValues();
       ARROW_RETURN_NOT_OK(FromRocks(statuses[i]));
       capacity -= values[i].size();
       found[order[start + i]] =
@@ -234,6 +231,11 @@ Result<std::vector<std::optional<std::string>>> RocksDatabase::GetAll(
     }
   }
   return found;
+}
+
+Status RocksDatabase::TooManyValues() {
+  return Error(Code::kTooLarge, "the keys' rows take over {} together; send fewer keys at once",
+               KeyRowsCap().ToString());
 }
 
 Status RocksDatabase::Scan(std::string_view prefix, std::string_view from, const Visit& visit,

@@ -95,6 +95,7 @@ class RocksDatabase {
   Result<std::vector<std::optional<std::string>>> GetAll(std::string_view prefix,
                                                          std::span<const std::string_view> keys,
                                                          size_t& capacity) const;
+  static Status TooManyValues();
   /// Visits the keys under the prefix in order, from `from` on.
   Status Scan(std::string_view prefix, std::string_view from, const Visit& visit,
               const Snapshot& snapshot = {}) const;

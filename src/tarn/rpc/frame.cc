@@ -87,25 +87,33 @@ Status ParseMessage(std::string_view bytes, Message& out) {
 }
 
 size_t FrameBuffer::NextFrameSize() const {
-  return end_ - begin_ < kLengthSize ? 0 : be32toh(Load<uint32_t>(&bytes_[begin_]));
+  return end_ - begin_ < kLengthSize ? 0 : be32toh(Load<uint32_t>(bytes_.data() + begin_));
 }
 
 std::span<char> FrameBuffer::Space(size_t largest_kept) {
   constexpr size_t kSmallest = 16 << 10;
   const size_t needed = std::max(kSmallest, kLengthSize + NextFrameSize());
-  const size_t held = end_ - begin_;
-  if (capacity_ < needed || capacity_ > std::max(needed, largest_kept)) {
+  const std::string_view held = bytes_.view().substr(begin_, end_ - begin_);
+  if (std::exchange(is_handed_over_, false) || bytes_.size() < needed ||
+      bytes_.size() > std::max(needed, largest_kept)) {
+    const bool wants_room = needed > kSmallest && largest_kept >= kRoomyBytes;
     // Not zeroed, so a length that is only claimed takes no real memory.
-    auto resized = std::make_unique_for_overwrite<char[]>(needed);
-    std::copy_n(bytes_.get() + begin_, held, resized.get());
+    SharedBytes resized = SharedBytes::OfSize(wants_room ? std::max(needed, kRoomyBytes) : needed);
+    std::ranges::copy(held, resized.writable().data());
     bytes_ = std::move(resized);
-    capacity_ = needed;
   } else if (begin_ > 0) {
-    std::copy_n(bytes_.get() + begin_, held, bytes_.get());
+    std::ranges::copy(held, bytes_.writable().data());
   }
   begin_ = 0;
-  end_ = held;
-  return {bytes_.get() + end_, capacity_ - end_};
+  end_ = held.size();
+  return bytes_.writable().subspan(end_);
+}
+
+SharedBytes FrameBuffer::Keep(std::string_view part) {
+  if (bytes_.size() <= kRoomyBytes || part.size() <= bytes_.size() / 2)
+    return SharedBytes::CopyOf(part).CountedAsReceived();
+  is_handed_over_ = true;
+  return bytes_.CountedAsReceived().Share(part);
 }
 
 Result<std::optional<std::string_view>> FrameBuffer::Next() {
@@ -122,7 +130,7 @@ Result<std::optional<std::string_view>> FrameBuffer::Next() {
 
 std::string_view FrameBuffer::Partial() const {
   const size_t from = std::min(begin_ + kLengthSize, end_);
-  return {bytes_.get() + from, end_ - from};
+  return bytes_.view().substr(from, end_ - from);
 }
 
 void SetRequestVersion(std::string& request, int16_t version) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "tarn/base/shared_bytes.h"
 #include "tarn/base/status.h"
 
 namespace google::protobuf {
@@ -49,6 +50,8 @@ Status ParseMessage(std::string_view bytes, Message& out);
 class FrameBuffer {
  public:
   static constexpr size_t kLargestKept = 4 << 20;
+  /// With this much, one read takes several frames of small batches.
+  static constexpr size_t kRoomyBytes = 128 << 10;
 
   explicit FrameBuffer(size_t max_frame_size) : max_frame_size_(max_frame_size) {}
 
@@ -60,6 +63,10 @@ class FrameBuffer {
   /// The next whole frame, without its length. After kTooLarge the stream cannot be followed.
   Result<std::optional<std::string_view>> Next();
 
+  /// Part of the frame that Next has just given, to be kept past the next call of Space. A large
+  /// frame's buffer is handed over, and a small one is copied.
+  SharedBytes Keep(std::string_view part);
+
   /// What has arrived of the next frame, after its length.
   std::string_view Partial() const;
 
@@ -67,8 +74,8 @@ class FrameBuffer {
   size_t NextFrameSize() const;
 
   const size_t max_frame_size_;
-  std::unique_ptr<char[]> bytes_;
-  size_t capacity_ = 0;
+  SharedBytes bytes_;
+  bool is_handed_over_ = false;
   size_t begin_ = 0;
   size_t end_ = 0;
 };

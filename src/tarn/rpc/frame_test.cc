@@ -1,10 +1,38 @@
 #include "tarn/rpc/frame.h"
 
+#include <endian.h>
+
+#include "tarn/base/bytes.h"
 #include "tarn/base/testing.h"
 #include "tarn/rpc/api.h"
 
 namespace tarn {
 namespace {
+
+TEST(FrameBufferTest, AKeptFrameOutlivesTheNextAndALargeOneIsNotCopied) {
+  FrameBuffer buffer(1 << 20);
+  const int64_t before = SharedBytes::ReceivedBytes();
+  std::vector<std::pair<SharedBytes, std::string>> kept;
+  for (const size_t size : {100, 300'000, 100, 300'000, 200'000, 20'000}) {
+    const std::string body(size, static_cast<char>('a' + kept.size()));
+    std::string stream;
+    Put(stream, htobe32(size));
+    stream += body;
+    std::optional<std::string_view> frame;
+    while (!(frame = Must(buffer.Next()))) {
+      const std::span<char> space = buffer.Space(FrameBuffer::kRoomyBytes);
+      const size_t taken = stream.copy(space.data(), space.size());
+      buffer.Received(taken);
+      stream.erase(0, taken);
+    }
+    kept.emplace_back(buffer.Keep(*frame), body);
+    EXPECT_EQ(kept.back().first.data() == frame->begin(), size > FrameBuffer::kRoomyBytes);
+  }
+  for (const auto& [bytes, body] : kept) EXPECT_TRUE(bytes.view() == body);
+  EXPECT_GE(SharedBytes::ReceivedBytes() - before, 820'200);
+  kept.clear();
+  EXPECT_EQ(SharedBytes::ReceivedBytes(), before);
+}
 
 TEST(FrameBufferTest, FindsTheSameFramesHoweverTheBytesArrive) {
   std::string stream;

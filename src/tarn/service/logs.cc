@@ -73,11 +73,11 @@ Job<Result<int64_t>> NewWriterId(const Context& context, std::vector<TablePath> 
           }};
 }
 
-void Append(const Context& context, TableId table_id, std::vector<BucketRecords> buckets,
+void Append(const Context& context, TableId table_id, const std::vector<BucketRecords>& buckets,
             bool wait_for_sync, std::function<void(PerBucket<Offset>)> done) {
   const Result<TablePtr> table = AuthorizedTable(context, Operation::kWrite, table_id);
   if (!table.ok()) return done(PerBucket<Offset>(buckets.size(), table.status()));
-  AppendRecords(context.backend.storage.log, **table, std::move(buckets), wait_for_sync,
+  AppendRecords(context.backend.storage.log, **table, buckets, wait_for_sync,
                 [&refused = context.backend.refused, table = *table,
                  done = std::move(done)](PerBucket<Offset> offsets) {
                   for (const Result<Offset>& offset : offsets)

@@ -18,7 +18,7 @@ Job<Result<int64_t>> NewWriterId(const Context& context, std::vector<TablePath> 
 
 /// Appends to a log table, in the order of the calls. `done` gets each bucket's first offset. It
 /// does not block.
-void Append(const Context& context, TableId table_id, std::vector<BucketRecords> buckets,
+void Append(const Context& context, TableId table_id, const std::vector<BucketRecords>& buckets,
             bool wait_for_sync, std::function<void(PerBucket<Offset>)> done);
 
 /// Reads batches, and may wait for some to come. It does not block.

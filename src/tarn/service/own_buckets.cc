@@ -29,7 +29,7 @@ class OwnBucketServer final : public stream::BucketServer {
     std::vector<BucketRecords> batches;
     std::vector<BucketId> buckets;
     for (const auto& [bucket, bytes] : request.batches) {
-      batches.push_back({bucket, std::string(bytes)});
+      batches.push_back({bucket, SharedBytes::CopyOf(bytes).CountedAsReceived()});
       buckets.push_back(bucket);
     }
     auto reply = [buckets = std::move(buckets),
@@ -46,7 +46,7 @@ class OwnBucketServer final : public stream::BucketServer {
            .buckets = std::move(batches)},
           std::move(reply));
     } else {
-      Append(context_, request.table, std::move(batches), request.acks == -1, std::move(reply));
+      Append(context_, request.table, batches, request.acks == -1, std::move(reply));
     }
   }
 
@@ -66,7 +66,7 @@ class OwnBucketServer final : public stream::BucketServer {
         stream::Fetched& out = fetched.emplace_back(asked[i].id, results[i].status());
         if (!out.status.ok()) continue;
         out.end = results[i]->durable_offset;
-        out.records = std::move(results[i]->records);
+        out.records = Joined(results[i]->records);
       }
       done(std::move(fetched));
     };

@@ -15,12 +15,20 @@ namespace tarn {
 /// An open file. Thread-safe.
 class File {
  public:
+  /// What WriteBlocks aligns to.
+  static constexpr size_t kBlockBytes = 4 << 10;
+
   virtual ~File() = default;
 
   /// Returns how many bytes were read, which is fewer than asked only at the end of the file.
   virtual Result<size_t> ReadAt(uint64_t position, std::span<char> out) = 0;
   /// Writes the parts one after another. After a failure, any prefix may have been written.
   virtual Status WriteAt(uint64_t position, std::span<const std::string_view> parts) = 0;
+  /// As WriteAt, but past the page cache where the file system allows it. The position and each
+  /// part's address and size are multiples of kBlockBytes. No WriteAt may run beside it.
+  virtual Status WriteBlocks(uint64_t position, std::span<const std::string_view> parts) {
+    return WriteAt(position, parts);
+  }
   virtual Result<uint64_t> Size() = 0;
   virtual Status Truncate(uint64_t size) = 0;
   /// Makes the file at least this long, with zeros, and reserves the disk space for it.
@@ -28,11 +36,8 @@ class File {
   /// Makes the contents durable, but not the file's name. After a failure, the bytes written
   /// since the last sync may be lost even if a later sync succeeds: write them again.
   virtual Status Sync() = 0;
-  // Advice, which changes nothing but speed.
-  /// These bytes will be synced later, so the disk may start on them.
+  /// Advice: these bytes will be synced later, so the disk may start on them.
   virtual void StartWriting(uint64_t /*position*/, uint64_t /*size*/) {}
-  /// These bytes have been synced, and are unlikely to be read.
-  virtual void Uncache(uint64_t /*position*/, uint64_t /*size*/) {}
 
   Status Write(uint64_t position, std::string_view bytes) { return WriteAt(position, {&bytes, 1}); }
   /// Up to `size` bytes.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <stdexcept>
 
 #include "tarn/base/mutex.h"
 #include "tarn/base/random.h"
@@ -150,6 +151,23 @@ class MemoryDisk final : public Disk {
       node_->bytes.resize(std::max(node_->bytes.size(), position + all.size()));
       node_->bytes.replace(position, all.size(), all);
       node_->unsynced.emplace_back(position, all.size());
+      return status;
+    }
+
+    /// Each sector is a write of its own, so a power cut keeps any of them.
+    Status WriteBlocks(uint64_t position, std::span<const std::string_view> parts) override {
+      constexpr size_t kSectorBytes = 512;
+      for (const std::string_view part : parts) {
+        const auto address = reinterpret_cast<uintptr_t>(std::to_address(part.begin()));
+        if (!part.empty() && (position | address | part.size()) % kBlockBytes != 0)
+          throw std::logic_error("a direct write is not aligned");
+      }
+      const MutexLock lock(disk_.mutex_);
+      Status status = WriteAt(position, parts);
+      const size_t size = node_->unsynced.back().second;
+      node_->unsynced.pop_back();
+      for (size_t at = 0; at < size; at += kSectorBytes)
+        node_->unsynced.emplace_back(position + at, kSectorBytes);
       return status;
     }
 

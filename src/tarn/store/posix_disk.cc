@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <climits>
 #include <filesystem>
+#include <mutex>
 #include <system_error>
 
 #include "tarn/store/disk.h"
@@ -31,10 +32,37 @@ Status CheckCall(int result, std::string_view action, const std::string& path) {
   return result == 0 ? Status::OK() : SystemError(action, path);
 }
 
+/// Returns 0, or the number of the error.
+int WriteAll(int fd, uint64_t position, std::span<const std::string_view> parts) {
+  std::vector<iovec> vectors;
+  vectors.reserve(parts.size());
+  for (const std::string_view part : parts) {
+    if (!part.empty()) vectors.push_back({const_cast<char*>(part.data()), part.size()});
+  }
+  for (size_t next = 0; next < vectors.size();) {
+    const int count = static_cast<int>(std::min<size_t>(vectors.size() - next, IOV_MAX));
+    const ssize_t wrote = ::pwritev(fd, &vectors[next], count, static_cast<off_t>(position));
+    if (wrote < 0 && errno == EINTR) continue;
+    if (wrote < 0) return errno;
+    position += wrote;
+    for (size_t left = wrote; left > 0;) {
+      iovec& vector = vectors[next];
+      const size_t step = std::min(left, vector.iov_len);
+      vector = {static_cast<char*>(vector.iov_base) + step, vector.iov_len - step};
+      left -= step;
+      if (vector.iov_len == 0) ++next;
+    }
+  }
+  return 0;
+}
+
 class PosixFile final : public File {
  public:
   PosixFile(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}
-  ~PosixFile() override { ::close(fd_); }
+  ~PosixFile() override {
+    ::close(fd_);
+    if (direct_fd_ >= 0) ::close(direct_fd_);
+  }
 
   int fd() const { return fd_; }
 
@@ -51,26 +79,20 @@ class PosixFile final : public File {
   }
 
   Status WriteAt(uint64_t position, std::span<const std::string_view> parts) override {
-    std::vector<iovec> vectors;
-    vectors.reserve(parts.size());
-    for (const std::string_view part : parts) {
-      if (!part.empty()) vectors.push_back({const_cast<char*>(part.data()), part.size()});
-    }
-    for (size_t next = 0; next < vectors.size();) {
-      const int count = static_cast<int>(std::min<size_t>(vectors.size() - next, IOV_MAX));
-      const ssize_t wrote = ::pwritev(fd_, &vectors[next], count, static_cast<off_t>(position));
-      if (wrote < 0 && errno == EINTR) continue;
-      if (wrote < 0) return SystemError("write", path_);
-      position += wrote;
-      for (size_t left = wrote; left > 0;) {
-        iovec& vector = vectors[next];
-        const size_t step = std::min(left, vector.iov_len);
-        vector = {static_cast<char*>(vector.iov_base) + step, vector.iov_len - step};
-        left -= step;
-        if (vector.iov_len == 0) ++next;
-      }
-    }
-    return Status::OK();
+    const int error = WriteAll(fd_, position, parts);
+    return error == 0 ? Status::OK() : SystemError("write", path_, error);
+  }
+
+  Status WriteBlocks(uint64_t position, std::span<const std::string_view> parts) override {
+    // The flag would bind all readers of `fd_` too, and the path may lead to another file by now.
+    std::call_once(direct_opened_, [this] {
+      direct_fd_ =
+          ::open(fmt::format("/proc/self/fd/{}", fd_).c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC);
+    });
+    // A file system refuses direct I/O when the file is opened, or when it wants larger blocks.
+    const int error = direct_fd_ < 0 ? EINVAL : WriteAll(direct_fd_, position, parts);
+    if (error == EINVAL) return WriteAt(position, parts);
+    return error == 0 ? Status::OK() : SystemError("write", path_, error);
   }
 
   Result<uint64_t> Size() override {
@@ -96,14 +118,11 @@ class PosixFile final : public File {
                       SYNC_FILE_RANGE_WRITE);
   }
 
-  void Uncache(uint64_t position, uint64_t size) override {
-    ::posix_fadvise(fd_, static_cast<off_t>(position), static_cast<off_t>(size),
-                    POSIX_FADV_DONTNEED);
-  }
-
  private:
   const int fd_;
   const std::string path_;
+  std::once_flag direct_opened_;
+  int direct_fd_ = -1;
 };
 
 Result<std::shared_ptr<PosixFile>> OpenPosix(const std::string& path, int flags) {

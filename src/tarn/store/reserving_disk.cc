@@ -20,10 +20,10 @@ class ReservingDisk::Writer final : public File {
       : disk_(disk), path_(std::move(path)), file_(std::move(file)) {}
 
   Status WriteAt(uint64_t position, std::span<const std::string_view> parts) override {
-    uint64_t end = position;
-    for (const std::string_view part : parts) end += part.size();
-    ARROW_RETURN_NOT_OK(disk_.CheckWritable(path_, *file_, end));
-    return disk_.Insisting(path_, [&] { return file_->WriteAt(position, parts); });
+    return WriteWith(&File::WriteAt, position, parts);
+  }
+  Status WriteBlocks(uint64_t position, std::span<const std::string_view> parts) override {
+    return WriteWith(&File::WriteBlocks, position, parts);
   }
 
   Status Allocate(uint64_t size) override {
@@ -40,9 +40,16 @@ class ReservingDisk::Writer final : public File {
   void StartWriting(uint64_t position, uint64_t size) override {
     file_->StartWriting(position, size);
   }
-  void Uncache(uint64_t position, uint64_t size) override { file_->Uncache(position, size); }
 
  private:
+  Status WriteWith(decltype(&File::WriteAt) write, uint64_t position,
+                   std::span<const std::string_view> parts) {
+    uint64_t end = position;
+    for (const std::string_view part : parts) end += part.size();
+    ARROW_RETURN_NOT_OK(disk_.CheckWritable(path_, *file_, end));
+    return disk_.Insisting(path_, [&] { return (*file_.*write)(position, parts); });
+  }
+
   ReservingDisk& disk_;
   const std::string path_;
   const std::shared_ptr<File> file_;

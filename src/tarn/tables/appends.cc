@@ -1,6 +1,8 @@
 #include "tarn/tables/appends.h"
 
 #include <algorithm>
+
+#include "tarn/log/block_checksums.h"
 #include "tarn/record/log_format.h"
 
 namespace tarn {
@@ -29,37 +31,44 @@ Status CheckAgainstTable(const Table& table, BatchView batch) {
   return table.log_row_format ? Status::OK() : table.layout.Check(batch, *width);
 }
 
-/// Adds all of a bucket's batches to `out`, or none.
-Status Prepare(const Table& table, BucketRecords& sent, std::vector<LogStore::Batch>& out) {
+/// Adds all of a bucket's batches to `out`, or some of them if it fails.
+Status Prepare(const Table& table, const BucketRecords& sent, std::vector<LogStore::Batch>& out) {
   ARROW_ASSIGN_OR_RAISE(const auto log, table.LogOf(sent.bucket));
   ARROW_ASSIGN_OR_RAISE(const auto views, SplitBatches(sent.records));
   if (views.empty()) return Error(Code::kInvalid, "the request has no batch for the bucket");
-  std::vector<std::string> batches;
   for (const BatchView view : views) {
-    ARROW_ASSIGN_OR_RAISE(batches.emplace_back(),
-                          AcceptBatch(views.size() == 1 ? std::exchange(sent.records, {})
-                                                        : std::string(view.bytes())));
-    ARROW_RETURN_NOT_OK(CheckAgainstTable(table, BatchView(batches.back())));
+    // A batch keeps all of its request in memory, also what has been refused of it.
+    SharedBytes bytes = BatchCache::AreRequestsPastShares() ? SharedBytes::CopyOf(view.bytes())
+                                                            : sent.records.Share(view.bytes());
+    PageCrcs crcs;
+    if (view.magic() == 0 && bytes.size() >= kBlockChecksummedBytes)
+      crcs = PageCrcs(bytes.view().substr(BatchView::kHeaderSize));
+    ARROW_ASSIGN_OR_RAISE(bytes, AcceptBatch(std::move(bytes), crcs));
+    ARROW_RETURN_NOT_OK(CheckAgainstTable(table, BatchView(bytes)));
+    out.push_back({log, std::move(bytes), std::move(crcs)});
   }
-  for (std::string& batch : batches) out.push_back({log, std::move(batch)});
   return Status::OK();
 }
 
 }  // namespace
 
-void AppendRecords(LogStore& log, const Table& table, std::vector<BucketRecords> buckets,
+void AppendRecords(LogStore& log, const Table& table, const std::vector<BucketRecords>& buckets,
                    bool wait_for_sync, LogStore::AppendDone done) {
   std::vector<LogStore::Batch> batches;
   std::vector<Result<size_t>> batch_counts;
-  for (BucketRecords& sent : buckets) {
+  batches.reserve(buckets.size());
+  batch_counts.reserve(buckets.size());
+  for (const BucketRecords& sent : buckets) {
     const size_t before = batches.size();
     const Status status = Prepare(table, sent, batches);
+    if (!status.ok()) batches.resize(before);
     batch_counts.push_back(status.ok() ? Result<size_t>(batches.size() - before) : status);
   }
   log.Append(std::move(batches), wait_for_sync,
              [batch_counts = std::move(batch_counts),
               done = std::move(done)](std::vector<Result<Offset>> appended) {
                std::vector<Result<Offset>> results;
+               results.reserve(batch_counts.size());
                auto next = appended.begin();
                for (const Result<size_t>& count : batch_counts) {
                  if (!count.ok()) {

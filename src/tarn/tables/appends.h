@@ -15,7 +15,7 @@ namespace tarn {
 /// Checks the records against the table and appends them, without blocking. `done` gets, for each
 /// bucket, the first offset or the first error; see LogStore::Append. Bad records fail their own
 /// bucket only, and nothing of them is stored.
-void AppendRecords(LogStore& log, const Table& table, std::vector<BucketRecords> buckets,
+void AppendRecords(LogStore& log, const Table& table, const std::vector<BucketRecords>& buckets,
                    bool wait_for_sync, LogStore::AppendDone done);
 
 /// Ids for idempotent writers, never the same twice, even across restarts. Thread-safe.

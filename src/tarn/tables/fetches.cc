@@ -98,8 +98,9 @@ class FetchPass {
             ReadWhole(table, *log, part.projection, most, offset).Value(&fetched.records));
     }
     // A client that makes no progress on a gap alone would otherwise ask again without a pause.
-    if (offset != log->resume_offset() || fetched.records.size() > BatchView::kHeaderSize)
-      bytes_ += std::ssize(fetched.records);
+    if (const size_t size = SizeOf(fetched.records);
+        offset != log->resume_offset() || size > BatchView::kHeaderSize)
+      bytes_ += static_cast<int64_t>(size);
     left_rows_ = left_rows_ || offset < fetched.durable_offset;
     fetched.durable_offset = log->durable_offset();  // Never behind the rows that were read.
     return fetched;
@@ -113,9 +114,9 @@ class FetchPass {
     FetchedBucket fetched{offset, read->end_offset};
     if (budget_ > 0) {
       ARROW_ASSIGN_OR_RAISE(fetched.records,
-                            Take(table, std::move(read->batches), part.projection, offset));
+                            Take(table, {std::move(read->batches)}, part.projection, offset));
     }
-    bytes_ += std::ssize(fetched.records);
+    bytes_ += static_cast<int64_t>(SizeOf(fetched.records));
     left_rows_ = true;
     return fetched;
   }
@@ -126,16 +127,16 @@ class FetchPass {
   }
 
   /// Moves `offset` past the batches, as ReadColumns does.
-  Result<std::string> ReadWhole(const Table& table, const BucketLog& log,
-                                const std::optional<std::vector<int32_t>>& columns, size_t most,
-                                Offset& offset) {
-    ARROW_ASSIGN_OR_RAISE(std::string records, log.Read(offset, most));
+  Result<ByteParts> ReadWhole(const Table& table, const BucketLog& log,
+                              const std::optional<std::vector<int32_t>>& columns, size_t most,
+                              Offset& offset) {
+    ARROW_ASSIGN_OR_RAISE(ByteParts records, log.ReadParts(offset, most));
     // Some clients make no progress on batches without rows, so what follows a gap comes with it.
     while (offset < log.resume_offset()) {
       ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(records));
       if (batches.empty() || std::ranges::any_of(batches, &BatchView::count)) break;
       offset = batches.back().next_offset();
-      ARROW_ASSIGN_OR_RAISE(std::string next, log.Read(offset, most));
+      ARROW_ASSIGN_OR_RAISE(ByteParts next, log.ReadParts(offset, most));
       if (next.empty()) break;
       records = std::move(next);
     }
@@ -143,21 +144,22 @@ class FetchPass {
   }
 
   /// Takes whole batches off the budget, moves `offset` past them, and projects them.
-  Result<std::string> Take(const Table& table, std::string records,
-                           const std::optional<std::vector<int32_t>>& columns, Offset& offset) {
-    budget_ -= std::ssize(records);
+  Result<ByteParts> Take(const Table& table, ByteParts records,
+                         const std::optional<std::vector<int32_t>>& columns, Offset& offset) {
+    budget_ -= static_cast<int64_t>(SizeOf(records));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(records));
     if (!batches.empty()) offset = batches.back().next_offset();
     if (!columns) return records;
     std::string projected;
     for (const BatchView batch : batches)
       ARROW_RETURN_NOT_OK(Project(table, batch, *columns, projected));
-    return projected;
+    return ByteParts{std::move(projected)};
   }
 
   /// Reads only what it needs of large batches. False if there is none to start with.
   bool ReadColumns(const Table& table, const BucketLog& log, const std::vector<int32_t>& columns,
-                   size_t most, Offset& offset, std::string& out) {
+                   size_t most, Offset& offset, ByteParts& records) {
+    std::string out;
     // However little of a batch is wanted, about so much is read.
     constexpr size_t kLeastCost = 8 << 10;
     size_t least_cost = 0;
@@ -178,6 +180,7 @@ class FetchPass {
     if (std::exchange(offset, next) == next) out.clear();
     if (out.empty()) return false;
     budget_ -= static_cast<int64_t>(std::max(out.size(), least_cost));
+    records.emplace_back(std::move(out));
     return true;
   }
 

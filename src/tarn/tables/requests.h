@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tarn/base/clock.h"
+#include "tarn/base/shared_bytes.h"
 #include "tarn/lake/reading.h"
 #include "tarn/model/table.h"
 
@@ -18,7 +19,7 @@ namespace tarn {
 /// One or more batches for a bucket, as a client sent them.
 struct BucketRecords {
   BucketId bucket;
-  std::string records;
+  SharedBytes records;
 };
 
 struct FetchRequest {
@@ -45,7 +46,7 @@ struct FetchRequest {
 struct FetchedBucket {
   Offset earliest_offset;
   Offset durable_offset;
-  std::string records;
+  ByteParts records;  ///< Each part is whole batches.
 };
 
 /// One result for each bucket of each table, in the request's order.

@@ -134,15 +134,15 @@ Status RoundFeed::WriteRange(TaskWriter& task, LogRowDecoder& decoder, BucketRan
   while (goes_on() && range.used < range.share && !has_failed_) {
     ARROW_RETURN_NOT_OK(CheckNotStopped(stop_));
     ARROW_ASSIGN_OR_RAISE(
-        const std::string bytes,
-        bucket.log->Read(range.offset, std::min(kReadBytes, range.share - range.used)));
+        const ByteParts bytes,
+        bucket.log->ReadParts(range.offset, std::min(kReadBytes, range.share - range.used)));
     ARROW_ASSIGN_OR_RAISE(const auto batches, SplitBatches(bytes));
     for (const BatchView batch : batches) {
       // A column was added during this round. The next will know it.
       if (batch.schema_id() > stream_.table.info.schema_id) range.target = range.offset;
       if (goes_on()) ARROW_RETURN_NOT_OK(WriteBatch(task, decoder, batch, range));
     }
-    range.used += bytes.size();
+    range.used += SizeOf(bytes);
   }
   return Status::OK();
 }

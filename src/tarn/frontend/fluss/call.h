@@ -38,10 +38,8 @@ class Call {
   template <typename Response, typename Encode>
   void ReplyInParts(Response& response, const Encode& encode) const {
     const bool failed = HasError(response);
-    std::vector<std::string> parts = encode(id_, response);
-    size_t size = 0;
-    for (const std::string& part : parts) size += part.size();
-    if (meter_ != nullptr) meter_->Record(start_, body_bytes_, size, failed);
+    ByteParts parts = encode(id_, response);
+    if (meter_ != nullptr) meter_->Record(start_, body_bytes_, SizeOf(parts), failed);
     responder_.Send(std::move(parts));
   }
   void Fail(const Status& error) const { Send(EncodeErrorResponse(id_, error), true); }

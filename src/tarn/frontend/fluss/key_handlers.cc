@@ -7,21 +7,22 @@ namespace tarn {
 namespace {
 
 // Whatever the acks, the answer waits for the sync.
-void OnPutKv(const Context& context, pb::PutKvRequest& request, const Call& call) {
-  auto reply = [call, buckets = BucketsOf(request.buckets_req())](service::PerBucket<Offset> ends) {
+void OnPutKv(const Context& context, const pb::PutKvRequest& request,
+             std::vector<BucketRecords> records, const Call& call) {
+  auto reply = [call, buckets = BucketsOf(records)](service::PerBucket<Offset> ends) {
     pb::PutKvResponse response;
     EncodeBuckets(buckets, ends, response,
                   [](Offset end, auto& out) { out.set_log_end_offset(end); });
     call.Reply(response);
   };
   if (const Status valid = CheckAcks(request.acks()); !valid.ok())
-    return reply(service::PerBucket<Offset>(request.buckets_req_size(), valid));
+    return reply(service::PerBucket<Offset>(records.size(), valid));
   service::Put(context,
                {.table_id = TableId(request.table_id()),
                 .key_version = call.version(),
                 .targets = {request.target_columns().begin(), request.target_columns().end()},
                 .overwrites = request.agg_mode() == 1,
-                .buckets = TakeRecords(*request.mutable_buckets_req())},
+                .buckets = std::move(records)},
                std::move(reply));
 }
 

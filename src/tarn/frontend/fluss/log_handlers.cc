@@ -14,18 +14,18 @@ void OnInitWriter(const Context& context, const pb::InitWriterRequest& request, 
                                  [](int64_t id, auto& response) { response.set_writer_id(id); });
 }
 
-void OnProduceLog(const Context& context, pb::ProduceLogRequest& request, const Call& call) {
-  auto reply = [call,
-                buckets = BucketsOf(request.buckets_req())](service::PerBucket<Offset> offsets) {
+void OnProduceLog(const Context& context, const pb::ProduceLogRequest& request,
+                  const std::vector<BucketRecords>& records, const Call& call) {
+  auto reply = [call, buckets = BucketsOf(records)](service::PerBucket<Offset> offsets) {
     pb::ProduceLogResponse response;
     EncodeBuckets(buckets, offsets, response,
                   [](Offset offset, auto& out) { out.set_base_offset(offset); });
     call.Reply(response);
   };
   if (const Status valid = CheckAcks(request.acks()); !valid.ok())
-    return reply(service::PerBucket<Offset>(request.buckets_req_size(), valid));
-  service::Append(context, TableId(request.table_id()), TakeRecords(*request.mutable_buckets_req()),
-                  request.acks() == -1, std::move(reply));
+    return reply(service::PerBucket<Offset>(records.size(), valid));
+  service::Append(context, TableId(request.table_id()), records, request.acks() == -1,
+                  std::move(reply));
 }
 
 void OnFetchLog(const Context& context, const pb::FetchLogRequest& request, const Call& call) {
@@ -49,17 +49,21 @@ void OnFetchLog(const Context& context, const pb::FetchLogRequest& request, cons
   }
   service::Fetch(context, std::move(fetch), [call, response](FetchResults results) {
     auto next = results.begin();
+    std::vector<ByteParts> records;
+    records.reserve(results.size());
     for (pb::PbFetchLogRespForTable& table : *response->mutable_tables_resp()) {
       for (pb::PbFetchLogRespForBucket& out : *table.mutable_buckets_resp()) {
         Result<FetchedBucket>& result = *next++;
         SetError(out, result.status());
+        records.push_back(result.ok() ? std::move(result->records) : ByteParts());
         if (!result.ok()) continue;
         out.set_high_watermark(result->durable_offset);
         out.set_log_start_offset(result->earliest_offset);
-        out.set_records(std::move(result->records));
       }
     }
-    call.ReplyInParts(*response, EncodeFetchResponse);
+    call.ReplyInParts(*response, [&](int32_t id, pb::FetchLogResponse& all) {
+      return EncodeFetchResponse(id, all, records);
+    });
   });
 }
 

@@ -18,6 +18,20 @@ inline constexpr int kMaxRequestFields = 1 << 20;
 /// are.
 Status CheckFieldCount(std::string_view body, bool of_parts);
 
+/// A packed list is one field. This counts in full the lists that are worked on for each item.
+/// `buckets` is the number of a write's parts.
+template <typename Request>
+Status CheckItemCount(const Request& request, [[maybe_unused]] int64_t buckets = 0) {
+  int64_t items = 0;
+  if constexpr (requires { request.bucket_id_size(); }) items = request.bucket_id_size();
+  if constexpr (requires { request.partitions_id_size(); }) items = request.partitions_id_size();
+  if constexpr (requires { request.target_columns_size(); })
+    items = request.target_columns_size() * buckets / 16;
+  if (items <= kMaxRequestFields) return Status::OK();
+  return Error(Code::kTooLarge,
+               "the request lists too many buckets, partitions or columns; split it");
+}
+
 /// As ParseMessage, within the limits.
 template <typename Request>
 Status ParseRequest(std::string_view body, Request& request) {
@@ -27,15 +41,7 @@ Status ParseRequest(std::string_view body, Request& request) {
   } || requires { request.comment(); } || requires { request.filter(); };
   ARROW_RETURN_NOT_OK(CheckFieldCount(body, !kHasText));
   ARROW_RETURN_NOT_OK(ParseMessage(body, request));
-  // A packed list is one field. Those that are worked on for each item count in full.
-  int64_t items = 0;
-  if constexpr (requires { request.bucket_id_size(); }) items = request.bucket_id_size();
-  if constexpr (requires { request.partitions_id_size(); }) items = request.partitions_id_size();
-  if constexpr (requires { request.target_columns_size(); })
-    items = int64_t{request.target_columns_size()} * request.buckets_req_size() / 16;
-  if (items <= kMaxRequestFields) return Status::OK();
-  return Error(Code::kTooLarge,
-               "the request lists too many buckets, partitions or columns; split it");
+  return CheckItemCount(request);
 }
 
 }  // namespace tarn

@@ -9,6 +9,7 @@
 
 #include "tarn/frontend/fluss/call.h"
 #include "tarn/frontend/fluss/request_limits.h"
+#include "tarn/frontend/fluss/write_requests.h"
 #include "tarn/model/table_change.h"
 #include "tarn/rpc/api.h"
 #include "tarn/service/monitoring.h"
@@ -42,7 +43,8 @@ std::vector<Route> SnapshotRoutes();
 /// "ProduceLog" for the message "fluss.ProduceLogRequest".
 std::string CallNameOf(std::string_view request_type);
 
-/// `kHandle` takes the context, the request, which it may move from, and the call.
+/// `kHandle` takes the context, the request, which it may move from, and the call. That of a write
+/// takes the buckets' records too, in place of the request's list of them.
 template <auto kHandle, typename Request, typename Response>
 Route RouteOf(Api<Request, Response> api) {
   return {api.key, api.max_version,
@@ -50,8 +52,14 @@ Route RouteOf(Api<Request, Response> api) {
             static const std::string kName = CallNameOf(Request().GetTypeName());
             const Call call = unmetered.Metered(service::MeterOf(context.backend, kName));
             Request request;
-            const Status parsed = ParseRequest(body, request);
-            parsed.ok() ? kHandle(context, request, call) : call.Fail(parsed);
+            if constexpr (requires { request.buckets_req(0).records(); }) {
+              auto records = ParseWrite(call.peer()->Keep(body), request);
+              records.ok() ? kHandle(context, request, *std::move(records), call)
+                           : call.Fail(records.status());
+            } else {
+              const Status parsed = ParseRequest(body, request);
+              parsed.ok() ? kHandle(context, request, call) : call.Fail(parsed);
+            }
           }};
 }
 
@@ -112,15 +120,6 @@ void EncodeBuckets(const std::vector<BucketId>& buckets, service::PerBucket<T>& 
     SetBucket(out, buckets[i]);
     outcomes[i].ok() ? encode(*outcomes[i], out) : SetError(out, outcomes[i].status());
   }
-}
-
-/// Takes the records out of a write's parts.
-template <typename Parts>
-std::vector<BucketRecords> TakeRecords(Parts& parts) {
-  std::vector<BucketRecords> records;
-  records.reserve(parts.size());
-  for (auto& part : parts) records.push_back({BucketOf(part), std::move(*part.mutable_records())});
-  return records;
 }
 
 inline Status CheckAcks(int32_t acks) {

@@ -71,6 +71,7 @@ class ParquetWriter {
   /// The file is durable once Uploads::Wait has succeeded after this.
   Result<WrittenFile> Finish();
 
+  const std::string& uri() const { return uri_; }
   int64_t memory_bytes() const;
   /// Of the row groups that have ended.
   int64_t file_bytes() const;

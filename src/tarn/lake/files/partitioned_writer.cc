@@ -150,6 +150,7 @@ Status PartitionedWriter::EncodeRows(PartitionEntry entry, arrow::RecordBatchVec
   for (RowsPtr& rows : pieces) {
     if (partition.file->memory_bytes() >= group_bytes)
       ARROW_RETURN_NOT_OK(partition.file->EndRowGroup());
+    if (observer_) ARROW_RETURN_NOT_OK(observer_(partition.file->uri(), *rows));
     ARROW_RETURN_NOT_OK(partition.file->Write(*std::exchange(rows, nullptr)));
   }
   return Status::OK();

@@ -49,6 +49,10 @@ class PartitionedWriter {
   PartitionedWriter(Uploads& uploads, KeyFunction keys_of, UriFunction next_uri,
                     const Limits& limits, Scratch scratch);
 
+  /// Told the rows of each file, in order, as they are written.
+  using Observer = std::function<Status(const std::string& uri, const arrow::RecordBatch& rows)>;
+
+  void Observe(Observer observer) { observer_ = std::move(observer); }
   Status Write(RowsPtr rows);
   /// Ends the files of all rows so far, for when their partitions will get no more.
   Status EndFiles();
@@ -103,6 +107,7 @@ class PartitionedWriter {
   const Limits limits_;
   const Scratch scratch_;
 
+  Observer observer_;
   ParquetSettings settings_;
   arrow::RecordBatchVector chunk_;
   int64_t chunk_bytes_ = 0;

@@ -5,6 +5,7 @@
 
 #include "tarn/base/bytes.h"
 #include "tarn/base/key_order.h"
+#include "tarn/lake/keys/key_list.h"
 
 namespace tarn {
 namespace {
@@ -17,10 +18,11 @@ KeyIndex::Entry ParseIndexEntry(std::string_view bytes) {
   return {reader.GetVarint(), reader.GetVarint()};
 }
 
-void EncodeIndexEntry(KeyIndex::Entry entry, std::string& bytes) {
-  bytes.clear();
+std::string EncodeIndexEntry(KeyIndex::Entry entry) {
+  std::string bytes;
   PutVarint(bytes, entry.part);
   PutVarint(bytes, entry.value);
+  return bytes;
 }
 
 }  // namespace
@@ -81,7 +83,7 @@ const std::string* KeyIndex::NameOf(uint64_t part) const {
 Result<std::vector<std::optional<KeyIndex::Entry>>> KeyIndex::Find(
     std::span<const std::string_view> keys) {
   size_t capacity = SIZE_MAX;
-  const auto values = database_.GetAll(key_prefix_, keys, capacity);
+  const auto values = cache_.GetAll(keys, capacity);
   ARROW_RETURN_NOT_OK(Noting(values.status()));
   std::vector<std::optional<Entry>> entries;
   entries.reserve(values->size());
@@ -102,6 +104,7 @@ Status KeyIndex::Clear() {
   RocksDatabase::Batch batch;
   batch.DeleteAll(root_);
   ARROW_RETURN_NOT_OK(Noting(database_.Write(batch)));
+  cache_.Clear();
   position_.clear();
   parts_.clear();
   names_.clear();
@@ -162,32 +165,41 @@ Status KeyIndex::RemovePart(const std::string& name) {
   return Noting(database_.Write(batch));
 }
 
+Status KeyIndex::Write(RocksDatabase::Batch& batch, std::span<const RowCache::Change> changes) {
+  for (const auto& [key, value] : changes)
+    value ? batch.Put(key_prefix_, key, *value) : batch.Delete(key_prefix_, key);
+  ARROW_RETURN_NOT_OK(Noting(database_.Write(batch)));
+  cache_.Update(changes);
+  return Status::OK();
+}
+
 Status KeyIndex::Add(std::span<const std::string_view> keys, std::span<const Entry> entries) {
+  std::vector<std::string> values;
+  std::vector<RowCache::Change> changes;
+  values.reserve(keys.size());
+  changes.reserve(keys.size());
+  for (const uint32_t i : SortedPositions(keys))
+    changes.emplace_back(keys[i], values.emplace_back(EncodeIndexEntry(entries[i])));
   RocksDatabase::Batch batch;
-  std::string value;
-  for (const uint32_t i : SortedPositions(keys)) {
-    EncodeIndexEntry(entries[i], value);
-    batch.Put(key_prefix_, keys[i], value);
-  }
-  return Noting(database_.Write(batch));
+  return Write(batch, changes);
 }
 
 Status KeyIndex::Move(const std::string& name, std::span<const std::string_view> keys,
                       const std::function<bool(size_t)>& has_left, uint64_t value) {
   ARROW_ASSIGN_OR_RAISE(const auto before, Find(keys));
   ARROW_ASSIGN_OR_RAISE(const uint64_t number, StartPart(name));
-  std::string entry;
-  EncodeIndexEntry({number, value}, entry);
+  const std::string entry = EncodeIndexEntry({number, value});
   RocksDatabase::Batch batch;
+  std::vector<RowCache::Change> changes;
   std::map<uint64_t, int64_t> gains{{number, 0}};
   for (size_t i = 0; i < keys.size(); ++i) {
     const std::optional<Entry>& was = before[i];
     if (has_left(i) && !(was && was->part == number)) continue;
     if (was) --gains[was->part];
     if (has_left(i)) {
-      batch.Delete(key_prefix_, keys[i]);
+      changes.emplace_back(keys[i], std::nullopt);
     } else {
-      batch.Put(key_prefix_, keys[i], entry);
+      changes.emplace_back(keys[i], entry);
       ++gains[number];
     }
   }
@@ -198,31 +210,34 @@ Status KeyIndex::Move(const std::string& name, std::span<const std::string_view>
     part.keys += gain;
     part.keys > 0 ? PutPart(batch, *listed, part) : ErasePart(batch, *listed);
   }
-  return Noting(database_.Write(batch));
+  return Write(batch, changes);
 }
 
 Status KeyIndex::Remove(std::span<const std::string_view> keys) {
   RocksDatabase::Batch batch;
-  for (const std::string_view key : keys) batch.Delete(key_prefix_, key);
-  return Noting(database_.Write(batch));
+  std::vector<RowCache::Change> changes;
+  changes.reserve(keys.size());
+  for (const std::string_view key : keys) changes.emplace_back(key, std::nullopt);
+  return Write(batch, changes);
 }
 
 Result<int64_t> KeyIndex::RemoveIf(const std::function<bool(Entry)>& goes,
                                    const std::atomic<bool>& stop) {
-  constexpr size_t kBatchBytes = 1 << 20;
-  RocksDatabase::Batch batch;
+  constexpr int64_t kBatchBytes = 1 << 20;
+  KeyList gone;
+  const auto remove = [&] { return Remove(std::exchange(gone, {}).Views()); };
   Status written;
   int64_t removed = 0;
   ARROW_RETURN_NOT_OK(
       Noting(database_.Scan(key_prefix_, "", [&](std::string_view key, std::string_view value) {
         if (goes(ParseIndexEntry(value))) {
-          batch.Delete(key_prefix_, key);
+          gone.Add(key);
           ++removed;
         }
-        if (batch.bytes() >= kBatchBytes) written = database_.Write(batch);
+        if (gone.bytes() >= kBatchBytes) written = remove();
         return written.ok() && !stop;
       })));
-  ARROW_RETURN_NOT_OK(Noting(written.ok() ? database_.Write(batch) : written));
+  ARROW_RETURN_NOT_OK(written.ok() ? remove() : written);
   return removed;
 }
 

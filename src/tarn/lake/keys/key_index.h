@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tarn/rocks/database.h"
+#include "tarn/rocks/row_cache.h"
 
 namespace tarn {
 
@@ -53,7 +53,7 @@ class KeyIndex {
   Status EndPart(const std::string& name);
   Status RemovePart(const std::string& name);
 
-  /// `entries` has one for each key.
+  /// `entries` has one for each key. Calls that run together must have different keys.
   Status Add(std::span<const std::string_view> keys, std::span<const Entry> entries);
   /// Each key, given once, has come to the part, or else left it. Leaving a part that it is not in
   /// changes nothing, so the parts of one commit can be entered in any order, and twice. A part is
@@ -70,11 +70,14 @@ class KeyIndex {
   // These change the list in memory at once, and add the change to `batch`.
   void PutPart(RocksDatabase::Batch& batch, const std::string& name, Part part);
   void ErasePart(RocksDatabase::Batch& batch, const std::string& name);
+  /// Writes `batch` with these changes of keys added.
+  Status Write(RocksDatabase::Batch& batch, std::span<const RowCache::Change> changes);
   /// After a failure, memory may differ from the disk, and is read again.
   Status Noting(const Status& status);
 
   RocksDatabase& database_;
   const std::string root_, state_key_, part_prefix_, key_prefix_;
+  RowCache cache_{database_, key_prefix_};
   std::atomic<bool> loaded_ = false;
   std::atomic<bool> damaged_ = false;
   std::string position_;
