@@ -11,7 +11,6 @@
 #include "tarn/base/mutex.h"
 
 namespace tarn {
-namespace {
 
 /// The header of a row in a chunk. Its key and its value follow.
 struct CachedRow {
@@ -45,6 +44,8 @@ struct CachedKeyEqual {
   static std::string_view KeyOf(CachedRow* row) { return row->key(); }
   bool operator()(auto a, auto b) const { return KeyOf(a) == KeyOf(b); }
 };
+
+namespace {
 
 /// A batch's probes start this many keys ahead, so that their cache misses overlap.
 constexpr size_t kProbesAhead = 8;
