@@ -119,7 +119,7 @@ class BucketLog {
 
   /// A batch of the tail that its segment's file has already.
   struct Placed {
-    Placement placement;
+    SegmentPlace placement;
     uint64_t end = 0;
     PageCrcs crcs;
   };
@@ -136,7 +136,7 @@ class BucketLog {
   Result<bool> Restore(const SharedBytes& batch);
   /// Likewise, for a batch of which the journal has only the header. Returns the whole batch, or
   /// nothing if the segments have it already.
-  Result<SharedBytes> RestorePlaced(BatchView header, const Placement& placement);
+  Result<SharedBytes> RestorePlaced(BatchView header, const SegmentPlace& placement);
   void MarkDurable(BatchView batch);
   /// Adds the gap that LogStore::SkipTo has asked for, if there is one.
   SharedBytes TakeGap(int64_t now_ms);
@@ -147,9 +147,9 @@ class BucketLog {
 
   /// Writes batches of the tail, which are not durable yet, to where they belong in the segments,
   /// and syncs those. After a failure none of them is placed. `sync` syncs a file's contents.
-  Result<std::vector<Placement>> Place(std::vector<std::pair<SharedBytes, PageCrcs>> batches,
-                                       Disk& disk, const std::function<Status(File&)>& sync);
-  Placement NextPlacement(BatchView batch) const REQUIRES(mutex_);
+  Result<std::vector<SegmentPlace>> Place(std::vector<std::pair<SharedBytes, PageCrcs>> batches,
+                                          Disk& disk, const std::function<Status(File&)>& sync);
+  SegmentPlace NextPlacement(BatchView batch) const REQUIRES(mutex_);
   /// Whether the journal may refer to bytes of this segment that it has not adopted yet.
   bool HasPlacedIn(Offset segment) const;
   /// The segments that placed batches are in, adopted or not.

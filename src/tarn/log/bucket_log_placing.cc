@@ -12,7 +12,7 @@
 
 namespace tarn {
 
-Placement BucketLog::NextPlacement(BatchView batch) const {
+SegmentPlace BucketLog::NextPlacement(BatchView batch) const {
   // The last segment, as it will be once it has all earlier batches.
   Offset segment(-1), unwritten = stored_.end_offset;
   uint64_t size = 0;
@@ -34,15 +34,15 @@ Placement BucketLog::NextPlacement(BatchView batch) const {
                  : Segment::PlacementOf(batch.bytes(), batch.base_offset(), 0);
 }
 
-Result<std::vector<Placement>> BucketLog::Place(
+Result<std::vector<SegmentPlace>> BucketLog::Place(
     std::vector<std::pair<SharedBytes, PageCrcs>> batches, Disk& disk,
     const std::function<Status(File&)>& sync) {
   const MutexLock write_lock(write_mutex_);
-  std::vector<Placement> placements;
+  std::vector<SegmentPlace> placements;
   MutexLock lock(mutex_);
   const Offset anchor = anchor_;
   for (auto& [batch, crcs] : batches) {
-    const Placement& placement = placements.emplace_back(NextPlacement(BatchView(batch)));
+    const SegmentPlace& placement = placements.emplace_back(NextPlacement(BatchView(batch)));
     placed_[BatchView(batch).base_offset()] = {placement, Segment::EndOf(placement, batch.size()),
                                                std::move(crcs)};
     anchor_ = placement.segment;
@@ -64,7 +64,7 @@ Result<std::vector<Placement>> BucketLog::Place(
   const Status written = write();
   if (written.ok()) return placements;
 
-  for (const Placement& placement : placements) {
+  for (const SegmentPlace& placement : placements) {
     if (placement.start == 0) (void)SegmentOf({placement.segment}).Remove();
   }
   lock.lock();
@@ -73,7 +73,7 @@ Result<std::vector<Placement>> BucketLog::Place(
   return written;
 }
 
-Result<SharedBytes> BucketLog::RestorePlaced(BatchView header, const Placement& placement) {
+Result<SharedBytes> BucketLog::RestorePlaced(BatchView header, const SegmentPlace& placement) {
   if (header.next_offset() <= held_end_offset()) return SharedBytes();
   ARROW_ASSIGN_OR_RAISE(SharedBytes batch,
                         SegmentOf({placement.segment}).ReadPlaced(header, placement));

@@ -14,7 +14,7 @@ constexpr std::string_view kClosingMarker = "TARNGRP>";
 constexpr uint64_t kHeadFixedSize = 8 + 8 + 4 + 4;
 constexpr uint64_t kHeadEntrySize = 20 + BatchView::kHeaderSize;
 constexpr uint32_t kHasPlacements = uint32_t{1} << 31;
-constexpr uint64_t kPlacementSize = 4 + sizeof(Placement);
+constexpr uint64_t kPlacementSize = 4 + sizeof(SegmentPlace);
 
 /// Up to `size` bytes, wherever the file ends.
 std::string_view PartOf(std::string_view file, uint64_t position, uint64_t size) {
@@ -39,7 +39,7 @@ std::optional<GroupFrame::Found> FrameOfHead(std::string_view file, uint64_t at)
   auto& placements = found.group.placements;
   while (placed.remaining() > 0) {
     const auto entry = placed.Get<uint32_t>();
-    placements[entry] = placed.Get<Placement>();
+    placements[entry] = placed.Get<SegmentPlace>();
   }
 
   const uint64_t bodies = found.start + marker + head.size();

@@ -15,7 +15,7 @@
 namespace tarn {
 
 /// Where a large batch has been written in a segment, before its group went to the journal.
-struct Placement {
+struct SegmentPlace {
   Offset segment;  ///< Its base offset.
   /// The first of the blocks that were written. With 0, the batch begins the segment.
   uint64_t start = 0;
@@ -33,7 +33,7 @@ struct JournalGroup {
   std::vector<Entry> entries;
   /// By entry. These batches are durable already, so the journal keeps, and replays, only their
   /// headers.
-  std::map<size_t, Placement> placements;
+  std::map<size_t, SegmentPlace> placements;
 };
 
 /// What makes a node's writes durable, until a checkpoint covers them.

@@ -201,7 +201,7 @@ void LogStore::PlaceBatches(Group& group) {
     BucketLog* log;
     std::vector<size_t> entries;
     std::vector<std::pair<SharedBytes, PageCrcs>> batches;
-    std::vector<Placement> placements;
+    std::vector<SegmentPlace> placements;
   };
   std::vector<Share> shares;
   MutexLock lock(mutex_);

@@ -54,18 +54,18 @@ class Segment {
   // segment adopts it afterwards.
 
   /// Where a batch goes in the segment with this base offset, once that has `size` bytes.
-  static Placement PlacementOf(std::string_view batch, Offset segment, uint64_t size);
+  static SegmentPlace PlacementOf(std::string_view batch, Offset segment, uint64_t size);
   /// The size of the segment once it has adopted the batch.
-  static uint64_t EndOf(const Placement& placement, size_t batch_size);
+  static uint64_t EndOf(const SegmentPlace& placement, size_t batch_size);
   /// Writes the batch past the page cache, without a sync. Returns the file, which it creates for a
   /// batch that begins it.
-  Result<std::shared_ptr<File>> Place(std::string_view batch, const Placement& placement) const;
+  Result<std::shared_ptr<File>> Place(std::string_view batch, const SegmentPlace& placement) const;
   /// Reads back the batch that has this header. One that is damaged or missing comes as a lost one.
-  Result<SharedBytes> ReadPlaced(BatchView header, const Placement& placement) const;
+  Result<SharedBytes> ReadPlaced(BatchView header, const SegmentPlace& placement) const;
   /// Whether that batch is the next of this segment.
-  bool IsFollowedBy(const Placement& placement) const;
+  bool IsFollowedBy(const SegmentPlace& placement) const;
   /// As Append, for a batch that follows and has been placed.
-  Status Adopt(std::string_view batch, const Placement& placement, const PageCrcs& known);
+  Status Adopt(std::string_view batch, const SegmentPlace& placement, const PageCrcs& known);
 
   /// The data file, if it is there with a sound header.
   Result<std::shared_ptr<File>> Open() const { return files_->Open(data_path(), kSegmentFormat); }

@@ -28,7 +28,7 @@ uint64_t StartOfPadding(uint64_t start) {
 
 }  // namespace
 
-Placement Segment::PlacementOf(std::string_view batch, Offset segment, uint64_t size) {
+SegmentPlace Segment::PlacementOf(std::string_view batch, Offset segment, uint64_t size) {
   const uint64_t start = PadTo(size);
   const auto address = reinterpret_cast<uintptr_t>(std::to_address(batch.begin()));
   return {segment, start,
@@ -36,12 +36,12 @@ Placement Segment::PlacementOf(std::string_view batch, Offset segment, uint64_t 
                                       : PadTo(StartOfPadding(start), address % File::kBlockBytes)};
 }
 
-uint64_t Segment::EndOf(const Placement& placement, size_t batch_size) {
+uint64_t Segment::EndOf(const SegmentPlace& placement, size_t batch_size) {
   return PadTo(placement.position + batch_size);
 }
 
 Result<std::shared_ptr<File>> Segment::Place(std::string_view batch,
-                                             const Placement& placement) const {
+                                             const SegmentPlace& placement) const {
   const bool begins = placement.start == 0;
   ARROW_ASSIGN_OR_RAISE(auto file, begins ? files_->Create(data_path(), kSegmentFormat) : Open());
   const std::string_view pages = WholePagesOf(batch);
@@ -64,7 +64,7 @@ Result<std::shared_ptr<File>> Segment::Place(std::string_view batch,
   return file;
 }
 
-Result<SharedBytes> Segment::ReadPlaced(BatchView header, const Placement& placement) const {
+Result<SharedBytes> Segment::ReadPlaced(BatchView header, const SegmentPlace& placement) const {
   std::string batch(header.size(), '\0');
   // A file without a sound header would be replaced, though it has the only copy of its batches.
   const auto file = files_->OpenMending(data_path(), kSegmentFormat);
@@ -78,11 +78,12 @@ Result<SharedBytes> Segment::ReadPlaced(BatchView header, const Placement& place
   return SharedBytes(std::move(batch));
 }
 
-bool Segment::IsFollowedBy(const Placement& placement) const {
+bool Segment::IsFollowedBy(const SegmentPlace& placement) const {
   return placement.segment == info_.base_offset && placement.start == PadTo(info_.size);
 }
 
-Status Segment::Adopt(std::string_view batch, const Placement& placement, const PageCrcs& known) {
+Status Segment::Adopt(std::string_view batch, const SegmentPlace& placement,
+                      const PageCrcs& known) {
   if (placement.start > info_.size) {
     ARROW_ASSIGN_OR_RAISE(const auto file, Open());
     ARROW_RETURN_NOT_OK(file->Write(info_.size, MakePadding(placement.start - info_.size)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include <arrow/array.h>
 #include <arrow/compute/api_vector.h>
@@ -11,20 +12,23 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/arrow/writer.h>
-#include <parquet/file_writer.h>
 #include <parquet/metadata.h>
 #include <parquet/statistics.h>
+
+#include "tarn/lake/files/column_chunk.h"
 
 namespace tarn {
 namespace {
 
 template <typename FloatArray>
-int64_t CountNans(const arrow::Array& array) {
-  int64_t nans = 0;
-  for (const auto value : static_cast<const FloatArray&>(array))
-    nans += value && std::isnan(*value);
-  return nans;
+int64_t CountNans(const arrow::Array& array, Selection selection) {
+  const auto& values = static_cast<const FloatArray&>(array);
+  const auto is_nan = [&](int64_t row) {
+    return std::isnan(values.Value(row)) && values.IsValid(row);
+  };
+  return selection.empty()
+             ? std::ranges::count_if(std::views::iota(int64_t{0}, values.length()), is_nan)
+             : std::ranges::count_if(selection, is_nan);
 }
 
 int CountLeaves(const arrow::DataType& type) {
@@ -34,15 +38,17 @@ int CountLeaves(const arrow::DataType& type) {
 }
 
 /// Adds the NaNs of each leaf of `array` to its count, and moves `count` past them.
-Status AddNans(const arrow::Array& array, int64_t*& count) {
+Status AddNans(const arrow::Array& array, Selection selection, int64_t*& count) {
   if (array.type_id() == arrow::Type::STRUCT) {
     ARROW_ASSIGN_OR_RAISE(const auto fields,
                           static_cast<const arrow::StructArray&>(array).Flatten());
-    for (const auto& field : fields) ARROW_RETURN_NOT_OK(AddNans(*field, count));
+    for (const auto& field : fields) ARROW_RETURN_NOT_OK(AddNans(*field, selection, count));
     return Status::OK();
   }
-  if (array.type_id() == arrow::Type::FLOAT) *count += CountNans<arrow::FloatArray>(array);
-  if (array.type_id() == arrow::Type::DOUBLE) *count += CountNans<arrow::DoubleArray>(array);
+  if (array.type_id() == arrow::Type::FLOAT)
+    *count += CountNans<arrow::FloatArray>(array, selection);
+  if (array.type_id() == arrow::Type::DOUBLE)
+    *count += CountNans<arrow::DoubleArray>(array, selection);
   count += CountLeaves(*array.type());
   return Status::OK();
 }
@@ -120,23 +126,20 @@ parquet::schema::NodePtr WithInt96Nanos(const parquet::schema::NodePtr& node) {
                                               parquet::Type::INT96, -1, node->field_id());
 }
 
-Result<std::unique_ptr<parquet::arrow::FileWriter>> OpenFileWriter(
-    const std::shared_ptr<arrow::Schema>& schema, arrow::MemoryPool* pool,
-    const std::shared_ptr<arrow::io::OutputStream>& out,
-    const std::shared_ptr<parquet::WriterProperties>& properties) {
-  if (!schema->HasMetadata() || !schema->metadata()->Contains(kInt96Key))
-    return parquet::arrow::FileWriter::Open(*schema, pool, out, properties);
-  std::shared_ptr<parquet::SchemaDescriptor> plain;
-  ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(schema.get(), *properties, &plain));
-  const auto root =
-      std::static_pointer_cast<parquet::schema::GroupNode>(WithInt96Nanos(plain->schema_root()));
-  std::unique_ptr<parquet::arrow::FileWriter> writer;
-  ARROW_RETURN_NOT_OK(Catching(Code::kStorage, "cannot start a file", [&] {
-    return parquet::arrow::FileWriter::Make(
-        pool, parquet::ParquetFileWriter::Open(out, root, properties), schema,
-        parquet::default_arrow_writer_properties(), &writer);
-  }));
-  return writer;
+Result<std::unique_ptr<ParquetEncoder>> OpenEncoder(
+    const ParquetSettings& settings, std::shared_ptr<parquet::WriterProperties> properties,
+    std::shared_ptr<arrow::io::OutputStream> out) {
+  const auto& schema = settings.schema;
+  std::shared_ptr<parquet::SchemaDescriptor> columns;
+  ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(schema.get(), *properties, &columns));
+  parquet::schema::NodePtr root = columns->schema_root();
+  if (schema->HasMetadata() && schema->metadata()->Contains(kInt96Key)) root = WithInt96Nanos(root);
+  const ParquetEncoder::Target target{schema,
+                                      std::static_pointer_cast<parquet::schema::GroupNode>(root),
+                                      std::move(properties), std::move(out)};
+  return Catching(Code::kStorage, "cannot start a file", [&] {
+    return settings.IsFlat() ? ParquetEncoder::OpenFlat(target) : ParquetEncoder::OpenArrow(target);
+  });
 }
 
 }  // namespace
@@ -169,6 +172,11 @@ Status ParquetSettings::Learn(const arrow::RecordBatchVector& first_rows) {
   return Status::OK();
 }
 
+bool ParquetSettings::IsFlat() const {
+  return std::ranges::none_of(schema->fields(),
+                              [](const auto& field) { return arrow::is_nested(*field->type()); });
+}
+
 ParquetWriter::ParquetWriter()
     : pool_(std::make_unique<arrow::ProxyMemoryPool>(arrow::default_memory_pool())) {}
 
@@ -182,7 +190,7 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(Uploads& uploads, std
   parquet::WriterProperties::Builder properties;
   properties.memory_pool(file->pool_.get())
       ->compression(arrow::Compression::ZSTD)
-      ->compression_level(1)
+      ->compression_level(ColumnChunk::kZstdLevel)
       ->max_row_group_length(INT64_MAX)
       ->data_pagesize(64 << 10)  // A page is copied and compressed while it is in the cache.
       ->enable_page_checksum()
@@ -190,29 +198,28 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(Uploads& uploads, std
   for (const std::string& column : settings.plain_columns) properties.disable_dictionary(column);
 
   ARROW_ASSIGN_OR_RAISE(file->out_, uploads.Create(uri));
-  ARROW_ASSIGN_OR_RAISE(file->writer_, OpenFileWriter(settings.schema, file->pool_.get(),
-                                                      file->out_, properties.build()));
+  ARROW_ASSIGN_OR_RAISE(file->encoder_, OpenEncoder(settings, properties.build(), file->out_));
   file->uri_ = std::move(uri);
   file->nans_.resize(CountLeaves(*arrow::struct_(settings.schema->fields())));
   return file;
 }
 
-Status ParquetWriter::Write(const arrow::RecordBatch& rows) {
+Status ParquetWriter::Write(const arrow::RecordBatch& rows, Selection selection) {
   int64_t* count = nans_.data();
-  for (const auto& column : rows.columns()) ARROW_RETURN_NOT_OK(AddNans(*column, count));
-  group_has_rows_ = true;
-  return Catching(Code::kStorage, uri_, [&] { return writer_->WriteRecordBatch(rows); });
+  for (const auto& column : rows.columns()) ARROW_RETURN_NOT_OK(AddNans(*column, selection, count));
+  group_has_rows_ = group_has_rows_ || rows.num_rows() > 0;
+  return Catching(Code::kStorage, uri_, [&] { return encoder_->Write(rows, selection); });
 }
 
 Status ParquetWriter::EndRowGroup() {
   if (!std::exchange(group_has_rows_, false)) return Status::OK();
-  return Catching(Code::kStorage, uri_, [&] { return writer_->NewBufferedRowGroup(); });
+  return Catching(Code::kStorage, uri_, [&] { return encoder_->EndRowGroup(); });
 }
 
 Result<WrittenFile> ParquetWriter::Finish() {
   return Catching(Code::kStorage, uri_, [&]() -> Result<WrittenFile> {
-    ARROW_RETURN_NOT_OK(writer_->Close());
-    const parquet::FileMetaData& metadata = *writer_->metadata();
+    ARROW_ASSIGN_OR_RAISE(const auto footer, encoder_->Finish());
+    const parquet::FileMetaData& metadata = *footer;
     WrittenFile file{uri_, metadata.num_rows(), file_bytes()};
     ARROW_RETURN_NOT_OK(out_->Close());
     for (int i = 0; i < metadata.num_row_groups(); ++i) {

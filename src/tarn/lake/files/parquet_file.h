@@ -9,13 +9,10 @@
 
 #include <arrow/type_fwd.h>
 
+#include "tarn/lake/files/parquet_encoder.h"
 #include "tarn/model/datum.h"
 #include "tarn/record/split.h"
 #include "tarn/store/uploads.h"
-
-namespace parquet::arrow {
-class FileWriter;
-}
 
 namespace tarn {
 
@@ -50,6 +47,8 @@ struct ParquetSettings {
   /// Sees from a file's first rows which columns are worth a dictionary, unless it has already seen
   /// about as many rows. Call it before the first file.
   Status Learn(const arrow::RecordBatchVector& first_rows);
+  /// Whether no column is nested. Only then is a selection of rows written without a copy.
+  bool IsFlat() const;
 
   std::shared_ptr<arrow::Schema> schema;
   std::vector<std::string> plain_columns;
@@ -65,8 +64,9 @@ class ParquetWriter {
   /// Without Finish, the file is left incomplete.
   ~ParquetWriter();
 
-  Status Write(const arrow::RecordBatch& rows);
-  /// Writes out the rows so far, which frees their memory. More rows must follow.
+  Status Write(const arrow::RecordBatch& rows, Selection selection = {});
+  /// Writes out the rows so far, which frees their memory. Unless the file is flat, more rows must
+  /// follow.
   Status EndRowGroup();
   /// The file is durable once Uploads::Wait has succeeded after this.
   Result<WrittenFile> Finish();
@@ -82,7 +82,7 @@ class ParquetWriter {
   std::string uri_;
   std::unique_ptr<arrow::MemoryPool> pool_;  ///< Counts what the writer holds.
   std::shared_ptr<arrow::io::OutputStream> out_;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  std::unique_ptr<ParquetEncoder> encoder_;
   bool group_has_rows_ = false;
   std::vector<int64_t> nans_;  ///< By leaf column.
 };

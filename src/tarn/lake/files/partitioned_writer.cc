@@ -86,12 +86,54 @@ Status PartitionedWriter::SplitChunk() {
     }
   }
   if (partitions.size() > 1) {
+    ARROW_RETURN_NOT_OK(EncodeInPlace(partitions, pieces, group_of_row));
     return SplitRows(pieces, group_of_row, partitions.size(), [&](uint32_t group, RowsPtr part) {
       return Add(std::move(partitions[group]), std::move(part));
     });
   }
   for (RowsPtr& piece : pieces) ARROW_RETURN_NOT_OK(Add(partitions[0], std::move(piece)));
   return Status::OK();
+}
+
+Status PartitionedWriter::EncodeInPlace(const std::vector<PartitionValues>& groups,
+                                        arrow::RecordBatchVector& pieces,
+                                        std::vector<uint32_t>& group_of_row) {
+  if (open_.empty() || observer_ || !settings_.IsFlat()) return Status::OK();
+  // A row's place is that of its file in `files`, or one past them all.
+  std::vector<PartitionEntry> files;
+  const auto elsewhere = static_cast<uint32_t>(open_.size());
+  std::vector<uint32_t> place_of_group(groups.size(), elsewhere);
+  for (size_t group = 0; group < groups.size(); ++group) {
+    const auto entry = partitions_.find(groups[group]);
+    if (entry == partitions_.end() || !entry->second.file || HasFullFile(entry->second)) continue;
+    if (std::ranges::count(files, entry) > 0) return Status::OK();  // Groups that compare equal.
+    place_of_group[group] = files.size();
+    files.push_back(entry);
+  }
+  const auto is_left = [&](uint32_t group) { return place_of_group[group] == elsewhere; };
+  if (2 * std::ranges::count_if(group_of_row, is_left) > std::ssize(group_of_row))
+    return Status::OK();
+
+  for (const PartitionEntry entry : files) ARROW_RETURN_NOT_OK(Encode(entry));
+  std::vector<std::vector<uint32_t>> selections(elsewhere + 1);
+  const uint32_t* group = group_of_row.data();
+  for (const RowsPtr& piece : std::exchange(pieces, {})) {
+    for (std::vector<uint32_t>& selection : selections) selection.clear();
+    for (uint32_t row = 0, rows = piece->num_rows(); row < rows; ++row)
+      selections[place_of_group[*group++]].push_back(row);
+    for (size_t place = 0; place < files.size(); ++place) {
+      if (selections[place].empty()) continue;
+      ARROW_RETURN_NOT_OK(WriteToFile(*files[place]->second.file, *piece, selections[place]));
+    }
+    if (!selections.back().empty())
+      ARROW_RETURN_NOT_OK(Selected(*piece, selections.back()).Value(&pieces.emplace_back()));
+  }
+  std::erase_if(group_of_row, std::not_fn(is_left));
+  for (const PartitionEntry entry : files) {
+    entry->second.last_chunk = chunks_;
+    Recharge(entry->second);
+  }
+  return memory_bytes_ > Capacity() ? RelieveMemory() : Status::OK();
 }
 
 Status PartitionedWriter::Add(PartitionValues values, RowsPtr rows) {
@@ -146,14 +188,18 @@ Status PartitionedWriter::EncodeRows(PartitionEntry entry, arrow::RecordBatchVec
     ARROW_ASSIGN_OR_RAISE(partition.file, ParquetWriter::Open(uploads_, std::move(uri), settings_));
     open_.push_back(entry);
   }
-  const int64_t group_bytes = std::min(limits_.row_group_bytes, Capacity());
   for (RowsPtr& rows : pieces) {
-    if (partition.file->memory_bytes() >= group_bytes)
-      ARROW_RETURN_NOT_OK(partition.file->EndRowGroup());
     if (observer_) ARROW_RETURN_NOT_OK(observer_(partition.file->uri(), *rows));
-    ARROW_RETURN_NOT_OK(partition.file->Write(*std::exchange(rows, nullptr)));
+    ARROW_RETURN_NOT_OK(WriteToFile(*partition.file, *std::exchange(rows, nullptr), {}));
   }
   return Status::OK();
+}
+
+Status PartitionedWriter::WriteToFile(ParquetWriter& file, const arrow::RecordBatch& rows,
+                                      Selection selection) {
+  if (file.memory_bytes() >= std::min(limits_.row_group_bytes, Capacity()))
+    ARROW_RETURN_NOT_OK(file.EndRowGroup());
+  return file.Write(rows, selection);
 }
 
 bool PartitionedWriter::HasFullFile(const Partition& partition) const {

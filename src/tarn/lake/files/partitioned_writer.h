@@ -67,7 +67,8 @@ class PartitionedWriter {
  private:
   struct Partition {
     std::vector<SpillTicket> spilled;  ///< They precede the waiting rows.
-    /// With a file, never empty between calls, so an ended row group is followed by more rows.
+    /// With a file that is not flat, never empty between calls, so that an ended row group is
+    /// followed by more rows.
     arrow::RecordBatchVector waiting;
     int64_t waiting_bytes = 0;
     std::unique_ptr<ParquetWriter> file;
@@ -86,12 +87,17 @@ class PartitionedWriter {
   int64_t SpilledChunkBytes() const { return limits_.memory_bytes / 3; }
   int64_t Capacity() const { return limits_.memory_bytes - (spill_ ? SpilledChunkBytes() : 0); }
   Status SplitChunk();
+  /// Encodes the rows of partitions that have a file from where they lie, if those are most of the
+  /// rows. It leaves the others in `pieces` and `group_of_row`.
+  Status EncodeInPlace(const std::vector<PartitionValues>& groups, arrow::RecordBatchVector& pieces,
+                       std::vector<uint32_t>& group_of_row);
   Status Add(PartitionValues values, RowsPtr rows);
   bool IsIdle(PartitionEntry entry) const { return entry->second.last_chunk < chunks_ - 1; }
   /// Whether another file may be opened, after closing an idle one if need be.
   Result<bool> CloseFilesForOneMore();
   Status Encode(PartitionEntry entry);
   Status EncodeRows(PartitionEntry entry, arrow::RecordBatchVector pieces);
+  Status WriteToFile(ParquetWriter& file, const arrow::RecordBatch& rows, Selection selection);
   bool HasFullFile(const Partition& partition) const;
   Status EndFile(PartitionEntry entry);
   /// Writes all that the partition holds, ends its file, and forgets it.
