@@ -96,7 +96,7 @@ TEST(FoundTest, ABatchWhoseOffsetsCannotBe) {
     std::string batch = OpaqueBatch(2, "x");
     StampBatch(batch, offset, 0);
     RemoteCheckpoint remote_checkpoint;
-    remote_checkpoint.buckets[{TableId(1)}].tail = {std::make_shared<std::string>(batch)};
+    remote_checkpoint.buckets[{TableId(1)}].tail = {batch};
     EXPECT_TRUE(Fails(RemoteCheckpoint::Decode(remote_checkpoint.Encode(), "it"), Code::kCorrupt,
                       "it is damaged"));
   }

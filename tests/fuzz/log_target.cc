@@ -31,7 +31,7 @@ const LogFiles& SampleLog() {
     }
     RemoteCheckpoint checkpoint{3};
     checkpoint.buckets[{TableId(1)}] = {{.segments = {{Offset(), 100}}, .end_offset = Offset(2)},
-                                        {std::make_shared<std::string>(OpaqueBatch(1, "x"))}};
+                                        {OpaqueBatch(1, "x")}};
     LogFiles files{{"", checkpoint.Encode()}};
     for (const char* folder : {"/log", "/journal"}) CollectLogFiles(rig.disk, folder, files);
     return files;

@@ -35,7 +35,7 @@ TEST(PropertyTest, AnySliceOfRowsSurvivesEachLogFormat) {
     table.properties["table.log.arrow.compression.type"] = random.Below(2) == 0 ? "none" : "zstd";
     for (const char* name : {"arrow", "compacted", "indexed"}) {
       table.properties["table.log.format"] = name;
-      const std::string batch =
+      const SharedBytes batch =
           Must(AcceptBatch(Must(Must(BatchEncoder::For({.descriptor = table})).Encode(*rows))));
       const auto format = LogRowFormatOf(table);
       if (!format) Must(ArrowLayout(*rows->schema()).Check(BatchView(batch), rows->num_columns()));

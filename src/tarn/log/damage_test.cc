@@ -215,7 +215,7 @@ TEST_F(DamageTest, InAnImageItCostsAtMostTheBatchThatItIsIn) {
   const Words words{"first", "other"};
   for (const TableId table : {TableId(0), TableId(1)})
     remote_checkpoint.buckets[{table, {}}].tail = {
-        std::make_shared<std::string>(OpaqueBatch(1, words[table]))};
+        OpaqueBatch(1, words[table])};
   const std::string file = remote_checkpoint.Encode();
   for (size_t at = 0; at < file.size(); ++at) {
     std::string damaged = file;
@@ -223,9 +223,9 @@ TEST_F(DamageTest, InAnImageItCostsAtMostTheBatchThatItIsIn) {
     const RemoteCheckpoint read = Must(RemoteCheckpoint::Decode(damaged, "the image"));
     EXPECT_EQ(read.journal_sequence, 5U);
     for (const auto& [key, bucket] : remote_checkpoint.buckets) {
-      const std::string& batch = *read.buckets.at(key).tail.at(0);
+      const std::string_view batch = read.buckets.at(key).tail.at(0);
       EXPECT_EQ(IsLost(BatchView(batch)), Hits(file, at, words[key.table])) << at;
-      EXPECT_TRUE(IsLost(BatchView(batch)) || batch == *bucket.tail[0]) << at;
+      EXPECT_TRUE(IsLost(BatchView(batch)) || batch == bucket.tail[0].view()) << at;
     }
   }
 }

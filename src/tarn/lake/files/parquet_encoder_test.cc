@@ -15,6 +15,7 @@
 #include <parquet/statistics.h>
 
 #include "tarn/lake/files/text_bounds.h"
+#include "tarn/model/datum.h"
 #include "tarn/record/testing.h"
 #include "tarn/serde/cast.h"
 
