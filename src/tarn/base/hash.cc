@@ -41,7 +41,7 @@ uint32_t Murmur3(std::string_view bytes) {
   const size_t length = bytes.size();
   const uint32_t state = MixBlocks(0, bytes);
   uint32_t last = 0;
-  bytes.copy(reinterpret_cast<char*>(&last), 3);
+  for (size_t i = bytes.size(); i > 0; --i) last = last << 8 | static_cast<uint8_t>(bytes[i - 1]);
   return Avalanche(state ^ Scramble(last), length);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "tarn/base/buffer_pool.h"
+
 namespace tarn {
 namespace {
 
@@ -25,10 +27,7 @@ SharedBytes::SharedBytes(std::string bytes) : size_(bytes.size()) {
   data_ = {owner, owner->data()};
 }
 
-SharedBytes SharedBytes::OfSize(size_t size) {
-  const auto owner = std::make_shared_for_overwrite<char[]>(size);
-  return {{owner, owner.get()}, size};
-}
+SharedBytes SharedBytes::OfSize(size_t size) { return {TakeBuffer(size), size}; }
 
 SharedBytes SharedBytes::CopyOf(std::string_view bytes) {
   SharedBytes copy = OfSize(bytes.size());

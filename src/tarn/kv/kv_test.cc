@@ -93,9 +93,8 @@ TEST_F(KeyTest, ChangesThatRocksDbHasYetToGetAreSeenByEveryKindOfRead) {
 
   Add(4, 4);
   time.RunReady();
-  KeyCursor cursor = Must(bucket->OpenCursor());
   size_t seen = 0;
-  Must(cursor.Next([&](std::string_view, std::string_view) { return ++seen > 0; }));
+  Must(Must(bucket->OpenCursor()).Next([&](auto, auto) { return ++seen > 0; }));
   EXPECT_EQ(seen, 5U);
 
   Add(1, 100);

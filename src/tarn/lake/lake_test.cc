@@ -264,7 +264,7 @@ TEST_F(PartitionedWriterTest, ASpilledPartitionIsCutIntoFiles) {
 
 TEST_F(PartitionedWriterTest, ALargePartitionIsCutIntoFiles) {
   limits.file_bytes = 400 << 10;
-  EXPECT_GT(WriteAndCheck(200'000, [](int64_t) { return 0; }).size(), 2U);
+  EXPECT_GT(WriteAndCheck(400'000, [](int64_t) { return 0; }).size(), 2U);
 }
 
 }  // namespace

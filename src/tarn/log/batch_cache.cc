@@ -1,5 +1,6 @@
 #include "tarn/log/batch_cache.h"
 
+#include "tarn/base/buffer_pool.h"
 #include "tarn/record/batch.h"
 
 namespace tarn {
@@ -41,6 +42,7 @@ void BatchCache::Expire(int64_t time_ms) {
   const MutexLock lock(mutex_);
   while (!batches_.empty() && BatchView(batches_.at(oldest_first_.front())).timestamp() < time_ms)
     RemoveOldest();
+  FreeIdleBuffers();
 }
 
 void BatchCache::Forget(const BucketKey& bucket) {

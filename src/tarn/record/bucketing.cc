@@ -68,16 +68,18 @@ Result<std::vector<uint32_t>> IcebergBuckets(const arrow::Array& key, int32_t bu
   }
   const int64_t per_second = UnitsPerSecondOf(*key.type());
   std::vector<uint32_t> result(key.length());
+  const bool is_text = arrow::is_binary_like(id), has_nulls = key.null_count() > 0;
   std::string scratch;
-  for (int64_t row = 0; row < key.length(); ++row) {
-    if (key.IsNull(row)) continue;
-    scratch.clear();
-    if (!arrow::is_binary_like(id)) PutIcebergKey(DatumAt(key, row), per_second, scratch);
-    const uint32_t hash =
-        Murmur3(arrow::is_binary_like(id) ? static_cast<const arrow::BinaryArray&>(key).GetView(row)
-                                          : scratch);
-    result[row] = (hash & INT32_MAX) % buckets;
+  for (int64_t row = 0; row < std::ssize(result); ++row) {
+    if (has_nulls && key.IsNull(row)) continue;
+    if (!is_text) {
+      scratch.clear();
+      PutIcebergKey(DatumAt(key, row), per_second, scratch);
+    }
+    result[row] =
+        Murmur3(is_text ? static_cast<const arrow::BinaryArray&>(key).GetView(row) : scratch);
   }
+  for (uint32_t& hash : result) hash = (hash & INT32_MAX) % buckets;
   return result;
 }
 

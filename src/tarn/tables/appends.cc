@@ -15,8 +15,10 @@ Status CheckAgainstTable(const Table& table, BatchView batch) {
   }
   const auto width = table.WidthOf(batch.schema_id());
   // Clients would retry kSchemaNotExist without end.
-  ARROW_RETURN_NOT_OK(Recode(width.status(), Code::kInvalidTable,
-                             fmt::format("the batch has schema id {}", batch.schema_id())));
+  if (!width.ok()) {
+    return Recode(width.status(), Code::kInvalidTable,
+                  fmt::format("the batch has schema id {}", batch.schema_id()));
+  }
   std::string change_types;
   if (table.log_row_format) {
     const std::span columns(table.info.descriptor.schema.columns.data(), *width);

@@ -12,11 +12,11 @@
 #include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
-#include <parquet/encoding.h>
 #include <parquet/metadata.h>
 
 #include "tarn/base/bytes.h"
-#include "tarn/lake/files/text_bounds.h"
+#include "tarn/lake/files/chunk_dictionary.h"
+#include "tarn/lake/files/text_key.h"
 
 namespace tarn {
 namespace {
@@ -82,9 +82,7 @@ class NativeChunk final : public ColumnChunk {
         page_stats_(parquet::MakeStatistics<Type>(&column_, pool_)),
         chunk_stats_(parquet::MakeStatistics<Type>(&column_, pool_)),
         chunk_sizes_(parquet::SizeStatistics::Make(&column_)) {
-    if (!target_.properties->dictionary_enabled(column_.path())) return;
-    encoder_ = parquet::MakeTypedEncoder<Type>(parquet::Encoding::PLAIN, true, &column_, pool_);
-    dictionary_ = dynamic_cast<parquet::DictEncoder<Type>*>(encoder_.get());
+    if (target_.properties->dictionary_enabled(column_.path())) dictionary_.emplace(pool_);
   }
 
   Status Add(const std::shared_ptr<arrow::ArrayData>& values, Selection selection) override {
@@ -96,7 +94,7 @@ class NativeChunk final : public ColumnChunk {
   Result<int64_t> Finish() override {
     ARROW_RETURN_NOT_OK(EndPage());
     const bool fell_back = dictionary_page_.has_value();
-    if (dictionary_ != nullptr) ARROW_RETURN_NOT_OK(EndDictionary());
+    if (dictionary_) ARROW_RETURN_NOT_OK(EndDictionary());
     const auto writer = OpenPages(target_, /*buffered=*/false);
     int64_t bytes = dictionary_page_ ? writer->WriteDictionaryPage(*dictionary_page_) : 0;
     for (const parquet::DataPageV1& page : pages_) bytes += writer->WriteDataPage(page);
@@ -107,10 +105,6 @@ class NativeChunk final : public ColumnChunk {
   }
 
  private:
-  static std::string_view TextOf(const parquet::ByteArray& value) {
-    return {reinterpret_cast<const char*>(value.ptr), value.len};
-  }
-
   /// Takes the rows a short run at a time, which it goes over while they are in the cache.
   template <typename RowAt>
   Status AddRows(const arrow::ArrayData& array, int64_t count, const RowAt& row_at) {
@@ -146,13 +140,13 @@ class NativeChunk final : public ColumnChunk {
       page_rows_ += next - first;
       page_stats_->IncrementNullCount(next - first - std::ssize(values));
       if constexpr (kIsText) {
-        ARROW_RETURN_NOT_OK(AddTexts(values, bytes, text + numbers[array.length]));
+        ARROW_RETURN_NOT_OK(
+            AddTexts(values, bytes, reinterpret_cast<const char*>(text) + numbers[array.length]));
       } else {
         ARROW_RETURN_NOT_OK(AddNumbers(values));
       }
       const bool outgrown =
-          dictionary_ != nullptr &&
-          dictionary_->dict_encoded_size() >= target_.properties->dictionary_pagesize_limit();
+          dictionary_ && dictionary_->bytes() >= target_.properties->dictionary_pagesize_limit();
       if (outgrown || page_rows_ == kPageRows || page_.length() >= page_bytes)
         ARROW_RETURN_NOT_OK(EndPage());
       if (outgrown) ARROW_RETURN_NOT_OK(EndDictionary());
@@ -175,20 +169,17 @@ class NativeChunk final : public ColumnChunk {
 
   Status AddNumbers(std::span<const Value> values) {
     page_stats_->Update(values.data(), std::ssize(values), 0);
-    if (dictionary_ != nullptr) {
-      encoder_->Put(values.data(), static_cast<int>(values.size()));
-      return Status::OK();
-    }
+    if (dictionary_) return dictionary_->AddNumbers(values);
     ARROW_ASSIGN_OR_RAISE(uint8_t* const out, Extend(static_cast<int64_t>(values.size_bytes())));
     std::memcpy(out, values.data(), values.size_bytes());
     return Status::OK();
   }
 
-  Status AddTexts(std::span<const Value> values, int64_t bytes, const uint8_t* readable_end) {
+  Status AddTexts(std::span<const Value> values, int64_t bytes, const char* readable_end) {
     if (values.empty()) return Status::OK();
     page_text_bytes_ += bytes;
-    if (dictionary_ != nullptr) {
-      encoder_->Put(values.data(), static_cast<int>(values.size()));
+    if (dictionary_) {
+      ARROW_RETURN_NOT_OK(dictionary_->AddTexts(values, readable_end));
     } else {
       ARROW_ASSIGN_OR_RAISE(uint8_t* out, Extend(bytes + 4 * std::ssize(values)));
       for (const Value& value : values) {
@@ -196,7 +187,7 @@ class NativeChunk final : public ColumnChunk {
         out = std::copy_n(value.ptr, value.len, out + sizeof value.len);
       }
     }
-    TextBounds bounds(TextOf(values[0]), reinterpret_cast<const char*>(readable_end));
+    TextBounds bounds(TextOf(values[0]), readable_end);
     for (const Value& value : values) bounds.Add(TextOf(value));
     // The library takes a text with no address for an absent one.
     const auto present = [](std::string_view bound) { return Value(bound.empty() ? "" : bound); };
@@ -231,13 +222,8 @@ class NativeChunk final : public ColumnChunk {
 
   Status EndPage() {
     if (page_rows_ == 0) return Status::OK();
-    const int64_t most_bytes = dictionary_ ? encoder_->EstimatedDataEncodedSize() : 0;
-    ARROW_ASSIGN_OR_RAISE(uint8_t* end, Extend(most_bytes));
-    if (dictionary_ != nullptr) {
-      const int written = dictionary_->WriteIndices(end, static_cast<int>(most_bytes));
-      if (written < 0) return Status::Invalid("a page has no room for its values");
-      end += written;
-    }
+    ARROW_ASSIGN_OR_RAISE(uint8_t* end, Extend(dictionary_ ? dictionary_->MostPageBytes() : 0));
+    if (dictionary_) end = dictionary_->TakePage(end);
     ARROW_ASSIGN_OR_RAISE(const std::string levels, TakeLevels());
     uint8_t* const start = page_.mutable_data() + kLevelBytes - levels.size();
     std::ranges::copy(levels, start);
@@ -270,12 +256,9 @@ class NativeChunk final : public ColumnChunk {
 
   /// The values that follow are stored plain.
   Status EndDictionary() {
-    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> entries,
-                          arrow::AllocateBuffer(dictionary_->dict_encoded_size(), pool_));
-    dictionary_->WriteDict(entries->mutable_data());
-    dictionary_page_.emplace(entries, dictionary_->num_entries(), parquet::Encoding::PLAIN);
-    dictionary_ = nullptr;
-    encoder_.reset();
+    ARROW_ASSIGN_OR_RAISE(const auto entries, dictionary_->TakeEntries());
+    dictionary_page_.emplace(entries, dictionary_->count(), parquet::Encoding::PLAIN);
+    dictionary_.reset();
     return Status::OK();
   }
 
@@ -290,8 +273,7 @@ class NativeChunk final : public ColumnChunk {
   const parquet::ColumnDescriptor& column_;
   arrow::MemoryPool* const pool_;
 
-  std::unique_ptr<parquet::TypedEncoder<Type>> encoder_;  ///< While there is a dictionary.
-  parquet::DictEncoder<Type>* dictionary_ = nullptr;      ///< The same.
+  std::optional<ChunkDictionary> dictionary_;  ///< Until it has become a page.
   std::optional<parquet::DictionaryPage> dictionary_page_;
   std::vector<parquet::DataPageV1> pages_;
   int64_t earlier_rows_ = 0;

@@ -14,7 +14,7 @@
 #include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
 
-#include "tarn/lake/files/text_bounds.h"
+#include "tarn/lake/files/text_key.h"
 #include "tarn/model/datum.h"
 #include "tarn/record/testing.h"
 #include "tarn/serde/cast.h"

@@ -192,7 +192,7 @@ Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(Uploads& uploads, std
       ->compression(arrow::Compression::ZSTD)
       ->compression_level(ColumnChunk::kZstdLevel)
       ->max_row_group_length(INT64_MAX)
-      ->data_pagesize(64 << 10)  // A page is copied and compressed while it is in the cache.
+      ->data_pagesize(120 << 10)  // One block of zstd, compressed while it is in the cache.
       ->enable_page_checksum()
       ->enable_store_decimal_as_integer();
   for (const std::string& column : settings.plain_columns) properties.disable_dictionary(column);

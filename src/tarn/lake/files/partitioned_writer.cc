@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include <arrow/array.h>
-#include <arrow/compute/exec.h>
-#include <arrow/compute/row/grouper.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
@@ -64,32 +62,17 @@ Status PartitionedWriter::SplitChunk() {
   chunk_bytes_ = 0;
   ++chunks_;
 
-  std::unique_ptr<arrow::compute::Grouper> grouper;
-  std::vector<uint32_t> group_of_row;
-  for (const RowsPtr& piece : pieces) {
-    ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector keys, keys_of_(*piece));
-    if (keys.empty()) break;
-    const arrow::compute::ExecBatch key_batch({keys.begin(), keys.end()}, piece->num_rows());
-    if (grouper == nullptr)
-      ARROW_RETURN_NOT_OK(arrow::compute::Grouper::Make(key_batch.GetTypes()).Value(&grouper));
-    ARROW_ASSIGN_OR_RAISE(const arrow::Datum ids,
-                          grouper->Consume(arrow::compute::ExecSpan(key_batch)));
-    const auto* first = ids.array()->GetValues<uint32_t>(1);
-    group_of_row.insert(group_of_row.end(), first, first + piece->num_rows());
-  }
-  std::vector<PartitionValues> partitions(grouper == nullptr ? 1 : grouper->num_groups());
-  if (grouper != nullptr) {
-    ARROW_ASSIGN_OR_RAISE(const arrow::compute::ExecBatch distinct, grouper->GetUniques());
-    for (const arrow::Datum& key : distinct.values) {
-      const auto values = key.make_array();
-      for (int64_t i = 0; i < values->length(); ++i) partitions[i].push_back(DatumAt(*values, i));
-    }
-  }
+  std::vector<arrow::ArrayVector> keys;
+  for (const RowsPtr& piece : pieces)
+    ARROW_RETURN_NOT_OK(keys_of_(*piece).Value(&keys.emplace_back()));
+  ARROW_ASSIGN_OR_RAISE(PartitionGroups groups, PartitionGroups::Of(std::exchange(keys, {})));
+  std::vector<PartitionValues>& partitions = groups.partitions;
   if (partitions.size() > 1) {
-    ARROW_RETURN_NOT_OK(EncodeInPlace(partitions, pieces, group_of_row));
-    return SplitRows(pieces, group_of_row, partitions.size(), [&](uint32_t group, RowsPtr part) {
-      return Add(std::move(partitions[group]), std::move(part));
-    });
+    ARROW_RETURN_NOT_OK(EncodeInPlace(partitions, pieces, groups.group_of_row));
+    return SplitRows(pieces, groups.group_of_row, partitions.size(),
+                     [&](uint32_t group, RowsPtr part) {
+                       return Add(std::move(partitions[group]), std::move(part));
+                     });
   }
   for (RowsPtr& piece : pieces) ARROW_RETURN_NOT_OK(Add(partitions[0], std::move(piece)));
   return Status::OK();

@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "tarn/lake/files/parquet_file.h"
+#include "tarn/lake/files/partition_groups.h"
 #include "tarn/lake/rows/spill_file.h"
 
 namespace tarn {
-
-/// A value for each partition field.
-using PartitionValues = std::vector<Datum>;
 
 struct PartitionFile {
   PartitionValues partition;
