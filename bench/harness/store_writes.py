@@ -54,7 +54,7 @@ def longest_holdup(
         rig.sync(table)
 
     def ddl() -> None:
-        rig.server.sql(f"CREATE TABLE plain_{next(numbers)} (id INT)")
+        rig.server.sql(f"CREATE TABLE beside_{table}_{next(numbers)} (id INT)")
 
     def longest(work: Callable[[], None], deletion: Future[object]) -> float:
         times = [seconds_of(work)]
@@ -85,11 +85,18 @@ def deletes(rig: Rig) -> Figures:
         rig.write("expired", [{"id": i, "p": i} for i in range(FILES // 2)])
         rig.sync("expired")
     rig.server.run("lake", "compact", "expired")
-    expect("the files before expiry", rig.data_files("expired"), FILES * 3 // 2)
-    options = "'table.datalake.snapshot.time-retained' = '1ms'"
+    # ALTER makes commits of its own, so it comes first, and the files' time runs out afterwards.
+    options = "'table.datalake.snapshot.time-retained' = '20s'"
     options += ", 'table.datalake.snapshot.num-retained' = '1'"
-    alter = partial(rig.server.sql, f"ALTER TABLE expired SET ({options})")
-    expiry = longest_holdup(rig, "expired", alter, lambda: rig.data_files("expired") < FILES)
+    rig.server.sql(f"ALTER TABLE expired SET ({options})")
+    rig.sync("expired")
+
+    def expect_all_files() -> None:
+        expect("that no file has expired yet", rig.data_files("expired") >= FILES * 3 // 2, True)
+
+    expiry = longest_holdup(
+        rig, "expired", expect_all_files, lambda: rig.data_files("expired") < FILES
+    )
     return {"purge": purge, "expiry": expiry}
 
 

@@ -32,7 +32,7 @@ def results(tmp_path):
 
 def test_ratios_are_taken_run_by_run_and_judged_in_the_right_direction(results):
     tiering, memory = (line.strip("| ").split(" | ") for line in results.table().splitlines()[2:4])
-    assert tiering[4:] == ["0.500 (0.500 to 1.00); **misses 0.75**", "6.00 (5.00 to 10.0); meets 5"]
+    assert tiering[4:] == ["0.500 (0.500 to 1.00); **misses 1**", "6.00 (5.00 to 10.0); meets 5"]
     assert memory[1] == "600 (500 to 700); **misses 512**"
     assert memory[5] == "0.100 (0.100 to 0.100); meets 0.2"
     assert "Not measured: Tiering to Paimon;" in results.table()

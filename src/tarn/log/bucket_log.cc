@@ -115,8 +115,7 @@ Result<ByteParts> BucketLog::ReadHeld(Offset offset, size_t max_bytes) const {
   // A gap that SkipTo has asked for may not be durable yet.
   if (offset >= durable && offset <= std::max(durable, resume_offset())) return ByteParts();
   if (offset < durable && offset >= local_start_offset()) {
-    Result<ByteParts> bytes = context_.cache.Find(key_, offset, max_bytes);
-    if (bytes->empty()) bytes = ReadLocal({offset}, max_bytes);
+    Result<ByteParts> bytes = ReadThroughCache(offset, max_bytes);
     // Retention or a drop may have taken the segment meanwhile.
     if (dropped_) return Error(Code::kUnknownTableOrBucket, "{} has been dropped", key_.ToString());
     if (offset >= local_start_offset()) {
@@ -139,6 +138,20 @@ Result<ByteParts> BucketLog::ReadHeld(Offset offset, size_t max_bytes) const {
     return context_.hooks.cold->Read(key_, offset, max_bytes).Map(AsParts);
   return Error(Code::kOffsetOutOfRange, "offset {} is out of range: {} holds offsets {} to {}",
                offset, key_.ToString(), earliest, durable);
+}
+
+Result<ByteParts> BucketLog::ReadThroughCache(Offset offset, size_t max_bytes) const {
+  ByteParts parts = context_.cache.Find(key_, offset, max_bytes);
+  if (parts.empty()) return ReadLocal({offset}, max_bytes);
+  const Offset next = BatchView(parts.back()).next_offset();
+  const size_t room = max_bytes - std::min(SizeOf(parts), max_bytes);
+  if (room == 0 || next >= durable_offset_ || !context_.cache.Find(key_, next, 0).empty())
+    return parts;
+  // A failure is left for the read that starts there.
+  const ByteParts more = ReadLocal({next}, room).ValueOr({});
+  if (!more.empty() && SizeOf(more) <= room && BatchView(more[0]).base_offset() == next)
+    parts.insert(parts.end(), more.begin(), more.end());
+  return parts;
 }
 
 Result<Offset> BucketLog::OffsetAt(int64_t timestamp) const {

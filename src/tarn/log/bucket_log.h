@@ -202,6 +202,8 @@ class BucketLog {
   Result<ByteParts> ReadSegment(SegmentInfo info, Segment::Target target, size_t max_bytes) const;
   /// Reads from the segments or the tail, whichever holds the target. Nothing if neither does.
   Result<ByteParts> ReadLocal(Segment::Target target, size_t max_bytes) const;
+  /// Likewise, but the batches at the start come from the cache for as long as it has them.
+  Result<ByteParts> ReadThroughCache(Offset offset, size_t max_bytes) const;
 
   Context& context_;
   const BucketKey key_;

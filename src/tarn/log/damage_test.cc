@@ -214,8 +214,7 @@ TEST_F(DamageTest, InAnImageItCostsAtMostTheBatchThatItIsIn) {
   RemoteCheckpoint remote_checkpoint{5};
   const Words words{"first", "other"};
   for (const TableId table : {TableId(0), TableId(1)})
-    remote_checkpoint.buckets[{table, {}}].tail = {
-        OpaqueBatch(1, words[table])};
+    remote_checkpoint.buckets[{table, {}}].tail = {OpaqueBatch(1, words[table])};
   const std::string file = remote_checkpoint.Encode();
   for (size_t at = 0; at < file.size(); ++at) {
     std::string damaged = file;

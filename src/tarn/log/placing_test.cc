@@ -87,6 +87,17 @@ TEST_F(PlacingTest, ALargeBatchIsWrittenOnceAndReadFromTheBufferThatItCameIn) {
   ExpectAllWritten();
 }
 
+TEST_F(PlacingTest, AReadGoesOnPastTheBatchesThatAreCached) {
+  for (const size_t size : {kLarge, size_t{100}, kLarge, size_t{100}}) Write(size);
+  Must(log->WriteCheckpointNow());
+  const auto batches_within = [&](size_t max_bytes) {
+    return Must(SplitBatches(Must(Bucket()->ReadParts(Offset(), max_bytes)))).size();
+  };
+  EXPECT_EQ(batches_within(3 * kLarge), 4U);
+  EXPECT_EQ(batches_within(kLarge + 1000), 2U);
+  EXPECT_EQ(batches_within(kLarge + 100), 1U);
+}
+
 TEST_F(PlacingTest, LargeAndSmallBatchesInTurnShareASegment) {
   for (int turn = 0; turn < 10; ++turn) {
     EXPECT_FALSE(IsInJournal(Write(kLarge + turn)));
