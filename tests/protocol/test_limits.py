@@ -173,15 +173,21 @@ def test_what_a_few_keys_stand_for(tmp_path):
         assert cli.lookup(server, "t", "k=1") == [stored[0] | {"n": 1}]
 
 
-def test_the_answer_to_a_fetch_and_to_a_limit_scan(node, client, name):
-    cli.create(node, name, "v STRING", lake=False, **{"table.log.arrow.compression.type": "none"})
-    cli.produce(node, name, [{"v": "v" * (1 << 20)}] * 90)
-    table = client.table_id(name)
-    assert 0 < len(client.fetch(table, 0, max_bytes=1 << 30)) <= 64 << 20
-    with pytest.raises(Refused, match="the last 90 rows take over 64 MiB"):
-        wire.checked(client.call(wire.LIMIT_SCAN, wire.encode((2, table), (4, 0), (5, 90))), 1)
-    fewer = wire.checked(client.call(wire.LIMIT_SCAN, wire.encode((2, table), (4, 0), (5, 2))), 1)
-    assert fewer[4][0].count(b"v" * (1 << 20)) >= 2
+def test_the_answer_to_a_fetch_and_to_a_limit_scan(tmp_path, name):
+    """With a server of its own, as the log's cache keeps these rows for a minute or two."""
+    with LocalServer(tmp_path) as node, capped(node, 600), Wire(node) as client:
+        cli.create(
+            node, name, "v STRING", lake=False, **{"table.log.arrow.compression.type": "none"}
+        )
+        cli.produce(node, name, [{"v": "v" * (1 << 20)}] * 90)
+        table = client.table_id(name)
+        assert 0 < len(client.fetch(table, 0, max_bytes=1 << 30)) <= 64 << 20
+        with pytest.raises(Refused, match="the last 90 rows take over 64 MiB"):
+            wire.checked(client.call(wire.LIMIT_SCAN, wire.encode((2, table), (4, 0), (5, 90))), 1)
+        fewer = wire.checked(
+            client.call(wire.LIMIT_SCAN, wire.encode((2, table), (4, 0), (5, 2))), 1
+        )
+        assert fewer[4][0].count(b"v" * (1 << 20)) >= 2
 
 
 @pytest.mark.parametrize("start", ['v\n"', '{"v": "'], ids=["csv", "json"])

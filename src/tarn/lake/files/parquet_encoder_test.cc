@@ -1,7 +1,6 @@
 #include "tarn/lake/files/parquet_encoder.h"
 
 #include <cmath>
-#include <random>
 
 #include <arrow/array/util.h>
 #include <arrow/io/memory.h>
@@ -94,8 +93,8 @@ class FlatEncoderTest : public testing::TestWithParam<bool> {
 
   /// Of few letters, with zeros among them, and often alike for their first 15 to 17.
   std::string RandomText() {
-    std::string text(random_() % 2 == 0 ? 14 : 0, 'm');
-    for (auto left = random_() % 9; left > 0; --left) text += "\0am\xff"[random_() % 4];
+    std::string text(random_.Below(2) == 0 ? 14 : 0, 'm');
+    for (auto left = random_.Below(9); left > 0; --left) text += "\0am\xff"[random_.Below(4)];
     return text;
   }
 
@@ -103,13 +102,13 @@ class FlatEncoderTest : public testing::TestWithParam<bool> {
   RowsPtr RandomRows(int64_t count, uint64_t one_in) {
     const auto builder = Must(BatchBuilder::Make(mixed_));
     for (int64_t i = 0; i < count; ++i) {
-      const auto number = static_cast<int64_t>(random_());
+      const auto number = static_cast<int64_t>(random_.Next());
       const double real = number % 50 == 0 ? NAN : static_cast<double>(number % 7) * -0.5;
       std::vector<Datum> row{number,     number % 100, number % 9'999, number / 1000,
                              real,       real,         RandomText(),   RandomText(),
                              number & 1, number % 100, Int128{number}, ++serial_};
       for (Datum& value : std::span(row).first(row.size() - 1))
-        if (one_in > 0 && random_() % one_in == 0) value = Datum();
+        if (one_in > 0 && random_.Below(one_in) == 0) value = Datum();
       Must(builder->Append(row));
     }
     return Must(builder->Finish());
@@ -124,7 +123,7 @@ class FlatEncoderTest : public testing::TestWithParam<bool> {
        arrow::field("bool", arrow::boolean()), arrow::field("tiny", arrow::int8()),
        arrow::field("decimal", arrow::decimal128(30, 2)),
        arrow::field("required", arrow::int64(), false)});
-  std::mt19937_64 random_{1};
+  SeededRandom random_{1};
   int64_t serial_ = 0;
   File flat_, arrow_;
 };
@@ -135,7 +134,7 @@ TEST_P(FlatEncoderTest, SlicesAndSelectionsWithAndWithoutNulls) {
     const RowsPtr rows = RandomRows(2'000, std::array{0, 3, 0, 1, 500}[round % 5])->Slice(round);
     std::vector<uint32_t> selection;
     for (uint32_t row = 0; row < rows->num_rows() && round % 3 == 0; ++row)
-      if (random_() % 3 == 0) selection.push_back(row);
+      if (random_.Below(3) == 0) selection.push_back(row);
     Write(rows, selection);
     if (round == 2 || round == 3) EndRowGroup();  // The second is all nulls.
   }

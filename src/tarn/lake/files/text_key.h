@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "tarn/base/bytes.h"
@@ -29,10 +30,11 @@ inline TextKey KeyOfText(std::string_view text, const char* readable_end) {
     const TextKey high = __builtin_bswap64(Load<uint64_t>(bytes));
     return ((high << 64 | __builtin_bswap64(Load<uint64_t>(bytes + 8))) & kMasks[size]) | size;
   };
-  if (readable_end - text.data() >= ptrdiff_t{kBytes}) [[likely]]
-    return key_at(text.data());
+  const char* const start = std::to_address(text.begin());
+  if (readable_end - start >= ptrdiff_t{kBytes}) [[likely]]
+    return key_at(start);
   std::array<char, kBytes> copy{};
-  std::copy_n(text.data(), size, copy.data());
+  std::copy_n(start, size, copy.data());
   return key_at(copy.data());
 }
 
