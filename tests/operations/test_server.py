@@ -5,7 +5,9 @@ import shutil
 import socket
 import subprocess
 import urllib.request
+from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from local_server import TARN, LocalServer
 from support import cli, lake, wire
@@ -25,6 +27,29 @@ def test_readyz(server):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://127.0.0.1:{server.http_port}/readyz") as response:
         assert response.status == 200
+
+
+def test_tiering_keeps_off_one_core_only_while_small_writes_follow_one_another(tmp_path):
+    cores = os.sched_getaffinity(0)
+    with LocalServer(tmp_path) as server, wire.Wire(server) as client:
+        cli.create(server, "t", "id INT", lake=False)
+        table, batch = (
+            client.table_id("t"),
+            wire.batch(pa.record_batch({"id": pa.array([1], "int32")})),
+        )
+
+        def cores_of(name):
+            tasks = Path(f"/proc/{server.process.pid}/task").iterdir()
+            named = [task for task in tasks if (task / "comm").read_text() == f"{name}\n"]
+            return {frozenset(os.sched_getaffinity(int(task.name))) for task in named}
+
+        def write_and_look():
+            client.produce(table, batch)
+            return cores_of("tiering") == {frozenset(cores - {max(cores)} or cores)}
+
+        cli.eventually(write_and_look)
+        assert cores_of("journal") == {frozenset(cores)}
+        cli.eventually(lambda: cores_of("tiering") == {frozenset(cores)})
 
 
 def test_by_default_it_listens_on_loopback_and_keeps_data_where_it_runs(tmp_path):

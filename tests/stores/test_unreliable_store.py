@@ -141,13 +141,18 @@ def test_the_metrics_count_what_the_store_has_seen(tmp_path, relay, name):
 
         def agree():
             puts = [request for request in relay.requests if request.method == "PUT"]
-            return (
-                counted(server, "tarn_store_requests_total", own) == len(relay.requests)
-                and counted(server, "tarn_store_request_duration_seconds_count", own)
-                == len(relay.requests)
-                and counted(server, "tarn_store_requests_total", 'operation="put"') == len(puts)
-                and counted(server, "tarn_store_sent_bytes_total") == sum(put.sent for put in puts)
-            )
+            pairs = [
+                (counted(server, "tarn_store_requests_total", own), len(relay.requests)),
+                (
+                    counted(server, "tarn_store_request_duration_seconds_count", own),
+                    len(relay.requests),
+                ),
+                (counted(server, "tarn_store_requests_total", 'operation="put"'), len(puts)),
+                (counted(server, "tarn_store_sent_bytes_total"), sum(put.sent for put in puts)),
+            ]
+            # On a busy machine, an attempt may time out before the store has seen it.
+            has_failures = counted(server, "tarn_store_failures_total") > 0
+            return all(ours >= seen if has_failures else ours == seen for ours, seen in pairs)
 
         cli.eventually(agree)
         text = http.get(http.url(server, "/metrics")).text

@@ -9,6 +9,8 @@
 
 #include <arrow/memory_pool.h>
 
+#include "tarn/base/spare_core.h"
+
 namespace tarn::cli {
 namespace {
 
@@ -31,6 +33,7 @@ void PrepareToServe() {
   // Otherwise a tiering round leaves a second's worth of freed memory with the allocator.
   (void)arrow::jemalloc_set_decay_ms(250);
   RaiseFileLimit();
+  StartSparingACore();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   ::sem_init(&asked_to_stop, 0, 0);

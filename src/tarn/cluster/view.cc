@@ -48,7 +48,7 @@ Result<Placement> DecodePlacement(const MetaStore::Entry& entry, Placement::Kind
 /// The number that follows `prefix` in the key, if the key has that prefix.
 std::optional<int64_t> NumberAfter(std::string_view prefix, std::string_view key) {
   if (!key.starts_with(prefix)) return std::nullopt;
-  return ParseNumber<int64_t>(key.substr(prefix.size())).value();
+  return ParseNumber<int64_t>(key.substr(prefix.size()));
 }
 
 Status TakeChange(const MetaStore::Change& change, int64_t revision, ClusterView& view) {

@@ -106,7 +106,7 @@ class IcebergReader final : public LakeReader, public std::enable_shared_from_th
     };
     // A scan asks for the head just before. If the snapshot is newer than that metadata, or has
     // expired since, the present metadata says so.
-    if (const MetadataPtr last = SeenByHead(true)) {
+    if (MetadataPtr last = SeenByHead(true)) {
       if (auto splits = plan([&] { return last; }); splits.ok()) return splits;
     }
     auto splits = plan([this] { return Peek(); });

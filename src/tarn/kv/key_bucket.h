@@ -186,6 +186,8 @@ class KeyBucket : public std::enable_shared_from_this<KeyBucket> {
 
   /// Runs the first request of the queue on a worker, once there is memory for a batch of its size.
   void StartRequest(size_t batch_bytes);
+  /// For work on a worker that may write to RocksDB. While that stalls, it waits without a thread.
+  void RunInTurn(const Task& task);
   /// `memory` is held until the request is answered.
   void RunRequest(const std::shared_ptr<MemoryReservation>& memory);
   Status Append(const Request& request, const std::shared_ptr<MemoryReservation>& memory);

@@ -39,12 +39,21 @@ void KeyBucket::Put(KeyTablePtr table, SharedBytes batch, PutMode mode, PutDone 
 
 void KeyBucket::StartRequest(size_t batch_bytes) {
   constexpr int64_t kUsualGrowth = 4;
-  MemoryReservation::WhenFree(
-      MemoryUse::kUpserts, kUsualGrowth * static_cast<int64_t>(batch_bytes),
-      [self = shared_from_this()](MemoryReservation given) {
-        const auto memory = std::make_shared<MemoryReservation>(std::move(given));
-        self->context_.workers.Post([self, memory] { self->RunRequest(memory); });
-      });
+  MemoryReservation::WhenFree(MemoryUse::kUpserts, kUsualGrowth * static_cast<int64_t>(batch_bytes),
+                              [self = shared_from_this()](MemoryReservation given) {
+                                const auto memory =
+                                    std::make_shared<MemoryReservation>(std::move(given));
+                                self->context_.workers.Post([self, memory] {
+                                  self->RunInTurn([self, memory] { self->RunRequest(memory); });
+                                });
+                              });
+}
+
+void KeyBucket::RunInTurn(const Task& task) {
+  constexpr Millis kRetryDelay(20);
+  if (const auto turn = context_.database.TakeWriteTurn()) return task();
+  context_.workers.PostAfter(kRetryDelay,
+                             [self = shared_from_this(), task] { self->RunInTurn(task); });
 }
 
 // One at a time, so that a busy bucket does not keep a worker from the others.
@@ -110,12 +119,14 @@ Status KeyBucket::Append(const Request& request, const std::shared_ptr<MemoryRes
   return WriteTogether(
       request.table, parts,
       [self = shared_from_this(), done = request.done, is_duplicate, memory](Result<Offset> end) {
-        self->context_.workers.Post([self, done, is_duplicate, memory, end = std::move(end)] {
+        Task answer = [self, done, is_duplicate, memory, end = std::move(end)] {
           if (const Status status = end.status() & self->CatchUp(); !status.ok())
             return done(status);
           // A duplicate is given the first offset of its original, and counts as one row.
           done(is_duplicate ? EndOfBatch(*self->log_, *end - 1) : end);
-        });
+        };
+        self->context_.workers.Post(
+            [self, answer = std::move(answer)] { self->RunInTurn(answer); });
       });
 }
 

@@ -5,6 +5,7 @@
 
 #include "tarn/base/logging.h"
 #include "tarn/base/mutex.h"
+#include "tarn/base/spare_core.h"
 #include "tarn/base/text.h"
 #include "tarn/log/file_format.h"
 #include "tarn/log/group_frame.h"
@@ -16,6 +17,7 @@ namespace {
 constexpr std::string_view kJournalSuffix = ".journal";
 constexpr size_t kMostBytesOfWrite = 1 << 20;
 constexpr uint64_t kSmallGroupBytes = 16 << 10;
+constexpr uint64_t kBulkGroupBytes = 256 << 10;
 constexpr uint64_t kZeroedBytes = 512 << 10;
 
 class LocalJournal final : public Journal {
@@ -219,6 +221,8 @@ class LocalJournal final : public Journal {
       zeroed_end_ = 0;
     }
     const GroupFrame frame(group, active_size_);
+    // Whoever sends large batches is after bandwidth, and does not notice a few milliseconds.
+    if (group.placements.empty() && frame.size() < kBulkGroupBytes) NoteSmallWrite();
     ARROW_ASSIGN_OR_RAISE(std::string last_block, WriteFrame(frame));
     if (frame.size() < kSmallGroupBytes) ZeroAhead(RoundUpToBlock(active_size_ + frame.size()));
     ARROW_RETURN_NOT_OK(active_->Sync());

@@ -175,7 +175,7 @@ Status FitIntoMemory(const Properties& values, ServerConfig& config) {
   // The tails may reach eight times `flush_bytes`, which is the other third.
   config.log.max_queued_bytes = share_of(MemoryUse::kLog) / 3 * 2;
   config.log.flush_bytes = share_of(MemoryUse::kLog) / 24;
-  config.log.gathers_writers = std::getenv("XNOGATHER") == nullptr;
+  config.log.gathers_writers = true;
   constexpr uint64_t kBytesOfTask = 96 << 20;
   config.round_threads = static_cast<int>(
       std::clamp<uint64_t>(share_of(MemoryUse::kRounds) / kBytesOfTask, 1, config.round_threads));

@@ -293,6 +293,20 @@ Status RocksDatabase::Write(Batch& batch) {
   return FromRocks(status);
 }
 
+std::shared_ptr<void> RocksDatabase::TakeWriteTurn() {
+  const bool is_first = write_turns_++ == 0;
+  std::shared_ptr<void> turn(this, [this](void*) { --write_turns_; });
+  const auto is_set = [this](const std::string& property) {
+    uint64_t value = 0;
+    return db_->GetIntProperty(property, &value) && value != 0;
+  };
+  using Properties = rocksdb::DB::Properties;
+  if (!is_first &&
+      (is_set(Properties::kIsWriteStopped) || is_set(Properties::kActualDelayedWriteRate)))
+    return nullptr;
+  return turn;
+}
+
 Status RocksDatabase::Flush() {
   const rocksdb::Status status = db_->Flush({});
   return FromRocks(!status.ok() && db_->Resume().ok() ? db_->Flush({}) : status);

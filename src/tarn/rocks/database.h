@@ -103,6 +103,10 @@ class RocksDatabase {
   /// Applies all changes or none, and empties the batch. After a failure the outcome of a durable
   /// write is unknown until the database is opened again.
   Status Write(Batch& batch);
+  /// RocksDB makes writers sleep while its flushes or compactions are behind. So that this holds
+  /// one thread and not all, work that will write holds a turn, of which there is then only one.
+  /// Null if that is taken.
+  std::shared_ptr<void> TakeWriteTurn();
   Status Flush();
   /// Reads every block of every file.
   Status Verify() const;
@@ -115,6 +119,7 @@ class RocksDatabase {
 
   /// Set when a compaction meets damage. It outlives `db_`.
   std::atomic<bool> met_damage_ = false;
+  std::atomic<int> write_turns_ = 0;
   std::unique_ptr<rocksdb::DB> db_;
   Kind kind_ = Kind::kDurable;
   mutable std::atomic<uint32_t> reads_ = 0;

@@ -1,5 +1,7 @@
 #include "tarn/rocks/database.h"
 
+#include <thread>
+
 #include "tarn/base/testing.h"
 #include "tarn/store/memory_disk.h"
 
@@ -32,6 +34,35 @@ std::vector<std::unique_ptr<MemoryDisk>> DisksDuringAFlush(Kind kind) {
   Must(database->Flush());
   disk.FailWhen(nullptr);
   return disks;
+}
+
+TEST(RocksDatabaseTest, WhileWritesStallThereIsOneTurn) {
+  MemoryDisk disk;
+  RocksContext rocks(disk, kMemoryBytes);
+  const auto database = Must(RocksDatabase::Open(rocks, "/db", Kind::kReplayable));
+  std::shared_ptr<void> first = database->TakeWriteTurn();
+  EXPECT_NE(database->TakeWriteTurn(), nullptr);
+
+  std::atomic<bool> hangs = true;
+  disk.FailWhen([&](std::string_view, const std::string& path) {
+    if (path.ends_with(".sst")) hangs.wait(true);
+    return false;
+  });
+  std::thread writer([&] {
+    for (int i = 0; hangs; ++i) PutKey(*database, std::to_string(i) + std::string(1000, 'k'));
+  });
+  while (database->TakeWriteTurn() != nullptr) std::this_thread::yield();
+  first.reset();
+  first = database->TakeWriteTurn();
+  EXPECT_NE(first, nullptr);
+  EXPECT_EQ(database->TakeWriteTurn(), nullptr);
+
+  hangs = false;
+  hangs.notify_all();
+  writer.join();
+  while (database->TakeWriteTurn() == nullptr) std::this_thread::yield();
+  Must(database->Flush());
+  disk.FailWhen(nullptr);
 }
 
 TEST(RocksDatabaseTest, APowerCutAnywhereInAFlushIsNotTakenForDamage) {
