@@ -160,6 +160,11 @@ Result<std::unique_ptr<RocksDatabase>> RocksDatabase::Open(RocksContext& context
   // Memtables that wait for their flush are outside the manager's control, so three must fit.
   options.write_buffer_size =
       std::min(options.write_buffer_size, context.write_buffers_->buffer_size() / 3);
+  // Each compaction of flushed files rewrites the level below, so small ones must gather longer.
+  if (kind == Kind::kReplayable && options.write_buffer_size < 16 << 20) {
+    options.min_write_buffer_number_to_merge = 2;
+    options.level0_file_num_compaction_trigger = 6;
+  }
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
 
   if (kind != Kind::kReadOnly) ARROW_RETURN_NOT_OK(MakeDirectories(context.disk_, path));
