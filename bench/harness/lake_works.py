@@ -104,4 +104,5 @@ def change_cold_keys(trial: Trial) -> None:
             with side.measured() as cost:
                 found = side.run("lookup", "accounts", keys=keys, rows=lookups, seed=1000 + run)
             trial.record("lookups-cold", side.name, found["rows"] / cost.cpu_seconds)
+        side.tier("accounts")
         side.drop("accounts")

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kLongestWritePause(100);
 
-std::atomic<std::chrono::steady_clock::time_point> last_small_write;
+constinit std::atomic<std::chrono::steady_clock::time_point> last_small_write;
 std::atomic<int> wants_spare_core = 0;
 
 /// The main thread's cores stand for the process's, as `taskset` may change them at any time.
