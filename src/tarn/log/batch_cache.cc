@@ -16,7 +16,8 @@ void BatchCache::Add(const BucketKey& bucket, SharedBytes batch) {
   const Key key(bucket, BatchView(batch).next_offset());
   const auto size = static_cast<int64_t>(batch.size());
   const MutexLock lock(mutex_);
-  if (!batches_.try_emplace(key, std::move(batch)).second) return;
+  if (batches_.contains(key)) return;
+  batches_[key] = std::move(batch);
   oldest_first_.push_back(key);
   memory_.Resize(memory_.bytes() + size);
   while (!batches_.empty() && (memory_.bytes() > capacity || AreRequestsPastShares()))

@@ -221,7 +221,7 @@ void LogStore::KeepTailsShort() {
 
 Status LogStore::SyncSegmentFile(const std::function<Status()>& sync) {
   const std::shared_lock sync_lock(syncs_mutex_);
-  const Status synced = sync();
+  Status synced = sync();
   if (synced.ok()) return synced;
   const MutexLock lock(mutex_);
   sync_error_ = Error(Code::kStorage,
