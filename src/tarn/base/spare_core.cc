@@ -17,7 +17,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kLongestWritePause(100);
 
-constinit std::atomic<std::chrono::steady_clock::time_point> last_small_write;
+std::chrono::nanoseconds SinceBoot() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+std::atomic<std::chrono::nanoseconds> last_small_write;
 std::atomic<int> wants_spare_core = 0;
 
 /// The main thread's cores stand for the process's, as `taskset` may change them at any time.
@@ -44,7 +46,7 @@ void StartSparingACore() {
     while (true) {
       wants_spare_core.wait(0);
       SetCoresOfBackgroundThreads(true);
-      while (std::chrono::steady_clock::now() < last_small_write.load() + kLongestWritePause)
+      while (SinceBoot() < last_small_write.load() + kLongestWritePause)
         std::this_thread::sleep_for(kLongestWritePause);
       wants_spare_core = 0;
       SetCoresOfBackgroundThreads(false);
@@ -55,7 +57,7 @@ void StartSparingACore() {
 }
 
 void NoteSmallWrite() {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = SinceBoot();
   if (now < last_small_write.exchange(now) + kLongestWritePause &&
       wants_spare_core.exchange(1) == 0)
     wants_spare_core.notify_one();
