@@ -179,7 +179,11 @@ def test_many_connections_that_append_and_fetch_large_batches_at_once(limited):
     def append_and_fetch(_):
         with wire.Wire(limited) as client:
             offset = client.produce(table, batch * 8)
-            return offset, len(client.fetch(table, offset, max_bytes=4 * MIB))
+            size = 0
+            while size < 4 * len(batch):  # An answer ends where a segment does.
+                first, room = offset + size // len(batch), 4 * MIB - size
+                size += len(client.fetch(table, first, max_bytes=room))
+            return offset, size
 
     with ThreadPoolExecutor(64) as pool:
         found = sorted(pool.map(append_and_fetch, range(64)))
